@@ -1,0 +1,55 @@
+"""Set up .venv if needed, then run a task in it. Needs nothing but Python 3.11 or later.
+
+python dev.py demo             show what the gateway does
+python dev.py test [ARGS...]   run the tests; ARGS go to pytest
+python dev.py lint             run ruff and mypy
+"""
+
+import hashlib
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+VENV = ROOT / ".venv"
+PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+
+TASKS = {
+    "demo": [["mcp_gateway", "demo"]],
+    "test": [["pytest", "--numprocesses=auto", "--maxprocesses=4"]],
+    "lint": [["ruff", "check", "."], ["ruff", "format", "--check", "."], ["mypy"]],
+}
+
+
+def install(target: str) -> None:
+    """Install the project, unless this target is installed from the present pyproject.toml."""
+    digest = hashlib.sha256(target.encode() + (ROOT / "pyproject.toml").read_bytes()).hexdigest()
+    stamp = VENV / f"installed-{digest[:16]}"
+    if stamp.exists():
+        return
+    print(f"Installing into {VENV} ...", file=sys.stderr)
+    if not PYTHON.exists():
+        venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
+    run("pip", "install", "--quiet", "--disable-pip-version-check", "--editable", target)
+    stamp.touch()
+
+
+def run(*module_and_arguments: str) -> None:
+    if status := subprocess.call([PYTHON, "-m", *module_and_arguments], cwd=ROOT):
+        sys.exit(status)
+
+
+def main(task: str = "", *arguments: str) -> None:
+    if task not in TASKS:
+        sys.exit(__doc__)
+    if sys.version_info < (3, 11):  # noqa: UP036
+        sys.exit("Python 3.11 or later is needed.")
+    install("." if task == "demo" else ".[dev]")
+    for command in TASKS[task]:
+        run(*command, *arguments)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

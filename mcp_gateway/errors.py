@@ -1,0 +1,54 @@
+"""What can go wrong in the gateway itself. A server's own errors are messages, not exceptions.
+
+The text of these errors may quote a server, so whoever shows one redacts it first.
+"""
+
+from typing import Any, ClassVar
+
+
+class ConfigError(Exception):
+    """The user's settings or command line are wrong. The text names the place and the mend."""
+
+
+class GatewayError(Exception):
+    """A request failed inside the gateway; the agent gets a JSON-RPC error."""
+
+    # The protocol reserves -32768 to -32000.
+    code: ClassVar[int] = -31000
+    data: Any = None
+
+
+class Unavailable(GatewayError):
+    """The server could not be reached, or went away. The request may have run."""
+
+    code = -31001
+
+
+class NotDelivered(Unavailable):
+    """The connection is gone and the server did not run the request, so it may be sent again."""
+
+
+class TimedOut(Unavailable):
+    code = -31002
+
+
+class LimitExceeded(GatewayError):
+    code = -31003
+
+    @classmethod
+    def of(cls, setting: str, value: float, what: str) -> "LimitExceeded":
+        return cls(f"{what} (limits.{setting} = {value})")
+
+
+class Refused(GatewayError):
+    """The gateway will not pass the call on. The text tells the model what to do instead."""
+
+    code = -31004
+
+
+class InvalidParams(GatewayError):
+    code = -32602
+
+
+class MethodNotFound(GatewayError):
+    code = -32601

@@ -1,0 +1,1 @@
+"""What the gateway knows of MCP. Messages stay plain JSON; nothing here does I/O."""

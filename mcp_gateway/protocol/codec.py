@@ -1,0 +1,53 @@
+"""JSON to and from bytes, with every number kept exactly."""
+
+import re
+from typing import Any
+
+import msgspec
+
+# A float holds any decimal of this many characters exactly.
+_EXACT_FLOAT_LENGTH = 15
+
+# An escaped backslash and a whole pair are consumed too, so that only a lone half is captured.
+_SURROGATE_ESCAPES = re.compile(
+    r"\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE
+)
+
+
+def _exact_number(literal: str) -> float | msgspec.Raw:
+    if len(literal) <= _EXACT_FLOAT_LENGTH and "e" not in literal.lower():
+        return float(literal)
+    return msgspec.Raw(literal)
+
+
+_decoder = msgspec.json.Decoder(float_hook=_exact_number)
+_encoder = msgspec.json.Encoder()
+
+
+def encode(value: object) -> bytes:
+    return _encoder.encode(value)
+
+
+def encode_framed(value: object, before: bytes = b"", after: bytes = b"\n") -> bytearray:
+    """The value between a transport's delimiters, without copying a large message twice."""
+    frame = bytearray(before)
+    _encoder.encode_into(value, frame, -1)
+    frame += after
+    return frame
+
+
+def decode(data: bytes | bytearray) -> Any:
+    """Parse JSON. Raises ValueError, with no part of the input in its text."""
+    try:
+        try:
+            return _decoder.decode(data)
+        except ValueError:
+            # JavaScript servers emit half a surrogate pair when they cut a string.
+            text = data.decode("utf-8-sig", "replace")
+            return _decoder.decode(_SURROGATE_ESCAPES.sub(_mend_surrogate, text))
+    except RecursionError:
+        raise ValueError("JSON is nested far deeper than limits.depth") from None
+
+
+def _mend_surrogate(match: re.Match[str]) -> str:
+    return "\ufffd" if match[1] else match[0]

@@ -1,0 +1,99 @@
+"""Cutting a byte stream into messages.
+
+Memory is bounded by the size limit: past it only a message's two ends are kept, which is where its
+id stands. No byte is scanned twice.
+"""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from mcp_gateway.errors import GatewayError, LimitExceeded
+from mcp_gateway.protocol.codec import decode
+from mcp_gateway.protocol.messages import Json, RequestId, as_id
+
+_END_BYTES = 1024
+_SCALAR_MEMBER = rb'\s*"\w+"\s*:\s*(?:"(?:[^"\\]|\\.)*"|[\w.+-]+)\s*'
+_LEADING_MEMBERS = re.compile(rb"\s*\{((?:%s,)+)" % _SCALAR_MEMBER)
+_TRAILING_MEMBERS = re.compile(rb"((?:,%s)+)\}\s*\Z" % _SCALAR_MEMBER)
+
+
+@dataclass(frozen=True, slots=True)
+class Unreadable:
+    """A frame that is too large or is not JSON, with what its ends tell."""
+
+    error: GatewayError
+    id: RequestId | None
+    is_request: bool
+    # The whole frame, unless it was too large: a part could end in half a secret.
+    text: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Parsed:
+    value: Any
+    size: int
+
+
+Frame = Parsed | Unreadable
+
+
+class FrameBuffer:
+    """Collects one frame."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._data = bytearray()
+        self.size = 0
+
+    def add(self, piece: bytes | memoryview) -> None:
+        self.size += len(piece)
+        self._data += piece
+        if self.size > self._limit and len(self._data) > 2 * _END_BYTES:
+            self._data = self._data[:_END_BYTES] + self._data[-_END_BYTES:]
+
+    def take(self) -> Frame | None:
+        """The frame collected so far, or None if it is blank. The buffer starts anew."""
+        data, size = self._data, self.size
+        self._data, self.size = bytearray(), 0
+        if size > self._limit:
+            too_large = f"a message of {size:,} bytes is too large"
+            return _salvage(data, LimitExceeded.of("message_bytes", self._limit, too_large))
+        if not data or data.isspace():
+            return None
+        try:
+            return Parsed(decode(data), size)
+        except ValueError as error:
+            cause = GatewayError(f"a message is not valid JSON: {error}")
+            return _salvage(data, cause, data.decode(errors="replace"))
+
+
+def _salvage(data: bytearray, error: GatewayError, text: str | None = None) -> Unreadable:
+    members: Json = {}
+    for found in (
+        _LEADING_MEMBERS.match(data[:_END_BYTES]),
+        _TRAILING_MEMBERS.search(data[-_END_BYTES:]),
+    ):
+        with suppress(ValueError):
+            members |= decode(b"{%s}" % found[1].strip(b",")) if found else {}
+    return Unreadable(error, as_id(members.get("id")), "method" in members, text)
+
+
+class LineFramer:
+    """One message to a line, as on stdio."""
+
+    def __init__(self, limit: int) -> None:
+        self._buffer = FrameBuffer(limit)
+
+    def feed(self, chunk: bytes) -> Iterator[Frame]:
+        """The frames that `chunk` completes. An empty chunk ends the stream."""
+        chunk = chunk or b"\n"
+        view, start = memoryview(chunk), 0
+        while (end := chunk.find(b"\n", start)) != -1:
+            self._buffer.add(view[start:end])
+            start = end + 1
+            if frame := self._buffer.take():
+                yield frame
+        self._buffer.add(view[start:])

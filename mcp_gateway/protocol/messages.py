@@ -1,0 +1,156 @@
+"""Reading and building JSON-RPC messages.
+
+Peers are untrusted, so the readers take a field of the wrong type for an absent one.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from mcp_gateway.version import __version__
+
+Json = dict[str, Any]
+RequestId = int | str
+
+HANDSHAKE_VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
+STATELESS_VERSION = "2026-07-28"
+GATEWAY_INFO = {"name": "mcp-gateway", "version": __version__}
+
+# Keys of `_meta`.
+VERSION = "io.modelcontextprotocol/protocolVersion"
+CLIENT_INFO = "io.modelcontextprotocol/clientInfo"
+CLIENT_CAPABILITIES = "io.modelcontextprotocol/clientCapabilities"
+LOG_LEVEL = "io.modelcontextprotocol/logLevel"
+SERVER_INFO = "io.modelcontextprotocol/serverInfo"
+SUBSCRIPTION_ID = "io.modelcontextprotocol/subscriptionId"
+RELATED_TASK = "io.modelcontextprotocol/related-task"
+ENVELOPE = (VERSION, CLIENT_INFO, CLIENT_CAPABILITIES, LOG_LEVEL)
+
+PARSE_ERROR = -32700
+INVALID_REQUEST = -32600
+METHOD_NOT_FOUND = -32601
+INVALID_PARAMS = -32602
+RESOURCE_NOT_FOUND = -32002
+HEADER_MISMATCH = -32020
+MISSING_CAPABILITY = -32021
+UNSUPPORTED_VERSION = -32022
+
+LISTEN = "subscriptions/listen"
+ACKNOWLEDGED = "notifications/subscriptions/acknowledged"
+CANCELLED = "notifications/cancelled"
+INITIALIZED = "notifications/initialized"
+PROGRESS = "notifications/progress"
+LOG = "notifications/message"
+RESOURCE_UPDATED = "notifications/resources/updated"
+
+# Each list method, and the field of its result that holds the items.
+LISTS = {
+    "tools/list": "tools",
+    "prompts/list": "prompts",
+    "resources/list": "resources",
+    "resources/templates/list": "resourceTemplates",
+    "tasks/list": "tasks",
+}
+# Each capability whose list can change, and the notification that says it has.
+LIST_CHANGED = {
+    kind: f"notifications/{kind}/list_changed" for kind in ("tools", "prompts", "resources")
+}
+UNCACHED = {"ttlMs": 0, "cacheScope": "private"}
+
+
+def field(holder: Json, *path: str) -> Json:
+    """The object at `path`, or an empty one."""
+    for key in path:
+        value = holder.get(key)
+        if not isinstance(value, dict):
+            return {}
+        holder = value
+    return holder
+
+
+def objects(value: object) -> list[Json]:
+    """The objects in a list."""
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def strings(value: object) -> Iterator[str]:
+    """Every string value inside a JSON value."""
+    pending = [value]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, str):
+            yield item
+        elif isinstance(item, dict):
+            pending.extend(item.values())
+        elif isinstance(item, list):
+            pending.extend(item)
+
+
+def map_strings(value: Any, change: Callable[[str], str]) -> Any:
+    """A copy of a JSON value with `change` applied to every string value."""
+    if isinstance(value, str):
+        return change(value)
+    if isinstance(value, dict):
+        return {key: map_strings(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [map_strings(item, change) for item in value]
+    return value
+
+
+def replaced(holder: Json, path: tuple[str, ...], value: object) -> Json:
+    """A copy of `holder` with `value` at `path`. Everything off the path is shared."""
+    key, rest = path[0], path[1:]
+    return {**holder, key: replaced(field(holder, key), rest, value) if rest else value}
+
+
+def without(holder: Json, *keys: str) -> Json:
+    return {key: value for key, value in holder.items() if key not in keys}
+
+
+def as_id(value: object) -> RequestId | None:
+    """The value if it can be a request id or a progress token."""
+    return value if isinstance(value, str | int) and not isinstance(value, bool) else None
+
+
+def request_meta(message: Json) -> Json:
+    return field(message, "params", "_meta")
+
+
+def is_stateless(message: Json) -> bool:
+    return VERSION in request_meta(message) and message.get("method") != "initialize"
+
+
+def envelope(request: Json) -> Json:
+    """The part of a request's `_meta` that every stateless request must carry."""
+    meta = request_meta(request)
+    return {key: meta[key] for key in (VERSION, CLIENT_INFO, CLIENT_CAPABILITIES) if key in meta}
+
+
+def error_code(response: Json) -> object:
+    return field(response, "error").get("code")
+
+
+def notification(method: str, params: Json | None = None) -> Json:
+    return {"jsonrpc": "2.0", "method": method, **({"params": params} if params else {})}
+
+
+def new_request(method: str, params: Json | None = None, like: Json | None = None) -> Json:
+    """A request of the gateway's own, in the era of the request `like`. A link sets its id."""
+    if like is not None and is_stateless(like):
+        params = {**(params or {}), "_meta": envelope(like)}
+    return {**notification(method, params), "id": 0}
+
+
+def result_response(request: Json, result: Json) -> Json:
+    """An answer that the gateway gives itself, in the request's era."""
+    if is_stateless(request):
+        result = {"resultType": "complete", **result}
+    return {"jsonrpc": "2.0", "id": request["id"], "result": result}
+
+
+def error_response(request_id: object, code: int, message: str, data: object = None) -> Json:
+    error = {"code": code, "message": message, **({} if data is None else {"data": data})}
+    return {"jsonrpc": "2.0", "id": request_id, "error": error}
+
+
+def text_block(text: str) -> Json:
+    return {"type": "text", "text": text}
