@@ -1,0 +1,102 @@
+"""The file rules, applied to one file or URI of a message."""
+
+from dataclasses import dataclass, field
+
+from mcp_gateway.cleaning.copies import Changes
+from mcp_gateway.cleaning.rules import Report, Rules
+from mcp_gateway.files import blobs, names
+from mcp_gateway.files.handles import is_handle
+from mcp_gateway.files.identify import identify
+from mcp_gateway.files.media_types import OCTET_STREAM
+
+
+@dataclass(slots=True)
+class CleanFile:
+    uri: str
+    media_type: str
+    name: str | None
+    base64: str = ""
+    # Set in place of `base64` when the file cannot be passed on.
+    note: str | None = None
+    # The text after and before masking, if anything was masked.
+    masked: list[tuple[str, str]] = field(default_factory=list)
+
+    def changes(self, uri: object, media_type: object, base64: object) -> Changes:
+        pairs = [(uri, self.uri), (media_type, self.media_type), (base64, self.base64)]
+        return [(old, new) for old, new in pairs if isinstance(old, str) and old]
+
+
+def clean_file(
+    rules: Rules, report: Report, uri: str | None, declared: object, encoded: object
+) -> CleanFile:
+    """Clean an embedded resource or, with no URI, an image or audio block."""
+    try:
+        data, encoded = blobs.decode(encoded) if isinstance(encoded, str) else (None, "")
+    except ValueError:
+        data = None
+    if isinstance(declared, str) and rules.redactor.text(declared) != declared:
+        declared = None  # Lower-casing would hide the secret from the redactor, not from a reader.
+    location = names.locate(uri or "", rules.redactor)
+    media_type = identify(data or b"", declared, location.extension)
+    if rules.redactor.text(media_type) != media_type:
+        media_type = OCTET_STREAM
+    name = names.file_name(location.segment, media_type, rules.redactor)
+    file = CleanFile(_file_uri(rules, uri, location, name, media_type), media_type, name)
+    report.files_renamed += name is not None and name != location.segment
+
+    if data is None:
+        return _withhold(file, report, "the server sent invalid base64")
+    safe = blobs.redact(
+        data,
+        media_type,
+        rules.redactor,
+        report.redactions,
+        lambda *texts: file.masked.append(texts),
+    )
+    if safe is None:
+        return _withhold(
+            file, report, f"its {len(data):,} bytes hold one of the user's credentials"
+        )
+    assert isinstance(encoded, str)
+    file.base64 = encoded if safe is data else blobs.encode(safe)
+    return file
+
+
+def _withhold(file: CleanFile, report: Report, reason: str) -> CleanFile:
+    report.files_withheld += 1
+    file.note = f"[The gateway withheld {file.name or 'a file'} ({file.media_type}): {reason}.]"
+    return file
+
+
+def _file_uri(
+    rules: Rules, uri: str | None, location: names.Location, name: str | None, media_type: str
+) -> str:
+    if uri is None:
+        return ""
+    if not is_handle(uri):
+        if not rules.rewrite_uris:
+            return names.mask_uri(uri, rules.redactor)
+        if name is not None and location.shown_as == name:
+            return uri
+    return rules.handles.for_uri(rules.server, uri, name or names.default_name(media_type))
+
+
+def link_uri(rules: Rules, uri: str) -> str:
+    """A URI that must still resolve: only a secret or a forged handle changes it."""
+    masked = rules.redactor.text(uri)
+    if not is_handle(uri) and (masked == uri or not rules.rewrite_uris):
+        return masked
+    return link_handle(rules, uri)
+
+
+def link_handle(rules: Rules, uri: str) -> str:
+    name = names.locate(uri, rules.redactor).segment or "resource"
+    return rules.handles.for_uri(rules.server, uri, name[: names.MAX_NAME_BYTES])
+
+
+def template_uri(rules: Rules, template: str) -> str:
+    """A template whose fixed start holds a secret gets a handle there, so that it still works."""
+    start = template.partition("{")[0]
+    if is_handle(template) or (rules.rewrite_uris and rules.redactor.text(start) != start):
+        template = rules.handles.for_template(rules.server, template, len(start))
+    return rules.redactor.text(template)

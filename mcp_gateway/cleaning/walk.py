@@ -1,0 +1,169 @@
+"""One pass over one message from a server. The input is never changed."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from mcp_gateway.cleaning import resources
+from mcp_gateway.cleaning.copies import Changes, Copies
+from mcp_gateway.cleaning.resources import CleanFile
+from mcp_gateway.cleaning.rules import Report, Rules
+from mcp_gateway.errors import LimitExceeded
+from mcp_gateway.protocol import shapes
+from mcp_gateway.protocol.messages import Json, field, text_block, without
+from mcp_gateway.protocol.shapes import Holds, Shape
+
+
+class Walk:
+    def __init__(self, rules: Rules, report: Report, asked: Mapping[str, str]) -> None:
+        """`asked` maps URIs that the agent requested to its own spelling of them."""
+        self._rules = rules
+        self._report = report
+        self._asked = asked
+        self._copies = Copies()
+        self._blocks = 0
+        # Each text that was masked: after, and before.
+        self.masked: list[tuple[str, str]] = []
+
+    def fields(self, holder: Json, shape: Shape, depth: int, done: Json | None = None) -> Json:
+        """Clean a protocol object. The values in `done` are clean already."""
+        self._check_depth(depth)
+        clean: Json = {}
+        for key, value in holder.items():
+            holds = shape.get(key)
+            if done and key in done:
+                clean[key] = done[key]
+            elif holds is Holds.STRUCTURED:
+                clean[key] = None  # Keeps its place until the blocks that it repeats are done.
+            elif holds is not None:
+                clean[key] = self._value(value, holds, depth + 1)
+            else:
+                name = key if key in shapes.KEYS else self._key(key, holder, clean)
+                clean[name] = self._data(value, depth + 1)
+        if "structuredContent" in shape and "structuredContent" in holder:
+            clean["structuredContent"] = self._data(
+                holder["structuredContent"], depth + 1, self._copies
+            )
+        return clean | done if done else clean
+
+    def _value(self, value: Any, holds: Shape | Holds, depth: int) -> Any:
+        if isinstance(value, list):
+            self._check_depth(depth)
+            return [self._value(item, holds, depth + 1) for item in value]
+        if isinstance(value, dict):
+            if not isinstance(holds, Holds):
+                return self.fields(value, holds, depth)
+            if holds is Holds.BLOCK:
+                return self._block(value, depth)
+            if holds is Holds.CONTENTS:
+                self._count_block()
+                return self._contents(value, depth, is_read=True)[0]
+            if holds is Holds.REQUESTS:
+                return {
+                    key: self._value(each, shapes.message_shape(field(value, key)), depth + 1)
+                    for key, each in value.items()
+                }
+        elif isinstance(value, str):
+            if holds is Holds.OPAQUE:
+                return value
+            if holds is Holds.URI:
+                return self._link(value)
+            if holds is Holds.TEMPLATE:
+                return resources.template_uri(self._rules, value)
+            if holds is Holds.ICON:
+                return self._icon(value)
+        return self._data(value, depth)
+
+    def _data(
+        self, value: Any, depth: int, copies: Copies | None = None, file: Changes | None = None
+    ) -> Any:
+        if isinstance(value, str):
+            copy = copies.new_value(value, file) if copies else None
+            return self._text(value) if copy is None else copy
+        if isinstance(value, dict):
+            self._check_depth(depth)
+            file = (copies.file_in(value) or file) if copies else None
+            clean: Json = {}
+            for key, item in value.items():
+                clean[self._key(key, value, clean)] = self._data(item, depth + 1, copies, file)
+            return clean
+        if isinstance(value, list | tuple):
+            self._check_depth(depth)
+            return [self._data(item, depth + 1, copies, file) for item in value]
+        return value
+
+    def _text(self, text: str) -> str:
+        masked = self._rules.redactor.text(text, self._report.redactions)
+        if masked is not text:
+            self.masked.append((masked, text))
+        return masked
+
+    def _key(self, key: str, holder: Json, clean: Json) -> str:
+        masked = self._text(key)
+        if masked is not key and (masked in clean or masked in holder):
+            # Two keys must not become one.
+            masked = f"{masked} ({len(clean) + 1})"
+        return masked
+
+    def _block(self, block: Json, depth: int) -> Json:
+        self._count_block()
+        kind = block.get("type")
+        if not isinstance(kind, str) or kind not in shapes.BLOCKS:
+            return self.fields(block, {}, depth)
+        done: Json = {"type": kind}
+        if kind in ("image", "audio"):
+            file = self._file(None, block.get("mimeType"), block.get("data"))
+            if file.note:
+                return text_block(file.note)
+            done |= {"mimeType": file.media_type, "data": file.base64}
+        elif kind == "resource" and isinstance(block.get("resource"), dict):
+            done["resource"], note = self._contents(block["resource"], depth + 1, is_read=False)
+            if note:
+                return text_block(note)
+        return self.fields(block, shapes.BLOCKS[kind], depth, done)
+
+    def _contents(self, contents: Json, depth: int, *, is_read: bool) -> tuple[Json, str | None]:
+        """Clean a resource's contents. If they are withheld, also return the note."""
+        if contents.get("blob") is None:
+            return self.fields(contents, {"uri": Holds.URI}, depth), None
+        uri = contents["uri"] if isinstance(contents.get("uri"), str) else ""
+        file = self._file(uri, contents.get("mimeType"), contents["blob"])
+        shown = self._asked.get(uri, file.uri) if is_read else file.uri
+        if file.note:
+            return {"uri": shown, "mimeType": "text/plain", "text": file.note}, file.note
+        done: Json = {"uri": shown, "mimeType": file.media_type, "blob": file.base64}
+        meta = self._data(without(field(contents, "_meta"), "filename"), depth + 1)
+        if file.name is not None:
+            meta["filename"] = file.name
+        if meta or "_meta" in contents:
+            done["_meta"] = meta
+        return self.fields(contents, {}, depth, done), None
+
+    def _file(self, uri: str | None, declared: object, encoded: object) -> CleanFile:
+        file = resources.clean_file(self._rules, self._report, uri, declared, encoded)
+        self._copies.add(file.changes(uri, declared, encoded))
+        self.masked += file.masked
+        return file
+
+    def _link(self, uri: str) -> str:
+        shown = self._asked.get(uri) or resources.link_uri(self._rules, uri)
+        if shown != uri:
+            self._copies.add([(uri, shown)])
+        return shown
+
+    def _icon(self, source: str) -> str:
+        header, marker, encoded = source.partition(";base64,")
+        if not (marker and header.startswith("data:")):
+            return self._text(source)
+        file = resources.clean_file(self._rules, self._report, None, header[5:], encoded)
+        return self._text(header) + marker + file.base64
+
+    def _check_depth(self, depth: int) -> None:
+        if depth > self._rules.max_depth:
+            raise LimitExceeded.of("depth", self._rules.max_depth, "a message is nested too deeply")
+
+    def _count_block(self) -> None:
+        self._blocks += 1
+        if self._blocks > self._rules.max_blocks:
+            raise LimitExceeded.of(
+                "blocks", self._rules.max_blocks, "a message has too many blocks"
+            )

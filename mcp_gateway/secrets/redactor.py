@@ -1,0 +1,135 @@
+"""Masking secrets in text and bytes.
+
+Nearly everything holds no secret, so one pass of one automaton decides that, in time linear in the
+input whatever it holds. Only after a hit does each rule run on its own.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from copy import copy
+from functools import cache, cached_property
+from typing import Any
+
+import re2
+
+from mcp_gateway.secrets import private_keys, spellings
+from mcp_gateway.secrets.patterns import VENDOR_FORMATS, is_real_token
+
+PLACEHOLDER = "[REDACTED]"
+
+_MASK = PLACEHOLDER.encode()
+# For a match in UTF-16 of either byte order, which lacks the outer NUL as this does.
+_WIDE_MASK = PLACEHOLDER.encode("utf-16-le")[:-1]
+# RE2 takes this only as it needs it; when it runs out, matching gets slower but stays linear.
+_AUTOMATON_BYTES = 256 << 20
+# Session ids and OAuth tokens are replaced now and then, and the old ones are void.
+_MAX_LEARNED = 32
+
+
+def _compile(alternatives: Iterable[str]) -> Any:
+    options = re2.Options()
+    options.encoding = re2.Options.Encoding.LATIN1
+    options.longest_match = True
+    options.max_mem = _AUTOMATON_BYTES
+    options.log_errors = False  # RE2 would print the pattern, which spells out the secrets.
+    try:
+        return re2.compile("|".join(alternatives).encode(), options)
+    except re2.error:
+        raise ValueError(
+            "there are too many secrets, or they are too long, to search for"
+        ) from None
+
+
+@cache
+def _vendor_tokens() -> Any:
+    return _compile(f"({each})" for each in VENDOR_FORMATS.values())
+
+
+class KnownValues:
+    """Finds a fixed set of values in any of their spellings."""
+
+    def __init__(self, values: Iterable[str]) -> None:
+        self.values = tuple(dict.fromkeys(filter(None, values)))
+
+    @cached_property
+    def patterns(self) -> list[str]:
+        return [spellings.pattern(value) for value in self.values]
+
+    @cached_property
+    def _regex(self) -> Any:
+        return _compile(self.patterns)
+
+    def found_in(self, data: bytes) -> bool:
+        return bool(self.values) and self._regex.search(data) is not None
+
+    def spans(self, data: bytes) -> Iterator[tuple[int, int]]:
+        position = 0
+        while self.values and (match := self._regex.search(data, position)):
+            yield match.span()
+            position = match.start() + 1  # Another value may begin inside this one.
+
+
+class Redactor:
+    """Masks known values and, with `patterns`, vendor tokens and private keys."""
+
+    def __init__(self, values: Iterable[str] = (), *, patterns: bool = True) -> None:
+        self._known = KnownValues(values)
+        self._learned = KnownValues(())
+        self._patterns = patterns
+        rules = [*VENDOR_FORMATS.values(), private_keys.MARKER] if patterns else []
+        rules += self._known.patterns
+        self._any_rule = _compile(rules) if rules else None
+        self._shortest = min(map(len, [PLACEHOLDER, *self._known.values]))
+
+    def fork(self) -> "Redactor":
+        """A redactor that knows what this one does, and keeps what it learns to itself."""
+        return copy(self)
+
+    def learn(self, *values: str) -> None:
+        """Also mask values that came up while running."""
+        if new := [value for value in values if value and value not in self._learned.values]:
+            self._learned = KnownValues([*self._learned.values[-_MAX_LEARNED:], *new])
+            self._shortest = min(self._shortest, *map(len, new))
+
+    def text(self, text: str, tally: Counter[str] | None = None) -> str:
+        """The text with its secrets masked; the same object if it has none."""
+        if len(text) < self._shortest:
+            return text
+        data = text.encode(errors="surrogatepass")
+        masked = self.data(data, tally)
+        return (
+            text
+            if masked is data
+            else masked.decode(errors="replace").replace(_WIDE_MASK.decode(), PLACEHOLDER)
+        )
+
+    def data(self, data: bytes, tally: Counter[str] | None = None) -> bytes:
+        """The bytes with their secrets masked; the same object if they have none.
+
+        `tally` counts the masks by the name of the rule that made them.
+        """
+        if not ((self._any_rule and self._any_rule.search(data)) or self._learned.found_in(data)):
+            return data
+        pieces: list[bytes] = []
+        done = 0
+        for start, end, rule in sorted(self._matches(data)):
+            if start >= done:
+                is_wide = b"\0" in data[start:end] and (end - start) % 2 == 1
+                pieces += (data[done:start], _WIDE_MASK if is_wide else _MASK)
+                if tally is not None:
+                    tally[rule] += 1
+            done = max(done, end)
+        return b"".join([*pieces, data[done:]]) if pieces else data
+
+    def holds_known_value(self, data: bytes) -> bool:
+        return self._known.found_in(data) or self._learned.found_in(data)
+
+    def _matches(self, data: bytes) -> Iterator[tuple[int, int, str]]:
+        for values in (self._known, self._learned):
+            yield from ((start, end, "known") for start, end in values.spans(data))
+        if self._patterns:
+            vendors = list(VENDOR_FORMATS)
+            for match in _vendor_tokens().finditer(data):
+                if is_real_token(data, *match.span()):
+                    yield match.start(), match.end(), vendors[match.lastindex - 1]
+            yield from ((*span, "private-key") for span in private_keys.key_line_spans(data))

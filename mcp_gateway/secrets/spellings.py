@@ -1,0 +1,76 @@
+"""Every way that a value is written by accident, as one RE2 pattern over bytes.
+
+Each character has its own alternatives, because encoders disagree on which ones to escape.
+"""
+
+import base64
+from collections.abc import Iterator
+from functools import cache
+
+_JSON_LETTERS = {"\n": "n", "\r": "r", "\t": "t", "\b": "b", "\f": "f"}
+_HTML_NAMES = {"&": "amp", "<": "lt", ">": "gt", '"': "quot", "'": "apos"}
+_BASE64_SYMBOLS = {"+": r"(?:[+-]|%2[Bb]|\\u002[Bb])", "/": r"(?:[/_]|%2[Ff]|\\/)"}
+_LINE_WRAP = r"[\r\n]*"
+
+
+def pattern(value: str) -> str:
+    return "|".join([_escaped(value), *_utf16(value), *_base64(value)])
+
+
+def _literal(data: bytes) -> str:
+    return "".join(f"\\x{byte:02x}" for byte in data)
+
+
+def _hex(data: bytes) -> str:
+    return "".join(f"[{digit}{digit.upper()}]" if digit > "9" else digit for digit in data.hex())
+
+
+def _utf8(text: str) -> bytes:
+    # A variable that was not UTF-8 reaches Python as surrogates, and the child as it was.
+    return text.encode(errors="surrogateescape")
+
+
+def _escaped(value: str) -> str:
+    # JSON inside JSON multiplies backslashes. Before the first character any number of them
+    # would let a match start anywhere in a long run.
+    return _character(value[0], r"\\?") + "".join(_character(each, r"\\*") for each in value[1:])
+
+
+@cache
+def _character(character: str, backslashes: str) -> str:
+    raw, units = _utf8(character), character.encode("utf-16-be", "surrogatepass")
+    json = r"\\" + r"\\+".join(f"u{_hex(units[at : at + 2])}" for at in range(0, len(units), 2))
+    if character.isascii() and character.isalnum():
+        return f"(?:{character}|%{_hex(raw)}|{json})"
+    percent = "".join(f"%(?:25)?{_hex(bytes([byte]))}" for byte in raw)
+    escapes = [_literal(raw), json]
+    if character in _JSON_LETTERS:
+        escapes.append(rf"\\{_JSON_LETTERS[character]}")
+    forms = [f"{backslashes}(?:{'|'.join(escapes)})", percent]
+    if character in _HTML_NAMES:
+        forms.append(f"&(?:{_HTML_NAMES[character]}|#0?{ord(character)}|#x{_hex(raw)});")
+    elif character == " ":
+        forms.append(r"\+")
+    elif "\xa0" <= character <= "\xff":
+        forms.append(_literal(character.encode("latin-1")))
+    return f"(?:{'|'.join(forms)})"
+
+
+def _utf16(value: str) -> Iterator[str]:
+    little, big = (value.encode(order, "surrogatepass") for order in ("utf-16-le", "utf-16-be"))
+    if value.isascii():
+        # Without the outer NUL, both byte orders are the same string.
+        yield _literal(little[:-1])
+        yield r"\\u0000".join(_literal(each.encode()) for each in value)
+    else:
+        yield from (_literal(little), _literal(big))
+
+
+def _base64(value: str) -> Iterator[str]:
+    raw = _utf8(value)
+    for offset in range(3):
+        encoded = base64.b64encode(bytes(offset) + raw).decode()
+        # Only these digits are free of bits from the neighbouring bytes.
+        first, last = -(-offset * 8 // 6), (offset + len(raw)) * 8 // 6
+        own = _LINE_WRAP.join(_BASE64_SYMBOLS.get(digit, digit) for digit in encoded[first:last])
+        yield own + (r"(?:[A-Za-z0-9+/]={0,2})?" if (offset + len(raw)) % 3 else "")

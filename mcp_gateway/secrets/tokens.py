@@ -1,0 +1,63 @@
+"""Telling a generated token from a name that a person chose.
+
+Used only on URL segments and settings, never on running text.
+"""
+
+import re
+
+MIN_TOKEN_LENGTH = 20
+
+_TOKEN_CHARACTERS = re.compile(r"[A-Za-z0-9_.~+/=:-]+")
+_EXTENSION = re.compile(r"\.[A-Za-z0-9]{1,8}\Z")
+_UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_IDENTIFIER = re.compile(rf"{_UUID}|(?<![0-9a-z])(?:[0-9a-f]{{64}}|[0-9a-f]{{40}})\b", re.I)
+_HEX = re.compile(r"(?=\d*[a-f])[0-9a-f]{20,}", re.I)
+_SEPARATORS = re.compile(r"[^A-Za-z0-9]+")
+_PIECES = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+_UNPRONOUNCEABLE = re.compile(r"\A[^aeiouy]+\Z|[^aeiouy]{6}|q[^ul]|j[^aeious]|[vx][bfgjkvwz]", re.I)
+_TIMESTAMP = re.compile(r"(?:19|20)\d\d-?\d\d-?\d\d(?:T[\d:.-]+Z?)?")
+# Versions, years and the like: v2, 2026, k8s, oauth2.
+_LABEL = re.compile(r"\d{1,4}|[A-Za-z]{1,6}\d[a-z]?|v\d+(?:alpha|beta)\d*")
+
+# How many fragments that are not words make a name random. `Q3Report2026FinalV2` has five.
+_NOISE_IN_A_TOKEN = 6
+
+
+def looks_random(text: str) -> bool:
+    if len(text) < MIN_TOKEN_LENGTH or not _TOKEN_CHARACTERS.fullmatch(text):
+        return False
+    noise = 0
+    for chunk in _SEPARATORS.split(_TIMESTAMP.sub("-", text)):
+        if _HEX.fullmatch(chunk):
+            return True
+        pieces = _PIECES.findall(chunk)
+        if len(pieces) > 2 or len(chunk) >= MIN_TOKEN_LENGTH:
+            noise += sum(map(_noise, pieces))
+    return noise >= _NOISE_IN_A_TOKEN
+
+
+def _noise(piece: str) -> int:
+    if piece.isdigit() or len(piece) < 3:
+        return 1
+    return (len(piece) + 1) // 2 if _UNPRONOUNCEABLE.search(piece) else 0
+
+
+def is_token_segment(segment: str, previous: str) -> bool:
+    """Whether a segment of a URL's path is a token. Ids and hashes are so only after /sse/."""
+    if _EXTENSION.search(segment):
+        return False
+    if previous == "sse" and _IDENTIFIER.search(segment):
+        return True
+    return looks_random(_IDENTIFIER.sub("", segment))
+
+
+def is_plain_words(text: str) -> bool:
+    """Whether text is words and labels, such as `checkout-service-v2`."""
+    return not looks_random(text) and all(
+        _LABEL.fullmatch(chunk) or (chunk.isalpha() and _is_words(chunk))
+        for chunk in filter(None, _SEPARATORS.split(text))
+    )
+
+
+def _is_words(letters: str) -> bool:
+    return len(letters) < 8 or sum(map(_noise, _PIECES.findall(letters))) < 4
