@@ -1,0 +1,90 @@
+"""The command line as an agent: it connects through the same layers as any other."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from typing import TypeVar
+
+from mcp_gateway.errors import GatewayError
+from mcp_gateway.exchange import Channel, Notify, open_background
+from mcp_gateway.fronts.dispatcher import Dispatcher
+from mcp_gateway.gateway import Client, Connection, Gateway
+from mcp_gateway.protocol import messages
+from mcp_gateway.protocol.framing import Parsed
+from mcp_gateway.protocol.messages import Json, field, objects
+from mcp_gateway.system import loop
+
+T = TypeVar("T")
+
+
+class CallFailed(GatewayError):
+    """A request was answered with an error. Its text is redacted already."""
+
+
+def handshake(client_name: str) -> Json:
+    params = {
+        "protocolVersion": messages.HANDSHAKE_VERSIONS[-1],
+        "capabilities": {},
+        "clientInfo": {**messages.GATEWAY_INFO, "name": client_name},
+    }
+    return messages.new_request("initialize", params)
+
+
+class Agent:
+    def __init__(self, connection: Connection) -> None:
+        self._dispatcher = Dispatcher(connection, self._receive)
+        self.greeting: Json = {}
+
+    async def initialize(self, client_name: str) -> None:
+        self.greeting = await self.request("initialize", handshake(client_name)["params"])
+        await self._send(messages.notification(messages.INITIALIZED))
+
+    async def request(
+        self, method: str, params: Json | None = None, on_notification: Notify | None = None
+    ) -> Json:
+        request = messages.new_request(method, params)
+        response = await self._dispatcher.answer(request, Channel().through(on_notification))
+        if "result" not in response:
+            raise CallFailed(field(response, "error").get("message", "The server failed."))
+        return field(response, "result")
+
+    async def tools(self) -> list[Json]:
+        tools: list[Json] = []
+        page: Json = {}
+        while "tools" in field(self.greeting, "capabilities"):
+            cursor = page.get("nextCursor")
+            page = await self.request("tools/list", {"cursor": cursor} if cursor else None)
+            tools += objects(page.get("tools"))
+            if not page.get("nextCursor"):
+                break
+        return tools
+
+    async def _receive(self, message: Json) -> None:
+        if "id" not in message:
+            return
+        if message["method"] == "ping":
+            await self._send(messages.result_response(message, {}))
+        else:
+            await self._send(await Channel().ask(message))
+
+    async def _send(self, message: Json) -> None:
+        await self._dispatcher.accept(Parsed(message, 0))()
+
+
+@asynccontextmanager
+async def connect(gateway: Gateway, client_name: str = "mcp-gateway") -> AsyncIterator[Agent]:
+    async with open_background() as background:
+        agent = Agent(Connection(gateway, Client(), background))
+        await agent.initialize(client_name)
+        yield agent
+
+
+def run_until_stopped(main: Callable[[], Awaitable[T]]) -> T:
+    """Run `main`. A signal lets it clean up, and then raises KeyboardInterrupt."""
+
+    async def run() -> T:
+        async with open_background() as signals, open_background() as work:
+            signals.spawn(loop.on_stop_signal, work.close)
+            return await main()
+        raise KeyboardInterrupt
+
+    return loop.run(run)

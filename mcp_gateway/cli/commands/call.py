@@ -1,0 +1,95 @@
+import argparse
+import difflib
+from functools import partial
+from pathlib import Path
+
+from mcp_gateway.cli import agent, results, terminal
+from mcp_gateway.cli.source import add_source, open_gateway
+from mcp_gateway.errors import ConfigError
+from mcp_gateway.gateway import Gateway
+from mcp_gateway.protocol import codec
+from mcp_gateway.protocol.messages import PROGRESS, Json, field, objects
+
+EXAMPLES = """\
+mcp-gateway call read_media_file path=report.pdf --save out -c gateway.toml
+mcp-gateway call search query=invoices limit=5 --json --url https://crm.example/mcp"""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("tool", metavar="TOOL")
+    parser.add_argument(
+        "pairs",
+        nargs="*",
+        default=[],
+        metavar="KEY=VALUE",
+        help="VALUE is JSON, unless the tool's schema says string",
+    )
+    parser.add_argument("--json", action="store_true", help="print the whole result as JSON")
+    parser.add_argument("--save", type=Path, metavar="DIR", help="save its files; never overwrites")
+    add_source(parser)
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    if not all("=" in pair for pair in arguments.pairs):
+        raise ConfigError("Write each argument as KEY=VALUE. A server's command goes after --.")
+    values = dict(pair.split("=", 1) for pair in arguments.pairs)
+    gateway = open_gateway(arguments)
+    try:
+        result = agent.run_until_stopped(partial(_call, gateway, arguments.tool, values))
+    except agent.CallFailed as failure:
+        terminal.complain(str(failure))
+        return 1
+    if arguments.json:
+        terminal.show_json(result)
+    else:
+        results.show(result)
+    for file in results.files_in(result) if arguments.save else ():
+        try:
+            terminal.remark(f"Saved {results.save(file, arguments.save)}")
+        except OSError as error:
+            terminal.complain(f"Cannot save into {arguments.save}: {error.strerror}.")
+            return 1
+    return 1 if result.get("isError") else 0
+
+
+async def _call(gateway: Gateway, name: str, values: dict[str, str]) -> Json:
+    with terminal.waiting("Connecting") as say:
+
+        async def on_notification(notification: Json) -> None:
+            if notification["method"] == PROGRESS:
+                params = field(notification, "params")
+                total = f" of {params['total']}" if "total" in params else ""
+                say(f"Calling {name}: {params.get('message') or params.get('progress')}{total}")
+
+        async with agent.connect(gateway) as session:
+            tools = {str(tool.get("name")): tool for tool in await session.tools()}
+            if name not in tools:
+                nearest = difflib.get_close_matches(name, tools, n=1, cutoff=0.5)
+                mend = f"Did you mean {nearest[0]}?" if nearest else "`check` lists the tools."
+                raise agent.CallFailed(f"There is no tool {gateway.redactor.text(name)}. {mend}")
+            schemas = field(tools[name], "inputSchema", "properties")
+            typed = {key: _parse(key, text, field(schemas, key)) for key, text in values.items()}
+            say(f"Calling {name}")
+            params = {"name": name, "arguments": typed, "_meta": {"progressToken": 1}}
+            return await session.request("tools/call", params, on_notification)
+
+
+def _parse(key: str, text: str, schema: Json) -> object:
+    types = _types(schema)
+    if "string" in types and types <= {"string", "null"}:
+        return text
+    try:
+        return codec.decode(text.encode(errors="replace"))
+    except ValueError:
+        if types and "string" not in types:
+            expected = " or ".join(sorted(types))
+            raise ConfigError(f"The value of {key} must be JSON of type {expected}.") from None
+        return text
+
+
+def _types(schema: Json) -> set[str]:
+    declared = schema.get("type", [])
+    types = set(map(str, declared if isinstance(declared, list) else [declared]))
+    for choice in objects(schema.get("anyOf")) + objects(schema.get("oneOf")):
+        types |= _types(choice)
+    return types

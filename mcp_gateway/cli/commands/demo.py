@@ -1,0 +1,60 @@
+import argparse
+import sys
+from collections.abc import Iterator
+from functools import partial
+
+from mcp_gateway import logs
+from mcp_gateway.cli import agent, terminal
+from mcp_gateway.config import load
+from mcp_gateway.demo import FAKE_TOKEN
+from mcp_gateway.exchange import Channel, open_background
+from mcp_gateway.gateway import Client, Connection, Gateway
+from mcp_gateway.protocol import messages
+from mcp_gateway.protocol.messages import Json, field, objects
+
+EXAMPLES = "mcp-gateway demo"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    pass
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    command = [sys.executable, "-m", "mcp_gateway.demo.server", "--token", FAKE_TOKEN]
+    gateway = Gateway(load.from_command(command))
+    logs.configure(gateway.redactor, "warning")
+    try:
+        with terminal.waiting("Starting the example server"):
+            rows = agent.run_until_stopped(partial(_compare, gateway))
+    except agent.CallFailed as failure:
+        terminal.complain(str(failure))
+        return 1
+    terminal.table(("Case", "The server sent", "The agent gets"), rows)
+    return 0
+
+
+async def _compare(gateway: Gateway) -> list[tuple[str, str, str]]:
+    rows: list[tuple[str, str, str]] = []
+    async with open_background() as background:
+        (server,) = gateway.config.servers.values()
+        direct = Connection(gateway, Client(), background).open_link(server, Channel())
+        async with agent.connect(gateway) as session:
+            await direct.exchange(agent.handshake("mcp-gateway"), Channel())
+            await direct.notify(messages.notification(messages.INITIALIZED))
+            for tool in await session.tools():
+                params = {"name": tool["name"], "arguments": {}}
+                sent = await direct.exchange(messages.new_request("tools/call", params), Channel())
+                given = await session.request("tools/call", params)
+                rows += _rows(tool["description"], field(sent, "result"), given)
+    return rows
+
+
+def _rows(case: str, sent: Json, given: Json) -> Iterator[tuple[str, str, str]]:
+    before, after = objects(sent["content"])[0], objects(given["content"])[0]
+    if before["type"] == "text":
+        yield case, before["text"], after["text"]
+        return
+    before, after = before["resource"], after["resource"]
+    yield case, before["uri"], field(after, "_meta").get("filename", "(the file, with no name)")
+    if before["mimeType"] != after["mimeType"]:
+        yield "", before["mimeType"], after["mimeType"]

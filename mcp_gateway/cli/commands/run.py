@@ -1,0 +1,22 @@
+import argparse
+from functools import partial
+
+from mcp_gateway.cli.source import add_source, open_gateway
+from mcp_gateway.fronts.stdio import serve_stdio
+from mcp_gateway.system import loop
+
+EXAMPLES = """\
+mcp-gateway run -- npx -y @modelcontextprotocol/server-filesystem ~/Documents
+mcp-gateway run --url 'https://crm.example/sse/${CRM_KEY}'
+mcp-gateway run -c ~/gateway.toml"""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_source(parser, log_level="info")
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    # Agents start this inside repositories that the user did not write.
+    gateway = open_gateway(arguments, trust_working_folder=False)
+    loop.run(partial(serve_stdio, gateway))
+    return 0

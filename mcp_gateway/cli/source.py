@@ -1,0 +1,61 @@
+"""SOURCE: the arguments that say which servers a command works on."""
+
+import argparse
+from pathlib import Path
+
+from mcp_gateway import logs
+from mcp_gateway.config import load
+from mcp_gateway.config.resolved import Config
+from mcp_gateway.errors import ConfigError
+from mcp_gateway.gateway import Gateway
+
+
+def add_source(parser: argparse.ArgumentParser, log_level: str = "warning") -> None:
+    source = parser.add_argument_group(
+        "servers",
+        "Give -c, or --url, or a command last: -- COMMAND ARGS...\n"
+        "With none: $MCP_GATEWAY_CONFIG, ./gateway.toml (not for run), your config folder.",
+    )
+    source.add_argument("-c", "--config", type=Path, metavar="FILE", help="a gateway.toml")
+    source.add_argument("--url", help="a remote server; ${NAME} is expanded")
+    source.add_argument(
+        "--header", action="append", default=[], metavar="'K: V'", help="${NAME} is expanded"
+    )
+    source.add_argument("--transport", choices=("http", "sse"), help="default: find out")
+    parser.add_argument(
+        "--log-level", choices=logs.LEVELS, default=log_level, help="default: %(default)s"
+    )
+
+
+def open_gateway(arguments: argparse.Namespace, *, trust_working_folder: bool = True) -> Gateway:
+    try:
+        gateway = Gateway(load_config(arguments, trust_working_folder=trust_working_folder))
+    except ValueError as error:
+        raise ConfigError(f"The secrets cannot be masked: {error}.") from None
+    logs.configure(gateway.redactor, arguments.log_level)
+    return gateway
+
+
+def load_config(arguments: argparse.Namespace, *, trust_working_folder: bool = True) -> Config:
+    command = arguments.server_command
+    if sum(each is not None for each in (arguments.config, arguments.url, command)) > 1:
+        raise ConfigError("Give only one of -c FILE, --url URL and -- COMMAND.")
+    if arguments.url is not None:
+        headers = dict(map(_split_header, arguments.header))
+        return load.from_url(arguments.url, headers, arguments.transport)
+    if arguments.header or arguments.transport:
+        raise ConfigError("--header and --transport go with --url.")
+    if command is not None:
+        if not command:
+            raise ConfigError("Give the server's command after --.")
+        return load.from_command(command)
+    return load.from_file(
+        arguments.config or load.find_file(trust_working_folder=trust_working_folder)
+    )
+
+
+def _split_header(header: str) -> tuple[str, str]:
+    name, colon, value = header.partition(":")
+    if not colon:
+        raise ConfigError("--header: write it as 'Name: value'.")
+    return name.strip(), value

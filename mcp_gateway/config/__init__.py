@@ -1,0 +1,1 @@
+"""Settings: what gateway.toml may hold, and how it or a command line becomes a `Config`."""

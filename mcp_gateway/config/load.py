@@ -1,0 +1,116 @@
+"""The three sources of a `Config`: a file, a command, or a URL."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+from mcp_gateway.config import reading, servers
+from mcp_gateway.config.resolved import Config, Server
+from mcp_gateway.config.schema import ServerSettings, Settings
+from mcp_gateway.config.variables import Expander
+from mcp_gateway.errors import ConfigError
+from mcp_gateway.secrets import discovery
+from mcp_gateway.secrets.discovery import Finding
+from mcp_gateway.system.folders import config_folder
+
+FILE_NAME = "gateway.toml"
+IN_PLACE = "default"
+
+
+def find_file(*, trust_working_folder: bool) -> Path:
+    if named := os.environ.get("MCP_GATEWAY_CONFIG"):
+        return Path(named)
+    local, personal = Path(FILE_NAME), config_folder() / FILE_NAME
+    for path in (local, personal) if trust_working_folder else (personal,):
+        if path.is_file():
+            return path
+    skipped = f" `run` reads ./{FILE_NAME} only when it is named." if local.is_file() else ""
+    raise ConfigError(
+        f"No server is given. Use -c FILE, --url URL or -- COMMAND, or create {personal}.{skipped}"
+    )
+
+
+def from_file(path: Path) -> Config:
+    path = path.expanduser().absolute()
+    folder = path.parent
+    written = reading.read_settings(path)
+    stored = _env_file(written, folder)
+    variables = {"MCP_GATEWAY_PYTHON": sys.executable, **stored, **os.environ}
+    try:
+        expander = Expander(variables)
+        settings = expander.expand("", replace(written, servers={}))
+        expander.check()
+        resolved = [
+            servers.from_file(name, each, variables, folder)
+            for name, each in written.servers.items()
+        ]
+        findings = [
+            *discovery.in_variables("env_file", stored),
+            *_in_secret_files(settings, folder),
+        ]
+        return _assemble(settings, resolved, findings, path)
+    except ConfigError as error:
+        raise ConfigError("\n".join(f"{path}: {each}" for each in str(error).split("\n"))) from None
+
+
+def from_command(command: Sequence[str]) -> Config:
+    """The server runs as it did before it was wrapped: nothing is expanded or withheld."""
+    settings = ServerSettings(command=command[0], args=tuple(command[1:]), env=dict(os.environ))
+    return _assemble(Settings(), [servers.resolve(IN_PLACE, settings)])
+
+
+def from_url(
+    url: str, headers: Mapping[str, str], transport: Literal["http", "sse"] | None
+) -> Config:
+    expander = Expander(os.environ)
+    settings = ServerSettings(
+        url=expander.expand("--url", url),
+        headers=expander.expand("--header", dict(headers)),
+        transport=transport,
+    )
+    return _assemble(Settings(), [servers.resolve(IN_PLACE, settings, expander)])
+
+
+def _env_file(written: Settings, folder: Path) -> dict[str, str]:
+    if written.env_file is None:
+        return {}
+    expander = Expander(os.environ)
+    name = expander.expand("env_file", written.env_file)
+    expander.check()
+    return reading.read_env_file(servers.resolve_path(name, folder))
+
+
+def _in_secret_files(settings: Settings, folder: Path) -> Iterator[Finding]:
+    for index, name in enumerate(settings.redact.secret_files):
+        place, path = f"redact.secret_files[{index}]", servers.resolve_path(name, folder)
+        yield from discovery.in_variables(place, reading.read_env_file(path, strict=False))
+        yield from discovery.in_document(place, reading.read_text(path))
+
+
+def _assemble(
+    settings: Settings,
+    resolved: list[Server],
+    elsewhere: Iterable[Finding] = (),
+    path: Path | None = None,
+) -> Config:
+    if not resolved:
+        raise ConfigError("no server is configured. Add a [servers.NAME] table.")
+    if len(resolved) == 1 and resolved[0].problem:
+        raise ConfigError(resolved[0].problem)
+    found = [*(finding for server in resolved for finding in server.findings), *elsewhere]
+    findings = [each for each in found if each.value not in settings.redact.not_secrets]
+    findings += (
+        Finding(f"redact.secrets[{index}]", value)
+        for index, value in enumerate(settings.redact.secrets)
+        if value
+    )
+    return Config(
+        settings=settings,
+        servers={server.name: server for server in resolved},
+        findings=tuple(findings),
+        secrets=tuple(dict.fromkeys(each.value for each in findings if each.left is None)),
+        path=path,
+    )

@@ -1,0 +1,47 @@
+"""The keys of gateway.toml and their defaults. docs/configuration.md says what each does."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from mcp_gateway.cleaning.rules import DEFAULT_BLOCKS, DEFAULT_DEPTH
+from mcp_gateway.config.files import FileSettings
+from mcp_gateway.config.table import Table
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class ServerSettings(Table):
+    command: str | None = None
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = field(default_factory=dict)
+    cwd: str | None = None
+    url: str | None = None
+    transport: Literal["http", "sse"] | None = None
+    headers: dict[str, str] = field(default_factory=dict)
+    ca_file: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class RedactSettings(Table):
+    secrets: tuple[str, ...] = ()
+    secret_files: tuple[str, ...] = ()
+    not_secrets: tuple[str, ...] = ()
+    patterns: bool = True
+    write_back_check: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits(Table):
+    # A 25 MB file that a server sends twice is a message of 67 MB.
+    message_bytes: int = 100_000_000
+    depth: int = DEFAULT_DEPTH
+    blocks: int = DEFAULT_BLOCKS
+    stderr_bytes_per_minute: int = 1_000_000
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Settings(Table):
+    env_file: str | None = None
+    servers: dict[str, ServerSettings] = field(default_factory=dict)
+    redact: RedactSettings = field(default_factory=RedactSettings)
+    files: FileSettings = field(default_factory=FileSettings)
+    limits: Limits = field(default_factory=Limits)

@@ -1,0 +1,61 @@
+"""${NAME} and ${NAME:-default}; $${ is a literal ${."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import fields, replace
+from typing import Any, TypeVar
+
+from mcp_gateway.config.table import Table
+from mcp_gateway.errors import ConfigError
+
+T = TypeVar("T")
+
+_REFERENCE = re.compile(r"\$\$\{|\$\{(?:([A-Za-z_]\w*)(?::-([^}]*))?\})?", re.ASCII)
+
+
+class Expander:
+    def __init__(self, variables: Mapping[str, str]) -> None:
+        self._variables = variables
+        self.used: dict[str, str] = {}
+        self.problems: list[str] = []
+
+    def expand(self, place: str, value: T) -> T:
+        """Expand every string inside a setting, noting each problem and going on."""
+        result: Any = value
+        if isinstance(value, str):
+            result = _REFERENCE.sub(lambda reference: self._look_up(place, reference), value)
+        elif isinstance(value, tuple):
+            result = tuple(self.expand(f"{place}[{at}]", each) for at, each in enumerate(value))
+        elif isinstance(value, dict):
+            result = {key: self.expand(f"{place}.{key}", each) for key, each in value.items()}
+        elif isinstance(value, Table):
+            members = {each.name: getattr(value, each.name) for each in fields(value)}
+            result = replace(value, **self.expand(place, members))
+        expanded: T = result
+        return expanded
+
+    def check(self) -> None:
+        if self.problems:
+            raise ConfigError("\n".join(self.problems))
+
+    def _look_up(self, place: str, reference: re.Match[str]) -> str:
+        name, default = reference.groups()
+        if reference[0] == "$${":
+            return "${"
+        place = place.lstrip(".")
+        if name is None:
+            self.problems.append(
+                f"{place}: ${{ must start ${{NAME}} or ${{NAME:-default}}. "
+                "Write $${ for a literal ${."
+            )
+            return reference[0]
+        value = self._variables.get(name)
+        if value is None and default is None:
+            self.problems.append(
+                f"{place}: the variable {name} is not set. Export it, put it in the env_file, "
+                f"or give a default with ${{{name}:-value}}."
+            )
+            return reference[0]
+        if value:
+            self.used[name] = value
+        return value or default or ""

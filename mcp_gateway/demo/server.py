@@ -1,0 +1,62 @@
+"""Run it with `python -m mcp_gateway.demo.server --token VALUE`."""
+
+import argparse
+import base64
+import io
+
+from mcp.server.mcpserver import MCPServer
+from mcp.types import BlobResourceContents, CallToolResult, EmbeddedResource, TextContent
+from PIL import Image, ImageDraw
+
+
+def _file(uri: str, declared_type: str, real_format: str) -> EmbeddedResource:
+    page = Image.new("RGB", (240, 80), "white")
+    ImageDraw.Draw(page).text((20, 30), "An example file.", "black")
+    page.save(output := io.BytesIO(), real_format)
+    blob = base64.b64encode(output.getvalue()).decode()
+    return EmbeddedResource(
+        resource=BlobResourceContents(uri=uri, mime_type=declared_type, blob=blob)
+    )
+
+
+def build(token: str) -> MCPServer:
+    server = MCPServer("example", log_level="WARNING")
+    tool = server.tool(structured_output=False)
+
+    @tool
+    def no_extension() -> EmbeddedResource:
+        """No extension"""
+        return _file("https://crm.example/files/12345", "application/pdf", "PDF")
+
+    @tool
+    def wrong_extension() -> EmbeddedResource:
+        """A wrong extension"""
+        return _file("file:///exports/report.bin", "application/pdf", "PDF")
+
+    @tool
+    def token_in_uri() -> EmbeddedResource:
+        """A token as the name"""
+        return _file(f"https://crm.example/sse/{token}", "application/pdf", "PDF")
+
+    @tool
+    def nul_in_name() -> EmbeddedResource:
+        """NUL in the name"""
+        return _file("https://crm.example/a%00b.pdf", "application/pdf", "PDF")
+
+    @tool
+    def wrong_type() -> EmbeddedResource:
+        """A wrong type"""
+        return _file("file:///exports/chart", "image/png", "JPEG")
+
+    @tool
+    def credential_in_error() -> CallToolResult:
+        """A credential in an error"""
+        return CallToolResult(content=[TextContent(text=f"401: bad key {token}")], is_error=True)
+
+    return server
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--token", required=True)
+    build(parser.parse_args().token).run()

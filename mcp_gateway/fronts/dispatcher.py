@@ -1,0 +1,195 @@
+"""One agent's side of the conversation, whatever its transport.
+
+Every request gets one answer unless the agent cancels it, and the gateway's own errors are
+redacted here, on their way out.
+"""
+
+from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
+from itertools import count
+from typing import Any
+
+import anyio
+
+from mcp_gateway.errors import GatewayError, Refused
+from mcp_gateway.exchange import Channel, Notify
+from mcp_gateway.gateway import Connection
+from mcp_gateway.logs import log
+from mcp_gateway.protocol import messages
+from mcp_gateway.protocol.framing import Frame, Unreadable
+from mcp_gateway.protocol.messages import Json, RequestId, as_id, error_response, field
+
+# What a frame asks for: run it to get the response to send, if there is one.
+Job = Callable[[], Awaitable[Any]]
+
+
+class _Question:
+    def __init__(self) -> None:
+        self.answered = anyio.Event()
+        self.answer: Json = {}
+
+
+class Dispatcher:
+    def __init__(self, connection: Connection, send: Notify) -> None:
+        """`send` takes the messages for the agent that belong to no request."""
+        self._connection = connection
+        self._send = send
+        self._question_ids = count(1)
+        self._questions: dict[RequestId | None, _Question] = {}
+        self._running: dict[RequestId | None, tuple[anyio.CancelScope, Channel]] = {}
+        self._earlier_done: anyio.Event | None = None
+        self._working = 0
+        self._idle: anyio.Event | None = None
+        self.upstream = connection.connect(self._channel(send, {}))
+
+    def accept(
+        self, frame: Frame, send: Notify | None = None, headers: Mapping[str, str] | None = None
+    ) -> Job:
+        """Take a frame, in the order of arrival. `send` takes the messages related to it."""
+        if isinstance(frame, Unreadable):
+            return self._accept_unreadable(frame)
+        accept = partial(self._accept, send or self._send, headers or {})
+        if isinstance(frame.value, list) and frame.value:
+            return partial(_run_batch, [accept(message) for message in frame.value])
+        return accept(frame.value)
+
+    async def answer(self, request: Json, channel: Channel) -> Json:
+        """One exchange, with a failure turned into its response."""
+        try:
+            return await self.upstream.exchange(request, channel)
+        except GatewayError as error:
+            return self._failure(request, error)
+        except Exception as error:
+            log.exception("internal error")
+            return self._failure(request, GatewayError(f"Internal error: {type(error).__name__}."))
+
+    async def wait_idle(self) -> None:
+        """Wait for the calls in flight, other than subscriptions, which never end."""
+        while self._working:
+            self._idle = self._idle or anyio.Event()
+            await self._idle.wait()
+
+    def _accept(self, send: Notify, headers: Mapping[str, str], message: object) -> Job:
+        if not isinstance(message, dict):
+            return _ready(error_response(None, messages.INVALID_REQUEST, "Expected a JSON object."))
+        key = as_id(message.get("id"))
+        if "method" not in message and ("result" in message or "error" in message):
+            self._settle(key, message)
+            return _ready(None)
+        if not isinstance(message.get("method"), str) or ("id" in message and key is None):
+            problem = "A request needs a method, and an id that is a string or an integer."
+            return _ready(error_response(key, messages.INVALID_REQUEST, problem))
+        if key is None:
+            return self._accept_notification(message)
+        if key in self._running:
+            return _ready(error_response(key, messages.INVALID_REQUEST, "This id is in use."))
+        self._running[key] = anyio.CancelScope(), self._channel(send, headers)
+        self._working += message["method"] != messages.LISTEN
+        earlier = self._earlier_done
+        done = self._hold_later() if message["method"] == "initialize" else None
+        return partial(self._run_request, message, earlier, done)
+
+    def _accept_notification(self, notification: Json) -> Job:
+        if notification["method"] != messages.CANCELLED:
+            earlier = self._earlier_done
+            return partial(self._run_notification, notification, earlier, self._hold_later())
+        params = field(notification, "params")
+        if running := self._running.get(as_id(params.get("requestId"))):
+            running[1].cancellation.update(params)
+            running[0].cancel()
+        return _ready(None)
+
+    def _accept_unreadable(self, frame: Unreadable) -> Job:
+        code = frame.error.code if frame.text is None else messages.PARSE_ERROR
+        response = error_response(frame.id, code, f"The gateway refused it: {frame.error}.")
+        if not frame.is_request and frame.id in self._questions:
+            self._settle(frame.id, response)
+            return _ready(None)
+        return _ready(response)
+
+    def _hold_later(self) -> anyio.Event:
+        """Later messages must not overtake the handshake or a notification."""
+        self._earlier_done = anyio.Event()
+        return self._earlier_done
+
+    async def _run_request(
+        self, request: Json, earlier: anyio.Event | None, done: anyio.Event | None
+    ) -> Json | None:
+        scope, channel = self._running[request["id"]]
+        try:
+            with scope:
+                if earlier is not None and not earlier.is_set():
+                    await earlier.wait()
+                return await self.answer(request, channel)
+            return None
+        finally:
+            del self._running[request["id"]]
+            self._working -= request["method"] != messages.LISTEN
+            if done is not None:
+                done.set()
+            if self._idle is not None and not self._working:
+                self._idle.set()
+                self._idle = None
+
+    async def _run_notification(
+        self, notification: Json, earlier: anyio.Event | None, done: anyio.Event
+    ) -> None:
+        try:
+            if earlier is not None and not earlier.is_set():
+                await earlier.wait()
+            await self.upstream.notify(notification)
+        except GatewayError as error:
+            log.debug("a notification was dropped: %s", self._connection.redactor.text(str(error)))
+        finally:
+            done.set()
+
+    def _failure(self, request: Json, error: GatewayError) -> Json:
+        text = self._connection.redactor.text(str(error))
+        log.debug("%s failed: %s", request["method"], text)
+        is_plain_call = request["method"] == "tools/call" and "task" not in field(request, "params")
+        if isinstance(error, Refused) and is_plain_call:
+            # As a result it reaches the model, which can then do as it says.
+            result = {"content": [messages.text_block(text)], "isError": True}
+            return messages.result_response(request, result)
+        return error_response(request["id"], error.code, text, error.data)
+
+    def _channel(self, send: Notify, headers: Mapping[str, str]) -> Channel:
+        return Channel(send, partial(self._ask, send), headers)
+
+    async def _ask(self, send: Notify, request: Json) -> Json:
+        key = next(self._question_ids)
+        question = self._questions[key] = _Question()
+        try:
+            await send({**request, "id": key})
+            await question.answered.wait()
+            return question.answer
+        finally:
+            del self._questions[key]
+            if not question.answered.is_set():
+                withdrawal = messages.notification(messages.CANCELLED, {"requestId": key})
+                self._connection.background.spawn(send, withdrawal)
+
+    def _settle(self, key: RequestId | None, answer: Json) -> None:
+        if question := self._questions.get(key):
+            question.answer = answer
+            question.answered.set()
+
+
+def _ready(response: Json | None) -> Job:
+    async def job() -> Json | None:
+        return response
+
+    return job
+
+
+async def _run_batch(jobs: list[Job]) -> list[Json] | None:
+    responses: list[Json] = []
+
+    async def run(job: Job) -> None:
+        if response := await job():
+            responses.append(response)
+
+    async with anyio.create_task_group() as tasks:
+        for job in jobs:
+            tasks.start_soon(run, job)
+    return responses or None

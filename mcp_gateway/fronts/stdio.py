@@ -1,0 +1,45 @@
+"""Serving one agent on standard input and output."""
+
+from contextlib import suppress
+
+import anyio
+
+from mcp_gateway.exchange import open_background
+from mcp_gateway.fronts.dispatcher import Dispatcher, Job
+from mcp_gateway.gateway import Client, Connection, Gateway
+from mcp_gateway.protocol.codec import encode_framed
+from mcp_gateway.protocol.framing import LineFramer
+from mcp_gateway.system.loop import on_stop_signal
+from mcp_gateway.system.pipes import standard_streams
+
+# A script that pipes its requests in closes its end at once, and still expects the answers.
+_LAST_CALLS_SECONDS = 3
+
+
+async def serve_stdio(gateway: Gateway) -> None:
+    """Returns once the agent has left, or a signal came, and every child is gone."""
+    with standard_streams() as (source, sink):
+        # The signals stay caught until the children are gone.
+        async with open_background() as signals, open_background() as background:
+            signals.spawn(on_stop_signal, background.close)
+
+            async def send(message: object) -> None:
+                try:
+                    await sink.send(encode_framed(message))
+                except OSError:
+                    background.close()
+
+            async def run(job: Job) -> None:
+                if response := await job():
+                    await send(response)
+
+            dispatcher = Dispatcher(Connection(gateway, Client(), background), send)
+            framer, chunk = LineFramer(gateway.config.settings.limits.message_bytes), b"start"
+            while chunk:
+                chunk = await source.receive()
+                for frame in framer.feed(chunk):
+                    background.spawn(run, dispatcher.accept(frame))
+            with anyio.move_on_after(_LAST_CALLS_SECONDS):
+                await dispatcher.wait_idle()
+            with suppress(OSError), anyio.move_on_after(_LAST_CALLS_SECONDS):
+                await sink.send(b"")  # Its turn comes after the answers still being written.

@@ -1,0 +1,34 @@
+"""What a link needs from a transport."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from typing import NoReturn, Protocol
+
+from mcp_gateway.protocol.framing import Frame
+from mcp_gateway.protocol.messages import Json
+
+Receive = Callable[[Frame], Awaitable[None]]
+
+
+class Reply(Protocol):
+    """The link's end of one request, for a transport that answers each on a stream of its own."""
+
+    @property
+    def is_complete(self) -> bool: ...
+
+    async def receive(self, frame: Frame) -> None: ...
+
+
+class Transport(Protocol):
+    async def run(
+        self, receive: Receive, on_open: Callable[[], None], on_lost: Callable[[Exception], None]
+    ) -> NoReturn:
+        """Open the connection and deliver what arrives on it, until cancelled.
+
+        It raises Unavailable when the connection ends, or reports that through `on_lost` first if
+        cleaning up takes a while.
+        """
+
+    async def send(
+        self, message: Json, headers: Mapping[str, str], reply: Reply | None = None
+    ) -> None:
+        """Raises GatewayError."""

@@ -1,0 +1,1 @@
+"""The layers between a front and a link. Each is an `Upstream` that wraps the next."""

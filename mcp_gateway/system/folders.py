@@ -1,0 +1,22 @@
+"""The user's folders for this program, and the names that they can hold."""
+
+import re
+import sys
+from pathlib import Path
+
+_APPLICATION = "mcp-gateway"
+
+
+def config_folder() -> Path:
+    import platformdirs
+
+    return platformdirs.user_config_path(_APPLICATION, appauthor=False)
+
+
+def storable_name(name: str) -> str:
+    """A safe file name, made one that this system's folders can hold."""
+    if sys.platform != "win32":
+        return name
+    # A colon would name another drive or a hidden stream, and CON a device.
+    name = re.sub(r'[<>:"|?*]', "_", name)
+    return f"_{name}" if re.match(r"(?i)(?:CON|PRN|AUX|NUL|COM\d|LPT\d) *(?:\.|$)", name) else name
