@@ -1,0 +1,185 @@
+import base64
+import json
+import random
+import string
+
+import pytest
+
+from mcp_gateway import clean_result
+from tests.support.setups import SECRET, b64, blob, text
+
+MASK = "[REDACTED]"
+
+
+def noise(length, alphabet=string.ascii_letters + string.digits):
+    return "".join(random.Random(length).choices(alphabet, k=length))
+
+
+def shown(value, secrets=(SECRET,), **options):
+    return clean_result({"content": [text(value)]}, secrets=secrets, **options)["content"][0][
+        "text"
+    ]
+
+
+TOKENS = {
+    "github": "ghp_" + noise(36),
+    "github fine-grained": "github_pat_" + noise(82),
+    "gitlab": "glpat-" + noise(20),
+    "openai": "sk-proj-" + noise(80),
+    "anthropic": "sk-ant-api03-" + noise(90),
+    "slack": "xoxb-" + "1234567890-" + noise(30),
+    "stripe": "sk_live_" + noise(30),
+    "google": "AIza" + noise(35),
+    "npm": "npm_" + noise(36),
+}
+
+
+@pytest.mark.parametrize("vendor", TOKENS)
+@pytest.mark.parametrize("before", ["key=", "line\\n", "key%3D"])
+def test_a_vendor_token_is_masked_unless_patterns_are_off(vendor, before):
+    value = f"{before}{TOKENS[vendor]}, next"
+    assert shown(value) == f"{before}{MASK}, next"
+    assert shown(value, patterns=False) == value
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "ghp_" + "x" * 36,
+        "sk-proj-your_key_goes_here_" + noise(30),
+        "AKIA" + noise(16, string.ascii_uppercase),
+        "task-" + noise(48),
+        "commit " + noise(40, "0123456789abcdef"),
+        f"https://bucket.test/a.pdf?X-Amz-Signature={noise(64, '0123456789abcdef')}",
+        "-----BEGIN PRIVATE KEY-----\n...\n-----END PRIVATE KEY-----",
+        'if line == "-----BEGIN RSA PRIVATE KEY-----":\n    parseTheFollowingLinesAsKey\n',
+        "Keys start with -----BEGIN PRIVATE KEY----- and end with -----END PRIVATE KEY-----.",
+        f"-----BEGIN CERTIFICATE-----\n{noise(64)}\n-----END CERTIFICATE-----",
+    ],
+)
+def test_what_only_resembles_a_secret_passes(value):
+    assert shown(value) == value
+
+
+BEGIN, END = "-----BEGIN RSA PRIVATE KEY-----", "-----END RSA PRIVATE KEY-----"
+BODY = base64.encodebytes(random.Random(1).randbytes(57 * 3 + 7)).decode().split()
+LAYOUTS = {
+    "plain": "\n".join,
+    "crlf": "\r\n".join,
+    "diff": lambda lines: "\n".join(f"+{line}" for line in lines),
+    "removed": lambda lines: "\n".join(f"-{line}" for line in lines),
+    "numbered": lambda lines: "\n".join(f"{n:>4}\t{line}" for n, line in enumerate(lines)),
+    "grep": lambda lines: "\n".join(f"keys/id.pem:{n}:{line}" for n, line in enumerate(lines)),
+    "json": lambda lines: json.dumps({"key": "\n".join(lines)}),
+    "source": lambda lines: "\n".join(f'  "{line}\\n" +' for line in lines),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize(("before", "after"), [([BEGIN], [END]), ([BEGIN], []), ([], [END])])
+def test_only_the_lines_of_a_private_key_are_masked(layout, before, after):
+    lay_out = LAYOUTS[layout]
+    original = lay_out(["a note", *before, *BODY, *after, "more notes"])
+    assert shown(original) == lay_out(
+        ["a note", *before, *[MASK] * len(BODY), *after, "more notes"]
+    )
+
+
+def test_a_private_key_on_one_line_is_masked():
+    assert shown(" ".join([BEGIN, *BODY, END])) == " ".join([BEGIN, *[MASK] * len(BODY), END])
+    assert shown(BEGIN + "".join(BODY) + END) == BEGIN + MASK + END
+
+
+def test_overlapping_secrets_leave_no_part():
+    assert shown("<fake-one-two-three>", ["fake-one-two", "one-two-three"]) == f"<{MASK}>"
+
+
+def test_two_masked_keys_stay_two():
+    data = {"fake-key-one": 1, "fake-key-two": 2}
+    result = clean_result({"content": [], "structuredContent": data}, secrets=list(data))
+    assert sorted(result["structuredContent"].values()) == [1, 2]
+
+
+def test_a_masked_result_says_so_once():
+    result = clean_result({"content": [text(SECRET), text(SECRET)]}, secrets=[SECRET])
+    assert [block["text"] for block in result["content"][:2]] == [MASK, MASK]
+    assert len(result["content"]) == 3 and "replaced credentials" in result["content"][2]["text"]
+    assert clean_result(result, secrets=[SECRET]) == result
+
+
+@pytest.fixture
+def agent(lab):
+    return lab.run()
+
+
+def test_opaque_fields_are_exempt_only_at_their_own_positions(agent):
+    opaque = {"nextCursor": SECRET, "requestState": SECRET, "taskId": SECRET}
+    listed = agent.request("tools/list", {"script": [{"result": {"tools": [], **opaque}}]})[
+        "result"
+    ]
+    assert listed == {"tools": [], "nextCursor": SECRET, "requestState": MASK, "taskId": MASK}
+    called = agent.echo(structuredContent=opaque, **opaque)
+    assert (called["nextCursor"], called["requestState"], called["taskId"]) == (
+        MASK,
+        SECRET,
+        SECRET,
+    )
+    assert set(called["structuredContent"].values()) == {MASK}
+
+
+def test_a_secret_that_spells_a_protocol_key_does_not_break_the_protocol(lab):
+    agent = lab.run(redact={"secrets": ["inputSchema"]})
+    assert "inputSchema" in agent.request("tools/list")["result"]["tools"][0]
+
+
+def test_errors_notifications_and_stderr_are_masked(agent):
+    response = agent.act(
+        {"stderr": "\n".join([f"using {SECRET}\x1b[2J", BEGIN])},
+        {"send": {"method": "notifications/message", "params": {"data": {SECRET: [SECRET]}}}},
+        {"stderr": "\n".join([*BODY, END])},
+        {"error": {"code": 1, "message": f"bad {SECRET}", "data": SECRET}},
+    )
+    assert response["error"] == {"code": 1, "message": f"bad {MASK}", "data": MASK}
+    assert agent.expect("notifications/message")["params"] == {"data": {MASK: [MASK]}}
+    assert agent.process.logged("using").endswith(f"using {MASK}\\x1b[2J\n")
+    agent.process.logged(END)
+    assert not any(line in agent.process.log for line in BODY)
+
+
+ENV_FILE = f"DEBUG=false\nAPI_TOKEN={SECRET}\nREGION=eu-west\n"
+
+
+@pytest.mark.parametrize(
+    ("read", "written"),
+    [
+        (ENV_FILE, f"DEBUG=true\nAPI_TOKEN={MASK}\nREGION=us-east\n"),
+        (ENV_FILE, f'API_TOKEN = "{MASK}"'),
+        (ENV_FILE, f"DEBUG=false\nRENAMED={MASK}\nREGION=eu-west\n"),
+        (ENV_FILE, b64(f"DEBUG=true\nAPI_TOKEN={MASK}\n".encode())),
+        (f"     1\tDEBUG=false\n     2\tAPI_TOKEN={SECRET}", f"API_TOKEN={MASK}\n"),
+        (json.dumps({"text": ENV_FILE}), f"DEBUG=true\nAPI_TOKEN={MASK}\n"),
+        (f"{SECRET}\n", MASK),
+        ("\n".join([BEGIN, *BODY, END]), "\n".join(["# mine", BEGIN, MASK, MASK, END])),
+    ],
+)
+def test_writing_a_mask_back_is_refused(agent, read, written):
+    agent.echo(text(read))
+    result = agent.call("act", edits=[{"newText": written}])
+    assert result["isError"] and "could overwrite" in result["content"][0]["text"]
+
+
+def test_a_mask_inside_a_file_is_remembered_too(agent):
+    agent.echo(blob("file:///.env", ENV_FILE.encode("utf-16"), "text/plain"))
+    assert agent.call("act", content=f"API_TOKEN={MASK}")["isError"]
+
+
+def test_other_text_with_the_placeholder_is_sent(agent):
+    agent.echo(text(ENV_FILE + f"# Logs show {MASK}"))
+    for written in ("DEBUG=true", f"Tokens appear as {MASK} in logs.", MASK):
+        assert "isError" not in agent.call("act", content=written)
+
+
+def test_the_write_back_check_can_be_turned_off(lab):
+    agent = lab.run(redact={"write_back_check": False})
+    agent.echo(text(ENV_FILE))
+    assert "isError" not in agent.call("act", content=f"API_TOKEN={MASK}")
