@@ -8,20 +8,14 @@ Messages are plain JSON and are never changed in place. A request keeps the agen
 link, which remaps it. The gateway's own failures are `GatewayError`s.
 """
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Protocol, TypeVarTuple
+from typing import Protocol
 
-import anyio
-from anyio.abc import TaskGroup
-
-from mcp_gateway.logs import log
 from mcp_gateway.protocol.messages import METHOD_NOT_FOUND, Json, error_response
 
 Notify = Callable[[Json], Awaitable[None]]
 Ask = Callable[[Json], Awaitable[Json]]
-Arguments = TypeVarTuple("Arguments")
 
 
 async def _ignore(notification: Json) -> None:
@@ -57,42 +51,3 @@ class Upstream(Protocol):
 
 # Makes the next layer down, given its side channel.
 Connect = Callable[[Channel], Upstream]
-
-
-class Background:
-    """Tasks that last no longer than a connection. One that fails does not end the others."""
-
-    def __init__(self, tasks: TaskGroup) -> None:
-        self._tasks = tasks
-
-    @property
-    def is_closed(self) -> bool:
-        return self._tasks.cancel_scope.cancel_called
-
-    def spawn(self, job: Callable[[*Arguments], Awaitable[object]], *args: *Arguments) -> None:
-        async def run() -> None:
-            try:
-                await job(*args)
-            except Exception:
-                log.exception("internal error")
-
-        if not self.is_closed:
-            self._tasks.start_soon(run)
-
-    def close(self) -> None:
-        self._tasks.cancel_scope.cancel()
-
-
-@asynccontextmanager
-async def open_background() -> AsyncIterator[Background]:
-    """Leaving the block cancels the tasks and waits for their clean-up."""
-    failure = None
-    async with anyio.create_task_group() as tasks:
-        try:
-            yield Background(tasks)
-        except Exception as error:
-            failure = error  # Raised here, it would be wrapped in an ExceptionGroup.
-        finally:
-            tasks.cancel_scope.cancel()
-    if failure is not None:
-        raise failure

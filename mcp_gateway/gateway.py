@@ -3,14 +3,17 @@
 from dataclasses import dataclass, field
 from functools import partial
 
+from mcp_gateway.background import Background
 from mcp_gateway.cleaning.rules import Rules
 from mcp_gateway.config.resolved import Config, Server
-from mcp_gateway.exchange import Background, Channel, Upstream
+from mcp_gateway.exchange import Channel, Upstream
 from mcp_gateway.files.handles import Handles
 from mcp_gateway.links.link import Link
 from mcp_gateway.links.stderr import Diagnostics
 from mcp_gateway.links.stdio import StdioTransport
+from mcp_gateway.links.transport import Transport
 from mcp_gateway.relay.guard import Guard
+from mcp_gateway.relay.param_headers import MirrorParams
 from mcp_gateway.secrets.redactor import Redactor
 from mcp_gateway.secrets.write_back import MaskMemory
 
@@ -37,9 +40,12 @@ class Gateway:
 class Connection:
     """One agent's links to its servers. They close with `background`."""
 
-    def __init__(self, gateway: Gateway, client: Client, background: Background) -> None:
+    def __init__(
+        self, gateway: Gateway, client: Client, background: Background, only: Server | None = None
+    ) -> None:
+        """With `only`, it serves that server alone, whether or not it is a configured one."""
         self._settings = gateway.config.settings
-        self._servers = list(gateway.config.servers.values())
+        self._servers = [only] if only else list(gateway.config.servers.values())
         self._client = client
         self.background = background
         self.redactor: Redactor = gateway.redactor.fork()
@@ -58,10 +64,20 @@ class Connection:
             settings.limits.depth,
             settings.limits.blocks,
         )
-        return Guard(side, partial(self.open_link, server), rules)
+        return Guard(side, partial(self._reach, server), rules)
+
+    def _reach(self, server: Server, side: Channel) -> Upstream:
+        link = self.open_link(server, side)
+        return link if server.url is None else MirrorParams(link, self._settings.limits)
 
     def open_link(self, server: Server, side: Channel) -> Link:
         limits = self._settings.limits
         diagnostics = Diagnostics(server.name, self.redactor, limits.stderr_bytes_per_minute)
-        transport = StdioTransport(server, diagnostics, limits.message_bytes)
+        transport: Transport
+        if server.url is None:
+            transport = StdioTransport(server, diagnostics, limits.message_bytes)
+        else:
+            from mcp_gateway.links.remote import RemoteTransport  # HTTP is slow to import.
+
+            transport = RemoteTransport(server, self.redactor, limits.message_bytes)
         return Link(server.name, transport, diagnostics, side, self.background)

@@ -33,10 +33,10 @@ class GatewayMiddleware:
         write_back_check: bool = True,
     ) -> None:
         found = discovery.in_variables("env", os.environ)
-        self._redactor = redactor_for(secrets, patterns).fork()
-        self._redactor.learn(*(each.value for each in found if each.left is None))
+        known = [each.value for each in found if each.left is None]
+        redactor = redactor_for(secrets, patterns).fork(*known)
         masks = MaskMemory() if write_back_check else None
-        self._cleaner = Cleaner(Rules(self._redactor, masks=masks, rewrite_uris=rewrite_uris))
+        self._cleaner = Cleaner(Rules(redactor, masks=masks, rewrite_uris=rewrite_uris))
 
     async def __call__(
         self, ctx: ServerRequestContext[Any, Any], call_next: CallNext

@@ -4,8 +4,9 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import TypeVar
 
+from mcp_gateway.background import open_background
 from mcp_gateway.errors import GatewayError
-from mcp_gateway.exchange import Channel, Notify, open_background
+from mcp_gateway.exchange import Channel, Notify
 from mcp_gateway.fronts.dispatcher import Dispatcher
 from mcp_gateway.gateway import Client, Connection, Gateway
 from mcp_gateway.protocol import messages

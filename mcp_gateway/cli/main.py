@@ -12,6 +12,7 @@ from mcp_gateway.version import __version__
 
 COMMANDS = {
     "run": "Serve one agent on standard input and output.",
+    "serve": "Host the servers for many agents, over SSE and Streamable HTTP.",
     "demo": "Show what the gateway makes of a server that misbehaves.",
     "call": "Call one tool, and show the result as an agent would get it.",
     "check": "Check the settings, connect, and list the tools and the secrets.",

@@ -1,6 +1,7 @@
 """The three sources of a `Config`: a file, a command, or a URL."""
 
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -18,6 +19,8 @@ from mcp_gateway.system.folders import config_folder
 
 FILE_NAME = "gateway.toml"
 IN_PLACE = "default"
+
+_CLIENT_TOKEN = re.compile(r"[!-~]{8,}")
 
 
 def find_file(*, trust_working_folder: bool) -> Path:
@@ -43,6 +46,7 @@ def from_file(path: Path) -> Config:
         expander = Expander(variables)
         settings = expander.expand("", replace(written, servers={}))
         expander.check()
+        _check_clients(settings)
         resolved = [
             servers.from_file(name, each, variables, folder)
             for name, each in written.servers.items()
@@ -74,6 +78,17 @@ def from_url(
     return _assemble(Settings(), [servers.resolve(IN_PLACE, settings, expander)])
 
 
+def _check_clients(settings: Settings) -> None:
+    tokens = [client.token for client in settings.clients.values()]
+    for name, token in zip(settings.clients, tokens, strict=True):
+        if not _CLIENT_TOKEN.fullmatch(token):
+            raise ConfigError(
+                f"clients.{name}.token: must be 8 or more ASCII characters, with no spaces."
+            )
+        if tokens.count(token) > 1:
+            raise ConfigError(f"clients.{name}.token: another client has the same token.")
+
+
 def _env_file(written: Settings, folder: Path) -> dict[str, str]:
     if written.env_file is None:
         return {}
@@ -102,6 +117,9 @@ def _assemble(
         raise ConfigError(resolved[0].problem)
     found = [*(finding for server in resolved for finding in server.findings), *elsewhere]
     findings = [each for each in found if each.value not in settings.redact.not_secrets]
+    findings += (
+        Finding(f"clients.{name}.token", client.token) for name, client in settings.clients.items()
+    )
     findings += (
         Finding(f"redact.secrets[{index}]", value)
         for index, value in enumerate(settings.redact.secrets)

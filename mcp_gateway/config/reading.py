@@ -117,6 +117,8 @@ def _explain(error: Mapping[str, Any]) -> str:
         nearest = difflib.get_close_matches(location[-1].lower(), keys, n=1, cutoff=0.5)
         mend = f"Did you mean {nearest[0]}?" if nearest else f"The keys here: {', '.join(keys)}."
         return f"{place}: unknown key. {mend}"
+    if error["type"] == "missing":
+        return f"{place}: is missing."
     if error["type"] in _EXPECTED:
         return f"{place}: must be {_EXPECTED[error['type']]}."
     return f"{place}: {error['msg'].replace('Input should', 'must')}."

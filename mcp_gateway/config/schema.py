@@ -35,7 +35,27 @@ class Limits(Table):
     message_bytes: int = 100_000_000
     depth: int = DEFAULT_DEPTH
     blocks: int = DEFAULT_BLOCKS
+    list_items: int = 10_000
+    list_pages: int = 1000
     stderr_bytes_per_minute: int = 1_000_000
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class ClientSettings(Table):
+    token: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class ServeSettings(Table):
+    allowed_hosts: tuple[str, ...] = ()
+    allowed_origins: tuple[str, ...] = ()
+    path_prefix: str = ""
+    max_sessions: int = 1000
+    idle_seconds: float = 1800
+    # Under the 60 s after which nginx and most load balancers drop a quiet connection.
+    keep_alive_seconds: float = 15
+    # Under the 30 s that Kubernetes and Docker Compose commonly allow.
+    shutdown_seconds: float = 25
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -44,4 +64,6 @@ class Settings(Table):
     servers: dict[str, ServerSettings] = field(default_factory=dict)
     redact: RedactSettings = field(default_factory=RedactSettings)
     files: FileSettings = field(default_factory=FileSettings)
+    clients: dict[str, ClientSettings] = field(default_factory=dict)
+    serve: ServeSettings = field(default_factory=ServeSettings)
     limits: Limits = field(default_factory=Limits)

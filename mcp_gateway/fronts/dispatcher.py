@@ -4,23 +4,42 @@ Every request gets one answer unless the agent cancels it, and the gateway's own
 redacted here, on their way out.
 """
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
 from functools import partial
 from itertools import count
 from typing import Any
 
 import anyio
 
-from mcp_gateway.errors import GatewayError, Refused
+from mcp_gateway.background import InFlight
+from mcp_gateway.errors import GatewayError, Refused, Unavailable
 from mcp_gateway.exchange import Channel, Notify
 from mcp_gateway.gateway import Connection
 from mcp_gateway.logs import log
 from mcp_gateway.protocol import messages
-from mcp_gateway.protocol.framing import Frame, Unreadable
+from mcp_gateway.protocol.framing import Frame, Parsed, Unreadable
 from mcp_gateway.protocol.messages import Json, RequestId, as_id, error_response, field
 
 # What a frame asks for: run it to get the response to send, if there is one.
 Job = Callable[[], Awaitable[Any]]
+
+
+def method_of(frame: Frame) -> object:
+    value = frame.value if isinstance(frame, Parsed) else None
+    return value.get("method") if isinstance(value, dict) else None
+
+
+def refusal_of(frame: Unreadable) -> Json:
+    code = frame.error.code if frame.is_too_large else messages.PARSE_ERROR
+    return error_response(frame.id, code, f"The gateway refused it: {frame.error}.")
+
+
+async def run_counted(job: Job, frame: Frame, calls: InFlight, send: Notify) -> None:
+    """Run a job and send its response. A subscription never ends, so no shutdown waits for it."""
+    with nullcontext() if method_of(frame) == messages.LISTEN else calls:
+        if response := await job():
+            await send(response)
 
 
 class _Question:
@@ -30,46 +49,51 @@ class _Question:
 
 
 class Dispatcher:
-    def __init__(self, connection: Connection, send: Notify) -> None:
-        """`send` takes the messages for the agent that belong to no request."""
+    def __init__(self, connection: Connection, send: Notify | None) -> None:
+        """`send` takes the messages that belong to no request, if the agent can get any."""
         self._connection = connection
-        self._send = send
+        side = self._channel(send) if send else Channel()
+        self._send = side.notify
         self._question_ids = count(1)
         self._questions: dict[RequestId | None, _Question] = {}
         self._running: dict[RequestId | None, tuple[anyio.CancelScope, Channel]] = {}
         self._earlier_done: anyio.Event | None = None
-        self._working = 0
-        self._idle: anyio.Event | None = None
-        self.upstream = connection.connect(self._channel(send, {}))
+        self._exchanges: set[anyio.CancelScope] = set()
+        self._is_closed = False
+        self.upstream = connection.connect(side)
 
-    def accept(
-        self, frame: Frame, send: Notify | None = None, headers: Mapping[str, str] | None = None
-    ) -> Job:
+    def accept(self, frame: Frame, send: Notify | None = None) -> Job:
         """Take a frame, in the order of arrival. `send` takes the messages related to it."""
         if isinstance(frame, Unreadable):
             return self._accept_unreadable(frame)
-        accept = partial(self._accept, send or self._send, headers or {})
+        accept = partial(self._accept, send or self._send)
         if isinstance(frame.value, list) and frame.value:
             return partial(_run_batch, [accept(message) for message in frame.value])
         return accept(frame.value)
 
     async def answer(self, request: Json, channel: Channel) -> Json:
         """One exchange, with a failure turned into its response."""
+        self._exchanges.add(scope := anyio.CancelScope())
         try:
-            return await self.upstream.exchange(request, channel)
+            with scope:
+                if not self._is_closed:
+                    return await self.upstream.exchange(request, channel)
+            raise Unavailable("The session ended before the server answered.")
         except GatewayError as error:
             return self._failure(request, error)
         except Exception as error:
             log.exception("internal error")
             return self._failure(request, GatewayError(f"Internal error: {type(error).__name__}."))
+        finally:
+            self._exchanges.discard(scope)
 
-    async def wait_idle(self) -> None:
-        """Wait for the calls in flight, other than subscriptions, which never end."""
-        while self._working:
-            self._idle = self._idle or anyio.Event()
-            await self._idle.wait()
+    def close(self) -> None:
+        """End the calls in flight, each with an error."""
+        self._is_closed = True
+        for scope in self._exchanges:
+            scope.cancel()
 
-    def _accept(self, send: Notify, headers: Mapping[str, str], message: object) -> Job:
+    def _accept(self, send: Notify, message: object) -> Job:
         if not isinstance(message, dict):
             return _ready(error_response(None, messages.INVALID_REQUEST, "Expected a JSON object."))
         key = as_id(message.get("id"))
@@ -83,8 +107,7 @@ class Dispatcher:
             return self._accept_notification(message)
         if key in self._running:
             return _ready(error_response(key, messages.INVALID_REQUEST, "This id is in use."))
-        self._running[key] = anyio.CancelScope(), self._channel(send, headers)
-        self._working += message["method"] != messages.LISTEN
+        self._running[key] = anyio.CancelScope(), self._channel(send)
         earlier = self._earlier_done
         done = self._hold_later() if message["method"] == "initialize" else None
         return partial(self._run_request, message, earlier, done)
@@ -100,8 +123,7 @@ class Dispatcher:
         return _ready(None)
 
     def _accept_unreadable(self, frame: Unreadable) -> Job:
-        code = frame.error.code if frame.text is None else messages.PARSE_ERROR
-        response = error_response(frame.id, code, f"The gateway refused it: {frame.error}.")
+        response = refusal_of(frame)
         if not frame.is_request and frame.id in self._questions:
             self._settle(frame.id, response)
             return _ready(None)
@@ -124,12 +146,8 @@ class Dispatcher:
             return None
         finally:
             del self._running[request["id"]]
-            self._working -= request["method"] != messages.LISTEN
             if done is not None:
                 done.set()
-            if self._idle is not None and not self._working:
-                self._idle.set()
-                self._idle = None
 
     async def _run_notification(
         self, notification: Json, earlier: anyio.Event | None, done: anyio.Event
@@ -153,8 +171,8 @@ class Dispatcher:
             return messages.result_response(request, result)
         return error_response(request["id"], error.code, text, error.data)
 
-    def _channel(self, send: Notify, headers: Mapping[str, str]) -> Channel:
-        return Channel(send, partial(self._ask, send), headers)
+    def _channel(self, send: Notify) -> Channel:
+        return Channel(send, partial(self._ask, send))
 
     async def _ask(self, send: Notify, request: Json) -> Json:
         key = next(self._question_ids)

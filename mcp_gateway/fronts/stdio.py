@@ -1,11 +1,9 @@
 """Serving one agent on standard input and output."""
 
-from contextlib import suppress
-
 import anyio
 
-from mcp_gateway.exchange import open_background
-from mcp_gateway.fronts.dispatcher import Dispatcher, Job
+from mcp_gateway.background import InFlight, open_background
+from mcp_gateway.fronts.dispatcher import Dispatcher, run_counted
 from mcp_gateway.gateway import Client, Connection, Gateway
 from mcp_gateway.protocol.codec import encode_framed
 from mcp_gateway.protocol.framing import LineFramer
@@ -29,17 +27,13 @@ async def serve_stdio(gateway: Gateway) -> None:
                 except OSError:
                     background.close()
 
-            async def run(job: Job) -> None:
-                if response := await job():
-                    await send(response)
-
+            calls = InFlight()
             dispatcher = Dispatcher(Connection(gateway, Client(), background), send)
             framer, chunk = LineFramer(gateway.config.settings.limits.message_bytes), b"start"
             while chunk:
                 chunk = await source.receive()
                 for frame in framer.feed(chunk):
-                    background.spawn(run, dispatcher.accept(frame))
+                    background.spawn(run_counted, dispatcher.accept(frame), frame, calls, send)
             with anyio.move_on_after(_LAST_CALLS_SECONDS):
-                await dispatcher.wait_idle()
-            with suppress(OSError), anyio.move_on_after(_LAST_CALLS_SECONDS):
-                await sink.send(b"")  # Its turn comes after the answers still being written.
+                await anyio.lowlevel.checkpoint()  # The last frame's task has yet to start.
+                await calls.wait_empty()

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import anyio
 
+from mcp_gateway.background import Background
 from mcp_gateway.errors import GatewayError, NotDelivered, Unavailable
-from mcp_gateway.exchange import Background, Channel
+from mcp_gateway.exchange import Channel
 from mcp_gateway.links.calls import Call, Calls
 from mcp_gateway.links.stderr import Diagnostics
 from mcp_gateway.links.transport import Transport
@@ -55,6 +56,10 @@ class Link:
         self._lost = anyio.Event()
         self.failure: GatewayError | None = None
         background.spawn(self._run)
+
+    @property
+    def relates_questions(self) -> bool:
+        return self._transport.relates_questions
 
     async def exchange(self, request: Json, channel: Channel) -> Json:
         await self._opened()
@@ -150,6 +155,7 @@ class Link:
     async def _receive_method(self, message: Json, size: int, stream_of: Call | None) -> None:
         if "id" in message:
             self._receive_question(message, stream_of.channel if stream_of else self._side)
+            await anyio.lowlevel.checkpoint()  # Lets it set out before the next message does.
         elif message["method"] == messages.CANCELLED:
             self._receive_cancellation(field(message, "params").get("requestId"))
         elif stream_of is not None:

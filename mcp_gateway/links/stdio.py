@@ -36,6 +36,8 @@ def launch_problem(server: Server) -> str | None:
 
 
 class StdioTransport:
+    relates_questions = False
+
     def __init__(self, server: Server, diagnostics: Diagnostics, message_bytes: int) -> None:
         self._server = server
         self._diagnostics = diagnostics

@@ -19,6 +19,10 @@ class Reply(Protocol):
 
 
 class Transport(Protocol):
+    @property
+    def relates_questions(self) -> bool:
+        """Whether it shows which call a server's request belongs to."""
+
     async def run(
         self, receive: Receive, on_open: Callable[[], None], on_lost: Callable[[Exception], None]
     ) -> NoReturn:

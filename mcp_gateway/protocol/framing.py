@@ -30,6 +30,10 @@ class Unreadable:
     # The whole frame, unless it was too large: a part could end in half a secret.
     text: str | None = None
 
+    @property
+    def is_too_large(self) -> bool:
+        return isinstance(self.error, LimitExceeded)
+
 
 @dataclass(frozen=True, slots=True)
 class Parsed:
@@ -54,12 +58,17 @@ class FrameBuffer:
         if self.size > self._limit and len(self._data) > 2 * _END_BYTES:
             self._data = self._data[:_END_BYTES] + self._data[-_END_BYTES:]
 
+    def take_text(self) -> str:
+        """What has been collected, for data that is no message. The buffer starts anew."""
+        data, self._data, self.size = self._data, bytearray(), 0
+        return data.decode(errors="replace")
+
     def take(self) -> Frame | None:
         """The frame collected so far, or None if it is blank. The buffer starts anew."""
         data, size = self._data, self.size
         self._data, self.size = bytearray(), 0
         if size > self._limit:
-            too_large = f"a message of {size:,} bytes is too large"
+            too_large = "a message is too large"
             return _salvage(data, LimitExceeded.of("message_bytes", self._limit, too_large))
         if not data or data.isspace():
             return None

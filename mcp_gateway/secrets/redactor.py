@@ -75,20 +75,25 @@ class Redactor:
     def __init__(self, values: Iterable[str] = (), *, patterns: bool = True) -> None:
         self._known = KnownValues(values)
         self._learned = KnownValues(())
+        self._kept = 0  # How many of the first learned values are never forgotten.
         self._patterns = patterns
         rules = [*VENDOR_FORMATS.values(), private_keys.MARKER] if patterns else []
         rules += self._known.patterns
         self._any_rule = _compile(rules) if rules else None
         self._shortest = min(map(len, [PLACEHOLDER, *self._known.values]))
 
-    def fork(self) -> "Redactor":
-        """A redactor that knows what this one does, and keeps what it learns to itself."""
-        return copy(self)
+    def fork(self, *values: str) -> "Redactor":
+        """A redactor that also knows `values`, and keeps what it learns to itself."""
+        fork = copy(self)
+        fork.learn(*values)
+        fork._kept = len(fork._learned.values)
+        return fork
 
     def learn(self, *values: str) -> None:
         """Also mask values that came up while running."""
         if new := [value for value in values if value and value not in self._learned.values]:
-            self._learned = KnownValues([*self._learned.values[-_MAX_LEARNED:], *new])
+            kept, recent = self._learned.values[: self._kept], self._learned.values[-_MAX_LEARNED:]
+            self._learned = KnownValues([*kept, *recent, *new])
             self._shortest = min(self._shortest, *map(len, new))
 
     def text(self, text: str, tally: Counter[str] | None = None) -> str:

@@ -9,6 +9,8 @@ import anyio
 
 T = TypeVar("T")
 
+_OPEN_FILES = 10_240  # The most that macOS grants.
+
 
 def run(main: Callable[[], Awaitable[T]]) -> T:
     return anyio.run(main, backend_options={"use_uvloop": sys.platform != "win32"})
@@ -23,3 +25,14 @@ async def on_stop_signal(stop: Callable[[], object]) -> None:
         with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals:
             async for _ in signals:
                 stop()
+
+
+def allow_many_connections() -> None:
+    """Raise the limit on open files, which starts as low as 256. A session needs up to five."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(_OPEN_FILES, hard)
+        if 0 <= soft < wanted:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

@@ -1,0 +1,73 @@
+"""Work that goes on beside the calls, and waiting for work to end."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from typing import TypeVarTuple
+
+import anyio
+from anyio.abc import TaskGroup
+
+from mcp_gateway.logs import log
+
+Arguments = TypeVarTuple("Arguments")
+
+
+class Background:
+    """Tasks that last no longer than a connection. One that fails does not end the others."""
+
+    def __init__(self, tasks: TaskGroup) -> None:
+        self._tasks = tasks
+
+    @property
+    def is_closed(self) -> bool:
+        return self._tasks.cancel_scope.cancel_called
+
+    def spawn(self, job: Callable[[*Arguments], Awaitable[object]], *args: *Arguments) -> None:
+        async def run() -> None:
+            try:
+                await job(*args)
+            except Exception:
+                log.exception("internal error")
+
+        if not self.is_closed:
+            self._tasks.start_soon(run)
+
+    def close(self) -> None:
+        self._tasks.cancel_scope.cancel()
+
+
+@asynccontextmanager
+async def open_background() -> AsyncIterator[Background]:
+    """Leaving the block cancels the tasks and waits for their clean-up."""
+    failure = None
+    async with anyio.create_task_group() as tasks:
+        try:
+            yield Background(tasks)
+        except Exception as error:
+            failure = error  # Raised here, it would be wrapped in an ExceptionGroup.
+        finally:
+            tasks.cancel_scope.cancel()
+    if failure is not None:
+        raise failure
+
+
+class InFlight:
+    """Counts the work inside its `with` blocks, so that a shutdown can wait for it."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._empty: anyio.Event | None = None
+
+    def __enter__(self) -> None:
+        self.count += 1
+
+    def __exit__(self, *_: object) -> None:
+        self.count -= 1
+        if self._empty is not None and not self.count:
+            self._empty.set()
+            self._empty = None
+
+    async def wait_empty(self) -> None:
+        while self.count:
+            self._empty = self._empty or anyio.Event()
+            await self._empty.wait()

@@ -1,0 +1,1 @@
+"""`serve`: HTTP+SSE and Streamable HTTP for many clients at once."""

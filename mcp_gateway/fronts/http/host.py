@@ -1,0 +1,82 @@
+"""Listening, and stopping without cutting a call short."""
+
+import ipaddress
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import anyio
+import uvicorn
+
+from mcp_gateway.background import open_background
+from mcp_gateway.errors import ConfigError
+from mcp_gateway.fronts.http.app import build_app
+from mcp_gateway.fronts.http.sessions import Sessions
+from mcp_gateway.gateway import Gateway
+from mcp_gateway.logs import log
+from mcp_gateway.system.loop import on_stop_signal
+
+_BACKLOG = 2048
+# Longer than a proxy keeps an idle connection, so that it never reuses one that we are closing.
+_IDLE_CONNECTION_SECONDS = 75
+# For the last responses to reach clients that are still reading.
+_FLUSH_SECONDS = 3
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield  # Its own handling stops listening at once, but a running call may need an answer.
+
+
+def listen(host: str, port: int, *, may_be_public: bool) -> socket.socket:
+    try:
+        family, _, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        if not (may_be_public or ipaddress.ip_address(address[0]).is_loopback):
+            raise ConfigError(
+                f"Anyone who can reach {host} could use your servers and their credentials. "
+                "Add a [clients.NAME] table with a token, or pass --allow-anonymous."
+            )
+        return socket.create_server(address, family=family, backlog=_BACKLOG)
+    except (OSError, UnicodeError) as error:
+        cause = getattr(error, "strerror", None) or "the name is not valid"
+        raise ConfigError(f"Cannot listen on {host} port {port}: {cause}.") from None
+
+
+async def serve_http(gateway: Gateway, listener: socket.socket, host: str) -> None:
+    stopping, hurry = anyio.Event(), anyio.CancelScope()
+
+    def stop() -> None:
+        (hurry.cancel if stopping.is_set() else stopping.set)()
+
+    async with open_background() as signals, open_background() as background:
+        signals.spawn(on_stop_signal, stop)
+        sessions = Sessions(gateway, background)
+        server = _Server(
+            uvicorn.Config(
+                build_app(gateway, sessions, [host]),
+                lifespan="off",
+                ws="none",
+                log_config=None,
+                access_log=False,
+                proxy_headers=False,
+                server_header=False,
+                backlog=_BACKLOG,
+                timeout_keep_alive=_IDLE_CONNECTION_SECONDS,
+                timeout_graceful_shutdown=_FLUSH_SECONDS,
+            )
+        )
+
+        async def drain() -> None:
+            shown = f"[{host}]" if ":" in host else host
+            log.info("listening on http://%s:%d (/mcp and /sse)", shown, listener.getsockname()[1])
+            await stopping.wait()
+            sessions.is_draining = True
+            log.info("shutting down; waiting for %d calls", sessions.calls.count)
+            with hurry, anyio.move_on_after(gateway.config.settings.serve.shutdown_seconds):
+                await sessions.calls.wait_empty()
+            sessions.close()
+            server.should_exit = True
+
+        background.spawn(drain)
+        await server.serve([listener])

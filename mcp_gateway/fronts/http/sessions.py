@@ -1,0 +1,158 @@
+"""The open connections to servers, who owns each, and when it ends."""
+
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Literal
+
+import anyio
+
+from mcp_gateway.background import Background, InFlight, open_background
+from mcp_gateway.config.resolved import Server
+from mcp_gateway.errors import LimitExceeded
+from mcp_gateway.fronts.dispatcher import Dispatcher
+from mcp_gateway.fronts.http.outlet import Outlet
+from mcp_gateway.fronts.http.wire import Rejected
+from mcp_gateway.gateway import Client, Connection, Gateway
+from mcp_gateway.relay.param_headers import CheckParams
+
+Kind = Literal["sse", "streamable", "stateless"]
+
+_TRY_LATER = {"retry-after": "5"}
+
+
+@dataclass(frozen=True, slots=True)
+class Tenant:
+    """Whose request it is and, unless it is for all of them, for which server."""
+
+    client: Client
+    server: Server | None = None
+
+    @property
+    def key(self) -> tuple[Client, str | None]:
+        return self.client, self.server.name if self.server else None
+
+
+class Session:
+    """A handshake session, or what one tenant's stateless requests share."""
+
+    def __init__(self, tenant: Tenant, kind: Kind) -> None:
+        self.id = secrets.token_hex(16)
+        self.tenant = tenant
+        self.kind = kind
+        self.outlet = Outlet()
+        self.started = anyio.Event()
+        self.ended = anyio.Event()
+        self._users: set[object] = set()
+        self._last_used = anyio.current_time()
+
+    async def run(self, gateway: Gateway) -> None:
+        """Returns once it has been closed or has idled out, and its children are gone."""
+        settings = gateway.config.settings
+        async with open_background() as self.background:
+            try:
+                tenant = self.tenant
+                connection = Connection(gateway, tenant.client, self.background, tenant.server)
+                is_stateless = self.kind == "stateless"
+                self.dispatcher = Dispatcher(connection, None if is_stateless else self.outlet.send)
+                if is_stateless:
+                    self.dispatcher.upstream = CheckParams(
+                        self.dispatcher.upstream, settings.limits
+                    )
+                self.started.set()
+                await self._wait_until_idle(settings.serve.idle_seconds)
+            finally:
+                self.close()
+
+    def close(self) -> None:
+        self.ended.set()
+        self.background.close()
+        if self.started.is_set():
+            self.dispatcher.close()
+        self.started.set()
+
+    @contextmanager
+    def in_use(self) -> Iterator[Callable[[], None]]:
+        """Keep it from idling out. Yields a function that lets go early."""
+        self._users.add(user := object())
+
+        def release() -> None:
+            if user in self._users:
+                self._users.remove(user)
+                self._last_used = anyio.current_time()
+
+        try:
+            yield release
+        finally:
+            release()
+
+    async def _wait_until_idle(self, idle_seconds: float) -> None:
+        while True:
+            quiet_for = 0 if self._users else anyio.current_time() - self._last_used
+            if quiet_for >= idle_seconds:
+                return
+            await anyio.sleep(idle_seconds - quiet_for)
+
+
+class Sessions:
+    def __init__(self, gateway: Gateway, background: Background) -> None:
+        self._gateway = gateway
+        self._background = background
+        self._by_id: dict[str, Session] = {}
+        self._shared: dict[object, Session] = {}
+        self.calls = InFlight()
+        self.is_draining = False
+
+    def __len__(self) -> int:
+        return len(self._by_id)
+
+    async def open(self, tenant: Tenant, kind: Kind) -> Session:
+        self._refuse_if_draining()
+        limit = self._gateway.config.settings.serve.max_sessions
+        if sum(not each.ended.is_set() for each in self._by_id.values()) >= limit:
+            full = f"The gateway has too many sessions (serve.max_sessions = {limit})."
+            raise Rejected(503, full, code=LimitExceeded.code, headers=_TRY_LATER)
+        session = Session(tenant, kind)
+        self._by_id[session.id] = session
+        if kind == "stateless":
+            self._shared[tenant.key] = session
+        self._background.spawn(self._run, session)
+        await session.started.wait()
+        return session
+
+    async def shared(self, tenant: Tenant) -> Session:
+        self._refuse_if_draining()
+        session = self._shared.get(tenant.key)
+        if session is None or session.ended.is_set():
+            return await self.open(tenant, "stateless")
+        if not session.started.is_set():
+            await session.started.wait()
+        return session
+
+    def find(self, session_id: str | None, tenant: Tenant, kind: Kind) -> Session:
+        if not session_id:
+            raise Rejected(400, "The request names no session. Send initialize first.")
+        session = self._by_id.get(session_id)
+        # Another client's session looks like none at all.
+        is_own = session and (session.tenant.key, session.kind) == (tenant.key, kind)
+        if session is None or not is_own or session.ended.is_set():
+            raise Rejected(404, "There is no such session. Start a new one.")
+        return session
+
+    def close(self) -> None:
+        for session in self._by_id.values():
+            if session.started.is_set():
+                session.close()
+
+    def _refuse_if_draining(self) -> None:
+        if self.is_draining:
+            raise Rejected(503, "The gateway is shutting down.", headers=_TRY_LATER)
+
+    async def _run(self, session: Session) -> None:
+        try:
+            await session.run(self._gateway)
+        finally:
+            del self._by_id[session.id]
+            if self._shared.get(session.tenant.key) is session:
+                del self._shared[session.tenant.key]

@@ -1,0 +1,35 @@
+"""HTTP+SSE: a session is a GET of /sse, and its messages are posted to /messages."""
+
+from starlette.datastructures import QueryParams
+
+from mcp_gateway.fronts.dispatcher import run_counted
+from mcp_gateway.fronts.http.handshake import hold_open
+from mcp_gateway.fronts.http.visit import Visit
+
+
+async def stream(visit: Visit) -> None:
+    session, reply = await visit.sessions.open(visit.tenant, "sse"), visit.reply()
+    # A relative URL is right under any prefix, but not every client resolves one.
+    folder = ""
+    if prefix := visit.scope.get("root_path"):
+        server = visit.scope["path_params"].get("server")
+        folder = f"{prefix}/servers/{server}/" if server else f"{prefix}/"
+    endpoint = f"event: endpoint\ndata: {folder}messages?session_id={session.id}\n\n"
+    session.outlet.standing = reply
+    try:
+        await hold_open(visit, session, reply, endpoint.encode())
+    finally:
+        session.close()
+
+
+async def post(visit: Visit) -> None:
+    session_id = QueryParams(visit.scope["query_string"]).get("session_id")
+    session = visit.sessions.find(session_id, visit.tenant, "sse")
+    outlet = session.outlet
+    if outlet.standing is not None:
+        # A client that does not read its answers cannot pile up more of them.
+        await outlet.standing.wait_writable()
+    frame = await visit.read()
+    job = session.dispatcher.accept(frame)
+    session.background.spawn(run_counted, job, frame, visit.sessions.calls, outlet.send)
+    await visit.reply().finish(status=202)

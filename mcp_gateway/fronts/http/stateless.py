@@ -1,0 +1,79 @@
+"""Streamable HTTP in the stateless era: /mcp with everything in each request."""
+
+from contextlib import nullcontext
+
+import anyio
+from mcp.shared import inbound
+
+from mcp_gateway.errors import TimedOut, Unavailable
+from mcp_gateway.exchange import Channel
+from mcp_gateway.fronts.dispatcher import refusal_of
+from mcp_gateway.fronts.http.visit import Visit
+from mcp_gateway.fronts.http.wire import Kind, Rejected, status_of_unreadable
+from mcp_gateway.protocol import messages
+from mcp_gateway.protocol.framing import Frame, Unreadable
+from mcp_gateway.protocol.headers import PARAM_PREFIX
+from mcp_gateway.protocol.messages import Json, as_id, request_meta
+
+_STATUS: dict[object, int] = {
+    messages.HEADER_MISMATCH: 400,
+    messages.MISSING_CAPABILITY: 400,
+    messages.UNSUPPORTED_VERSION: 400,
+    messages.METHOD_NOT_FOUND: 404,
+}
+# Clients take most errors to the probe to mean an old server, and remember that.
+_PROBE_STATUS: dict[object, int] = {**_STATUS, Unavailable.code: 502, TimedOut.code: 504}
+
+
+async def post(visit: Visit, frame: Frame) -> None:
+    reply = visit.reply()
+    request = _message(frame)
+    if "id" not in request:
+        # This era has none that a server acts on; a cancellation could name another's call.
+        await reply.finish(status=202)
+        return
+    _check(visit, request)
+    session = await visit.sessions.shared(visit.tenant)
+    params = {name: value for name, value in visit.headers.items() if name.startswith(PARAM_PREFIX)}
+    is_listen, meta = request["method"] == messages.LISTEN, request_meta(request)
+    streams = is_listen or "progressToken" in meta or messages.LOG_LEVEL in meta
+    idle_kind: Kind = "events" if streams else "json"
+    with (
+        session.in_use(),
+        nullcontext() if is_listen else visit.sessions.calls,
+        anyio.CancelScope() as connected,
+    ):
+        interval = visit.settings.serve.keep_alive_seconds
+        async with reply.watched(interval, lambda: idle_kind, connected.cancel):
+            channel = Channel(reply.event, headers=params)
+            response = await session.dispatcher.answer(request, channel)
+            statuses = _PROBE_STATUS if request["method"] == "server/discover" else _STATUS
+            code = messages.error_code(response)
+            await reply.finish(response, statuses.get(as_id(code), 200))
+
+
+def _message(frame: Frame) -> Json:
+    if isinstance(frame, Unreadable):
+        error = refusal_of(frame)["error"]
+        status = status_of_unreadable(frame)
+        raise Rejected(status, error["message"], code=error["code"], request_id=frame.id)
+    message = frame.value
+    is_method = isinstance(message, dict) and isinstance(message.get("method"), str)
+    if not is_method or as_id(message.get("id", 0)) is None:
+        raise Rejected(400, "The body must be one request or notification.")
+    return dict(message)
+
+
+def _check(visit: Visit, request: Json) -> None:
+    names = [name for name, _ in visit.headers.raw if name.startswith(b"mcp-")]
+    if len(set(names)) < len(names):  # Two readers could each take a different copy.
+        repeated = "An Mcp-* header is repeated."
+        raise Rejected(400, repeated, code=messages.HEADER_MISMATCH, request_id=request["id"])
+    verdict = inbound.classify_inbound_request(request, headers=visit.headers)
+    if isinstance(verdict, inbound.InboundLadderRejection):
+        raise Rejected(
+            400, verdict.message, code=verdict.code, request_id=request["id"], data=verdict.data
+        )
+    if request["method"] == "initialize":
+        gone = "This protocol version has no initialize."
+        raise Rejected(404, gone, code=messages.METHOD_NOT_FOUND, request_id=request["id"])

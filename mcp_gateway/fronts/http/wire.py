@@ -1,0 +1,137 @@
+"""One HTTP request and its response."""
+
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
+from typing import Literal
+
+import anyio
+from starlette.datastructures import Headers
+from starlette.responses import Response
+from starlette.types import Receive, Send
+
+from mcp_gateway.protocol import messages
+from mcp_gateway.protocol.codec import encode
+from mcp_gateway.protocol.events import KEEP_ALIVE, encode_event
+from mcp_gateway.protocol.framing import Frame, FrameBuffer, Unreadable
+from mcp_gateway.protocol.headers import EVENT_STREAM, JSON
+
+Kind = Literal["events", "json"]
+
+# nginx holds a response back until it ends, unless told not to.
+_STREAMING = {"cache-control": "no-store, no-transform", "x-accel-buffering": "no"}
+
+
+class Rejected(Exception):
+    """The request gets an HTTP error, with a JSON-RPC error as its body."""
+
+    def __init__(
+        self,
+        status: int,
+        message: str,
+        *,
+        code: int = messages.INVALID_REQUEST,
+        request_id: object = None,
+        data: object = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> None:
+        body = encode(messages.error_response(request_id, code, message, data))
+        self.response = Response(body, status, headers, JSON)
+
+
+async def read_frame(headers: Headers, receive: Receive, limit: int) -> Frame:
+    # A web page can post a form to any address, but cannot give it this type unasked.
+    if not headers.get("content-type", "").lower().startswith(JSON):
+        raise Rejected(415, f"The body must be {JSON}.")
+    buffer = FrameBuffer(limit)
+    while True:
+        event = await receive()
+        if event["type"] == "http.disconnect":
+            raise Rejected(400, "The body was cut off.")
+        buffer.add(event.get("body", b""))
+        if not event.get("more_body"):
+            break
+    if (frame := buffer.take()) is None:
+        raise Rejected(400, "The body is empty.", code=messages.PARSE_ERROR)
+    return frame
+
+
+def status_of_unreadable(frame: Unreadable) -> int:
+    return 413 if frame.is_too_large else 400
+
+
+class Reply:
+    """A response that is plain JSON unless something has to be streamed first.
+
+    Python clients refuse an event over 1 MiB, so a large file must not become one needlessly.
+    """
+
+    def __init__(self, receive: Receive, send: Send, *, can_stream: bool = True) -> None:
+        self._receive = receive
+        self._send = send
+        self._can_stream = can_stream
+        self._kind: Kind | None = None
+        self._turn = anyio.Lock(fast_acquire=True)
+        self._is_over = False
+        self.headers: dict[str, str] = {}
+
+    @property
+    def takes_events(self) -> bool:
+        return self._can_stream and not self._is_over and self._kind != "json"
+
+    async def event(self, message: object) -> None:
+        """Waits while the client is not reading."""
+        if self.takes_events:
+            await self.write("events", encode_event(message))
+
+    async def write(self, kind: Kind, data: bytes | bytearray) -> None:
+        async with self._turn:
+            if self._is_over:
+                return
+            if self._kind is None:
+                await self._start(kind, 200, _STREAMING)
+            if self._kind == kind:
+                await self._send({"type": "http.response.body", "body": data, "more_body": True})
+
+    async def wait_writable(self) -> None:
+        async with self._turn:
+            pass
+
+    async def finish(self, response: object = None, status: int = 200) -> None:
+        async with self._turn:
+            if self._is_over:
+                return
+            self._is_over = True
+            body: bytes | bytearray = b""
+            if response is not None:
+                body = encode_event(response) if self._kind == "events" else encode(response)
+            if self._kind is None:
+                await self._start("json", status, {"content-length": str(len(body))})
+            await self._send({"type": "http.response.body", "body": body})
+
+    @asynccontextmanager
+    async def watched(
+        self, interval: float, idle_kind: Callable[[], Kind], on_gone: Callable[[], object]
+    ) -> AsyncIterator[None]:
+        """Meanwhile, keep the connection alive and call `on_gone` if the client closes it."""
+
+        async def watch() -> None:
+            while True:
+                with anyio.move_on_after(interval):
+                    await self._receive()
+                    break
+                kind = self._kind or (idle_kind() if self._can_stream else "json")
+                await self.write(kind, KEEP_ALIVE if kind == "events" else b" ")
+            if not self._is_over:
+                self._is_over = True
+                on_gone()
+
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(watch)
+            yield
+            tasks.cancel_scope.cancel()
+
+    async def _start(self, kind: Kind, status: int, extra: Mapping[str, str]) -> None:
+        headers = {"content-type": EVENT_STREAM if kind == "events" else JSON, **extra}
+        raw = [(name.encode(), value.encode()) for name, value in (headers | self.headers).items()]
+        await self._send({"type": "http.response.start", "status": status, "headers": raw})
+        self._kind = kind

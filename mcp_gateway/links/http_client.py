@@ -1,0 +1,183 @@
+"""HTTP requests to one server.
+
+Credentials go to the server's own origin and nowhere else. No error quotes a URL or a library's
+message, which may hold one.
+"""
+
+import os
+import socket
+import ssl
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager
+from functools import cache
+
+import httpx2
+
+from mcp_gateway.config.resolved import Server
+from mcp_gateway.errors import Unavailable
+from mcp_gateway.protocol.framing import Frame, FrameBuffer, Parsed, Unreadable
+from mcp_gateway.protocol.messages import field
+from mcp_gateway.secrets.redactor import Redactor
+from mcp_gateway.version import __version__
+
+# Reads have no limit here: a stream may be quiet for hours, and each call has its own deadline.
+_TIMEOUT = httpx2.Timeout(None, connect=15)
+# Every open stream holds a connection. Idle ones are dropped before servers commonly do, at 5 s.
+_POOL = httpx2.Limits(max_connections=None, max_keepalive_connections=16, keepalive_expiry=4)
+_MAX_REDIRECTS = 5
+_MAX_ERROR_BYTES = 64 * 1024
+_MAX_QUOTE_LENGTH = 300
+
+_MENDS = {
+    401: "Check its credentials.",
+    403: "Its credentials do not allow this.",
+    404: "Check its URL.",
+    405: "Check its URL and its transport.",
+    407: "The proxy wants credentials.",
+    429: "It is limiting requests; try again later.",
+}
+
+
+@cache
+def _tls(ca_file: str | None) -> ssl.SSLContext:
+    # Loading the certificates is slow, so every link shares them.
+    return ssl.create_default_context(cafile=ca_file) if ca_file else httpx2.create_ssl_context()
+
+
+def media_type(response: httpx2.Response) -> str:
+    return response.headers.get("content-type", "").partition(";")[0].strip().lower()
+
+
+async def read_frame(response: httpx2.Response, limit: int) -> Frame | None:
+    """The body. The limit counts it as decompressed, and reading stops there."""
+    buffer = FrameBuffer(limit)
+    async for chunk in response.aiter_bytes():
+        buffer.add(chunk)
+        if buffer.size > limit:
+            break
+    return buffer.take()
+
+
+class HttpClient:
+    def __init__(self, server: Server, redactor: Redactor) -> None:
+        self.name = server.name
+        self._server = server
+        self._redactor = redactor
+        try:
+            self.url = httpx2.URL(server.url or "")
+            self._client = self._new_client()
+        except (httpx2.InvalidURL, OSError, ValueError, ImportError) as error:
+            raise Unavailable(
+                f"Server {self.name} cannot be used: its URL, its CA file or a proxy variable is "
+                f"not valid ({type(error).__name__})."
+            ) from None
+
+    def _new_client(self) -> httpx2.AsyncClient:
+        headers = httpx2.Headers({"user-agent": f"mcp-gateway/{__version__}"})
+        headers.update(self._server.headers)
+        return httpx2.AsyncClient(
+            headers=headers,
+            auth=(self.url.username, self.url.password) if self.url.userinfo else None,
+            verify=_tls(self._server.ca_file),
+            timeout=_TIMEOUT,
+            limits=_POOL,
+        )
+
+    async def close(self) -> None:
+        await self._client.aclose()
+
+    def within_origin(self, base: httpx2.URL, reference: str, what: str) -> httpx2.URL:
+        try:
+            target = base.join(reference)
+        except (httpx2.InvalidURL, ValueError):
+            raise Unavailable(f"Server {self.name} sent {what} that is not a URL.") from None
+        if (target.scheme, target.host, target.port) != (base.scheme, base.host, base.port):
+            raise Unavailable(
+                f"Server {self.name} sent {what} to another origin, where the gateway will not "
+                "take its credentials. If you trust that origin, put it in the server's url."
+            )
+        return target
+
+    @asynccontextmanager
+    async def open(
+        self,
+        method: str,
+        headers: Mapping[str, str],
+        body: bytes | None = None,
+        url: httpx2.URL | None = None,
+    ) -> AsyncIterator[httpx2.Response]:
+        """A response with its body unread. Raises Unavailable, also while that is being read."""
+        url = url or self.url
+        try:
+            for _ in range(_MAX_REDIRECTS):
+                if self._client.is_closed:
+                    raise Unavailable(f"The connection to server {self.name} was closed.")
+                async with self._client.stream(method, url, headers=headers, content=body) as reply:
+                    if not reply.has_redirect_location:
+                        yield reply
+                        return
+                url = self.within_origin(url, reply.headers["location"], "a redirect")
+        except (httpx2.HTTPError, httpx2.InvalidURL, ssl.SSLError) as error:
+            raise Unavailable(f"Server {self.name} {_describe(error)}") from None
+        raise Unavailable(f"Server {self.name} redirects without end.")
+
+    async def error_body(self, response: httpx2.Response) -> Frame | None:
+        return await read_frame(response, _MAX_ERROR_BYTES)
+
+    def rejection(self, response: httpx2.Response, body: Frame | None) -> str:
+        """Say what is wrong with a response that is not a protocol message."""
+        status = response.status_code
+        what = f"HTTP {status} {httpx2.codes.get_reason_phrase(status)}".strip()
+        mend = _MENDS.get(status, "")
+        if "html" in media_type(response):
+            what += " with an HTML page"
+            mend = mend or (
+                "Its URL may lead to a login page or a website." if status < 300 else ""
+            )
+        elif status < 300:
+            what += " with no protocol message"
+        elif quote := " ".join(self._redactor.text(_words_in(body)).split()):
+            what += f" ({quote[:_MAX_QUOTE_LENGTH]})"
+        if (wait := response.headers.get("retry-after", "")).isdigit():
+            mend += f" It asks to wait {wait[:6]} s."
+        return f"Server {self.name} answered {what}. {mend}".strip()
+
+
+def _words_in(body: Frame | None) -> str:
+    if isinstance(body, Unreadable):
+        return body.text or ""
+    value = body.value if isinstance(body, Parsed) and isinstance(body.value, dict) else {}
+    said = [field(value, "error").get("message")]
+    said += (value.get(key) for key in ("error_description", "message", "detail", "error"))
+    return next((each for each in said if isinstance(each, str)), "")
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        if isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        else:
+            error = error.__cause__ or error.__context__
+
+
+def _describe(error: Exception) -> str:
+    for cause in _causes(error):
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            return (
+                f"has a TLS certificate that is not trusted: {cause.verify_message}. "
+                "For a private CA, set ca_file or SSL_CERT_FILE."
+            )
+        if isinstance(cause, ssl.SSLError) and cause.reason:
+            return f"failed the TLS handshake ({cause.reason})."
+        if isinstance(cause, socket.gaierror):
+            return "cannot be reached: its host name is not known."
+        if type(cause).__module__ == "builtins" and isinstance(cause, OSError) and cause.errno:
+            return f"cannot be reached: {os.strerror(cause.errno)}."
+    if isinstance(error, httpx2.TimeoutException):
+        return "cannot be reached: connecting timed out."
+    if isinstance(error, httpx2.ProxyError):
+        return "cannot be reached: the proxy refused."
+    if isinstance(error, httpx2.DecodingError):
+        return "sent a body that cannot be decompressed."
+    return f"broke off the connection ({type(error).__name__})."

@@ -1,0 +1,118 @@
+"""A server at a URL, over whichever of the two HTTP transports it speaks."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import NoReturn
+
+import anyio
+
+from mcp_gateway.background import InFlight, open_background
+from mcp_gateway.config.resolved import Server
+from mcp_gateway.errors import Unavailable
+from mcp_gateway.links.http_client import HttpClient
+from mcp_gateway.links.sse import Sse
+from mcp_gateway.links.streamable import NotStreamable, Streamable
+from mcp_gateway.links.transport import Receive, Reply
+from mcp_gateway.protocol.framing import Parsed
+from mcp_gateway.protocol.messages import METHOD_NOT_FOUND, Json, error_response
+from mcp_gateway.secrets.redactor import Redactor
+
+# When one request finds the session gone, the others get this long to find out the same, which
+# makes them safe to send again.
+_LAST_REQUESTS_SECONDS = 0.5
+
+
+class RemoteTransport:
+    def __init__(self, server: Server, redactor: Redactor, message_bytes: int) -> None:
+        self._server = server
+        self._redactor = redactor
+        self._limit = message_bytes
+        self._chosen: Streamable | Sse | None = None
+        self._choosing = anyio.Lock()
+        self._requests = InFlight()
+        self._scopes: set[anyio.CancelScope] = set()
+
+    @property
+    def relates_questions(self) -> bool:
+        return isinstance(self._chosen, Streamable)
+
+    async def run(
+        self, receive: Receive, on_open: Callable[[], None], on_lost: Callable[[Exception], None]
+    ) -> NoReturn:
+        self._http = HttpClient(self._server, self._redactor)
+        try:
+            async with open_background() as background:
+                self._streamable = Streamable(
+                    self._http, self._redactor, self._limit, receive, on_lost, background
+                )
+                self._follow: Callable[[Sse], None] = lambda sse: background.spawn(
+                    partial(sse.follow, receive, on_lost)
+                )
+                if self._server.transport == "sse":
+                    self._chosen = await self._open_sse(
+                        Sse(self._http, self._redactor, self._limit)
+                    )
+                elif self._server.transport == "http":
+                    self._chosen = self._streamable
+                on_open()
+                await anyio.sleep_forever()
+        finally:
+            with anyio.CancelScope(shield=True):
+                await self._close()
+        raise AssertionError
+
+    async def send(
+        self, message: Json, headers: Mapping[str, str], reply: Reply | None = None
+    ) -> None:
+        with self._requests, anyio.CancelScope() as scope:
+            self._scopes.add(scope)
+            try:
+                await self._send(message, headers, reply)
+                return
+            except NotStreamable as refusal:
+                if not (reply and refusal.status == 400 and message["method"] == "server/discover"):
+                    raise
+                # That is how a server of the handshake era may refuse the probe.
+                answer = error_response(message["id"], METHOD_NOT_FOUND, str(refusal))
+                await reply.receive(Parsed(answer, 0))
+                return
+            finally:
+                self._scopes.discard(scope)
+        raise Unavailable(f"The connection to server {self._server.name} was lost.")
+
+    async def _send(self, message: Json, headers: Mapping[str, str], reply: Reply | None) -> None:
+        if self._chosen is None:
+            async with self._choosing:
+                if self._chosen is None and await self._try_streamable(message, headers, reply):
+                    return
+        assert self._chosen is not None
+        await self._chosen.send(message, headers, reply)
+
+    async def _try_streamable(
+        self, message: Json, headers: Mapping[str, str], reply: Reply | None
+    ) -> bool:
+        """Choose the transport, and say whether the message has been sent on the way."""
+        try:
+            await self._streamable.send(message, headers, reply)
+        except NotStreamable as refusal:
+            sse = Sse(self._http, self._redactor, self._limit)
+            try:
+                self._chosen = await self._open_sse(sse)
+            except Unavailable as failure:
+                raise failure if sse.has_stream or refusal.status == 405 else refusal from None
+            return False
+        self._chosen = self._streamable
+        return True
+
+    async def _open_sse(self, sse: Sse) -> Sse:
+        self._follow(sse)
+        await sse.opened()
+        return sse
+
+    async def _close(self) -> None:
+        with anyio.move_on_after(_LAST_REQUESTS_SECONDS):
+            await self._requests.wait_empty()
+        for scope in self._scopes:
+            scope.cancel()
+        await self._streamable.close()
+        await self._http.close()

@@ -1,0 +1,86 @@
+"""HTTP+SSE towards a server: one stream down, and a POST for each message up."""
+
+from collections.abc import Callable, Mapping
+from urllib.parse import parse_qsl
+
+import anyio
+import httpx2
+
+from mcp_gateway.errors import GatewayError, NotDelivered, Unavailable
+from mcp_gateway.links.http_client import HttpClient, media_type
+from mcp_gateway.links.transport import Receive, Reply
+from mcp_gateway.protocol import headers as names
+from mcp_gateway.protocol.codec import encode
+from mcp_gateway.protocol.events import Endpoint, EventFramer
+from mcp_gateway.protocol.framing import Parsed
+from mcp_gateway.protocol.messages import METHOD_NOT_FOUND, Json, error_response
+from mcp_gateway.secrets import discovery
+from mcp_gateway.secrets.redactor import Redactor
+
+# The endpoint is a stream's first event. A stream that lacks it is some other kind.
+_ENDPOINT_SECONDS = 15
+
+
+class Sse:
+    def __init__(self, http: HttpClient, redactor: Redactor, message_bytes: int) -> None:
+        self._http = http
+        self._redactor = redactor
+        self._limit = message_bytes
+        self._endpoint: httpx2.URL | None = None
+        self._settled = anyio.Event()
+        self._failure = ""
+        # Whether the URL gave an event stream at all.
+        self.has_stream = False
+
+    async def follow(self, receive: Receive, on_lost: Callable[[Exception], None]) -> None:
+        try:
+            await self._read(receive)
+        except GatewayError as error:
+            self._failure = str(error)
+            if self._endpoint is not None:
+                on_lost(error)
+        finally:
+            self._settled.set()
+
+    async def opened(self) -> None:
+        with anyio.move_on_after(_ENDPOINT_SECONDS):
+            await self._settled.wait()
+        if self._endpoint is None:
+            silent = f"Server {self._http.name} did not say where to post messages."
+            raise Unavailable(self._failure or silent)
+
+    async def send(self, message: Json, extra: Mapping[str, str], reply: Reply | None) -> None:
+        headers = {"content-type": names.JSON}
+        async with self._http.open("POST", headers, encode(message), self._endpoint) as response:
+            body = await self._http.error_body(response)
+        if response.status_code == 404:
+            raise NotDelivered(f"Server {self._http.name} has ended the session.")
+        if response.status_code == 400 and reply and message["method"] == "server/discover":
+            refusal = error_response(message["id"], METHOD_NOT_FOUND, "Method not found")
+            await reply.receive(Parsed(refusal, 0))
+        elif not response.is_success:
+            raise Unavailable(self._http.rejection(response, body))
+
+    async def _read(self, receive: Receive) -> None:
+        async with self._http.open("GET", {"accept": names.EVENT_STREAM}) as response:
+            if not (response.is_success and media_type(response) == names.EVENT_STREAM):
+                body = await self._http.error_body(response)
+                raise Unavailable(self._http.rejection(response, body))
+            self.has_stream = True
+            events = EventFramer(self._limit)
+            async for chunk in response.aiter_bytes():
+                for event in events.feed(chunk):
+                    if not isinstance(event, Endpoint):
+                        await receive(event)
+                    elif self._endpoint is None:
+                        self._use(self._http.within_origin(response.url, event.url, "an endpoint"))
+        raise Unavailable(f"Server {self._http.name} closed its event stream.")
+
+    def _use(self, endpoint: httpx2.URL) -> None:
+        # The endpoint names the session, so whoever has it can act as the user.
+        query = parse_qsl(endpoint.query.decode())
+        found = [each.value for each in discovery.in_server_url("", str(endpoint)) if not each.left]
+        found += (value for name, value in query if "session" in name.lower())
+        self._redactor.learn(*(each for each in found if len(each) >= discovery.MIN_SECRET_LENGTH))
+        self._endpoint = endpoint
+        self._settled.set()

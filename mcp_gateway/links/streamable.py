@@ -1,0 +1,205 @@
+"""Streamable HTTP towards a server, in both eras."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from http import HTTPStatus
+
+import anyio
+import httpx2
+
+from mcp_gateway.background import Background
+from mcp_gateway.errors import GatewayError, NotDelivered, Unavailable
+from mcp_gateway.links.http_client import HttpClient, media_type, read_frame
+from mcp_gateway.links.transport import Receive, Reply
+from mcp_gateway.protocol import headers as names
+from mcp_gateway.protocol import messages
+from mcp_gateway.protocol.codec import encode
+from mcp_gateway.protocol.events import Endpoint, EventFramer
+from mcp_gateway.protocol.framing import Frame, Parsed
+from mcp_gateway.protocol.messages import Json, field
+from mcp_gateway.secrets.discovery import MIN_SECRET_LENGTH
+from mcp_gateway.secrets.redactor import Redactor
+
+# A stream ends right after its answer, and reading to the end keeps the connection for reuse.
+_STREAM_END_SECONDS = 0.05
+# What a server announces before its GET stream is open is lost, but some delay the headers.
+_STREAM_OPEN_SECONDS = 0.25
+_FIRST_RETRY_SECONDS = 0.1
+_LAST_RETRY_SECONDS = 30
+_GOODBYE_SECONDS = 1
+# With one of these a server speaks about the request, rather than about itself or the user.
+_ABOUT_THE_REQUEST = (400, 404, 406, 409, 415, 422)
+
+
+class NotStreamable(Unavailable):
+    """The URL does not take POSTs, so it may be an HTTP+SSE server."""
+
+    status = 0
+
+
+class Streamable:
+    def __init__(
+        self,
+        http: HttpClient,
+        redactor: Redactor,
+        message_bytes: int,
+        receive: Receive,
+        on_lost: Callable[[Exception], None],
+        background: Background,
+    ) -> None:
+        self._http = http
+        self._redactor = redactor
+        self._limit = message_bytes
+        self._receive = receive
+        self._on_lost = on_lost
+        self._background = background
+        # The session's id and version, once there has been a handshake.
+        self._session: dict[str, str] = {}
+
+    async def send(self, message: Json, extra: Mapping[str, str], reply: Reply | None) -> None:
+        method = message.get("method")
+        if method == messages.CANCELLED and not self._session:
+            return  # Closing its stream has cancelled a stateless request.
+        headers = {"accept": f"{names.JSON}, {names.EVENT_STREAM}", "content-type": names.JSON}
+        if messages.is_stateless(message):
+            headers |= {**extra, **names.routing_headers(message)}
+        else:
+            headers |= self._session
+        events = EventFramer(self._limit)
+        try:
+            async with self._http.open("POST", headers, encode(message)) as response:
+                if not response.is_success:
+                    await self._refused(response, message, reply)
+                    return
+                if reply is None or response.status_code == HTTPStatus.ACCEPTED:
+                    await self._http.error_body(response)
+                    reply = None
+                elif method == "initialize":
+                    await self._read(response, events, self._handshake(response, reply))
+                else:
+                    await self._read(response, events, reply)
+        except Unavailable:
+            if reply is None or not (reply.is_complete or events.last_id):
+                raise
+        while reply is not None and not reply.is_complete:
+            events = await self._resume(events, reply)
+        if method == messages.INITIALIZED:
+            is_open = anyio.Event()
+            self._background.spawn(self._listen, is_open)
+            with anyio.move_on_after(_STREAM_OPEN_SECONDS):
+                await is_open.wait()
+
+    async def close(self) -> None:
+        if names.SESSION_ID in self._session:
+            with anyio.move_on_after(_GOODBYE_SECONDS), suppress(GatewayError):
+                async with self._http.open("DELETE", self._session):
+                    pass
+
+    def _handshake(self, response: httpx2.Response, reply: Reply) -> Reply:
+        if session_id := response.headers.get(names.SESSION_ID):
+            if not (session_id.isascii() and session_id.isprintable()):
+                raise Unavailable(f"Server {self._http.name} sent a session id that is not ASCII.")
+            if len(session_id) >= MIN_SECRET_LENGTH:
+                self._redactor.learn(session_id)
+            self._session[names.SESSION_ID] = session_id
+        return _HandshakeReply(reply, self._session)
+
+    async def _read(self, response: httpx2.Response, events: EventFramer, reply: Reply) -> None:
+        if media_type(response) == names.EVENT_STREAM:
+            with anyio.CancelScope() as reading:
+                async for chunk in response.aiter_bytes():
+                    for event in events.feed(chunk):
+                        if isinstance(event, Endpoint):
+                            raise NotStreamable(f'Server {self._http.name} needs transport "sse".')
+                        if not reply.is_complete:
+                            await reply.receive(event)
+                    if reply.is_complete:
+                        soon = anyio.current_time() + _STREAM_END_SECONDS
+                        reading.deadline = min(reading.deadline, soon)
+            return
+        if "html" not in media_type(response) and (body := await read_frame(response, self._limit)):
+            await reply.receive(body)
+        if not reply.is_complete:
+            raise Unavailable(self._http.rejection(response, None))
+
+    async def _resume(self, ended: EventFramer, reply: Reply) -> EventFramer:
+        """A server may close a call's stream and have the client poll for the rest."""
+        if not (ended.last_id and self._session):
+            raise Unavailable(f"Server {self._http.name} closed the stream before it answered.")
+        await anyio.sleep(max(ended.retry_seconds or 0, _FIRST_RETRY_SECONDS))
+        events = ended.resumed()
+        async with self._http.open("GET", self._stream_headers(ended)) as response:
+            if not response.is_success:
+                raise Unavailable(self._http.rejection(response, None))
+            await self._read(response, events, reply)
+        return events
+
+    async def _refused(self, response: httpx2.Response, message: Json, reply: Reply | None) -> None:
+        status, body = response.status_code, await self._http.error_body(response)
+        value = body.value if isinstance(body, Parsed) and isinstance(body.value, dict) else {}
+        error = field(value, "error") if "jsonrpc" in value else {}
+        # The spec says 404; servers built on the TypeScript SDK's examples say 400.
+        is_forgotten = status == 404 or (
+            status == 400 and value.get("id") is None and "session" in str(error).lower()
+        )
+        if is_forgotten and names.SESSION_ID in self._session:
+            self._session.clear()
+            raise NotDelivered(f"Server {self._http.name} has ended the session.")
+        is_answer = status == 500 and value.get("id") == message.get("id")
+        if body and error and reply and (status in _ABOUT_THE_REQUEST or is_answer):
+            await reply.receive(body)
+            return
+        cause = self._http.rejection(response, body)
+        if status not in (400, 404, 405):
+            raise Unavailable(cause)
+        wrong_transport = NotStreamable(cause)
+        wrong_transport.status = status
+        raise wrong_transport
+
+    async def _listen(self, is_open: anyio.Event) -> None:
+        """Keep the stream for messages that belong to no request open, if the server has one."""
+        events, pause, has_worked = EventFramer(self._limit), _FIRST_RETRY_SECONDS, False
+        while True:
+            opened_at = anyio.current_time()
+            with suppress(Unavailable):
+                async with self._http.open("GET", self._stream_headers(events)) as response:
+                    is_open.set()
+                    if has_worked and response.status_code in (400, 404):
+                        self._on_lost(
+                            Unavailable(f"Server {self._http.name} has ended the session.")
+                        )
+                    if response.is_success and media_type(response) == names.EVENT_STREAM:
+                        has_worked = True
+                        async for chunk in response.aiter_bytes():
+                            for event in events.feed(chunk):
+                                if not isinstance(event, Endpoint):
+                                    await self._receive(event)
+                    elif response.status_code < 500 and response.status_code not in (409, 429):
+                        return
+            if anyio.current_time() - opened_at > _LAST_RETRY_SECONDS:
+                pause = _FIRST_RETRY_SECONDS
+            await anyio.sleep(max(pause, events.retry_seconds or 0))
+            events, pause = events.resumed(), min(pause * 2, _LAST_RETRY_SECONDS)
+
+    def _stream_headers(self, events: EventFramer) -> dict[str, str]:
+        position = {"last-event-id": events.last_id} if events.last_id else {}
+        return {"accept": names.EVENT_STREAM, **self._session, **position}
+
+
+class _HandshakeReply:
+    """Notes the version that the server chose, which every later request must name."""
+
+    def __init__(self, reply: Reply, session: dict[str, str]) -> None:
+        self._reply = reply
+        self._session = session
+
+    @property
+    def is_complete(self) -> bool:
+        return self._reply.is_complete
+
+    async def receive(self, frame: Frame) -> None:
+        if isinstance(frame, Parsed) and isinstance(frame.value, dict):
+            version = field(frame.value, "result").get("protocolVersion")
+            if isinstance(version, str) and version.isascii() and version.isprintable():
+                self._session[names.PROTOCOL_VERSION] = version
+        await self._reply.receive(frame)
