@@ -1,8 +1,12 @@
-"""What no rule touches arrives equal, in both directions."""
+"""On every pair of transports the rules hold, and what no rule touches arrives equal."""
+
+from contextlib import ExitStack
+from itertools import product
 
 import pytest
 
-from tests.support.setups import text
+from tests.support.lab import Lab
+from tests.support.setups import SECRET, blob, file_name, text
 
 ODD = {"big": 2**80, "text": "é\0\u2028\U0001f600", "empty": [{}, [], "", None], "half": 0.5}
 QUESTIONS = {
@@ -13,14 +17,35 @@ QUESTIONS = {
 SUBSCRIPTION = "io.modelcontextprotocol/subscriptionId"
 
 
-@pytest.fixture(scope="module", params=["handshake", "stateless"])
-def agent(shared_lab, request):
-    return shared_lab.run(era=request.param)
+TRANSPORTS = ["stdio", "sse", "http"]
+# HTTP+SSE has no stateless form.
+ROUTES = [
+    *product(["handshake"], TRANSPORTS, TRANSPORTS),
+    *product(["stateless"], ["stdio", "http"], ["stdio", "http"]),
+]
+
+
+@pytest.fixture(scope="module", params=ROUTES, ids="-".join)
+def agent(tmp_path_factory, request):
+    era, front, back = request.param
+    with ExitStack() as cleanup:
+        lab = Lab(tmp_path_factory.mktemp("lab"), cleanup)
+        yield lab.through(front, era, servers={"s": lab.server(back)})
 
 
 def only_in(era, agent):
     if agent.era != era:
         pytest.skip(f"only the {era} era has this")
+
+
+def test_files_are_named_and_secrets_masked(agent):
+    file, words, _note = agent.echo(blob(f"https://h.test/{SECRET}"), text(SECRET))["content"]
+    assert (file_name(file), words["text"]) == ("[REDACTED].pdf", "[REDACTED]")
+
+
+def test_a_large_message_passes_both_ways(agent):
+    large = "é\n" * 1_000_000
+    assert agent.echo(text(large))["content"] == [text(large)]
 
 
 def test_an_unknown_method_and_its_fields_pass_both_ways(agent):

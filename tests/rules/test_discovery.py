@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -21,6 +22,15 @@ def assert_case_holds(agent, case):
 @pytest.mark.parametrize("case", [c for c in CASES if "url" not in c], ids=lambda case: case["why"])
 def test_each_example_holds_through_the_gateway(lab, case):
     agent = lab.attach("--", *SCRIPTED, *case.get("args", []), env=case.get("env"))
+    agent.open()
+    assert_case_holds(agent, case)
+
+
+@pytest.mark.parametrize("case", [c for c in CASES if "url" in c], ids=lambda case: case["why"])
+def test_each_remote_example_holds_through_the_gateway(lab, case):
+    url = re.sub(r"https://[^/]+", lab.remote().url, case["url"])
+    headers = [f"--header={name}: {value}" for name, value in case.get("headers", {}).items()]
+    agent = lab.attach("--url", url, *headers)
     agent.open()
     assert_case_holds(agent, case)
 

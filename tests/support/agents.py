@@ -6,7 +6,7 @@ import subprocess
 import threading
 
 # No test waits longer than this for anything. It is a bound, not a measurement.
-PATIENCE = 60
+PATIENCE = 30
 
 CAPABILITIES = {"sampling": {}, "elicitation": {"form": {}}, "roots": {"listChanged": True}}
 
@@ -43,7 +43,7 @@ class Process:
 
     def __init__(self, command, **options):
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        self.popen = subprocess.Popen(command, **pipes, **options)
+        self.popen = subprocess.Popen(command, **pipes | options)
         self.pid = self.popen.pid
         self.lines = Inbox()
         self._reader = follow(self.popen.stderr, lambda line: self.lines.add(line.decode()))

@@ -259,6 +259,8 @@ def parse_options():
     parser.add_argument("--name", default="scripted")
     parser.add_argument("--answers", type=json.loads, default={}, help="a script for each method")
     parser.add_argument("--linger", action="store_true", help="stay when standard input closes")
+    parser.add_argument("--port", type=int, default=0)
+    parser.add_argument("--certificate")
     parser.add_argument("--gate", help="a FIFO to read before starting")
     return parser.parse_known_args()[0]
 

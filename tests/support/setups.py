@@ -15,6 +15,7 @@ TESTS = Path(__file__).parents[1]
 SAMPLES = TESTS / "samples"
 GATEWAY = [sys.executable, "-m", "mcp_gateway"]
 SCRIPTED = [sys.executable, str(TESTS / "support" / "scripted_server.py")]
+SCRIPTED_HTTP = [sys.executable, str(TESTS / "support" / "scripted_http.py")]
 SDK_SERVER = [sys.executable, str(TESTS / "support" / "sdk_server.py")]
 
 SECRET = "fake-secret-value-0123"

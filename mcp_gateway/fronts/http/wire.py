@@ -117,7 +117,8 @@ class Reply:
         async def watch() -> None:
             while True:
                 with anyio.move_on_after(interval):
-                    await self._receive()
+                    while (await self._receive())["type"] != "http.disconnect":
+                        pass
                     break
                 kind = self._kind or (idle_kind() if self._can_stream else "json")
                 await self.write(kind, KEEP_ALIVE if kind == "events" else b" ")

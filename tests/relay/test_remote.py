@@ -1,0 +1,153 @@
+import json
+import socket
+
+import pytest
+import trustme
+
+from mcp_gateway.protocol.events import EventFramer
+from tests.support.setups import SDK_SERVER, SECRET, blob, cli, file_name, text
+from tests.support.web import canned
+
+EVENTS = {"content-type": "text/event-stream"}
+JSON = {"content-type": "application/json"}
+
+
+def failure(lab, url, *flags, **options):
+    """The error that an agent gets, having checked that neither it nor the log has the secret."""
+    agent = lab.attach("--log-level", "debug", "--url", url, *flags, **options)
+    message = agent.open()["error"]["message"]
+    agent.process.close()
+    assert SECRET not in message + agent.process.log
+    return message
+
+
+@pytest.mark.parametrize("front", ["stdio", "http"])
+def test_a_token_in_the_servers_url_is_in_no_message_and_no_log(lab, front):
+    url = f"{lab.remote().url}/sse/{SECRET}"
+    if front == "stdio":
+        agent = lab.attach(
+            "--log-level=debug", "--url", url.replace(SECRET, "${K}"), env={"K": SECRET}
+        )
+    else:
+        agent = lab.visit(lab.serve("--log-level=debug", servers={"s": {"url": url}}))
+    agent.open()
+    assert file_name(agent.echo(blob(url))["content"][0]) == "[REDACTED].pdf"
+    assert "error" in agent.act({"exit": 1})
+    agent.process.close()
+    assert "DEBUG" in agent.process.log
+    assert SECRET not in str(agent.inbox.items) + agent.process.log
+
+
+@pytest.mark.parametrize(
+    ("status", "headers", "body", "cause"),
+    [
+        (401, JSON, f'{{"error": "bad key {SECRET}"}}', "401 Unauthorized (bad key [REDACTED])"),
+        (404, {}, f"Cannot POST /sse/{SECRET}", "404 Not Found"),
+        (429, {"retry-after": "7"}, "", "wait 7 s"),
+        (
+            503,
+            {"content-type": "text/html"},
+            f"<h1>{SECRET}</h1>",
+            "503 Service Unavailable with an HTML",
+        ),
+        (200, {"content-type": "text/html"}, "<form>", "login page"),
+        (200, JSON, '{"hello": 1}', "no protocol message"),
+        (200, EVENTS, ": bye\n\n", "closed the stream before it answered"),
+        (307, {"location": f"/sse/{SECRET}"}, "", "redirects without end"),
+    ],
+    ids=lambda value: str(value)[:12],
+)
+def test_a_bad_response_becomes_an_error_that_names_the_cause(lab, status, headers, body, cause):
+    with canned(lambda _: (status, headers, body)) as (url, _):
+        assert cause in failure(lab, f"{url}/sse/{SECRET}")
+
+
+def test_a_closed_port_is_named(lab):
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{reserved.getsockname()[1]}/sse/{SECRET}"
+        assert "Connection refused" in failure(lab, url)
+
+
+@pytest.mark.parametrize("how", ["a redirect", "an endpoint"])
+def test_credentials_never_leave_the_servers_origin(lab, how):
+    with canned(lambda _: (200, {}, "")) as (elsewhere, arrived):
+
+        def respond(request):
+            if how == "a redirect":
+                return 307, {"location": elsewhere}, ""
+            return 200, EVENTS, f"event: endpoint\ndata: {elsewhere}/messages\n\n"
+
+        with canned(respond) as (url, _):
+            message = failure(lab, url, "--header", f"X-Api-Key: {SECRET}")
+    assert f"{how} to another origin" in message and not arrived
+
+
+def test_a_redirect_within_the_origin_is_followed(lab):
+    server = lab.remote("http", command=SDK_SERVER)  # It redirects /mcp/ to /mcp.
+    assert cli("call", "add", "a=1", "b=2", "--url", f"{server.url}/mcp/").stdout.startswith("3")
+
+
+def test_a_private_ca_must_be_named(lab):
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(ca := lab.folder / "ca.pem")
+    chain = authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem
+    chain.write_to_path(certificate := lab.folder / "server.pem")
+    url = f"https://127.0.0.1:{lab.remote('--certificate', certificate).port}/sse/{SECRET}"
+    assert "certificate that is not trusted" in failure(lab, url)
+    assert lab.run(servers={"s": {"url": url, "ca_file": "ca.pem"}}).tool_names() == ["act"]
+    assert "result" in lab.attach("--url", url, env={"SSL_CERT_FILE": str(ca)}).open()
+
+
+def test_the_proxy_variables_are_honoured(lab):
+    server = lab.remote()
+    with canned(lambda _: (407, {}, "")) as (proxy, arrived):
+        env = {"http_proxy": proxy, "no_proxy": "", "NO_PROXY": ""}
+        assert "proxy wants credentials" in failure(lab, f"{server.url}/mcp", env=env)
+    assert arrived[0].path == f"{server.url}/mcp"
+
+
+def test_the_session_id_is_a_secret_and_the_session_ends_with_the_gateway(lab):
+    settings = {"servers": {"s": lab.server("http")}}
+    first, second = lab.run(**settings), lab.run(**settings)
+    report = first.report({"count_sessions": None})
+    assert report["answers"] == [2] and report["headers"]["mcp-session-id"] == "[REDACTED]"
+    assert report["headers"]["mcp-protocol-version"] == "2025-11-25"
+    first.process.close()
+    assert second.report({"count_sessions": None})["answers"] == [1]
+
+
+def test_a_call_whose_stream_is_closed_on_purpose_is_resumed(lab):
+    def respond(request):
+        if request.headers["last-event-id"] == "e1":
+            return 200, EVENTS, 'data: {"jsonrpc":"2.0","id":2,\ndata: "result":{"late":true}}\n\n'
+        message = json.loads(request.body or "{}")
+        if message.get("method") == "initialize":
+            return 200, JSON, '{"jsonrpc":"2.0","id":1,"result":{"protocolVersion":"2025-11-25"}}'
+        return (200, EVENTS, "id: e1\nretry: 1\ndata:\n\n") if "id" in message else (202, {}, "")
+
+    with canned(respond) as (url, _):
+        assert lab.run(servers={"s": {"url": url}}).request("x")["result"] == {"late": True}
+
+
+def test_a_stdio_agents_call_gets_the_headers_that_its_server_requires(lab):
+    url = lab.remote("http", command=SDK_SERVER).url + "/mcp"
+    agent = lab.run("stateless", servers={"s": {"url": url}})
+    assert agent.call("locate", region="Île")["content"] == [text("Île")]
+
+
+@pytest.mark.parametrize("newline", [b"\n", b"\r\n", b"\r"])
+def test_an_event_stream_may_be_split_at_any_byte(newline):
+    lines = [
+        b"\xef\xbb\xbfdata:[1,",
+        b": note",
+        b"data: 2]",
+        b"id: 7",
+        b"",
+        b"event: x",
+        b"data: 3",
+        b"",
+    ]
+    framer, stream = EventFramer(100), newline.join([*lines, b""])
+    assert [event.value for byte in stream for event in framer.feed(bytes([byte]))] == [[1, 2]]
+    assert framer.last_id == "7"
