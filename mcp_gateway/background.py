@@ -1,6 +1,6 @@
 """Work that goes on beside the calls, and waiting for work to end."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager
 from typing import TypeVarTuple
 
@@ -71,3 +71,12 @@ class InFlight:
         while self.count:
             self._empty = self._empty or anyio.Event()
             await self._empty.wait()
+
+
+def back_off() -> Iterator[float]:
+    """Pauses between attempts: none at first, then longer and longer, up to half a minute."""
+    yield 0
+    pause = 0.25
+    while True:
+        yield pause
+        pause = min(pause * 2, 30)

@@ -52,3 +52,13 @@ class InvalidParams(GatewayError):
 
 class MethodNotFound(GatewayError):
     code = -32601
+
+
+class ResourceNotFound(GatewayError):
+    code = -32002
+
+    @classmethod
+    def of(cls, uri: str, *, is_stateless: bool) -> GatewayError:
+        error = (InvalidParams if is_stateless else cls)(f"No server has the resource {uri}")
+        error.data = {"uri": uri}
+        return error

@@ -47,7 +47,8 @@ class Call:
         body = "params" if "method" in message else "result"
         if SUBSCRIPTION_ID in field(message, body, "_meta"):
             message = replaced(message, (body, "_meta", SUBSCRIPTION_ID), self.request["id"])
-        if message.get("method") == messages.PROGRESS:
+        is_progress = message.get("method") == messages.PROGRESS
+        if is_progress and field(message, "params").get("progressToken") == self.token:
             token = request_meta(self.request).get("progressToken")
             return replaced(message, ("params", "progressToken"), token)
         return message if "method" in message else {**message, "id": self.request["id"]}

@@ -80,8 +80,10 @@ class Link:
         await self._opened()
         await self._send(notification)
 
-    async def wait_lost(self) -> None:
+    async def wait_lost(self) -> GatewayError:
         await self._lost.wait()
+        assert self.failure is not None
+        return self.failure
 
     def close(self) -> None:
         self._lose(Unavailable(f"The connection to server {self._server} was closed."))

@@ -20,6 +20,7 @@ from mcp_gateway.secrets.redactor import Redactor
 # When one request finds the session gone, the others get this long to find out the same, which
 # makes them safe to send again.
 _LAST_REQUESTS_SECONDS = 0.5
+_OPENINGS = ("server/discover", "initialize")
 
 
 class RemoteTransport:
@@ -70,9 +71,9 @@ class RemoteTransport:
                 await self._send(message, headers, reply)
                 return
             except NotStreamable as refusal:
-                if not (reply and refusal.status == 400 and message["method"] == "server/discover"):
+                if not (reply and refusal.status == 400 and message["method"] in _OPENINGS):
                     raise
-                # That is how a server of the handshake era may refuse the probe.
+                # That is how a server may refuse the opening of the other era.
                 answer = error_response(message["id"], METHOD_NOT_FOUND, str(refusal))
                 await reply.receive(Parsed(answer, 0))
                 return

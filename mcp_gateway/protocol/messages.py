@@ -42,6 +42,12 @@ PROGRESS = "notifications/progress"
 LOG = "notifications/message"
 RESOURCE_UPDATED = "notifications/resources/updated"
 
+# What the stateless era dropped.
+HANDSHAKE_ONLY = ("ping", "logging/setLevel", "resources/subscribe", "resources/unsubscribe")
+# A server's requests that wait for a person to answer or approve.
+FOR_A_PERSON = ("elicitation/create", "sampling/createMessage")
+LOG_LEVELS = ("debug", "info", "notice", "warning", "error", "critical", "alert", "emergency")
+
 # Each list method, and the field of its result that holds the items.
 LISTS = {
     "tools/list": "tools",
@@ -154,3 +160,18 @@ def error_response(request_id: object, code: int, message: str, data: object = N
 
 def text_block(text: str) -> Json:
     return {"type": "text", "text": text}
+
+
+def agreed_version(initialize: Json) -> str:
+    """The version with which the gateway answers a handshake itself."""
+    wanted = field(initialize, "params").get("protocolVersion")
+    return str(wanted) if wanted in HANDSHAKE_VERSIONS else HANDSHAKE_VERSIONS[-1]
+
+
+def version_refusal(request: Json) -> Json | None:
+    """The error for a stateless request that the gateway would have to translate but cannot."""
+    requested = request_meta(request).get(VERSION)
+    if requested == STATELESS_VERSION:
+        return None
+    data = {"supported": [STATELESS_VERSION], "requested": str(requested)}
+    return error_response(request["id"], UNSUPPORTED_VERSION, "Unsupported protocol version", data)

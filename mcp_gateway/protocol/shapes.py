@@ -139,7 +139,7 @@ def map_request_uris(request: Json, change: Callable[[str], str]) -> Json:
     return replaced(request, ("params", *path), map_strings(value, change))
 
 
-def map_fields(value: Any, shape: Shape | Holds, change: Callable[[str, Holds, str], str]) -> Any:
+def map_fields(message: Json, shape: Shape, change: Callable[[str, Holds, str], str]) -> Json:
     """A copy with `change(key, holds, text)` applied to each URI, template and opaque string."""
 
     def visit(key: str, item: Any, shape: Shape | Holds) -> Any:
@@ -158,7 +158,7 @@ def map_fields(value: Any, shape: Shape | Holds, change: Callable[[str, Holds, s
             return item
         return {k: visit(k, each, shape[k]) if k in shape else each for k, each in item.items()}
 
-    return visit("", value, shape)
+    return dict(visit("", message, shape))
 
 
 def payload_path(message: Json, answers: str | None = None) -> tuple[str, ...] | None:

@@ -1,0 +1,163 @@
+"""A stateless server, as a handshake-era agent sees it."""
+
+import uuid
+
+import anyio
+
+from mcp_gateway.background import Background
+from mcp_gateway.errors import GatewayError
+from mcp_gateway.exchange import Channel, Upstream
+from mcp_gateway.protocol import messages
+from mcp_gateway.protocol.codec import encode
+from mcp_gateway.protocol.messages import Json, field, objects, without
+from mcp_gateway.relay.subscriptions import keep_listening, listen_filter
+
+# A server that never stops asking must not keep a call alive for ever.
+_MAX_ROUNDS = 100
+# Between rounds in which the server asks nothing and only wants to be called again.
+_POLL_SECONDS = 0.25
+_ACKNOWLEDGE_SECONDS = 2
+_STATELESS_FIELDS = ("resultType", "ttlMs", "cacheScope")
+
+
+class AsHandshake:
+    def __init__(self, server: Upstream, agent_side: Channel, background: Background) -> None:
+        self._server = server
+        self._agent_side = agent_side
+        self._background = background
+        self._envelope: Json = {}
+        self._capabilities: Json = {}
+        self._uris: dict[str, None] = {}
+        self._listening: anyio.CancelScope | None = None
+        self.server_side = Channel(self._forward)
+
+    async def open(self, initialize: Json) -> Json | None:
+        """The answer to the agent's handshake, or None if the server is not stateless either."""
+        params = field(initialize, "params")
+        self._envelope = {
+            messages.VERSION: messages.STATELESS_VERSION,
+            messages.CLIENT_INFO: params.get("clientInfo", messages.GATEWAY_INFO),
+            messages.CLIENT_CAPABILITIES: without(
+                field(params, "capabilities"), "tasks", "extensions"
+            ),
+        }
+        try:
+            probe = self._stateless(messages.new_request("server/discover"))
+            found = field(await self._server.exchange(probe, Channel()), "result")
+        except GatewayError:
+            return None
+        if messages.STATELESS_VERSION not in str(found.get("supportedVersions")):
+            return None
+        self._capabilities = field(found, "capabilities")
+        if "logging" in self._capabilities:
+            self._envelope[messages.LOG_LEVEL] = "info"
+        await self._listen()
+        greeting = {
+            "protocolVersion": messages.agreed_version(initialize),
+            "capabilities": without(self._capabilities, "extensions"),
+            "serverInfo": field(found, "_meta", messages.SERVER_INFO) or messages.GATEWAY_INFO,
+            **{key: found[key] for key in ("instructions",) if key in found},
+        }
+        return messages.result_response(initialize, greeting)
+
+    async def exchange(self, request: Json, channel: Channel) -> Json:
+        method, params = request["method"], field(request, "params")
+        if method == "logging/setLevel":
+            self._envelope[messages.LOG_LEVEL] = params.get("level")
+        elif method == "resources/subscribe":
+            self._uris[str(params.get("uri"))] = None
+            await self._listen()
+        elif method == "resources/unsubscribe":
+            self._uris.pop(str(params.get("uri")), None)
+            await self._listen()
+        elif method != "ping":
+            return await self._call(request, channel)
+        return messages.result_response(request, {})
+
+    async def notify(self, notification: Json) -> None:
+        """A stateless server takes none: it asks for what it needs in each call."""
+
+    async def _call(self, request: Json, channel: Channel) -> Json:
+        answers: Json = {}
+        for _ in range(_MAX_ROUNDS):
+            response = await self._server.exchange(self._stateless(request, answers), channel)
+            result = field(response, "result")
+            if "result" not in response:
+                return response
+            if result.get("resultType") != "input_required":
+                return {**response, "result": _for_handshake(request["method"], result)}
+            answers = {key: result[key] for key in ("requestState",) if key in result}
+            if questions := field(result, "inputRequests"):
+                answers["inputResponses"] = {
+                    key: await _ask(channel, field(questions, key)) for key in questions
+                }
+            else:
+                await anyio.sleep(_POLL_SECONDS)
+        raise GatewayError(f"The server still asked for input after {_MAX_ROUNDS} rounds.")
+
+    def _stateless(self, request: Json, answers: Json | None = None) -> Json:
+        meta = messages.request_meta(request) | self._envelope
+        params = {**without(field(request, "params"), "task"), **(answers or {}), "_meta": meta}
+        return {**request, "params": params}
+
+    async def _listen(self) -> None:
+        """Replace the subscription with one for what the agent wants now, leaving no gap."""
+        lists = [
+            k for k in messages.LIST_CHANGED if field(self._capabilities, k).get("listChanged")
+        ]
+        earlier, self._listening = self._listening, anyio.CancelScope()
+        try:
+            if wanted := listen_filter(lists, list(self._uris)):
+                acknowledged = anyio.Event()
+                self._background.spawn(self._follow, wanted, self._listening, acknowledged)
+                with anyio.move_on_after(_ACKNOWLEDGE_SECONDS):
+                    await acknowledged.wait()
+        finally:
+            if earlier is not None:
+                earlier.cancel()
+
+    async def _follow(self, wanted: Json, scope: anyio.CancelScope, settled: anyio.Event) -> None:
+        async def relay(notification: Json) -> None:
+            if notification["method"] == messages.ACKNOWLEDGED:
+                settled.set()
+            else:
+                await self._forward(notification)
+
+        request = self._stateless(messages.new_request(messages.LISTEN, {"notifications": wanted}))
+        request["params"]["_meta"].pop(messages.LOG_LEVEL, None)
+        with scope:
+            await keep_listening(self._server.exchange, request, Channel(relay), for_ever=True)
+        settled.set()
+
+    async def _forward(self, notification: Json) -> None:
+        params = field(notification, "params")
+        meta = without(field(params, "_meta"), messages.SUBSCRIPTION_ID)
+        params = without(params, "_meta") | ({"_meta": meta} if meta else {})
+        await self._agent_side.notify(messages.notification(notification["method"], params))
+
+
+async def _ask(channel: Channel, question: Json) -> Json:
+    params = field(question, "params")
+    if params.get("mode") == "url":
+        params = {"elicitationId": uuid.uuid4().hex, **params}
+    answer = await channel.ask(messages.new_request(str(question.get("method")), params))
+    if "result" not in answer:
+        said = field(answer, "error").get("message")
+        raise GatewayError(f"The server needs {question.get('method')}, but the agent said: {said}")
+    return field(answer, "result")
+
+
+def _for_handshake(method: str, result: Json) -> Json:
+    """In the handshake era structured output is an object, and clients reject anything else."""
+    result = without(result, *_STATELESS_FIELDS)
+    if method == "tools/list":
+        result["tools"] = [
+            tool
+            if field(tool, "outputSchema").get("type") == "object"
+            else without(tool, "outputSchema")
+            for tool in objects(result.get("tools"))
+        ]
+    elif not isinstance(result.get("structuredContent", {}), dict):
+        as_text = messages.text_block(encode(result.pop("structuredContent")).decode())
+        result["content"] = result.get("content") or [as_text]
+    return result

@@ -1,0 +1,160 @@
+"""A handshake-era server, as a stateless agent sees it."""
+
+from collections import Counter
+from contextlib import suppress
+
+import anyio
+
+from mcp_gateway.background import Background
+from mcp_gateway.eras.questions import Questions
+from mcp_gateway.errors import GatewayError, MethodNotFound, Unavailable
+from mcp_gateway.exchange import Channel
+from mcp_gateway.protocol import messages
+from mcp_gateway.protocol.messages import Json, field, replaced, request_meta, without
+from mcp_gateway.relay import subscriptions
+from mcp_gateway.relay.supervisor import Supervisor
+
+_MAY_ASK = ("tools/call", "prompts/get", "resources/read")
+_ASKABLE = ("sampling", "elicitation", "roots")
+_CACHEABLE = (*messages.LISTS, "resources/read")
+
+
+class AsStateless:
+    def __init__(self, server: Supervisor, background: Background) -> None:
+        self._server = server
+        self._background = background
+        self._greeting: Json = {}
+        # What the server has been told that the agent can do.
+        self._declared: Json = {}
+        self._log_level: str | None = None
+        self._is_open = False
+        self._reopening = anyio.Lock()
+        self._questions = Questions(self._send, self._needs_turns, background)
+        self._listeners = subscriptions.Listeners()
+        self._subscribers: Counter[str] = Counter()
+        self.server_side = Channel(self._on_notification, self._questions.ask)
+
+    async def open(self, request: Json) -> bool:
+        """Shake hands on behalf of the agent that sent `request`. False if the server refuses."""
+        declared = self._declared | _askable(request)
+        params = {
+            "protocolVersion": messages.HANDSHAKE_VERSIONS[-1],
+            "capabilities": declared,
+            "clientInfo": request_meta(request).get(messages.CLIENT_INFO, messages.GATEWAY_INFO),
+        }
+        response = await self._server.exchange(
+            messages.new_request("initialize", params), Channel()
+        )
+        if "result" not in response:
+            return False
+        self._greeting, self._log_level = field(response, "result"), None
+        await self._server.notify(messages.notification(messages.INITIALIZED))
+        for uri in list(self._subscribers):
+            await self._tell("resources/subscribe", {"uri": uri})
+        self._declared, self._is_open = declared, True
+        return True
+
+    async def exchange(self, request: Json, channel: Channel) -> Json:
+        if refusal := messages.version_refusal(request):
+            return refusal
+        method = request["method"]
+        if method in messages.HANDSHAKE_ONLY or method.startswith("tasks/"):
+            raise MethodNotFound("Method not found")
+        if method == "server/discover":
+            return messages.result_response(request, self._discovery())
+        if not self._is_open or not _askable(request).keys() <= self._declared.keys():
+            await self._declare_more(request)
+        if method == messages.LISTEN:
+            return await self._listen(request, channel)
+        await self._lower_log_level(request_meta(request).get(messages.LOG_LEVEL))
+        send = self._questions.exchange if method in _MAY_ASK else self._send
+        response = await send(request, channel)
+        if messages.error_code(response) == messages.RESOURCE_NOT_FOUND:
+            return replaced(response, ("error", "code"), messages.INVALID_PARAMS)
+        result = field(response, "result")
+        if "result" not in response or "resultType" in result:
+            return response
+        cache = messages.UNCACHED if method in _CACHEABLE else {}
+        return {**response, "result": {**result, "resultType": "complete", **cache}}
+
+    async def notify(self, notification: Json) -> None:
+        await self._server.notify(notification)
+
+    @property
+    def _capabilities(self) -> Json:
+        return field(self._greeting, "capabilities")
+
+    def _needs_turns(self) -> bool:
+        may_ask = "sampling" in self._declared or "elicitation" in self._declared
+        return may_ask and not self._server.relates_questions
+
+    def _discovery(self) -> Json:
+        return {
+            "supportedVersions": [messages.STATELESS_VERSION],
+            "capabilities": without(self._capabilities, "tasks"),
+            **{key: self._greeting[key] for key in ("instructions",) if key in self._greeting},
+            **messages.UNCACHED,
+            "_meta": {
+                messages.SERVER_INFO: self._greeting.get("serverInfo", messages.GATEWAY_INFO)
+            },
+        }
+
+    async def _declare_more(self, request: Json) -> None:
+        """A session's capabilities are fixed, so an agent with more of them needs a new one."""
+        async with self._reopening:
+            if self._questions.is_idle and not _askable(request).keys() <= self._declared.keys():
+                self._server.start_over()
+                self._is_open = False
+            if not (self._is_open or await self.open(request)):
+                raise Unavailable("The server refused a new handshake.")
+
+    async def _send(self, request: Json, channel: Channel) -> Json:
+        params = without(field(request, "params"), "_meta", "inputResponses")
+        if meta := without(request_meta(request), *messages.ENVELOPE):
+            params["_meta"] = meta
+        return await self._server.exchange({**request, "params": params}, channel)
+
+    async def _tell(self, method: str, params: Json) -> None:
+        with suppress(GatewayError):
+            await self._server.exchange(messages.new_request(method, params), Channel())
+
+    async def _lower_log_level(self, level: object) -> None:
+        """The session gets the lowest level that any call wanted, and each call is filtered."""
+        levels = messages.LOG_LEVELS
+        lower = levels[: levels.index(self._log_level)] if self._log_level else levels
+        if level in lower and "logging" in self._capabilities:
+            self._log_level = str(level)
+            await self._tell("logging/setLevel", {"level": level})
+
+    async def _listen(self, request: Json, channel: Channel) -> Json:
+        wanted = field(request, "params", "notifications")
+        lists = [kind for kind in subscriptions.wanted_lists(wanted) if kind in self._capabilities]
+        can_subscribe = field(self._capabilities, "resources").get("subscribe")
+        uris = subscriptions.wanted_uris(wanted) if can_subscribe else []
+        self._subscribers += Counter(set(uris))
+        try:
+            with self._listeners.open(
+                request, subscriptions.listen_filter(lists, uris)
+            ) as listener:
+                for uri in uris:
+                    await self._tell("resources/subscribe", {"uri": uri})
+                await listener.serve(channel)
+        finally:
+            self._subscribers -= Counter(set(uris))
+            for uri in uris:
+                self._background.spawn(self._unsubscribe, uri)
+
+    async def _unsubscribe(self, uri: str) -> None:
+        if uri not in self._subscribers:
+            await self._tell("resources/unsubscribe", {"uri": uri})
+
+    async def _on_notification(self, notification: Json) -> None:
+        if notification["method"] == messages.LOG:
+            await self._questions.log(notification)
+        else:
+            self._listeners.publish(notification)
+
+
+def _askable(request: Json) -> Json:
+    capabilities = field(request_meta(request), messages.CLIENT_CAPABILITIES)
+    return {key: capabilities[key] for key in _ASKABLE if key in capabilities}

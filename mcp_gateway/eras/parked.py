@@ -1,0 +1,105 @@
+"""A handshake-era call that outlives the stateless request which began it.
+
+The server asks its questions in the middle of a call, and a stateless agent takes them only as that
+call's result. So the call is parked until the agent comes back with the answers.
+"""
+
+import secrets
+from dataclasses import dataclass, field
+
+import anyio
+
+from mcp_gateway.exchange import Channel
+from mcp_gateway.protocol import messages
+from mcp_gateway.protocol.messages import Json, error_response, replaced, request_meta
+
+
+@dataclass(eq=False)
+class Question:
+    request: Json
+    key: str = field(default_factory=lambda: secrets.token_hex(4))
+    answer: Json | None = None
+    settled: anyio.Event = field(default_factory=anyio.Event)
+
+    @property
+    def is_open(self) -> bool:
+        return not self.settled.is_set()
+
+    def settle(self, answer: Json) -> None:
+        if self.is_open:
+            self.answer = answer
+            self.settled.set()
+
+    def decline(self, reason: str) -> None:
+        self.settle(error_response(None, messages.INVALID_REQUEST, reason))
+
+
+class ParkedCall:
+    def __init__(self, request: Json) -> None:
+        self.state = secrets.token_urlsafe(24)
+        self.first_request = self.request = request
+        # The way to the agent, while one of its requests is waiting.
+        self.channel: Channel | None = None
+        self.questions: list[Question] = []
+        self.outcome: Json | Exception | None = None
+        self.is_sent = False
+        self.has_turn = False
+        self.work = anyio.CancelScope()
+        self.expiry = anyio.CancelScope()
+        self._news = anyio.Event()
+
+    @property
+    def open_questions(self) -> list[Question]:
+        return [question for question in self.questions if question.is_open]
+
+    def add(self, question: Question) -> None:
+        self.questions = [*self.open_questions, question]
+        self._news.set()
+
+    def finish(self, outcome: Json | Exception) -> None:
+        self.outcome = outcome
+        self._news.set()
+
+    def take_answers(self, request: Json) -> None:
+        answers = messages.field(request, "params", "inputResponses")
+        for question in self.open_questions:
+            if question.key in answers:
+                question.settle({"jsonrpc": "2.0", "result": answers[question.key]})
+
+    async def wait_for_news(self) -> None:
+        while self.outcome is None and not self.open_questions:
+            self._news = anyio.Event()
+            await self._news.wait()
+
+    def asking(self) -> Json:
+        """The result that puts the open questions to the agent."""
+        questions = {
+            each.key: {
+                "method": each.request["method"],
+                "params": messages.field(each.request, "params"),
+            }
+            for each in self.open_questions
+        }
+        asked = {"inputRequests": questions, "requestState": self.state}
+        return messages.result_response(self.request, {"resultType": "input_required", **asked})
+
+    async def notify(self, notification: Json) -> None:
+        """Pass a notification to whichever of the agent's requests is waiting."""
+        meta = request_meta(self.request)
+        if self.channel is None:
+            return
+        if notification["method"] == messages.PROGRESS:
+            if "progressToken" in meta:
+                path = ("params", "progressToken")
+                await self.channel.notify(replaced(notification, path, meta["progressToken"]))
+        elif notification["method"] == messages.LOG and _wants_log(meta, notification):
+            await self.channel.notify(notification)
+
+
+def _wants_log(meta: Json, notification: Json) -> bool:
+    levels = messages.LOG_LEVELS
+    wanted, level = (
+        meta.get(messages.LOG_LEVEL),
+        messages.field(notification, "params").get("level"),
+    )
+    return wanted in levels and level in levels[levels.index(wanted) :]

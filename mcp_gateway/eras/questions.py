@@ -1,0 +1,165 @@
+"""Putting a handshake-era server's questions to a stateless agent.
+
+Over stdio and HTTP+SSE a question does not say which call it belongs to. So where the server may
+ask a person or a model, calls take turns, and a question belongs to the call whose turn it is. One
+that comes between calls is held for the next.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+import anyio
+
+from mcp_gateway.background import Background
+from mcp_gateway.eras.parked import ParkedCall, Question
+from mcp_gateway.errors import GatewayError, InvalidParams
+from mcp_gateway.exchange import Channel
+from mcp_gateway.protocol import messages
+from mcp_gateway.protocol.messages import Json, field
+from mcp_gateway.relay.subscriptions import Exchange
+
+# By then a server has asked all that it asks at once, and is waiting. Others may have their turn.
+_SETTLE_SECONDS = 1
+# How long a person may take to answer.
+_PARKED_SECONDS = 1800
+_CAPABILITY_OF = {
+    "sampling/createMessage": "sampling",
+    "elicitation/create": "elicitation",
+    "roots/list": "roots",
+}
+
+
+class Questions:
+    def __init__(
+        self, send: Exchange, needs_turns: Callable[[], bool], background: Background
+    ) -> None:
+        self._send = send
+        self._needs_turns = needs_turns
+        self._background = background
+        self._turn = anyio.Semaphore(1, fast_acquire=True)
+        self._calls: dict[str, ParkedCall] = {}
+        self._held: list[Question] = []
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._calls
+
+    async def exchange(self, request: Json, channel: Channel) -> Json:
+        call = self._call_of(request)
+        call.expiry.cancel()
+        call.request, call.channel = request, channel
+        is_parked = False
+        try:
+            if self._needs_turns() and not call.has_turn:
+                await self._turn.acquire()
+                call.has_turn = True
+            call.take_answers(request)
+            self._hand_over_held(call)
+            if not call.is_sent and not call.open_questions:
+                call.is_sent = True
+                self._background.spawn(self._run, call)
+            await call.wait_for_news()
+            if isinstance(call.outcome, Exception):
+                raise call.outcome
+            if call.outcome is not None:
+                return {**call.outcome, "id": request["id"]}
+            is_parked, call.expiry = True, anyio.CancelScope()
+            self._background.spawn(self._expire, call, call.expiry)
+            return call.asking()
+        finally:
+            call.channel = None
+            if not is_parked:
+                self._end(call)
+
+    async def ask(self, request: Json, call: ParkedCall | None = None) -> Json:
+        """Take a server's request, with its call if the transport showed that."""
+        if request["method"] == "ping":
+            return messages.result_response(request, {})
+        if request["method"] not in _CAPABILITY_OF:
+            return await Channel().ask(request)
+        question = Question(request)
+        call = call if call and call.state in self._calls else self._asker()
+        if call is None:
+            self._held = [*(each for each in self._held if each.is_open), question]
+        else:
+            _put(question, call)
+        try:
+            await question.settled.wait()
+        finally:
+            question.decline("The server withdrew it.")
+        assert question.answer is not None
+        return question.answer
+
+    async def log(self, notification: Json) -> None:
+        """Pass on a log message that names no call, if it can belong to only one."""
+        waiting = [call for call in self._calls.values() if call.is_sent and call.channel]
+        if len(waiting) == 1:
+            await waiting[0].notify(notification)
+
+    def _call_of(self, request: Json) -> ParkedCall:
+        params = field(request, "params")
+        if "requestState" not in params:
+            call = ParkedCall(request)
+            self._calls[call.state] = call
+            return call
+        parked = self._calls.get(str(params["requestState"]))
+        if parked is None or parked.channel or _subject(parked.first_request) != _subject(request):
+            raise InvalidParams("This requestState is unknown or has expired. Make the call again.")
+        return parked
+
+    def _asker(self) -> ParkedCall | None:
+        running = (call for call in self._calls.values() if call.is_sent and call.outcome is None)
+        return next((call for call in running if call.has_turn or not self._needs_turns()), None)
+
+    def _hand_over_held(self, call: ParkedCall) -> None:
+        held, self._held = self._held, []
+        for question in held:
+            _put(question, call)
+
+    async def _run(self, call: ParkedCall) -> None:
+        with call.work:
+            cancellation = call.channel.cancellation if call.channel else {}
+            channel = Channel(call.notify, partial(self.ask, call=call), {}, cancellation)
+            try:
+                call.finish(await self._send(call.first_request, channel))
+            except GatewayError as error:
+                call.finish(error)
+            finally:
+                if call.outcome is None:
+                    call.finish(GatewayError("The call was abandoned."))
+
+    async def _expire(self, call: ParkedCall, until_resumed: anyio.CancelScope) -> None:
+        with until_resumed:
+            await anyio.sleep(_SETTLE_SECONDS)
+            self._give_up_turn(call)
+            await anyio.sleep(_PARKED_SECONDS)
+            self._end(call)
+
+    def _end(self, call: ParkedCall) -> None:
+        del self._calls[call.state]
+        for question in call.open_questions:
+            # If the call did not need the answer, the question was not the call's.
+            if isinstance(call.outcome, dict) or not call.is_sent:
+                self._held.append(question)
+            else:
+                question.decline("The agent abandoned the call.")
+        call.work.cancel()
+        self._give_up_turn(call)
+
+    def _give_up_turn(self, call: ParkedCall) -> None:
+        if call.has_turn:
+            call.has_turn = False
+            self._turn.release()
+
+
+def _put(question: Question, call: ParkedCall) -> None:
+    needed = _CAPABILITY_OF[question.request["method"]]
+    if needed in field(messages.request_meta(call.request), messages.CLIENT_CAPABILITIES):
+        call.add(question)
+    else:
+        question.decline(f"The agent does not support {needed}.")
+
+
+def _subject(request: Json) -> tuple[object, ...]:
+    params = field(request, "params")
+    return request["method"], params.get("name"), params.get("uri")

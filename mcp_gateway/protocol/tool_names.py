@@ -1,0 +1,36 @@
+"""The names under which an agent sees each server's tools and prompts.
+
+A prefix holds no separator and is never shortened, so every name has exactly one owner.
+"""
+
+import hashlib
+import re
+
+SEPARATOR = "__"
+
+_DIGEST_LENGTH = 10
+# What a shortened name needs after its prefix.
+SHORTEST_TAIL = len(SEPARATOR) + 2 + _DIGEST_LENGTH
+
+_FOREIGN = re.compile(r"[^A-Za-z0-9_-]")
+_SHORTENED = re.compile(rf"-[0-9a-f]{{{_DIGEST_LENGTH}}}\Z")
+
+
+def public_name(prefix: str, name: str, limit: int) -> str:
+    """It depends on nothing but its arguments, so saved permissions keep working."""
+    whole = f"{prefix}{SEPARATOR}{name}" if prefix else name
+    # A name that only looks shortened is shortened too, so that it cannot equal one that is.
+    if name and len(whole) <= limit and not _FOREIGN.search(name) and not is_shortened(whole):
+        return whole
+    digest = hashlib.blake2b(name.encode(), digest_size=_DIGEST_LENGTH // 2).hexdigest()
+    return f"{_FOREIGN.sub('_', whole)[: limit - _DIGEST_LENGTH - 1]}-{digest}"
+
+
+def is_shortened(name: str) -> bool:
+    return _SHORTENED.search(name) is not None
+
+
+def split(name: str) -> tuple[str, str]:
+    """The prefix and the rest. A name without a separator has an empty prefix."""
+    prefix, separator, rest = name.partition(SEPARATOR)
+    return (prefix, rest) if separator else ("", name)

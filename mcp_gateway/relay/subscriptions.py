@@ -1,0 +1,125 @@
+"""`subscriptions/listen`: keeping one open towards a server, and serving one to an agent."""
+
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from typing import NoReturn
+
+import anyio
+
+from mcp_gateway.background import back_off
+from mcp_gateway.errors import Unavailable
+from mcp_gateway.exchange import Channel
+from mcp_gateway.protocol import messages
+from mcp_gateway.protocol.messages import LIST_CHANGED, Json, field, replaced
+
+Exchange = Callable[[Json, Channel], Awaitable[Json]]
+
+_MAX_UNSENT = 1000
+# A subscription that lasted this long was healthy, so the next is opened at once.
+_HEALTHY_SECONDS = 10
+
+
+def wanted_lists(wanted: Json) -> list[str]:
+    return [kind for kind in LIST_CHANGED if wanted.get(f"{kind}ListChanged")]
+
+
+def wanted_uris(wanted: Json) -> list[str]:
+    uris = wanted.get("resourceSubscriptions")
+    return [uri for uri in uris if isinstance(uri, str)] if isinstance(uris, list) else []
+
+
+def listen_filter(lists: list[str], uris: list[str]) -> Json:
+    changes: Json = {f"{kind}ListChanged": True for kind in lists}
+    return changes | ({"resourceSubscriptions": uris} if uris else {})
+
+
+def _of_subscription(notification: Json, request: Json) -> Json:
+    return replaced(notification, ("params", "_meta", messages.SUBSCRIPTION_ID), request["id"])
+
+
+async def keep_listening(
+    exchange: Exchange, request: Json, channel: Channel, *, for_ever: bool = False
+) -> Json:
+    """Listen, and listen again whenever the server is lost. The agent sees one subscription.
+
+    Unless it is `for_ever`, it ends if the server ends it, or cannot be reached to begin with.
+    """
+    is_acknowledged = has_missed = False
+
+    async def relay(notification: Json) -> None:
+        nonlocal is_acknowledged
+        if notification["method"] != messages.ACKNOWLEDGED:
+            await channel.notify(notification)
+            return
+        if not is_acknowledged:
+            is_acknowledged = True
+            await channel.notify(notification)
+        if has_missed:
+            for kind in wanted_lists(field(notification, "params", "notifications")):
+                changed = messages.notification(LIST_CHANGED[kind])
+                await channel.notify(_of_subscription(changed, request))
+
+    pauses = back_off()
+    while True:
+        began = anyio.current_time()
+        try:
+            response = await exchange(request, channel.through(relay))
+            if not for_ever or "error" in response:
+                return response
+        except Unavailable:
+            if not (for_ever or is_acknowledged):
+                raise
+        has_missed = True
+        if anyio.current_time() - began > _HEALTHY_SECONDS:
+            pauses = back_off()
+        await anyio.sleep(next(pauses))
+
+
+class Listener:
+    """One agent's subscription, where the gateway is the one who serves it."""
+
+    def __init__(self, request: Json, honoured: Json) -> None:
+        self._request = request
+        self._honoured = honoured
+        self._methods = {LIST_CHANGED[kind] for kind in wanted_lists(honoured)}
+        self._uris = set(wanted_uris(honoured))
+        # Two notices of the same change say no more than one, so a slow agent costs little.
+        self._unsent: dict[tuple[str, str], Json] = {}
+        self._arrival = anyio.Event()
+
+    def offer(self, notification: Json) -> None:
+        """Queue a notification if it is one that was asked for."""
+        method, uri = notification["method"], str(field(notification, "params").get("uri"))
+        is_wanted = method in self._methods or (
+            method == messages.RESOURCE_UPDATED and uri in self._uris
+        )
+        if is_wanted and len(self._unsent) < _MAX_UNSENT + len(self._uris):
+            self._unsent[method, uri] = notification
+            self._arrival.set()
+
+    async def serve(self, channel: Channel) -> NoReturn:
+        params = {"notifications": self._honoured}
+        acknowledgement = messages.notification(messages.ACKNOWLEDGED, params)
+        await channel.notify(_of_subscription(acknowledgement, self._request))
+        while True:
+            await self._arrival.wait()
+            self._arrival, unsent, self._unsent = anyio.Event(), self._unsent, {}
+            for notification in unsent.values():
+                await channel.notify(_of_subscription(notification, self._request))
+
+
+class Listeners:
+    def __init__(self) -> None:
+        self._all: list[Listener] = []
+
+    @contextmanager
+    def open(self, request: Json, honoured: Json) -> Iterator[Listener]:
+        self._all.append(listener := Listener(request, honoured))
+        try:
+            yield listener
+        finally:
+            self._all.remove(listener)
+
+    def publish(self, notification: Json) -> None:
+        for listener in self._all:
+            listener.offer(notification)
