@@ -1,19 +1,30 @@
-"""Who owns what, and which layers stand between an agent and its servers."""
+r"""Who owns what, and which layers stand between an agent and its servers.
 
+front - delivery - hub - guard - policy - era switch - supervisor - deadline - link - transport
+                       \ guard - ...
+"""
+
+import time
 from dataclasses import dataclass, field
 from functools import partial
+
+import anyio
 
 from mcp_gateway.background import Background
 from mcp_gateway.cleaning.rules import Rules
 from mcp_gateway.config.resolved import Config, Server
+from mcp_gateway.eras.switch import EraSwitch
+from mcp_gateway.errors import Unavailable
 from mcp_gateway.exchange import Channel, Upstream
 from mcp_gateway.files.handles import Handles
 from mcp_gateway.links.link import Link
 from mcp_gateway.links.stderr import Diagnostics
 from mcp_gateway.links.stdio import StdioTransport
 from mcp_gateway.links.transport import Transport
+from mcp_gateway.relay.deadline import Deadline
 from mcp_gateway.relay.guard import Guard
 from mcp_gateway.relay.param_headers import MirrorParams
+from mcp_gateway.relay.supervisor import Supervisor
 from mcp_gateway.secrets.redactor import Redactor
 from mcp_gateway.secrets.write_back import MaskMemory
 
@@ -44,6 +55,7 @@ class Connection:
         self, gateway: Gateway, client: Client, background: Background, only: Server | None = None
     ) -> None:
         """With `only`, it serves that server alone, whether or not it is a configured one."""
+        self._gateway = gateway
         self._settings = gateway.config.settings
         self._servers = [only] if only else list(gateway.config.servers.values())
         self._client = client
@@ -51,26 +63,11 @@ class Connection:
         self.redactor: Redactor = gateway.redactor.fork()
 
     def connect(self, side: Channel) -> Upstream:
-        return self._guarded(self._servers[0], side)
-
-    def _guarded(self, server: Server, side: Channel) -> Upstream:
-        settings = self._settings
-        rules = Rules(
-            self.redactor,
-            server.name,
-            self._client.handles,
-            self._client.masks if settings.redact.write_back_check else None,
-            settings.files.rewrite_uris,
-            settings.limits.depth,
-            settings.limits.blocks,
-        )
-        return Guard(side, partial(self._reach, server), rules)
-
-    def _reach(self, server: Server, side: Channel) -> Upstream:
-        link = self.open_link(server, side)
-        return link if server.url is None else MirrorParams(link, self._settings.limits)
+        return self._merged(side)
 
     def open_link(self, server: Server, side: Channel) -> Link:
+        if server.problem:
+            raise Unavailable(f"Server {server.name} cannot start: {server.problem}")
         limits = self._settings.limits
         diagnostics = Diagnostics(server.name, self.redactor, limits.stderr_bytes_per_minute)
         transport: Transport
@@ -81,3 +78,49 @@ class Connection:
 
             transport = RemoteTransport(server, self.redactor, limits.message_bytes)
         return Link(server.name, transport, diagnostics, side, self.background)
+
+    def _merged(self, side: Channel) -> Upstream:
+        if len(self._servers) == 1:
+            return self._guarded(self._servers[0], side)
+        from mcp_gateway.hub.hub import Hub, Seat
+
+        seats = [
+            Seat(server.tool_prefix, self._rules(server), partial(self._guarded, server))
+            for server in self._servers
+        ]
+        # An agent that started this process has been waiting since then.
+        started = anyio.current_time() - (time.process_time() if self._client.is_local else 0)
+        return Hub(side, seats, self._settings, self.background, started)
+
+    def _rules(self, server: Server) -> Rules:
+        settings = self._settings
+        return Rules(
+            self.redactor,
+            server.name,
+            self._client.handles,
+            self._client.masks if settings.redact.write_back_check else None,
+            settings.files.rewrite_uris,
+            settings.limits.depth,
+            settings.limits.blocks,
+        )
+
+    def _guarded(self, server: Server, side: Channel) -> Upstream:
+        return Guard(side, partial(self._in_either_era, server), self._rules(server))
+
+    def _in_either_era(self, server: Server, side: Channel) -> Upstream:
+        def supervise(side: Channel) -> Supervisor:
+            reach = partial(self._reach, server)
+            return Supervisor(side, reach, server.name, self.redactor, self.background)
+
+        return EraSwitch(
+            side,
+            supervise,
+            self.background,
+            is_child=server.url is None,
+            always_bridge=self._settings.hub.bridge == "always",
+        )
+
+    def _reach(self, server: Server, side: Channel) -> tuple[Link, Upstream]:
+        timed = Deadline(side, partial(self.open_link, server), server.name, server.timeout_seconds)
+        mirrored = timed if server.url is None else MirrorParams(timed, self._settings.limits)
+        return timed.link, mirrored

@@ -2,9 +2,13 @@
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from typing import TypeVar
 
+import anyio
+
 from mcp_gateway.background import open_background
+from mcp_gateway.config.resolved import Server
 from mcp_gateway.errors import GatewayError
 from mcp_gateway.exchange import Channel, Notify
 from mcp_gateway.fronts.dispatcher import Dispatcher
@@ -16,16 +20,27 @@ from mcp_gateway.system import loop
 
 T = TypeVar("T")
 
+# Long enough for npx to download a server.
+_SURVEY_SECONDS = 30
+# Some servers list a tool only to an agent that can answer its questions.
+_EVERY_CAPABILITY: Json = {"sampling": {}, "elicitation": {"form": {}, "url": {}}, "roots": {}}
+
 
 class CallFailed(GatewayError):
     """A request was answered with an error. Its text is redacted already."""
 
 
-def handshake(client_name: str) -> Json:
+@dataclass(frozen=True)
+class Survey:
+    greeting: Json
+    tools: list[Json]
+
+
+def handshake(capabilities: Json | None = None) -> Json:
     params = {
         "protocolVersion": messages.HANDSHAKE_VERSIONS[-1],
-        "capabilities": {},
-        "clientInfo": {**messages.GATEWAY_INFO, "name": client_name},
+        "capabilities": capabilities or {},
+        "clientInfo": messages.GATEWAY_INFO,
     }
     return messages.new_request("initialize", params)
 
@@ -35,8 +50,8 @@ class Agent:
         self._dispatcher = Dispatcher(connection, self._receive)
         self.greeting: Json = {}
 
-    async def initialize(self, client_name: str) -> None:
-        self.greeting = await self.request("initialize", handshake(client_name)["params"])
+    async def initialize(self, capabilities: Json | None) -> None:
+        self.greeting = await self.request("initialize", handshake(capabilities)["params"])
         await self._send(messages.notification(messages.INITIALIZED))
 
     async def request(
@@ -72,11 +87,33 @@ class Agent:
 
 
 @asynccontextmanager
-async def connect(gateway: Gateway, client_name: str = "mcp-gateway") -> AsyncIterator[Agent]:
+async def connect(
+    gateway: Gateway, only: Server | None = None, capabilities: Json | None = None
+) -> AsyncIterator[Agent]:
     async with open_background() as background:
-        agent = Agent(Connection(gateway, Client(), background))
-        await agent.initialize(client_name)
+        agent = Agent(Connection(gateway, Client(), background, only))
+        await agent.initialize(capabilities)
         yield agent
+
+
+async def survey(gateway: Gateway) -> dict[str, Survey | CallFailed]:
+    """Ask each server on its own, all at once, what it offers."""
+    found: dict[str, Survey | CallFailed] = {}
+
+    async def ask(server: Server) -> None:
+        patience = min(server.timeout_seconds, _SURVEY_SECONDS)
+        found[server.name] = CallFailed(f"Server {server.name} gave no answer in {patience:g} s.")
+        with anyio.move_on_after(patience):
+            try:
+                async with connect(gateway, server, _EVERY_CAPABILITY) as agent:
+                    found[server.name] = Survey(agent.greeting, await agent.tools())
+            except CallFailed as failure:
+                found[server.name] = failure
+
+    async with anyio.create_task_group() as tasks:
+        for server in gateway.config.servers.values():
+            tasks.start_soon(ask, server)
+    return found
 
 
 def run_until_stopped(main: Callable[[], Awaitable[T]]) -> T:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from mcp_gateway.config import reading, servers
+from mcp_gateway.config.prefixes import check_prefixes
 from mcp_gateway.config.resolved import Config, Server
 from mcp_gateway.config.schema import ServerSettings, Settings
 from mcp_gateway.config.variables import Expander
@@ -115,6 +116,8 @@ def _assemble(
         raise ConfigError("no server is configured. Add a [servers.NAME] table.")
     if len(resolved) == 1 and resolved[0].problem:
         raise ConfigError(resolved[0].problem)
+    if len(resolved) > 1:
+        check_prefixes(resolved, settings.hub.name_length)
     found = [*(finding for server in resolved for finding in server.findings), *elsewhere]
     findings = [each for each in found if each.value not in settings.redact.not_secrets]
     findings += (

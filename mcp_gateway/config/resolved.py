@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mcp_gateway.config.schema import ServerSettings, Settings
+from mcp_gateway.protocol.tool_names import public_name
 from mcp_gateway.secrets.discovery import Finding
 from mcp_gateway.secrets.redactor import Redactor
 
@@ -16,6 +17,12 @@ class Server(ServerSettings):
     findings: tuple[Finding, ...] = ()
     # Why it cannot be used. One server's bad settings must not cost the others.
     problem: str | None = None
+    # Whether a client of `serve` named it.
+    is_inline: bool = False
+
+    @property
+    def tool_prefix(self) -> str:
+        return self.name if self.prefix is None else self.prefix
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -27,6 +34,12 @@ class Config:
     secrets: tuple[str, ...]
     # The file that it was read from, if any.
     path: Path | None = None
+
+    def tool_name(self, server: Server, name: str) -> str:
+        """What an agent calls a server's tool."""
+        if len(self.servers) == 1:
+            return name
+        return public_name(server.tool_prefix, name, self.settings.hub.name_length)
 
     def new_redactor(self) -> Redactor:
         return Redactor(self.secrets, patterns=self.settings.redact.patterns)

@@ -18,6 +18,8 @@ class ServerSettings(Table):
     transport: Literal["http", "sse"] | None = None
     headers: dict[str, str] = field(default_factory=dict)
     ca_file: str | None = None
+    prefix: str | None = None
+    timeout_seconds: float = 300
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -38,6 +40,14 @@ class Limits(Table):
     list_items: int = 10_000
     list_pages: int = 1000
     stderr_bytes_per_minute: int = 1_000_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class HubSettings(Table):
+    # Providers allow 64, and agents add a prefix of their own.
+    name_length: int = 48
+    wait_seconds: float | None = None
+    bridge: Literal["auto", "always"] = "auto"
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -64,6 +74,7 @@ class Settings(Table):
     servers: dict[str, ServerSettings] = field(default_factory=dict)
     redact: RedactSettings = field(default_factory=RedactSettings)
     files: FileSettings = field(default_factory=FileSettings)
+    hub: HubSettings = field(default_factory=HubSettings)
     clients: dict[str, ClientSettings] = field(default_factory=dict)
     serve: ServeSettings = field(default_factory=ServeSettings)
     limits: Limits = field(default_factory=Limits)

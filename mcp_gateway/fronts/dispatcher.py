@@ -169,7 +169,8 @@ class Dispatcher:
             # As a result it reaches the model, which can then do as it says.
             result = {"content": [messages.text_block(text)], "isError": True}
             return messages.result_response(request, result)
-        return error_response(request["id"], error.code, text, error.data)
+        data = messages.map_strings(error.data, self._connection.redactor.text)
+        return error_response(request["id"], error.code, text, data)
 
     def _channel(self, send: Notify) -> Channel:
         return Channel(send, partial(self._ask, send))

@@ -18,9 +18,9 @@ class HttpSession(Session):
         self.outbox = asyncio.Queue()
         super().__init__(options, self.outbox.put)
 
-    async def do_forget(self, call, _):
+    async def do_forget(self, call, quietly):
         """End every session, as a restart would."""
-        for session in sessions.values():
+        for session in () if quietly else sessions.values():
             session.outbox.put_nowait(None)
         sessions.clear()
 

@@ -74,7 +74,8 @@ class Session:
         params = call.request.get("params") or {}
         script = params.get("script") or (params.get("arguments") or {}).get("script")
         try:
-            self.check_era(call)
+            if not self.options.lax:
+                self.check_era(call)
             for step in script or self.defaults.get(call.request["method"], []):
                 ((name, value),) = step.items()
                 await getattr(self, f"do_{name}")(call, value)
@@ -195,6 +196,16 @@ class Session:
         for _ in range(spec["times"]):
             await getattr(self, f"do_{name}")(call, value)
 
+    async def do_pages(self, call, pages):
+        at = int((call.request.get("params") or {}).get("cursor", 0))
+        raise Done({"result": pages[at] | ({"nextCursor": str(at + 1)} if pages[at + 1 :] else {})})
+
+    async def do_beat_until(self, call, name):
+        """Report progress, as long work does, until released."""
+        while name not in self.released:
+            await self.do_progress(call, {"progress": 1})
+            await asyncio.sleep(0.1)
+
     async def do_define(self, call, answers):
         """Change what requests without a script get."""
         self.defaults |= answers
@@ -259,6 +270,7 @@ def parse_options():
     parser.add_argument("--name", default="scripted")
     parser.add_argument("--answers", type=json.loads, default={}, help="a script for each method")
     parser.add_argument("--linger", action="store_true", help="stay when standard input closes")
+    parser.add_argument("--lax", action="store_true", help="refuse no request for its era")
     parser.add_argument("--port", type=int, default=0)
     parser.add_argument("--certificate")
     parser.add_argument("--gate", help="a FIFO to read before starting")

@@ -7,10 +7,19 @@ import sys
 from typing import Annotated
 
 from mcp.server.mcpserver import Context, Elicit, MCPServer, Resolve
+from mcp.shared.exceptions import MCPError
 from mcp.types import BlobResourceContents, EmbeddedResource
 from pydantic import BaseModel, Field
 
-server = MCPServer("sdk", log_level="WARNING")
+
+async def keep_to_one_era(ctx, call_next):
+    other_opening = {"handshake": "server/discover", "stateless": "initialize"}
+    if ctx.method == other_opening.get(os.environ.get("ONLY_ERA")):
+        raise MCPError(-32601, "Method not found")
+    return await call_next(ctx)
+
+
+server = MCPServer("sdk", log_level="WARNING", middleware=[keep_to_one_era])
 
 
 class Name(BaseModel):

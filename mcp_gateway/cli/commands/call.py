@@ -5,9 +5,10 @@ from pathlib import Path
 
 from mcp_gateway.cli import agent, results, terminal
 from mcp_gateway.cli.source import add_source, open_gateway
+from mcp_gateway.config.resolved import Server
 from mcp_gateway.errors import ConfigError
 from mcp_gateway.gateway import Gateway
-from mcp_gateway.protocol import codec
+from mcp_gateway.protocol import codec, tool_names
 from mcp_gateway.protocol.messages import PROGRESS, Json, field, objects
 
 EXAMPLES = """\
@@ -26,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--json", action="store_true", help="print the whole result as JSON")
     parser.add_argument("--save", type=Path, metavar="DIR", help="save its files; never overwrites")
-    add_source(parser)
+    add_source(parser, log_level="error")
 
 
 def execute(arguments: argparse.Namespace) -> int:
@@ -61,8 +62,10 @@ async def _call(gateway: Gateway, name: str, values: dict[str, str]) -> Json:
                 total = f" of {params['total']}" if "total" in params else ""
                 say(f"Calling {name}: {params.get('message') or params.get('progress')}{total}")
 
-        async with agent.connect(gateway) as session:
-            tools = {str(tool.get("name")): tool for tool in await session.tools()}
+        server = _server_of(gateway, name)
+        async with agent.connect(gateway, server) as session:
+            shown = partial(gateway.config.tool_name, server)
+            tools = {shown(str(tool.get("name"))): tool for tool in await session.tools()}
             if name not in tools:
                 nearest = difflib.get_close_matches(name, tools, n=1, cutoff=0.5)
                 mend = f"Did you mean {nearest[0]}?" if nearest else "`check` lists the tools."
@@ -70,8 +73,23 @@ async def _call(gateway: Gateway, name: str, values: dict[str, str]) -> Json:
             schemas = field(tools[name], "inputSchema", "properties")
             typed = {key: _parse(key, text, field(schemas, key)) for key, text in values.items()}
             say(f"Calling {name}")
-            params = {"name": name, "arguments": typed, "_meta": {"progressToken": 1}}
+            params = {
+                "name": tools[name]["name"],
+                "arguments": typed,
+                "_meta": {"progressToken": 1},
+            }
             return await session.request("tools/call", params, on_notification)
+
+
+def _server_of(gateway: Gateway, tool: str) -> Server:
+    """Only the tool's own server is started, and it is waited for."""
+    servers = list(gateway.config.servers.values())
+    by_prefix = {server.tool_prefix: server for server in servers}
+    server = by_prefix.get(tool_names.split(tool)[0]) or by_prefix.get("")
+    if len(servers) > 1 and server is None:
+        starts = ", ".join(prefix + tool_names.SEPARATOR for prefix in by_prefix)
+        raise agent.CallFailed(f"With several servers, a tool's name starts with one of: {starts}")
+    return server or servers[0]
 
 
 def _parse(key: str, text: str, schema: Json) -> object:

@@ -4,7 +4,6 @@ from functools import partial
 from mcp_gateway.cli import agent, terminal
 from mcp_gateway.cli.source import add_source, open_gateway
 from mcp_gateway.config.resolved import Config
-from mcp_gateway.gateway import Gateway
 from mcp_gateway.links.stdio import launch_problem
 from mcp_gateway.protocol.messages import Json
 
@@ -16,33 +15,40 @@ _DESCRIPTION_LENGTH = 70
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_source(parser)
+    add_source(parser, log_level="error")
 
 
 def execute(arguments: argparse.Namespace) -> int:
     gateway = open_gateway(arguments)
     _show_secrets(gateway.config)
-    (server,) = gateway.config.servers.values()
-    try:
-        with terminal.waiting("Connecting"):
-            tools = agent.run_until_stopped(partial(_list_tools, gateway))
-    except agent.CallFailed as failure:
-        terminal.complain(str(failure))
-        return 2 if launch_problem(server) else 1
-    terminal.table(("Tool", "Description"), map(_tool_row, tools))
-    return 0
+    servers = gateway.config.servers
+    with terminal.waiting("Connecting"):
+        found = agent.run_until_stopped(partial(agent.survey, gateway))
+    status, rows, states = 0, [], []
+    for name, server in servers.items():
+        survey = found[name]
+        if isinstance(survey, agent.CallFailed):
+            states.append((name, "down"))
+            status = max(status, 2 if server.problem or launch_problem(server) else 1)
+            continue
+        states.append((name, f"up, with {len(survey.tools)} tool{'s' * (len(survey.tools) != 1)}"))
+        for tool in survey.tools:
+            rows.append((gateway.config.tool_name(server, str(tool.get("name"))), _summary(tool)))
+    if rows:
+        terminal.table(("Tool", "Description"), rows)
+        terminal.show()
+    terminal.table(("Server", "Status"), states)
+    for failure in found.values():
+        if isinstance(failure, agent.CallFailed):
+            terminal.complain(str(failure))
+    return status
 
 
-async def _list_tools(gateway: Gateway) -> list[Json]:
-    async with agent.connect(gateway) as session:
-        return await session.tools()
-
-
-def _tool_row(tool: Json) -> tuple[str, str]:
+def _summary(tool: Json) -> str:
     description = " ".join(str(tool.get("description") or "").split())
     if len(description) > _DESCRIPTION_LENGTH:
         description = description[: _DESCRIPTION_LENGTH - 3] + "..."
-    return str(tool.get("name")), description
+    return description
 
 
 def _show_secrets(config: Config) -> None:

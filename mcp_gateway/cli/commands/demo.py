@@ -40,7 +40,7 @@ async def _compare(gateway: Gateway) -> list[tuple[str, str, str]]:
         (server,) = gateway.config.servers.values()
         direct = Connection(gateway, Client(), background).open_link(server, Channel())
         async with agent.connect(gateway) as session:
-            await direct.exchange(agent.handshake("mcp-gateway"), Channel())
+            await direct.exchange(agent.handshake(), Channel())
             await direct.notify(messages.notification(messages.INITIALIZED))
             for tool in await session.tools():
                 params = {"name": tool["name"], "arguments": {}}

@@ -9,7 +9,7 @@ from mcp_gateway.protocol.messages import Json
 
 # A server on stdio does not say which call these belong to, but they nearly always belong to one,
 # and on a call's stream they cannot be overtaken by its answer.
-_DURING_A_CALL = (messages.LOG, "sampling/createMessage", "elicitation/create")
+_DURING_A_CALL = (messages.LOG, *messages.FOR_A_PERSON)
 _MAX_HELD_BYTES = 1 << 20
 
 

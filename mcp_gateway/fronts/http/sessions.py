@@ -15,6 +15,7 @@ from mcp_gateway.fronts.dispatcher import Dispatcher
 from mcp_gateway.fronts.http.outlet import Outlet
 from mcp_gateway.fronts.http.wire import Rejected
 from mcp_gateway.gateway import Client, Connection, Gateway
+from mcp_gateway.logs import log
 from mcp_gateway.relay.param_headers import CheckParams
 
 Kind = Literal["sse", "streamable", "stateless"]
@@ -154,5 +155,6 @@ class Sessions:
             await session.run(self._gateway)
         finally:
             del self._by_id[session.id]
+            log.debug("a session ended; %d remain", len(self._by_id))
             if self._shared.get(session.tenant.key) is session:
                 del self._shared[session.tenant.key]

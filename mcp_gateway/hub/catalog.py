@@ -1,0 +1,149 @@
+"""What the servers list, as one list, and whose each name and URI is."""
+
+from collections.abc import Callable, Mapping
+
+import anyio
+
+from mcp_gateway.errors import InvalidParams, ResourceNotFound
+from mcp_gateway.hub import merge
+from mcp_gateway.hub.directory import Directory
+from mcp_gateway.hub.member import Member
+from mcp_gateway.logs import log
+from mcp_gateway.protocol import messages, shapes, tool_names
+from mcp_gateway.protocol.messages import LISTS, Json, field, objects
+from mcp_gateway.protocol.shapes import Holds
+
+_RESOURCE_LISTS = ("resources/list", "resources/templates/list")
+# No server's name holds it.
+_TASK_SEPARATOR = ":"
+
+
+class Catalog:
+    def __init__(
+        self, members: Mapping[str, Member], name_length: int, deadline: Callable[[Member], float]
+    ) -> None:
+        self._members = members
+        self._by_prefix = {member.prefix: member for member in members.values()}
+        self._name_length = name_length
+        self._deadline = deadline
+        self._directory = Directory(members)
+        self._has_resources = False
+        self._originals: dict[tuple[Member, str], dict[str, str]] = {}
+
+    @property
+    def unprefixed(self) -> Member | None:
+        return self._by_prefix.get("")
+
+    async def merged(self, request: Json) -> Json:
+        """The result of a list request, with every server's pages in one."""
+        method = request["method"]
+        wanted = _RESOURCE_LISTS if method in _RESOURCE_LISTS else (method,)
+        found = (await self._load(wanted, request))[method]
+        result = {LISTS[method]: [item for items, _, _ in found for item in items]}
+        if not messages.is_stateless(request):
+            return result
+        is_complete = all(is_fresh for _, _, is_fresh in found)
+        parts = [part for items, part, _ in found if items or "ttlMs" in part]
+        return result | merge.cache_hints(parts, is_complete=is_complete)
+
+    async def named(self, method: str, name: object, like: Json) -> tuple[Member, str]:
+        """The server that has a tool or prompt of the list `method`, and its own name for it."""
+        prefix, rest = tool_names.split(name := str(name))
+        if prefix not in self._by_prefix or not prefix:
+            prefix, rest = "", name
+        if member := self._by_prefix.get(prefix):
+            if not tool_names.is_shortened(name):
+                return member, rest
+            if name not in self._originals.get((member, method), {}):
+                listing, _ = await member.listing(method, like, self._deadline(member))
+                self._show_items(member, method, listing)
+            if name in self._originals[member, method]:
+                return member, self._originals[member, method][name]
+        raise InvalidParams(f"Unknown {LISTS[method][:-1]}: {name}")
+
+    async def holder(self, uri: object, like: Json) -> Member:
+        """The server that has a resource."""
+        member = self._directory.owner(uri := str(uri))
+        if member is None:
+            await self._load(_RESOURCE_LISTS, like)
+            member = self._directory.owner(uri) or self._directory.likely_owner(uri)
+        if member is None:
+            raise ResourceNotFound.of(uri, is_stateless=messages.is_stateless(like))
+        self._directory.show_uri(member, uri)
+        return member
+
+    def task(self, task_id: object) -> tuple[Member, str]:
+        server, _, own_id = str(task_id).partition(_TASK_SEPARATOR)
+        if server not in self._members:
+            raise InvalidParams(f"Unknown task: {task_id}")
+        return self._members[server], own_id
+
+    async def show_result(self, member: Member, response: Json, request: Json) -> Json:
+        if not self._has_resources and member.may_offer("resources"):
+            uris: list[str] = []
+
+            def note(key: str, holds: Holds, text: str) -> str:
+                uris.extend([text] if holds is Holds.URI else [])
+                return text
+
+            shapes.map_fields(response, shapes.message_shape(response, request["method"]), note)
+            if uris:  # What a server lists must be its own before another can mention it.
+                await self._load(_RESOURCE_LISTS, request)
+        return self.show(member, response, request["method"])
+
+    def show(self, member: Member, message: Json, answers: str | None = None) -> Json:
+        """A server's message, with URIs and task ids that lead back to that server."""
+        aliases: dict[str, str] = {}
+
+        def change(key: str, holds: Holds, text: str) -> str:
+            if holds is Holds.TEMPLATE:
+                return self._directory.show_template(member, text)
+            if holds is Holds.URI and member.may_offer("resources"):
+                if (shown := self._directory.show_uri(member, text)) != text:
+                    aliases[text] = shown
+                return shown
+            return f"{member.name}{_TASK_SEPARATOR}{text}" if key == "taskId" else text
+
+        message = shapes.map_fields(message, shapes.message_shape(message, answers), change)
+        if aliases and (structured := field(message, "result").get("structuredContent")):
+            copies = messages.map_strings(structured, lambda text: aliases.get(text, text))
+            return messages.replaced(message, ("result", "structuredContent"), copies)
+        return message
+
+    async def _load(
+        self, methods: tuple[str, ...], like: Json
+    ) -> dict[str, list[tuple[list[Json], Json, bool]]]:
+        """For each list and server: the items as shown, its result, and whether that is fresh."""
+        listings: dict[tuple[Member, str], tuple[Json, bool]] = {}
+
+        async def load(member: Member, method: str) -> None:
+            listings[member, method] = await member.listing(method, like, self._deadline(member))
+
+        order = [(member, method) for member in self._members.values() for method in methods]
+        async with anyio.create_task_group() as tasks:
+            for member, method in order:
+                tasks.start_soon(load, member, method)
+        self._has_resources |= methods == _RESOURCE_LISTS
+        found: dict[str, list[tuple[list[Json], Json, bool]]] = {method: [] for method in methods}
+        for member, method in order:
+            listing, is_fresh = listings[member, method]
+            found[method].append((self._show_items(member, method, listing), listing, is_fresh))
+        return found
+
+    def _show_items(self, member: Member, method: str, listing: Json) -> list[Json]:
+        if method not in ("tools/list", "prompts/list"):
+            return objects(
+                self.show(member, {"result": listing}, method)["result"].get(LISTS[method])
+            )
+        originals: dict[str, str] = {}
+        items = []
+        for item in objects(listing.get(LISTS[method])):
+            name = tool_names.public_name(member.prefix, str(item.get("name")), self._name_length)
+            prefix = tool_names.split(name)[0]
+            if name in originals or (prefix and self._by_prefix.get(prefix, member) is not member):
+                log.warning("[%s] %s is left out: that name is taken", member.name, name)
+                continue
+            originals[name] = str(item.get("name"))
+            items.append({**item, "name": name})
+        self._originals[member, method] = originals
+        return items

@@ -1,0 +1,111 @@
+"""Opening the conversation with every server, within the time that the agent will wait."""
+
+from collections.abc import Mapping
+
+import anyio
+
+from mcp_gateway.hub import merge
+from mcp_gateway.hub.member import Fetch, Member
+from mcp_gateway.logs import log
+from mcp_gateway.protocol import messages
+from mcp_gateway.protocol.messages import Json, field
+
+# opencode gives up after as little as 5 s.
+_DEFAULT_WAIT_SECONDS = 3
+# Agents known to wait longer, by the name that they give. Claude Code allows 30 s.
+_PATIENT_AGENTS = {"claude-code": 20}
+# For building and sending the answer.
+_MARGIN = 0.95
+
+
+class Greeter:
+    def __init__(self, members: Mapping[str, Member], wait: float | None, started: float) -> None:
+        self._members = members.values()
+        self._chosen_wait = wait
+        self._wait = wait or _DEFAULT_WAIT_SECONDS
+        self._started = started
+        self._initialized = anyio.Event()
+        # What a server that joins late has missed.
+        self._setup: dict[str, Json] = {}
+
+    def deadline(self, member: Member) -> float:
+        """A server that has never answered has had its time since the start."""
+        start = anyio.current_time() if member.has_answered else self._started
+        return start + self._wait * _MARGIN
+
+    def note_agent(self, request: Json) -> None:
+        info = field(request, "params", "clientInfo") or field(
+            messages.request_meta(request), messages.CLIENT_INFO
+        )
+        if self._chosen_wait is None and info:
+            self._wait = _PATIENT_AGENTS.get(str(info.get("name")), _DEFAULT_WAIT_SECONDS)
+
+    def note_setup(self, message: Json) -> None:
+        self._setup[message["method"]] = message
+        self._initialized.set()
+
+    def assume_initialized(self) -> None:
+        """Some agents go on without saying so."""
+        if not self._initialized.is_set():
+            self.note_setup(messages.notification(messages.INITIALIZED))
+
+    async def initialize(self, request: Json) -> Json:
+        self._initialized, self._setup = anyio.Event(), {}
+        # An agent's tasks are open to every server that can ask, so none is offered them.
+        capabilities = messages.without(field(request, "params", "capabilities"), "tasks")
+        shared = messages.replaced(request, ("params", "capabilities"), capabilities)
+        fetches = {
+            member: member.initialize(shared, self.deadline(member), self._missed)
+            for member in self._members
+        }
+        for fetch in fetches.values():
+            await fetch.wait()
+        results = self._results(fetches)
+        result = {
+            "protocolVersion": messages.agreed_version(request),
+            "serverInfo": messages.GATEWAY_INFO,
+            **merge.greeting(results, is_complete=len(results) == len(fetches)),
+        }
+        return messages.result_response(request, result)
+
+    async def discover(self, request: Json) -> Json:
+        fetches = {each: each.discover(request, self.deadline(each)) for each in self._members}
+        refusals: list[Json] = []
+
+        async def wait(fetch: Fetch) -> None:
+            response = await fetch.wait()
+            versions = field(response or {}, "result").get("supportedVersions")
+            if response is not None and messages.STATELESS_VERSION not in str(versions):
+                refusals.append(response)
+                waits.cancel_scope.cancel()
+
+        async with anyio.create_task_group() as waits:
+            for fetch in fetches.values():
+                waits.start_soon(wait, fetch)
+        if refusals:  # The agent falls back to the handshake, which every server can be given.
+            return {**refusals[0], "id": request["id"]}
+        results = self._results(fetches)
+        is_complete = len(results) == len(fetches)
+        result = {
+            "supportedVersions": [messages.STATELESS_VERSION],
+            **merge.greeting(results, is_complete=is_complete),
+            **merge.cache_hints(list(results.values()), is_complete=is_complete),
+            "_meta": {messages.SERVER_INFO: messages.GATEWAY_INFO},
+        }
+        return messages.result_response(request, result)
+
+    async def _missed(self) -> list[Json]:
+        await self._initialized.wait()
+        return list(self._setup.values())
+
+    def _results(self, fetches: Mapping[Member, Fetch]) -> dict[str, Json]:
+        for member, fetch in fetches.items():
+            if not fetch.settled.is_set():
+                log.warning(
+                    "[%s] has not answered in %g s; it may join later", member.name, self._wait
+                )
+        return {
+            member.name: field(fetch.value, "result")
+            for member, fetch in fetches.items()
+            if fetch.value is not None
+        }

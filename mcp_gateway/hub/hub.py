@@ -1,0 +1,222 @@
+"""Sending each of an agent's messages to the server that it is for."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from itertools import count
+
+import anyio
+
+from mcp_gateway.background import Background, open_background
+from mcp_gateway.bounded import BoundedTable
+from mcp_gateway.cleaning.rules import Rules
+from mcp_gateway.config.schema import Settings
+from mcp_gateway.errors import GatewayError, InvalidParams, MethodNotFound
+from mcp_gateway.exchange import Channel, Connect
+from mcp_gateway.hub.catalog import Catalog
+from mcp_gateway.hub.greeting import Greeter
+from mcp_gateway.hub.member import Member
+from mcp_gateway.protocol import messages
+from mcp_gateway.protocol.messages import Json, RequestId, as_id, field, replaced, request_meta
+from mcp_gateway.relay import subscriptions
+
+# What is sent to every server should arrive before the agent's next call, but not hold it up.
+_BROADCAST_SECONDS = 1
+_MAX_TOKENS = 10_000
+_LIST_OF = {"tools/call": "tools/list", "prompts/get": "prompts/list"}
+_BY_URI = ("resources/read", "resources/subscribe", "resources/unsubscribe")
+
+
+@dataclass(frozen=True)
+class Seat:
+    """How to reach one server."""
+
+    prefix: str
+    rules: Rules
+    connect: Connect
+
+
+class Hub:
+    def __init__(
+        self,
+        side: Channel,
+        seats: Sequence[Seat],
+        settings: Settings,
+        background: Background,
+        started: float,
+    ) -> None:
+        self._side = side
+        self._background = background
+        self._members: dict[str, Member] = {}
+        for seat in seats:
+            member = Member(seat.prefix, seat.rules, settings.limits, background, self._announce)
+            member.upstream = seat.connect(self._from(member, side, None))
+            self._members[member.name] = member
+        self._greeter = Greeter(self._members, settings.hub.wait_seconds, started)
+        self._catalog = Catalog(self._members, settings.hub.name_length, self._greeter.deadline)
+        self._listeners = subscriptions.Listeners()
+        self._has_handshake = False
+        # Progress tokens that outlive their call because it became a task, and whose they are.
+        self._task_tokens: BoundedTable[RequestId | None, Member] = BoundedTable(_MAX_TOKENS)
+        # Progress tokens in the servers' own requests, by the token that the agent was given.
+        self._server_tokens: dict[RequestId | None, tuple[Member, object]] = {}
+        self._token_numbers = count(1)
+
+    async def exchange(self, request: Json, channel: Channel) -> Json:
+        method, is_stateless = request["method"], messages.is_stateless(request)
+        self._greeter.note_agent(request)
+        if method == "initialize" and not self._has_handshake:
+            self._has_handshake = True
+            return await self._greeter.initialize(request)
+        if is_stateless and (refusal := messages.version_refusal(request)):
+            return refusal
+        if is_stateless and method in messages.HANDSHAKE_ONLY:
+            raise MethodNotFound("Method not found")
+        if is_stateless and method == "server/discover":
+            return await self._greeter.discover(request)
+        if is_stateless and method == messages.LISTEN:
+            return await self._listen(request, channel)
+        if method == "ping":
+            return messages.result_response(request, {})
+        self._greeter.assume_initialized()
+        if method == "logging/setLevel":
+            await self._broadcast(request, is_setup=True)
+            return messages.result_response(request, {})
+        if method in messages.LISTS:
+            if field(request, "params").get("cursor"):
+                raise InvalidParams("Invalid cursor: this list has one page.")
+            return messages.result_response(request, await self._catalog.merged(request))
+        member, routed = await self._route(request)
+        token = as_id(request_meta(request).get("progressToken"))
+        if token is not None and "task" in field(request, "params"):
+            self._task_tokens.put(token, member)
+        response = await member.exchange(routed, self._from(member, channel, token))
+        return await self._catalog.show_result(member, response, request)
+
+    async def notify(self, notification: Json) -> None:
+        if notification["method"] == messages.INITIALIZED:
+            self._greeter.note_setup(notification)
+        elif notification["method"] != messages.PROGRESS:
+            await self._broadcast(notification)
+        elif asker := self._server_tokens.get(
+            as_id(field(notification, "params").get("progressToken"))
+        ):
+            progress = replaced(notification, ("params", "progressToken"), asker[1])
+            self._background.spawn(asker[0].tell, progress)
+
+    async def _route(self, request: Json) -> tuple[Member, Json]:
+        """The server that a request is for, and the request in that server's own terms."""
+        method, params = request["method"], field(request, "params")
+        reference = field(params, "ref")
+        path: tuple[str, ...]
+        if method in _LIST_OF:
+            path = ("params", "name")
+            member, own = await self._catalog.named(_LIST_OF[method], params.get("name"), request)
+        elif method == "completion/complete" and reference.get("type") == "ref/prompt":
+            path = ("params", "ref", "name")
+            member, own = await self._catalog.named("prompts/list", reference.get("name"), request)
+        elif method.startswith("tasks/"):
+            path = ("params", "taskId")
+            member, own = self._catalog.task(params.get("taskId"))
+        elif method in _BY_URI or method == "completion/complete":
+            return await self._catalog.holder((reference or params).get("uri"), request), request
+        elif self._catalog.unprefixed is not None and method != "initialize":
+            return self._catalog.unprefixed, request
+        else:
+            raise MethodNotFound("Method not found")
+        return member, replaced(request, path, own)
+
+    async def _broadcast(self, message: Json, *, is_setup: bool = False) -> None:
+        if is_setup:
+            self._greeter.note_setup(message)
+
+        async def tell(member: Member, done: anyio.Event) -> None:
+            await member.tell(message)
+            done.set()
+
+        told = {member: anyio.Event() for member in self._members.values() if member.has_joined}
+        for member, done in told.items():
+            self._background.spawn(tell, member, done)
+        with anyio.move_on_after(_BROADCAST_SECONDS):
+            for done in told.values():
+                await done.wait()
+
+    async def _listen(self, request: Json, channel: Channel) -> Json:
+        wanted = field(request, "params", "notifications")
+        lists, uris = subscriptions.wanted_lists(wanted), defaultdict(list)
+        for uri in subscriptions.wanted_uris(wanted):
+            with suppress(GatewayError):
+                uris[await self._catalog.holder(uri, request)].append(uri)
+        honoured = subscriptions.listen_filter(
+            lists, [each for own in uris.values() for each in own]
+        )
+        async with open_background() as followers:
+            with self._listeners.open(request, honoured) as listener:
+                waits = []
+                for member in self._members.values():
+                    if own := subscriptions.listen_filter(lists, uris[member]):
+                        waits.append((self._greeter.deadline(member), settled := anyio.Event()))
+                        theirs = replaced(request, ("params", "notifications"), own)
+                        followers.spawn(_follow, member, theirs, listener, settled)
+                for deadline, settled in waits:
+                    with anyio.CancelScope(deadline=deadline):
+                        await settled.wait()
+                await listener.serve(channel)
+        raise AssertionError
+
+    async def _announce(self, kind: str) -> None:
+        changed = messages.notification(messages.LIST_CHANGED[kind])
+        self._listeners.publish(changed)
+        if self._has_handshake:
+            await self._side.notify(changed)
+
+    def _from(self, member: Member, channel: Channel, token: RequestId | None) -> Channel:
+        return channel.through(
+            partial(self._on_notification, member, channel, token),
+            partial(self._on_question, member, channel),
+        )
+
+    async def _on_notification(
+        self, member: Member, channel: Channel, token: RequestId | None, notification: Json
+    ) -> None:
+        if notification["method"] == messages.PROGRESS:
+            named = as_id(field(notification, "params").get("progressToken"))
+            if named is None or (named != token and self._task_tokens.get(named) is not member):
+                return  # It would pass for another server's progress.
+        await channel.notify(self._catalog.show(member, notification))
+
+    async def _on_question(self, member: Member, channel: Channel, question: Json) -> Json:
+        meta, token = request_meta(question), f"gateway-{next(self._token_numbers)}"
+        shown = self._catalog.show(member, question)
+        if "progressToken" in meta:
+            self._server_tokens[token] = member, meta["progressToken"]
+            shown = replaced(shown, ("params", "_meta", "progressToken"), token)
+        try:
+            answer = await channel.ask(shown)
+        finally:
+            self._server_tokens.pop(token, None)
+        path = ("result", "_meta", messages.RELATED_TASK)
+        return replaced(answer, path, field(meta, path[-1])) if field(answer, *path) else answer
+
+
+async def _follow(
+    member: Member, request: Json, listener: subscriptions.Listener, settled: anyio.Event
+) -> None:
+    own_uris = subscriptions.wanted_uris(field(request, "params", "notifications"))
+
+    async def relay(notification: Json) -> None:
+        settled.set()
+        uri = field(notification, "params").get("uri")
+        if notification["method"] != messages.RESOURCE_UPDATED or uri in own_uris:
+            listener.offer(notification)
+
+    async def exchange(request: Json, channel: Channel) -> Json:
+        try:
+            return await member.exchange(request, channel)
+        finally:
+            settled.set()
+
+    with suppress(GatewayError):
+        await subscriptions.keep_listening(exchange, request, Channel(relay), for_ever=True)

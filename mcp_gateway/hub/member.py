@@ -1,0 +1,195 @@
+"""One server of a hub: getting it ready, and how long it is worth waiting for."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+
+import anyio
+
+from mcp_gateway.background import Background, back_off
+from mcp_gateway.cleaning.rules import Rules
+from mcp_gateway.config.schema import Limits
+from mcp_gateway.errors import GatewayError, Unavailable
+from mcp_gateway.exchange import Channel, Upstream
+from mcp_gateway.logs import log
+from mcp_gateway.protocol import messages
+from mcp_gateway.protocol.messages import Json
+from mcp_gateway.relay.pages import list_all
+
+
+@dataclass(eq=False)
+class Fetch:
+    """A request that goes on after the hub has stopped waiting for it."""
+
+    deadline: float
+    # Set at the first outcome, good or bad.
+    settled: anyio.Event = field(default_factory=anyio.Event)
+    value: Json | None = None
+    # Whether the agent has been answered without it.
+    was_missed: bool = False
+
+    async def wait(self) -> Json | None:
+        if not self.settled.is_set():
+            with anyio.CancelScope(deadline=self.deadline):
+                await self.settled.wait()
+        self.was_missed |= self.value is None
+        return self.value
+
+
+class Member:
+    upstream: Upstream
+
+    def __init__(
+        self,
+        prefix: str,
+        rules: Rules,
+        limits: Limits,
+        background: Background,
+        announce: Callable[[str], Awaitable[None]],
+    ) -> None:
+        """`announce` tells the agent that a kind of list has changed."""
+        self.name = rules.server
+        self.prefix = prefix
+        self.rules = rules
+        self._limits = limits
+        self._background = background
+        self._announce = announce
+        self.capabilities: Json | None = None
+        self.has_answered = False
+        self._cause: str | None = None
+        # Both None in the stateless era, where there is nothing to get ready.
+        self._joined: anyio.Event | None = None
+        self._tried: anyio.Event | None = None
+        self._discovery: Fetch | None = None
+        self._lists: dict[str, Json] = {}
+        self._fetches: dict[str, Fetch] = {}
+
+    @property
+    def has_joined(self) -> bool:
+        return self._joined is None or self._joined.is_set()
+
+    def may_offer(self, kind: str) -> bool:
+        return self.capabilities is None or kind in self.capabilities
+
+    async def exchange(self, request: Json, channel: Channel) -> Json:
+        if self._tried is not None and not self.has_joined:
+            await self._tried.wait()
+            if not self.has_joined:
+                raise Unavailable(self._cause or f"Server {self.name} is still starting.")
+        return await self.upstream.exchange(request, channel)
+
+    def discover(self, request: Json, deadline: float) -> Fetch:
+        """Its value is the response, which may be a refusal."""
+
+        async def run() -> None:
+            try:
+                fetch.value = await self.upstream.exchange(request, Channel())
+                self._note_answer()
+                if "supportedVersions" in (result := messages.field(fetch.value, "result")):
+                    self.capabilities = messages.field(result, "capabilities")
+            except GatewayError as error:
+                self._note_failure(error)
+            finally:
+                fetch.settled.set()
+
+        if self._discovery is None or self._discovery.settled.is_set():
+            self._discovery = fetch = Fetch(deadline)
+            self._background.spawn(run)
+        return self._discovery
+
+    def initialize(
+        self, request: Json, deadline: float, setup: Callable[[], Awaitable[list[Json]]]
+    ) -> Fetch:
+        """Shake hands, again and again until it works. Then send what `setup` returns."""
+        joined = self._joined = anyio.Event()
+        tried = self._tried = anyio.Event()
+        self._fetches.clear()
+
+        async def run() -> None:
+            for pause in back_off():
+                await anyio.sleep(pause)
+                try:
+                    fetch.value = await self._shake_hands(request)
+                    break
+                except GatewayError as error:
+                    self._note_failure(error)
+                    tried.set()
+                finally:
+                    fetch.settled.set()
+            for message in await setup():
+                await self.tell(message)
+            joined.set()
+            tried.set()
+            for kind in filter(self.may_offer, messages.LIST_CHANGED) if fetch.was_missed else ():
+                await self._announce(kind)
+
+        self._handshake = fetch = Fetch(deadline)
+        self._background.spawn(run)
+        return fetch
+
+    async def tell(self, message: Json) -> None:
+        """Send a message whose outcome the agent does not wait for."""
+        try:
+            if "id" not in message:
+                await self.upstream.notify(message)
+            elif self.may_offer("logging") or message["method"] != "logging/setLevel":
+                await self.upstream.exchange(message, Channel())
+        except GatewayError as error:
+            log.debug("[%s] %s", self.name, self.rules.redactor.text(str(error)))
+
+    async def listing(self, method: str, like: Json, deadline: float) -> tuple[Json, bool]:
+        """A whole list, and whether it is fresh. A slow server's last list stands in for it."""
+        kind = method.partition("/")[0]
+        if not self.has_joined and self._handshake.value is None:
+            return {}, False  # Joining announces itself.
+        if not self.may_offer(kind):
+            return {}, True
+        fetch = self._fetches.get(method)
+        if fetch is None or fetch.value is not None or not fetch.was_missed:
+            fetch = self._fetches[method] = Fetch(deadline)
+            self._background.spawn(self._fetch, fetch, method, like)
+        result = await fetch.wait()
+        return (self._lists.get(method, {}), False) if result is None else (result, True)
+
+    async def _fetch(self, fetch: Fetch, method: str, like: Json) -> None:
+        for pause in back_off():
+            await anyio.sleep(pause)
+            if self._fetches.get(method) is not fetch and fetch.settled.is_set():
+                return
+            try:
+                fetch.value = await list_all(self, method, like, self._limits)
+                break
+            except GatewayError as error:
+                self._note_failure(error)
+                self._lists.pop(method, None)
+                if not isinstance(error, Unavailable):  # Only a new list is a reason to try again.
+                    self._fetches.pop(method, None)
+            finally:
+                fetch.settled.set()
+        assert fetch.value is not None
+        self._note_answer()
+        items = messages.LISTS[method]
+        has_changed = self._lists.get(method, {}).get(items, []) != fetch.value[items]
+        self._lists[method] = fetch.value
+        if fetch.was_missed and has_changed and method != "tasks/list":
+            await self._announce(method.partition("/")[0])
+
+    async def notify(self, notification: Json) -> None:
+        await self.upstream.notify(notification)
+
+    async def _shake_hands(self, request: Json) -> Json:
+        response = await self.upstream.exchange(request, Channel())
+        if "result" not in response:
+            said = messages.field(response, "error").get("message")
+            raise Unavailable(f"Server {self.name} refused the handshake: {said}")
+        self._note_answer()
+        self.capabilities = messages.field(response, "result", "capabilities")
+        return response
+
+    def _note_answer(self) -> None:
+        self.has_answered, self._cause = True, None
+
+    def _note_failure(self, error: GatewayError) -> None:
+        cause = self.rules.redactor.text(str(error))
+        if self._cause is None:
+            log.warning("[%s] is left out: %s", self.name, cause)
+        self._cause = cause

@@ -1,0 +1,52 @@
+"""Several servers' answers as one."""
+
+from collections.abc import Mapping
+
+from mcp_gateway.protocol import messages
+from mcp_gateway.protocol.messages import Json, field
+
+# What a server that has yet to answer may turn out to offer. It cannot be added later.
+_ANYTHING: Json = {
+    "prompts": {},
+    "resources": {"subscribe": True},
+    "completions": {},
+    "logging": {},
+}
+
+
+def greeting(results: Mapping[str, Json], *, is_complete: bool) -> Json:
+    """The capabilities and instructions in the results of `initialize` or `server/discover`."""
+    capabilities: Json = {"tools": {}} if is_complete else {"tools": {}, **_ANYTHING}
+    for result in results.values():
+        capabilities = _union(capabilities, field(result, "capabilities"))
+    for kind in capabilities.keys() & messages.LIST_CHANGED:  # Servers come and go.
+        capabilities[kind] = {**field(capabilities, kind), "listChanged": True}
+    instructions = "\n\n".join(
+        f"## Server {name}\n\n{result['instructions']}"
+        for name, result in results.items()
+        if result.get("instructions")
+    )
+    return {
+        "capabilities": capabilities,
+        **({"instructions": instructions} if instructions else {}),
+    }
+
+
+def cache_hints(results: list[Json], *, is_complete: bool) -> Json:
+    """A merged result may be kept only as long, and shared only as widely, as each of its parts."""
+    lifetimes = [result.get("ttlMs") for result in results]
+    if not (is_complete and lifetimes and all(isinstance(each, int) for each in lifetimes)):
+        return messages.UNCACHED
+    is_public = all(result.get("cacheScope") == "public" for result in results)
+    shortest = min(result["ttlMs"] for result in results)
+    return {"ttlMs": max(shortest, 0), "cacheScope": "public" if is_public else "private"}
+
+
+def _union(first: Json, second: Json) -> Json:
+    merged = {**second, **first}
+    for key in first.keys() & second.keys():
+        if isinstance(first[key], dict):
+            merged[key] = _union(first[key], field(second, key))
+        elif first[key] is False and second[key] is True:
+            merged[key] = True
+    return merged
