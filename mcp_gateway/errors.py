@@ -15,6 +15,8 @@ class GatewayError(Exception):
 
     # The protocol reserves -32768 to -32000.
     code: ClassVar[int] = -31000
+    # What the audit log calls it.
+    outcome: ClassVar[str] = "gateway_error"
     data: Any = None
 
 
@@ -22,6 +24,7 @@ class Unavailable(GatewayError):
     """The server could not be reached, or went away. The request may have run."""
 
     code = -31001
+    outcome = "unavailable"
 
 
 class NotDelivered(Unavailable):
@@ -30,10 +33,12 @@ class NotDelivered(Unavailable):
 
 class TimedOut(Unavailable):
     code = -31002
+    outcome = "timed_out"
 
 
 class LimitExceeded(GatewayError):
     code = -31003
+    outcome = "over_limit"
 
     @classmethod
     def of(cls, setting: str, value: float, what: str) -> "LimitExceeded":
@@ -44,10 +49,17 @@ class Refused(GatewayError):
     """The gateway will not pass the call on. The text tells the model what to do instead."""
 
     code = -31004
+    outcome = "refused"
 
 
 class InvalidParams(GatewayError):
     code = -32602
+
+
+class Withheld(InvalidParams):
+    """The tool is one that the agent was not shown."""
+
+    outcome = "refused"
 
 
 class MethodNotFound(GatewayError):

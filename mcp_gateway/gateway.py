@@ -10,11 +10,17 @@ from functools import partial
 
 import anyio
 
+from mcp_gateway.audit import AuditLog, Observer
 from mcp_gateway.background import Background
+from mcp_gateway.cleaning.cleaner import Cleaner
 from mcp_gateway.cleaning.rules import Rules
 from mcp_gateway.config.resolved import Config, Server
+from mcp_gateway.config.servers import resolve_path
+from mcp_gateway.containment.outbound import OutboundCheck
+from mcp_gateway.containment.pins import LockFile, lock_path
+from mcp_gateway.containment.policy import Policy
 from mcp_gateway.eras.switch import EraSwitch
-from mcp_gateway.errors import Unavailable
+from mcp_gateway.errors import ConfigError, Unavailable
 from mcp_gateway.exchange import Channel, Upstream
 from mcp_gateway.files.handles import Handles
 from mcp_gateway.links.link import Link
@@ -46,6 +52,15 @@ class Gateway:
     def __init__(self, config: Config) -> None:
         self.config = config
         self.redactor = config.new_redactor()
+        self.check_outbound = OutboundCheck(config)
+        self.observers: list[Observer] = []
+        self.lock: LockFile | None = None
+        if config.path is not None:
+            self.lock = LockFile(lock_path(config.path))
+            self.lock.read()  # A damaged one stops the gateway now, rather than every call.
+            if config.settings.audit.file is not None:
+                path = resolve_path(config.settings.audit.file, config.path.parent)
+                self.observers.append(AuditLog(path))
 
 
 class Connection:
@@ -60,7 +75,12 @@ class Connection:
         self._servers = [only] if only else list(gateway.config.servers.values())
         self._client = client
         self.background = background
-        self.redactor: Redactor = gateway.redactor.fork()
+        inline = only.findings if only and only.is_inline else ()
+        self.redactor: Redactor = gateway.redactor.fork(*(f.value for f in inline if not f.left))
+        if not self._servers:
+            raise ConfigError(
+                "No server is configured. Only clients of `serve` can name their own."
+            )
 
     def connect(self, side: Channel) -> Upstream:
         return self._merged(side)
@@ -76,8 +96,15 @@ class Connection:
         else:
             from mcp_gateway.links.remote import RemoteTransport  # HTTP is slow to import.
 
-            transport = RemoteTransport(server, self.redactor, limits.message_bytes)
-        return Link(server.name, transport, diagnostics, side, self.background)
+            transport = RemoteTransport(server, self.redactor, self._settings)
+        return Link(
+            server.name,
+            transport,
+            diagnostics,
+            side,
+            self.background,
+            limits.notifications_per_second,
+        )
 
     def _merged(self, side: Channel) -> Upstream:
         if len(self._servers) == 1:
@@ -105,7 +132,20 @@ class Connection:
         )
 
     def _guarded(self, server: Server, side: Channel) -> Upstream:
-        return Guard(side, partial(self._in_either_era, server), self._rules(server))
+        gateway = self._gateway
+        return Guard(
+            side,
+            partial(self._within_policy, server),
+            self._rules(server),
+            partial(gateway.check_outbound, server),
+            self._client.name,
+            gateway.observers,
+        )
+
+    def _within_policy(self, server: Server, side: Channel) -> Upstream:
+        lock = None if server.is_inline else self._gateway.lock
+        connect, cleaner = partial(self._in_either_era, server), Cleaner(self._rules(server))
+        return Policy(side, connect, server, self._settings.limits, lock, cleaner)
 
     def _in_either_era(self, server: Server, side: Channel) -> Upstream:
         def supervise(side: Channel) -> Supervisor:

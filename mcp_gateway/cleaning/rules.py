@@ -7,9 +7,11 @@ from mcp_gateway.files.handles import Handles
 from mcp_gateway.secrets.redactor import Redactor
 from mcp_gateway.secrets.write_back import MaskMemory
 
-# Far above real use. The depth must also leave room on Python's stack.
+# Far above real use.
 DEFAULT_DEPTH = 128
 DEFAULT_BLOCKS = 10_000
+# Each level takes up to three of the thousand frames on Python's stack.
+MAX_DEPTH = 256
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,6 +15,7 @@ COMMANDS = {
     "serve": "Host the servers for many agents, over SSE and Streamable HTTP.",
     "demo": "Show what the gateway makes of a server that misbehaves.",
     "call": "Call one tool, and show the result as an agent would get it.",
+    "pin": "Review and accept the servers' tools; any other is then withheld.",
     "check": "Check the settings, connect, and list the tools and the secrets.",
 }
 _EXAMPLES = """\

@@ -5,9 +5,11 @@ import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from ipaddress import ip_network
 from pathlib import Path
 from typing import Literal
 
+from mcp_gateway.cleaning.rules import MAX_DEPTH
 from mcp_gateway.config import reading, servers
 from mcp_gateway.config.prefixes import check_prefixes
 from mcp_gateway.config.resolved import Config, Server
@@ -48,6 +50,7 @@ def from_file(path: Path) -> Config:
         settings = expander.expand("", replace(written, servers={}))
         expander.check()
         _check_clients(settings)
+        _check_bounds(settings)
         resolved = [
             servers.from_file(name, each, variables, folder)
             for name, each in written.servers.items()
@@ -90,6 +93,17 @@ def _check_clients(settings: Settings) -> None:
             raise ConfigError(f"clients.{name}.token: another client has the same token.")
 
 
+def _check_bounds(settings: Settings) -> None:
+    if settings.limits.depth > MAX_DEPTH:
+        raise ConfigError(f"limits.depth: must be at most {MAX_DEPTH}.")
+    for index, network in enumerate(settings.inline.allow_networks):
+        try:
+            ip_network(network)
+        except ValueError:
+            place = f"inline.allow_networks[{index}]"
+            raise ConfigError(f"{place}: must be a network such as 10.1.0.0/16.") from None
+
+
 def _env_file(written: Settings, folder: Path) -> dict[str, str]:
     if written.env_file is None:
         return {}
@@ -112,7 +126,7 @@ def _assemble(
     elsewhere: Iterable[Finding] = (),
     path: Path | None = None,
 ) -> Config:
-    if not resolved:
+    if not (resolved or settings.inline.enabled):
         raise ConfigError("no server is configured. Add a [servers.NAME] table.")
     if len(resolved) == 1 and resolved[0].problem:
         raise ConfigError(resolved[0].problem)

@@ -19,6 +19,8 @@ class ServerSettings(Table):
     headers: dict[str, str] = field(default_factory=dict)
     ca_file: str | None = None
     prefix: str | None = None
+    allow: tuple[str, ...] | None = None
+    deny: tuple[str, ...] = ()
     timeout_seconds: float = 300
 
 
@@ -29,6 +31,7 @@ class RedactSettings(Table):
     not_secrets: tuple[str, ...] = ()
     patterns: bool = True
     write_back_check: bool = True
+    outbound_check: bool = True
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +42,7 @@ class Limits(Table):
     blocks: int = DEFAULT_BLOCKS
     list_items: int = 10_000
     list_pages: int = 1000
+    notifications_per_second: int = 5000
     stderr_bytes_per_minute: int = 1_000_000
 
 
@@ -68,6 +72,17 @@ class ServeSettings(Table):
     shutdown_seconds: float = 25
 
 
+@dataclass(frozen=True, kw_only=True)
+class InlineSettings(Table):
+    enabled: bool = False
+    allow_networks: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditSettings(Table):
+    file: str | None = None
+
+
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Settings(Table):
     env_file: str | None = None
@@ -77,4 +92,6 @@ class Settings(Table):
     hub: HubSettings = field(default_factory=HubSettings)
     clients: dict[str, ClientSettings] = field(default_factory=dict)
     serve: ServeSettings = field(default_factory=ServeSettings)
+    inline: InlineSettings = field(default_factory=InlineSettings)
+    audit: AuditSettings = field(default_factory=AuditSettings)
     limits: Limits = field(default_factory=Limits)

@@ -5,8 +5,10 @@ from itertools import count
 
 import anyio
 
+from mcp_gateway.bounded import BoundedTable
 from mcp_gateway.errors import GatewayError
 from mcp_gateway.exchange import Channel
+from mcp_gateway.links.rate import Rate
 from mcp_gateway.protocol import messages
 from mcp_gateway.protocol.messages import (
     SUBSCRIPTION_ID,
@@ -22,15 +24,19 @@ from mcp_gateway.protocol.messages import (
 # up every other call on the link.
 _MAX_BACKLOG_BYTES = 16 << 20
 _MESSAGE_OVERHEAD_BYTES = 1024
+_MAX_ABANDONED = 1000
 
 
 class Call:
-    def __init__(self, request: Json, channel: Channel, link_id: int, token: RequestId | None):
+    def __init__(
+        self, request: Json, channel: Channel, link_id: int, token: RequestId | None, rate: Rate
+    ) -> None:
         self.request = request
         self.channel = channel
         self.link_id = link_id
         # The progress token that the server was given.
         self.token = token
+        self.rate = rate
         self.outcome: Json | Exception | None = None
         self._backlog: deque[tuple[Json, int]] = deque()
         self._backlog_bytes = 0
@@ -86,10 +92,13 @@ class Call:
 
 
 class Calls:
-    def __init__(self) -> None:
+    def __init__(self, notifications_per_second: int) -> None:
+        self._per_second = notifications_per_second
         self._ids = count(1)
         self._by_id: dict[RequestId | None, Call] = {}
         self._by_token: dict[RequestId | None, Call] = {}
+        # The server may still be working on these, so their tokens are not given out again.
+        self._abandoned: BoundedTable[RequestId | None, bool] = BoundedTable(_MAX_ABANDONED)
 
     def all(self) -> list[Call]:
         return list(self._by_id.values())
@@ -97,9 +106,10 @@ class Calls:
     def open(self, request: Json, channel: Channel) -> Call:
         link_id = next(self._ids)
         token = as_id(request_meta(request).get("progressToken"))
-        while token in self._by_token:  # Stateless requests share a link, and may share a token.
+        # Stateless requests share a link, and may share a token.
+        while token in self._by_token or self._abandoned.get(token):
             token = f"{token}-{link_id}"
-        call = self._by_id[link_id] = Call(request, channel, link_id, token)
+        call = self._by_id[link_id] = Call(request, channel, link_id, token, Rate(self._per_second))
         if token is not None:
             self._by_token[token] = call
         return call
@@ -107,6 +117,15 @@ class Calls:
     def close(self, call: Call) -> None:
         del self._by_id[call.link_id]
         self._by_token.pop(call.token, None)
+        if call.token is not None and not isinstance(call.outcome, dict):
+            self._abandoned.put(call.token, True)
+
+    def is_stale(self, notification: Json) -> bool:
+        """Whether it is the progress of a call that was given up, or of an ended subscription."""
+        params = field(notification, "params")
+        if notification["method"] == messages.PROGRESS:
+            return bool(self._abandoned.get(as_id(params.get("progressToken"))))
+        return SUBSCRIPTION_ID in field(params, "_meta")
 
     def with_id(self, link_id: object) -> Call | None:
         if isinstance(link_id, str) and link_id.isascii() and link_id.isdigit():

@@ -10,11 +10,14 @@ import ssl
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager
 from functools import cache
+from ipaddress import ip_network
 
 import httpx2
 
 from mcp_gateway.config.resolved import Server
+from mcp_gateway.config.schema import InlineSettings
 from mcp_gateway.errors import Unavailable
+from mcp_gateway.links.dialing import CheckedTransport
 from mcp_gateway.protocol.framing import Frame, FrameBuffer, Parsed, Unreadable
 from mcp_gateway.protocol.messages import field
 from mcp_gateway.secrets.redactor import Redactor
@@ -59,23 +62,29 @@ async def read_frame(response: httpx2.Response, limit: int) -> Frame | None:
 
 
 class HttpClient:
-    def __init__(self, server: Server, redactor: Redactor) -> None:
+    def __init__(self, server: Server, redactor: Redactor, inline: InlineSettings) -> None:
         self.name = server.name
         self._server = server
         self._redactor = redactor
         try:
             self.url = httpx2.URL(server.url or "")
-            self._client = self._new_client()
+            self._client = self._new_client(inline)
         except (httpx2.InvalidURL, OSError, ValueError, ImportError) as error:
             raise Unavailable(
                 f"Server {self.name} cannot be used: its URL, its CA file or a proxy variable is "
                 f"not valid ({type(error).__name__})."
             ) from None
 
-    def _new_client(self) -> httpx2.AsyncClient:
+    def _new_client(self, inline: InlineSettings) -> httpx2.AsyncClient:
         headers = httpx2.Headers({"user-agent": f"mcp-gateway/{__version__}"})
         headers.update(self._server.headers)
+        checked = None
+        if self._server.is_inline:
+            allowed = [ip_network(network) for network in inline.allow_networks]
+            checked = CheckedTransport(allowed, _tls(None), _POOL)
         return httpx2.AsyncClient(
+            transport=checked,
+            trust_env=checked is None,  # A proxy would dial an address that was not checked.
             headers=headers,
             auth=(self.url.username, self.url.password) if self.url.userinfo else None,
             verify=_tls(self._server.ca_file),

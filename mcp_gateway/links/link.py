@@ -2,13 +2,15 @@
 
 from copy import copy
 from dataclasses import dataclass
+from math import inf
 
 import anyio
 
 from mcp_gateway.background import Background
-from mcp_gateway.errors import GatewayError, NotDelivered, Unavailable
+from mcp_gateway.errors import GatewayError, LimitExceeded, NotDelivered, Unavailable
 from mcp_gateway.exchange import Channel
 from mcp_gateway.links.calls import Call, Calls
+from mcp_gateway.links.rate import Rate
 from mcp_gateway.links.stderr import Diagnostics
 from mcp_gateway.links.transport import Transport
 from mcp_gateway.protocol import messages
@@ -20,6 +22,7 @@ from mcp_gateway.protocol.messages import Json, RequestId, as_id, error_response
 _SEND_SECONDS = 10
 # A person or a model answers these, so a server has no use for more at once.
 _MAX_OPEN_QUESTIONS = 100
+_FLOOD_OVER_SECONDS = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,13 +46,17 @@ class Link:
         diagnostics: Diagnostics,
         side: Channel,
         background: Background,
+        notifications_per_second: int,
     ) -> None:
         self._server = server
         self._transport = transport
         self._diagnostics = diagnostics
         self._side = side
         self._background = background
-        self._calls = Calls()
+        self._calls = Calls(notifications_per_second)
+        self._per_second = notifications_per_second
+        self._side_rate = Rate(notifications_per_second)
+        self._flooded_at = -inf
         self._questions: dict[RequestId | None, anyio.CancelScope] = {}
         self._lifetime = anyio.CancelScope()
         self._settled = anyio.Event()  # It has opened, or failed to.
@@ -119,8 +126,12 @@ class Link:
     def _cancel(self, call: Call) -> None:
         if call.request["method"] == "initialize" or self.failure is not None:
             return
-        params = {**call.channel.cancellation, "requestId": call.link_id}
-        self._background.spawn(self._send, messages.notification(messages.CANCELLED, params))
+
+        async def send() -> None:
+            params = {**call.channel.cancellation, "requestId": call.link_id}
+            await self._send(messages.notification(messages.CANCELLED, params))
+
+        self._background.spawn(send)
 
     async def _send(self, message: Json) -> None:
         with anyio.move_on_after(_SEND_SECONDS):
@@ -155,17 +166,40 @@ class Link:
                 await anyio.lowlevel.checkpoint()
 
     async def _receive_method(self, message: Json, size: int, stream_of: Call | None) -> None:
-        if "id" in message:
+        is_own = stream_of is not None or "id" in message
+        owner = stream_of if is_own else self._calls.owner_of(message)
+        if owner is None and not is_own and self._calls.is_stale(message):
+            return
+        if not (owner.rate if owner else self._side_rate).allows_one():
+            self._flooded(owner)
+        elif "id" in message:
             self._receive_question(message, stream_of.channel if stream_of else self._side)
             await anyio.lowlevel.checkpoint()  # Lets it set out before the next message does.
         elif message["method"] == messages.CANCELLED:
             self._receive_cancellation(field(message, "params").get("requestId"))
         elif stream_of is not None:
             await stream_of.channel.notify(stream_of.for_agent(message))
-        elif call := self._calls.owner_of(message):
-            call.queue(message, size)
-        elif messages.SUBSCRIPTION_ID not in messages.request_meta(message):
+        elif owner is not None:
+            owner.queue(message, size)
+        else:
             await self._side.notify(message)
+
+    def _flooded(self, owner: Call | None) -> None:
+        what = f"Server {self._server} sends too many notifications"
+        error = LimitExceeded.of("notifications_per_second", self._per_second, what)
+        if owner is not None:
+            owner.finish(error)
+            return
+        now = anyio.current_time()
+        is_new, self._flooded_at = now - self._flooded_at > _FLOOD_OVER_SECONDS, now
+        if is_new:
+            self._diagnostics.add(f"{error}; the excess is dropped")
+            # A flood that begins during the only call is taken to be that call's.
+            calls = [
+                call for call in self._calls.all() if call.request["method"] != messages.LISTEN
+            ]
+            if len(calls) == 1:
+                calls[0].finish(error)
 
     def _receive_unreadable(self, frame: Unreadable, stream_of: Call | None) -> None:
         error = copy(frame.error)

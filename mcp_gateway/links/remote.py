@@ -8,6 +8,7 @@ import anyio
 
 from mcp_gateway.background import InFlight, open_background
 from mcp_gateway.config.resolved import Server
+from mcp_gateway.config.schema import Settings
 from mcp_gateway.errors import Unavailable
 from mcp_gateway.links.http_client import HttpClient
 from mcp_gateway.links.sse import Sse
@@ -24,10 +25,11 @@ _OPENINGS = ("server/discover", "initialize")
 
 
 class RemoteTransport:
-    def __init__(self, server: Server, redactor: Redactor, message_bytes: int) -> None:
+    def __init__(self, server: Server, redactor: Redactor, settings: Settings) -> None:
         self._server = server
         self._redactor = redactor
-        self._limit = message_bytes
+        self._limit = settings.limits.message_bytes
+        self._inline = settings.inline
         self._chosen: Streamable | Sse | None = None
         self._choosing = anyio.Lock()
         self._requests = InFlight()
@@ -40,7 +42,7 @@ class RemoteTransport:
     async def run(
         self, receive: Receive, on_open: Callable[[], None], on_lost: Callable[[Exception], None]
     ) -> NoReturn:
-        self._http = HttpClient(self._server, self._redactor)
+        self._http = HttpClient(self._server, self._redactor, self._inline)
         try:
             async with open_background() as background:
                 self._streamable = Streamable(

@@ -1,51 +1,113 @@
-"""The layer that applies the file and secret rules. Nothing from a server goes round it."""
+"""The layer that applies the file and secret rules. Nothing to or from a server goes round it."""
 
+import time
+from collections.abc import Callable, Sequence
 from functools import partial
 
+from mcp_gateway.audit import CallRecord, Observer
 from mcp_gateway.cleaning.cleaner import Cleaner
-from mcp_gateway.cleaning.rules import Rules
+from mcp_gateway.cleaning.rules import Report, Rules
 from mcp_gateway.errors import GatewayError
 from mcp_gateway.exchange import Channel, Connect
 from mcp_gateway.logs import log
-from mcp_gateway.protocol.messages import Json
+from mcp_gateway.protocol.messages import Json, field
+
+_RECORDED = ("tools/call", "resources/read", "prompts/get", "tasks/result")
+_MAX_TOOL_NAME = 200
 
 
 class Guard:
-    def __init__(self, side: Channel, connect: Connect, rules: Rules) -> None:
-        self._server = rules.server
+    def __init__(
+        self,
+        side: Channel,
+        connect: Connect,
+        rules: Rules,
+        check_outbound: Callable[[Json], None],
+        client: str,
+        observers: Sequence[Observer],
+    ) -> None:
+        self._rules = rules
         self._cleaner = Cleaner(rules)
-        self._upstream = connect(self._guarded(side, None))
+        self._check_outbound = check_outbound
+        self._client = client
+        self._observers = observers
+        self._upstream = connect(self._guarded(side, None, Report()))
 
     async def exchange(self, request: Json, channel: Channel) -> Json:
-        outgoing = self._cleaner.to_server(request)
-        response = await self._upstream.exchange(outgoing, self._guarded(channel, request))
-        return self._clean(response, request)
+        report, began, outcome = Report(), time.perf_counter(), "cancelled"
+        try:
+            self._check_outbound(request)
+            if channel.headers:
+                self._check_outbound(dict(channel.headers))
+            outgoing = self._cleaner.to_server(request)
+            response = await self._upstream.exchange(
+                outgoing, self._guarded(channel, request, report)
+            )
+            clean = self._clean(response, request, report)
+            outcome = _outcome(clean)
+            return clean
+        except Exception as error:
+            outcome = error.outcome if isinstance(error, GatewayError) else GatewayError.outcome
+            raise
+        finally:
+            self._vet_cancellation(channel.cancellation)
+            if self._observers and request["method"] in _RECORDED:
+                self._record(request, time.perf_counter() - began, outcome, report)
 
     async def notify(self, notification: Json) -> None:
+        self._check_outbound(notification)
         await self._upstream.notify(notification)
 
-    def _guarded(self, channel: Channel, request: Json | None) -> Channel:
-        return channel.through(partial(self._notify, channel, request), partial(self._ask, channel))
-
-    async def _notify(self, channel: Channel, request: Json | None, notification: Json) -> None:
+    def _vet_cancellation(self, cancellation: Json) -> None:
+        """The link sends it once this call has unwound."""
         try:
-            clean = self._clean(notification, request)
+            if cancellation:
+                self._check_outbound(cancellation)
+        except GatewayError:
+            cancellation.clear()
+
+    def _guarded(self, channel: Channel, request: Json | None, report: Report) -> Channel:
+        notify = partial(self._notify, channel, request, report)
+        return channel.through(notify, partial(self._ask, channel, report))
+
+    async def _notify(
+        self, channel: Channel, request: Json | None, report: Report, notification: Json
+    ) -> None:
+        try:
+            clean = self._clean(notification, request, report)
         except GatewayError as error:
-            log.warning("[%s] a notification was dropped: %s", self._server, error)
+            log.warning("[%s] a notification was dropped: %s", self._rules.server, error)
         else:
             await channel.notify(clean)
 
-    async def _ask(self, channel: Channel, question: Json) -> Json:
-        return await channel.ask(self._clean(question, None))
+    async def _ask(self, channel: Channel, report: Report, question: Json) -> Json:
+        answer = await channel.ask(self._clean(question, None, report))
+        self._check_outbound(answer)
+        return answer
 
-    def _clean(self, message: Json, request: Json | None) -> Json:
+    def _clean(self, message: Json, request: Json | None, report: Report) -> Json:
         try:
-            return self._cleaner.to_agent(message, request)
+            return self._cleaner.to_agent(message, request, report)
         except GatewayError:
             raise
         except Exception as error:
             # Only the type: the exception's text may quote what could not be checked.
             cause = type(error).__name__
             raise GatewayError(
-                f"A message from server {self._server} could not be checked ({cause})."
+                f"A message from server {self._rules.server} could not be checked ({cause})."
             ) from None
+
+    def _record(self, request: Json, seconds: float, outcome: str, report: Report) -> None:
+        name = field(request, "params").get("name")
+        tool = self._rules.redactor.text(name)[:_MAX_TOOL_NAME] if isinstance(name, str) else None
+        server, method = self._rules.server, request["method"]
+        record = CallRecord(self._client, server, method, tool, seconds, outcome, report)
+        for observe in self._observers:
+            observe(record)
+
+
+def _outcome(response: Json) -> str:
+    result = field(response, "result")
+    if "error" in response or result.get("isError"):
+        return "server_error" if "error" in response else "tool_error"
+    return "input_required" if result.get("resultType") == "input_required" else "ok"

@@ -118,7 +118,9 @@ class Agent:
         return message["id"]
 
     def response(self, id):
-        return self.inbox.take(lambda each: "method" not in each and each["id"] == id)
+        return self.inbox.take(
+            lambda each: "id" in each and "method" not in each and each["id"] == id
+        )
 
     def request(self, method, params=None):
         return self.response(self.start(method, params))

@@ -191,6 +191,9 @@ class Session:
         await call.send(b'{"jsonrpc":"2.0",%s,%s}' % (first, last))
         raise Done(None)
 
+    async def do_nested(self, call, depth):
+        raise Done({"result": {"structuredContent": json.loads("[" * depth + "]" * depth)}})
+
     async def do_repeat(self, call, spec):
         ((name, value),) = spec["step"].items()
         for _ in range(spec["times"]):

@@ -26,7 +26,10 @@ def execute(arguments: argparse.Namespace) -> int:
     if not 0 <= arguments.port <= 65535:
         raise ConfigError("--port must be between 0 and 65535.")
     gateway = open_gateway(arguments)
-    may_be_public = bool(gateway.config.settings.clients) or arguments.allow_anonymous
+    settings = gateway.config.settings
+    if settings.inline.enabled and arguments.allow_anonymous and not settings.clients:
+        raise ConfigError("With inline servers and no [clients], it would be an open proxy.")
+    may_be_public = bool(settings.clients) or arguments.allow_anonymous
     with listen(arguments.host, arguments.port, may_be_public=may_be_public) as listener:
         loop.allow_many_connections()
         loop.run(partial(serve_http, gateway, listener, arguments.host))

@@ -12,6 +12,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from mcp_gateway.fronts.http import handshake, sse, stateless
 from mcp_gateway.fronts.http.access import Clients, SiteCheck
+from mcp_gateway.fronts.http.inline import InlineServers
+from mcp_gateway.fronts.http.metrics import Metrics
 from mcp_gateway.fronts.http.sessions import Sessions, Tenant
 from mcp_gateway.fronts.http.visit import Visit
 from mcp_gateway.fronts.http.wire import Rejected
@@ -75,14 +77,30 @@ class _Host:
         self.gateway = gateway
         self.sessions = sessions
         self._clients = Clients(gateway.config.settings.clients)
+        self._inline = InlineServers(gateway.config.settings)
+        self._metrics = Metrics(sessions)
+        gateway.observers.append(self._metrics.observe)
 
     def tenant(self, headers: Headers, server_name: str | None) -> Tenant:
         client = self._clients.authenticate(headers)
+        if inline := self._inline.tenant(client, headers):
+            if server_name is not None:
+                raise Rejected(400, "Name a server in the path or in Mcp-Gateway-Url, not both.")
+            return inline
         if server_name is None:
+            if not self.gateway.config.servers:
+                raise Rejected(400, "This gateway has no server of its own. Send Mcp-Gateway-Url.")
             return Tenant(client)
         if (server := self.gateway.config.servers.get(server_name)) is None:
             raise Rejected(404, "There is no server of this name.")
         return Tenant(client, server)
+
+    async def metrics(self, request: Request) -> Response:
+        try:
+            self._clients.authenticate(request.headers)
+        except Rejected as rejection:
+            return rejection.response
+        return self._metrics.response()
 
     async def health(self, request: Request) -> Response:
         if self.sessions.is_draining:
@@ -99,7 +117,8 @@ def build_app(gateway: Gateway, sessions: Sessions, own_names: Iterable[str]) ->
         for name, handlers in _ENDPOINTS.items()
         if not slash or name == "mcp"
     ]
-    app: ASGIApp = Router([*routes, Route("/healthz", host.health)], redirect_slashes=False)
+    routes += (Route("/healthz", host.health), Route("/metrics", host.metrics))
+    app: ASGIApp = Router(routes, redirect_slashes=False)
     if settings.allowed_origins:
         app = CORSMiddleware(
             app,

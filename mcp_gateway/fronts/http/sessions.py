@@ -23,7 +23,7 @@ Kind = Literal["sse", "streamable", "stateless"]
 _TRY_LATER = {"retry-after": "5"}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False)
 class Tenant:
     """Whose request it is and, unless it is for all of them, for which server."""
 

@@ -1,0 +1,70 @@
+"""A record of each call: who, what and how it went, but never its arguments or contents."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from mcp_gateway.cleaning.rules import Report
+from mcp_gateway.errors import ConfigError
+from mcp_gateway.logs import log
+from mcp_gateway.protocol.codec import encode_framed
+
+FORMAT = 1
+
+
+@dataclass(frozen=True, slots=True)
+class CallRecord:
+    client: str
+    server: str
+    method: str
+    tool: str | None
+    seconds: float
+    outcome: str
+    report: Report
+
+
+Observer = Callable[[CallRecord], None]
+
+
+class AuditLog:
+    """JSON Lines. The file is opened for each record, so it can be rotated by renaming it."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._is_failing = False
+        try:
+            self._append(b"")
+        except OSError as error:
+            raise ConfigError(f"audit.file: cannot write {path}: {error.strerror}.") from None
+
+    def __call__(self, call: CallRecord) -> None:
+        line = {
+            "format": FORMAT,
+            "time": datetime.now(UTC).isoformat(timespec="milliseconds"),
+            "client": call.client,
+            "server": call.server,
+            "method": call.method,
+            "tool": call.tool,
+            "duration_ms": round(call.seconds * 1000, 2),
+            "outcome": call.outcome,
+            "files_renamed": call.report.files_renamed,
+            "files_withheld": call.report.files_withheld,
+            "redactions": dict(call.report.redactions),
+        }
+        try:
+            self._append(encode_framed(line))
+            self._is_failing = False
+        except OSError as error:
+            if not self._is_failing:
+                log.error("cannot write the audit log: %s", error.strerror)
+            self._is_failing = True
+
+    def _append(self, data: bytes | bytearray) -> None:
+        # One write in append mode, so that several gateways can share the file.
+        descriptor = os.open(self._path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        try:
+            os.write(descriptor, data)
+        finally:
+            os.close(descriptor)

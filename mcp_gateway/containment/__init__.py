@@ -1,0 +1,1 @@
+"""What keeps a server that nobody vouches for within bounds."""

@@ -1,0 +1,30 @@
+"""Which addresses a server named by a client may be at. A pure function of the address."""
+
+from collections.abc import Iterable
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
+
+Network = IPv4Network | IPv6Network
+
+_GLOBAL_UNICAST = ip_network("2000::/3")
+_NAT64 = ip_network("64:ff9b::/96")
+# Inside a cloud these lead to its metadata service, and not every Python calls them private.
+_METADATA = (ip_network("192.0.0.0/24"), ip_network("168.63.129.16/32"))
+
+
+def is_permitted(address: str, allowed: Iterable[Network] = ()) -> bool:
+    """Whether a resolved address is public, or in a network that the operator has listed."""
+    parsed = _unwrapped(ip_address(address.partition("%")[0]))
+    if any(parsed in network for network in allowed):
+        return True
+    if isinstance(parsed, IPv6Address) and (parsed not in _GLOBAL_UNICAST or parsed.teredo):
+        return False
+    return parsed.is_global and not parsed.is_multicast and not any(parsed in n for n in _METADATA)
+
+
+def _unwrapped(address: IPv4Address | IPv6Address) -> IPv4Address | IPv6Address:
+    """The IPv4 address that an IPv6 one stands for, if it does."""
+    if isinstance(address, IPv4Address):
+        return address
+    if address in _NAT64:
+        return IPv4Address(address.packed[-4:])
+    return address.ipv4_mapped or address.sixtofour or address

@@ -1,0 +1,35 @@
+"""Keeping one server's credentials from another, which could talk an agent into sending them."""
+
+from mcp_gateway.config.resolved import Config, Server
+from mcp_gateway.errors import Refused
+from mcp_gateway.protocol.codec import encode
+from mcp_gateway.protocol.messages import Json
+from mcp_gateway.secrets.redactor import KnownValues
+
+
+class OutboundCheck:
+    def __init__(self, config: Config) -> None:
+        secrets = set(config.secrets) if config.settings.redact.outbound_check else set()
+        self._owners = {
+            finding.value: server.name
+            for server in config.servers.values()
+            for finding in server.findings
+            if finding.value in secrets
+        }
+        self._servers = set(self._owners.values())
+        # One search of all of them clears nearly every message, however many servers there are.
+        self._all = KnownValues(self._owners)
+
+    def __call__(self, server: Server, message: Json) -> None:
+        """Raises Refused if the message holds a secret that is not in this server's settings."""
+        has_others = bool(self._servers) if server.is_inline else self._servers - {server.name}
+        if not (has_others and self._all.found_in(data := encode(message))):
+            return
+        own = [*server.args, *server.env.values(), *server.headers.values(), server.url or ""]
+        held = "\n".join(own + [finding.value for finding in server.findings])
+        if KnownValues(value for value in self._owners if value not in held).found_in(data):
+            raise Refused(
+                f"The gateway did not send this to server {server.name}: it holds a credential of "
+                "another server. Leave that out. The user can allow it with "
+                "redact.outbound_check = false."
+            )

@@ -1,0 +1,69 @@
+"""The lock file: each server's tools and instructions as the user last reviewed them."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from mcp_gateway.config.reading import read_text
+from mcp_gateway.errors import ConfigError
+from mcp_gateway.protocol import messages
+from mcp_gateway.protocol.codec import encode
+from mcp_gateway.protocol.messages import Json
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Pins:
+    instructions: object = None
+    tools: dict[str, Json] = field(default_factory=dict)
+
+
+def lock_path(config_path: Path) -> Path:
+    return config_path.with_name(f"{config_path.name.removesuffix('.toml')}.lock")
+
+
+def definition(tool: Json) -> Json:
+    """What is pinned of a cleaned tool. `execution` is left out: only one era has it."""
+    return dict(json.loads(encode(messages.without(tool, "execution"))))
+
+
+def dump(servers: dict[str, Pins]) -> bytes:
+    """ASCII only, so that an invisible character shows in a review."""
+    pinned = {name: vars(pins) for name, pins in servers.items()}
+    text = json.dumps({"format": FORMAT, "servers": pinned}, indent=2, sort_keys=True)
+    return f"{text}\n".encode()
+
+
+class LockFile:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._stamp: object = None
+        self._servers: dict[str, Pins] | None = None
+
+    def read(self) -> dict[str, Pins] | None:
+        """None if there is no such file. It is read again whenever it changes."""
+        try:
+            status = self.path.stat()
+        except FileNotFoundError:
+            return None
+        except OSError as error:
+            raise ConfigError(f"{self.path}: cannot be read: {error.strerror}.") from None
+        stamp = (status.st_ino, status.st_mtime_ns, status.st_size)
+        if stamp != self._stamp:
+            self._servers, self._stamp = self._parse(read_text(self.path)), stamp
+        return self._servers
+
+    def _parse(self, text: str) -> dict[str, Pins]:
+        try:
+            document = json.loads(text)
+            if document["format"] != FORMAT:
+                raise ConfigError(f"{self.path}: was written by a newer mcp-gateway. Upgrade it.")
+            return {
+                name: Pins(pins["instructions"], dict(pins["tools"]))
+                for name, pins in document["servers"].items()
+            }
+        except (ValueError, KeyError, TypeError, AttributeError):
+            raise ConfigError(
+                f"{self.path}: is damaged. Restore it, or delete it and run `mcp-gateway pin`."
+            ) from None

@@ -1,0 +1,64 @@
+"""Connecting to a server that a client named, and to nothing inside the operator's network."""
+
+import socket
+import ssl
+from collections.abc import Sequence
+
+import anyio
+import httpx2
+
+from mcp_gateway.containment.addresses import Network, is_permitted
+from mcp_gateway.errors import Unavailable
+
+
+class CheckedTransport(httpx2.AsyncBaseTransport):
+    """Resolves the name once and dials the address that it checked, so DNS cannot swap it.
+
+    It serves one origin: `HttpClient` follows nothing beyond that.
+    """
+
+    def __init__(
+        self, allowed: Sequence[Network], tls: ssl.SSLContext, pool: httpx2.Limits
+    ) -> None:
+        self._allowed = allowed
+        self._inner = httpx2.AsyncHTTPTransport(verify=tls, limits=pool, trust_env=False)
+        self._resolving = anyio.Lock()
+        self._addresses: list[str] = []
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        name = request.url.raw_host.decode()
+        async with self._resolving:
+            self._addresses = self._addresses or await self._resolve(name)
+        *others, last = self._addresses
+        for address in others:
+            try:
+                return await self._send(request, name, address)
+            except (httpx2.ConnectError, httpx2.ConnectTimeout):
+                continue
+        return await self._send(request, name, last)
+
+    async def aclose(self) -> None:
+        await self._inner.aclose()
+
+    async def _resolve(self, name: str) -> list[str]:
+        try:
+            found = await anyio.getaddrinfo(name, None, type=socket.SOCK_STREAM)
+        except (OSError, UnicodeError):
+            found = []
+        addresses = list(dict.fromkeys(str(each[4][0]) for each in found))
+        # One answer for both, or a client could find out which internal names exist.
+        if not addresses or not all(is_permitted(each, self._allowed) for each in addresses):
+            raise Unavailable(
+                "The server's host is not at a public address, or in inline.allow_networks."
+            )
+        return addresses
+
+    async def _send(self, request: httpx2.Request, name: str, address: str) -> httpx2.Response:
+        dialled = httpx2.Request(
+            request.method,
+            request.url.copy_with(host=address),
+            headers=request.headers,
+            stream=request.stream,
+            extensions={**request.extensions, "sni_hostname": name},
+        )
+        return await self._inner.handle_async_request(dialled)
