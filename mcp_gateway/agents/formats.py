@@ -1,0 +1,107 @@
+"""How the agents' files differ."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from mcp_gateway.errors import ConfigError
+
+# In each syntax, `name` is an environment variable and `other` is something only the agent knows.
+_NAME = r"(?P<name>[A-Za-z_][A-Za-z0-9_]*)"
+_DEFAULT = r"(?::-(?P<default>[^}]*))?"
+_SHELL = re.compile(rf"\$\{{{_NAME}{_DEFAULT}\}}")
+_SHELL_OR_BARE = re.compile(rf"\$(?P<brace>\{{)?{_NAME}(?(brace){_DEFAULT}\}})")
+# The editors' own variables, such as ${userHome}, are in camel case.
+_EDITOR = re.compile(rf"\$\{{(?:(?:env:|(?=[A-Z_])){_NAME}{_DEFAULT}|(?P<other>[^}}]+))\}}")
+_OPENCODE = re.compile(rf"\{{(?:env:{_NAME}|(?P<other>file:[^}}]+))\}}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Format:
+    name: str
+    title: str
+    root: str = "mcpServers"
+    env_key: str = "env"
+    headers_key: str = "headers"
+    variables: re.Pattern[str] | None = None
+    # The `type` that a server with a command, or one with a URL, is given if it needs one.
+    local_type: str | None = None
+    remote_type: str = "http"
+    project_files: tuple[str, ...] = ()
+    # Whether its servers get only a few basic variables, rather than the user's environment.
+    withholds_environment: bool = False
+
+    def with_defaults(self, text: str) -> str:
+        """The text with each variable that has a default replaced by it."""
+        if self.variables is None:
+            return text
+        return self.variables.sub(lambda found: found.groupdict().get("default") or found[0], text)
+
+
+CLAUDE_DESKTOP = Format(name="claude-desktop", title="Claude Desktop", withholds_environment=True)
+CLAUDE_CODE = Format(
+    name="claude-code",
+    title="Claude Code",
+    variables=_SHELL,
+    local_type="stdio",
+    project_files=(".mcp.json",),
+)
+CURSOR = Format(
+    name="cursor", title="Cursor", variables=_EDITOR, project_files=(".cursor/mcp.json",)
+)
+VSCODE = Format(
+    name="vscode",
+    title="VS Code",
+    root="servers",
+    variables=_EDITOR,
+    local_type="stdio",
+    project_files=(".vscode/mcp.json",),
+)
+CODEX = Format(
+    name="codex",
+    title="Codex",
+    root="mcp_servers",
+    headers_key="http_headers",
+    project_files=(".codex/config.toml",),
+    withholds_environment=True,
+)
+GEMINI = Format(
+    name="gemini",
+    title="Gemini CLI",
+    variables=_SHELL_OR_BARE,
+    project_files=(".gemini/settings.json",),
+)
+OPENCODE = Format(
+    name="opencode",
+    title="opencode",
+    root="mcp",
+    env_key="environment",
+    variables=_OPENCODE,
+    local_type="local",
+    remote_type="remote",
+    project_files=("opencode.json", "opencode.jsonc"),
+)
+FORMATS = {
+    each.name: each
+    for each in (CLAUDE_DESKTOP, CLAUDE_CODE, CURSOR, VSCODE, CODEX, GEMINI, OPENCODE)
+}
+
+_BY_FILE_NAME = {
+    "claude_desktop_config.json": CLAUDE_DESKTOP,
+    ".claude.json": CLAUDE_CODE,
+    ".mcp.json": CLAUDE_CODE,
+    "settings.json": GEMINI,
+}
+
+
+def recognise(path: Path, data: Mapping[str, Any]) -> Format:
+    """Whose file this is. Under an unknown name, Cursor's syntax covers Claude Code's too."""
+    if path.name in _BY_FILE_NAME and ("mcpServers" in data or "projects" in data):
+        return _BY_FILE_NAME[path.name]
+    for agent in (CODEX, CURSOR, VSCODE, OPENCODE):
+        if agent.root in data:
+            return agent
+    roots = ", ".join(dict.fromkeys(each.root for each in FORMATS.values()))
+    raise ConfigError(f"{path}: lists no servers. An agent's file has one of the keys {roots}.")

@@ -1,0 +1,178 @@
+"""An agent's servers as the text of a gateway.toml and its env file."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from mcp_gateway.agents import entries, toml, wrapping
+from mcp_gateway.agents.document import Document
+from mcp_gateway.agents.entries import Entry, Local, Remote, Unsupported
+from mcp_gateway.agents.formats import Format
+from mcp_gateway.agents.values import Values
+from mcp_gateway.secrets import discovery
+
+_SWITCHES = ("type", "enabled", "disabled")
+
+
+@dataclass(frozen=True, repr=False)
+class Translation:
+    config: str
+    # Empty if no env file is needed.
+    env_file: str
+    # The name of each server in the config, by its label in the agent's file.
+    names: dict[str, str]
+    # The variables that hold the credentials.
+    stored: list[str]
+    # What could not be carried over, and what is left to do.
+    notes: list[str] = field(default_factory=list)
+
+
+def translate(agent: Format, source: Document, env_path: Path) -> Translation:
+    """The config goes in the same folder as `env_path`."""
+    workspace = _workspace(agent, source.path)
+    redactor = entries.redactor_for(agent, source, with_short=False)
+    values = Values(agent, redactor, workspace)
+    tables: dict[str, Entry] = {}
+    names, notes = {}, []
+    for listed in entries.server_lists(agent, source, source.data):
+        folder = Path(listed.project) if listed.project else workspace
+        for given, written in listed.servers.items():
+            label, name = listed.label(given), _free_name(given, tables)
+            try:
+                entry = _usable(agent, written)
+                server = entries.read(agent, entry)
+                if isinstance(server, Remote):
+                    tables[name] = _remote(name, server, values)
+                else:
+                    tables[name] = _local(agent, name, server, entry, values)
+                    _set_folder(tables[name], folder, env_path.parent)
+            except Unsupported as reason:
+                notes.append(f"{label} is not imported: {reason}.")
+                continue
+            names[label] = name
+            if left := _keys_left(agent, server, entry):
+                notes.append(f"{label}: not carried over: {', '.join(left)}.")
+    notes += _variable_notes(agent, values, env_path.name)
+    env_file = values.env_file()
+    config = _written(tables, env_path.name if env_file else None)
+    return Translation(config, env_file, names, list(values.stored), notes)
+
+
+def _workspace(agent: Format, path: Path) -> Path | None:
+    """The project that a file belongs to, in which the agent starts its servers."""
+    for name in filter(path.match, agent.project_files):
+        folder = path.parents[name.count("/")]
+        if folder != Path.home() and folder.parts[-2:] != (".config", "opencode"):
+            return folder
+    return None
+
+
+def _free_name(given: str, taken: dict[str, Entry]) -> str:
+    letters = re.sub(r"[\u0300-\u036f]", "", unicodedata.normalize("NFKD", given))
+    name = stem = re.sub(r"[^A-Za-z0-9_-]+", "-", letters).strip("-_") or "server"
+    number = 1
+    while name in taken:
+        name = f"{stem}-{(number := number + 1)}"
+    return name
+
+
+def _usable(agent: Format, written: Any) -> Entry:
+    if isinstance(written, dict) and (written.get("disabled") or written.get("enabled") is False):
+        raise Unsupported("it is turned off")
+    entry = wrapping.unwrap(agent, written)
+    if wrapping.is_gateway(entries.read(agent, entry)):
+        raise Unsupported("it is the gateway itself")
+    return entry
+
+
+def _local(agent: Format, name: str, server: Local, entry: Entry, values: Values) -> Entry:
+    words = list(map(entries.as_text, server.words))
+    env = {each: f"${{{each}:-}}" for each in _passed_variables(entry)}
+    given = entries.texts(entry, agent.env_key)
+    findings = list(discovery.in_arguments("", words))
+    command, *arguments = (
+        values.translate(
+            word,
+            f"{name}_{previous if re.fullmatch(r'--[a-z-]+', previous) else 'argument'}",
+            [each for each in findings if each.place == f"[{index}]"],
+        )
+        for index, (previous, word) in enumerate(pairwise(["", *words]))
+    )
+    return {
+        "command": command,
+        "args": arguments,
+        "env": env | _table(name, given, values),
+        "cwd": values.translate(str(entry.get("cwd") or ""), f"{name}_folder"),
+    }
+
+
+def _passed_variables(entry: Entry) -> list[str]:
+    passed = entry.get("env_vars") or []
+    names = (
+        [each.get("name") if isinstance(each, dict) else each for each in passed]
+        if isinstance(passed, list)
+        else [None]
+    )
+    if not all(isinstance(each, str) for each in names):
+        raise Unsupported("its env_vars must be a list of names")
+    return list(map(str, names))
+
+
+def _set_folder(table: Entry, project: Path | None, config_folder: Path) -> None:
+    """The gateway takes relative paths from its own file's folder, which the agent did not."""
+
+    def within(folder: str, path: str) -> str:
+        return path if path.startswith(("$", "~")) else str(Path(folder, path))
+
+    if project is not None and project != config_folder:
+        table["cwd"] = within(str(project), table["cwd"])
+    if table["cwd"] and re.match(r"(?![A-Za-z]:).+[/\\]", table["command"]):
+        table["command"] = within(table["cwd"], table["command"])
+
+
+def _remote(name: str, server: Remote, values: Values) -> Entry:
+    url = values.translate(
+        server.url, f"{name}_url_secret", discovery.in_server_url("", server.url)
+    )
+    headers = _table(name, server.headers, values)
+    headers |= {header: f"${{{each}:-}}" for header, each in server.header_variables.items()}
+    if server.bearer_variable:
+        headers["Authorization"] = f"Bearer {values.variable(server.bearer_variable)}"
+    return {"url": url, "transport": server.transport, "headers": headers}
+
+
+def _table(name: str, table: dict[str, str], values: Values) -> dict[str, str]:
+    return {
+        key: values.translate(text, f"{name}_{key}", discovery.in_variables("", {key: text}))
+        for key, text in table.items()
+    }
+
+
+def _keys_left(agent: Format, server: Local | Remote, entry: Entry) -> list[str]:
+    if isinstance(server, Remote):
+        carried = entries.connection_keys(agent)
+    else:
+        carried = ("command", "args", "cwd", "env_vars", agent.env_key)
+    is_set = (key for key, value in entry.items() if value not in (None, [], {}))
+    return [key for key in is_set if key not in (*carried, *_SWITCHES)]
+
+
+def _variable_notes(agent: Format, values: Values, env_name: str) -> Iterator[str]:
+    for name, spelling in values.unknown.items():
+        yield f"Only {agent.title} knows {spelling}: set {name} in {env_name}."
+    if names := sorted(values.inherited - values.stored.keys()):
+        yield f"Export these, or set them in {env_name}: {', '.join(names)}."
+
+
+def _written(tables: dict[str, Entry], env_name: str | None) -> str:
+    text = f"env_file = {toml.inline(env_name).as_string()}\n\n" if env_name else ""
+    for name, table in tables.items():
+        settings = {key: toml.inline(value) for key, value in table.items() if value}
+        text += f"[servers.{name}]\n{tomlkit.dumps(settings)}\n"
+    return text.removesuffix("\n")
