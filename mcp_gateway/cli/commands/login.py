@@ -1,0 +1,80 @@
+import argparse
+from functools import partial
+
+from mcp_gateway.cli import agent, terminal
+from mcp_gateway.cli.source import add_source, open_gateway
+from mcp_gateway.config.resolved import Config, Server
+from mcp_gateway.errors import ConfigError, GatewayError
+from mcp_gateway.links.http_client import new_login_client
+from mcp_gateway.login import stored
+from mcp_gateway.logs import printable
+from mcp_gateway.secrets.redactor import Redactor
+
+EXAMPLES = """\
+mcp-gateway login crm -c gateway.toml
+mcp-gateway login --url https://crm.example/mcp
+mcp-gateway login crm --logout"""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "server", nargs="?", metavar="SERVER", help="its name; not needed if only one is remote"
+    )
+    parser.add_argument("--logout", action="store_true", help="revoke and forget the tokens")
+    add_source(parser)
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    if "://" in (arguments.server or ""):
+        raise ConfigError("SERVER is a name in gateway.toml. Give a URL with --url.")
+    gateway = open_gateway(arguments)
+    server = _choose(gateway.config, arguments.server)
+    try:
+        action = _sign_out if arguments.logout else _sign_in
+        terminal.show(agent.run_until_stopped(partial(action, server, gateway.redactor)))
+    except GatewayError as error:
+        terminal.complain(printable(gateway.redactor.text(f"Server {server.name}: {error}")))
+        return 1
+    return 0
+
+
+def _choose(config: Config, name: str | None) -> Server:
+    remote = {each.name: each for each in config.servers.values() if each.url}
+    if not remote:
+        raise ConfigError("No server has a url, and only a remote server has a login.")
+    if name is None and len(remote) == 1:
+        (name,) = remote
+    if name is None or name not in remote:
+        raise ConfigError(f"Name one of the remote servers: {', '.join(remote)}.")
+    if problem := remote[name].problem:
+        raise ConfigError(problem)
+    return remote[name]
+
+
+async def _sign_in(server: Server, redactor: Redactor) -> str:
+    if not stored.applies_to(server):
+        raise ConfigError(
+            f"servers.{server.name}: its Authorization header or the password in its url would be "
+            "sent in place of a login. Remove that first."
+        )
+    from mcp_gateway.login import browser
+
+    with terminal.waiting("Finding where to sign in") as report:
+
+        def show_link(link: str) -> None:
+            terminal.remark(f"If no browser opens, visit {link}")
+            report("Waiting for the browser")
+
+        new_client = partial(new_login_client, server)
+        await browser.sign_in(server.url or "", redactor, new_client, show_link)
+    return "Signed in. Gateways that are running use this login from their next request."
+
+
+async def _sign_out(server: Server, redactor: Redactor) -> str:
+    if not stored.marker(server.url or "").exists():
+        return "There is no login to forget."
+    from mcp_gateway.login import browser
+
+    if await browser.sign_out(server.url or "", redactor, partial(new_login_client, server)):
+        return "Signed out. The tokens are revoked."
+    return "Signed out. The server did not revoke the tokens: do that in its account settings."

@@ -1,0 +1,54 @@
+"""Adding a stored login to a server's requests."""
+
+from collections.abc import AsyncGenerator, Callable
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+import anyio.to_thread
+import httpx2
+
+from mcp_gateway.config.resolved import Server
+from mcp_gateway.login import stored
+from mcp_gateway.secrets.redactor import Redactor
+
+if TYPE_CHECKING:
+    from mcp.client.oauth import UserAuth
+
+
+class StoredLogin(httpx2.Auth):
+    """Looks for the login at each request, so a running gateway notices a sign-in or a sign-out."""
+
+    def __init__(
+        self, server: Server, redactor: Redactor, new_client: Callable[[], httpx2.AsyncClient]
+    ) -> None:
+        self._server = server
+        self._url = server.url or ""
+        self._origin = _origin(httpx2.URL(self._url))
+        self._marker = stored.marker(self._url)
+        self._redactor = redactor
+        self._new_client = new_client
+        self._login: UserAuth | None = None
+
+    async def async_auth_flow(
+        self, request: httpx2.Request
+    ) -> AsyncGenerator[httpx2.Request, httpx2.Response]:
+        if _origin(request.url) != self._origin or not self._marker.exists():
+            yield request
+            return
+        request.headers["authorization"] = await self._header(None)
+        response = yield request
+        if response.status_code == httpx2.codes.UNAUTHORIZED:
+            request.headers["authorization"] = await self._header(response)
+            yield request
+
+    async def _header(self, rejection: httpx2.Response | None) -> str:
+        if self._login is None:  # In a thread, so that the other servers are not held up.
+            await anyio.to_thread.run_sync(import_module, "mcp_gateway.login.tokens")
+        from mcp_gateway.login import tokens
+
+        self._login = self._login or tokens.open_login(self._url, self._redactor, self._new_client)
+        return f"Bearer {await tokens.access_token(self._server, self._login, rejection)}"
+
+
+def _origin(url: httpx2.URL) -> tuple[str, str, int | None]:
+    return url.scheme, url.host, url.port

@@ -1,0 +1,42 @@
+"""Which servers have a login. Each has a private folder, found by the server's URL."""
+
+import hashlib
+import shlex
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from mcp_gateway.config.resolved import Server
+from mcp_gateway.system.private import private_path
+
+_FORMAT_VERSION = "v1"
+
+
+def folder(url: str) -> Path:
+    # The URL may hold a secret.
+    digest = hashlib.sha256(url.encode(errors="surrogatepass")).hexdigest()
+    return private_path("logins", _FORMAT_VERSION, digest[:32])
+
+
+def marker(url: str) -> Path:
+    """Exists from the end of a sign-in until the sign-out."""
+    return folder(url) / "signed-in"
+
+
+def applies_to(server: Server) -> bool:
+    """Credentials in the settings come first. A server that a client named gets none of ours."""
+    has_header = "authorization" in map(str.lower, server.headers)
+    has_password = "@" in urlsplit(server.url or "").netloc
+    return server.url is not None and not (server.is_inline or has_header or has_password)
+
+
+def command(server: Server) -> str:
+    """What the user runs to sign in. A URL that may hold a secret is left for them to fill in."""
+    if server.config_file is not None:
+        return shlex.join(["mcp-gateway", "login", server.name, "-c", str(server.config_file)])
+    url = server.url or ""
+    is_plain = not ("?" in url or any(each.value in unquote(url) for each in server.findings))
+    return shlex.join(["mcp-gateway", "login", "--url", url if is_plain else "ITS_URL"])
+
+
+def how_to_reset(url: str) -> str:
+    return f"Check that {folder(url)} is writable, or delete it and sign in again."

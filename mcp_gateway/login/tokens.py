@@ -1,0 +1,88 @@
+"""The SDK's OAuth client, on a store that makes every token a known secret.
+
+The SDK's store is a private SQLite file. Each value has a format version and its own lock, so of
+several gateways only one spends a refresh token, and the others wait for its result.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+import httpx2
+from mcp.client.oauth import (
+    AuthorizationHandler,
+    AuthorizationRequiredError,
+    Challenge,
+    FileOAuthStore,
+    OAuthApp,
+    OAuthError,
+    OAuthUnavailableError,
+    StoredTokens,
+    StoreKey,
+    UserAuth,
+)
+
+from mcp_gateway.config.resolved import Server
+from mcp_gateway.errors import Unavailable
+from mcp_gateway.login import stored
+from mcp_gateway.secrets.redactor import Redactor
+
+NewClient = Callable[[], httpx2.AsyncClient]
+
+
+class _LearningStore(FileOAuthStore):
+    def __init__(self, url: str, redactor: Redactor) -> None:
+        super().__init__(stored.folder(url), encryption_key=None)
+        self._redactor = redactor
+
+    async def get(self, key: StoreKey) -> str | None:
+        value = await super().get(key)
+        self._learn(key, value)
+        return value
+
+    async def compare_and_set(
+        self, key: StoreKey, expected: str | None, value: str | None, ttl: int | None
+    ) -> bool:
+        self._learn(key, value)
+        return await super().compare_and_set(key, expected, value, ttl)
+
+    def _learn(self, key: StoreKey, value: str | None) -> None:
+        if key.kind != "tokens" or value is None:
+            return
+        with suppress(ValueError):  # The SDK makes no use of a damaged value either.
+            if tokens := StoredTokens.model_validate_json(value).tokens:
+                secret = tokens.client.client_secret if tokens.client else None
+                self._redactor.learn(tokens.access_token, tokens.refresh_token or "", secret or "")
+
+
+def open_login(
+    url: str, redactor: Redactor, new_client: NewClient, handler: AuthorizationHandler | None = None
+) -> UserAuth:
+    """Without `handler`, nothing can open a browser."""
+    app = OAuthApp(
+        "mcp-gateway",
+        store=_LearningStore(url, redactor),
+        authorization_handler=handler,
+        http_client_factory=new_client,
+    )
+    return app.auth(url, user_id="local")
+
+
+async def access_token(server: Server, login: UserAuth, rejection: httpx2.Response | None) -> str:
+    """A token that is fresh, and is not the one that was rejected."""
+    try:
+        if rejection is None:
+            return await login.get_access_token()
+        return await login.get_access_token(
+            rejected_token=rejection.request.headers["authorization"].removeprefix("Bearer "),
+            challenge=Challenge.from_response(rejection, login.server_url),
+        )
+    except OAuthError as error:
+        if isinstance(error, AuthorizationRequiredError):
+            problem = f"needs a new sign-in. Run: {stored.command(server)}"
+        elif error.reason == "store_failed":
+            problem = f"has a login that cannot be read. {stored.how_to_reset(login.server_url)}"
+        elif isinstance(error, OAuthUnavailableError):
+            problem = f"has a login that cannot be renewed just now: {error}. Try again later."
+        else:
+            problem = f"has a login that failed: {error}. Run: {stored.command(server)}"
+        raise Unavailable(f"Server {server.name} {problem}") from None

@@ -1,0 +1,174 @@
+import stat
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+
+from tests.support.agent_files import examples_in
+from tests.support.agents import StdioAgent
+from tests.support.oauth_server import Protected, listening, sign_in
+from tests.support.setups import SECRET, cli, scripted
+
+
+@pytest.fixture
+def state(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    return tmp_path / "state"
+
+
+@pytest.fixture
+def protected(lab, state):
+    return Protected(lab.cleanup)
+
+
+@pytest.fixture
+def signed_in(lab, protected):
+    assert sign_in(lab, "--url", protected.url).wait() == 0
+    return protected
+
+
+def connected(lab, url):
+    agent = lab.attach("--url", url)
+    assert "result" in (greeting := agent.open()), greeting
+    return agent
+
+
+def error_of(agent):
+    return agent.request("tools/list")["error"]["message"]
+
+
+@pytest.mark.parametrize("path", ["/mcp", "/sse"])
+def test_after_a_login_the_server_answers_and_its_tokens_are_masked(lab, protected, state, path):
+    login = sign_in(lab, "--url", protected.origin + path)
+    assert login.wait() == 0
+    agent = connected(lab, protected.origin + path)
+    said = [block["text"] for block in agent.call("whoami")["content"]]
+    assert said[:2] == ["Bearer [REDACTED]", "[REDACTED]"]
+    assert "fake" not in login.log + login.popen.stdout.read().decode() + agent.process.log
+    (folder,) = state.glob("mcp-gateway/logins/v1/*")
+    assert {stat.S_IMODE(each.stat().st_mode) for each in folder.iterdir()} == {0o600}
+    assert stat.S_IMODE(folder.stat().st_mode) == 0o700
+
+
+def test_run_opens_no_browser_gives_the_command_and_notices_the_login(lab, protected):
+    config = lab.config(servers={"crm": {"url": protected.url}})
+    agent = lab.attach("-c", config, env={"BROWSER": f"touch {lab.folder}/opened %s"})
+    assert agent.open()["error"]["message"].endswith(f"mcp-gateway login crm -c {config}")
+    assert not (lab.folder / "opened").exists() and not protected.grants
+    assert sign_in(lab, "crm", "-c", config).wait() == 0
+    assert "result" in agent.open()
+
+
+def test_the_command_for_a_url_quotes_it_only_if_it_holds_no_secret(lab, protected):
+    for url, shown in ((protected.url, protected.url), (f"{protected.url}?x={SECRET}", "ITS_URL")):
+        assert lab.attach("--url", url).open()["error"]["message"].endswith(f"login --url {shown}")
+
+
+def test_gateways_that_share_a_login_refresh_it_once(lab, signed_in):
+    agents = [connected(lab, signed_in.url) for _ in range(3)]
+    signed_in.rejections = threading.Barrier(len(agents))
+    signed_in.access_tokens.clear()
+    calls = [agent.start("tools/call", {"name": "whoami"}) for agent in agents]
+    for agent, call in zip(agents, calls, strict=True):
+        said = [block["text"] for block in agent.response(call)["result"]["content"]]
+        assert said[:2] == ["Bearer [REDACTED]", "[REDACTED]"]
+    assert signed_in.grants == ["authorization_code", "refresh_token"]
+
+
+def test_a_revoked_login_asks_for_a_new_one(lab, signed_in):
+    agent = connected(lab, signed_in.url)
+    signed_in.revoke()
+    assert f"needs a new sign-in. Run: mcp-gateway login --url {signed_in.url}" in error_of(agent)
+    assert sign_in(lab, "--url", signed_in.url).wait() == 0
+    assert agent.tool_names() == ["whoami"]
+
+
+def test_an_outage_is_not_taken_for_a_lost_login(lab, signed_in):
+    agent = connected(lab, signed_in.url)
+    signed_in.is_up = False
+    signed_in.access_tokens.clear()
+    assert "cannot be renewed just now" in error_of(agent)
+
+
+def test_a_damaged_store_is_named(lab, signed_in, state):
+    (store,) = state.rglob("*.sqlite3")
+    store.write_bytes(b"damaged" * 100)
+    assert str(store.parent) in lab.attach("--url", signed_in.url).open()["error"]["message"]
+
+
+def test_the_token_goes_to_no_other_origin_and_no_other_url(lab, signed_in):
+    assert "error" in lab.attach("--url", f"{signed_in.origin}/other").open()
+    assert "authorization" not in signed_in.last_headers
+    requests = []
+    signed_in.redirect = lab.cleanup.enter_context(listening(requests.append))
+    assert "another origin" in lab.attach("--url", signed_in.url).open()["error"]["message"]
+    assert not requests
+
+
+def test_a_header_in_the_settings_comes_before_a_login(lab, signed_in):
+    source = ["--url", signed_in.url, "--header", f"Authorization: Bearer {SECRET}"]
+    assert "login" not in lab.attach(*source).open()["error"]["message"]
+    assert signed_in.last_headers["authorization"] == f"Bearer {SECRET}"
+    refused = cli("login", *source)
+    assert refused.returncode == 2 and "Remove that first" in refused.stderr
+
+
+def test_a_server_with_no_login_does_not_load_the_sdk(lab, protected):
+    command = [sys.executable, "-X", "importtime", "-m", "mcp_gateway", "run", "--url"]
+    process = lab.start([*command, protected.url])
+    assert "error" in StdioAgent(process).open()
+    process.close()
+    assert "mcp_gateway.login.auth" in process.log and "mcp.client" not in process.log
+
+
+def test_logging_out_revokes_and_forgets_the_tokens(lab, signed_in, state):
+    agent = connected(lab, signed_in.url)
+    assert "are revoked" in cli("login", "--logout", "--url", signed_in.url).stdout
+    assert not signed_in.refresh_tokens and "mcp-gateway login" in error_of(agent)
+    assert not any(b"fake-access" in each.read_bytes() for each in state.rglob("*.sqlite3"))
+    assert "no login" in cli("login", "--logout", "--url", signed_in.url).stdout
+
+
+def test_a_refusal_in_the_browser_stores_no_login(lab, protected, state):
+    protected.user_agrees = False
+    login = sign_in(lab, "--url", protected.url)
+    assert login.wait() == 1 and "allow the access" in login.log
+    assert not list(state.rglob("signed-in"))
+
+
+def test_a_server_that_admits_no_new_application_is_explained(protected):
+    protected.admits_new_clients = False
+    done = cli("login", "--url", protected.url, env={"BROWSER": "true"})
+    assert done.returncode == 1 and "Authorization header instead" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ([], "remote servers: a, b"),
+        (["local"], "remote servers: a, b"),
+        ([f"https://h.test/{SECRET}"], "with --url"),
+        (["b"], "UNSET is not set"),
+    ],
+)
+def test_a_server_that_cannot_be_chosen_is_bad_usage(lab, arguments, expected):
+    servers = {"local": scripted(), "a": {"url": "http://127.0.0.1:1"}, "b": {"url": "${UNSET}"}}
+    done = cli("login", *arguments, "-c", lab.config(servers=servers))
+    assert done.returncode == 2 and expected in done.stderr and SECRET not in done.stderr
+
+
+def test_the_manuals_examples_work(lab, protected):
+    commands = []
+    for language, text in examples_in("login.md"):
+        text = text.replace("https://crm.example/mcp", protected.url)
+        if language == "toml":
+            Path(lab.folder, "gateway.toml").write_text(text)
+        elif language == "sh":
+            commands += (line.split("#")[0].split()[1:] for line in text.splitlines())
+    for command, *arguments in commands:
+        if command == "login" and "--logout" not in arguments:
+            assert sign_in(lab, *arguments, cwd=lab.folder).wait() == 0
+        else:
+            assert cli(command, *arguments, cwd=lab.folder).returncode == 0
+    assert protected.grants and not protected.access_tokens
