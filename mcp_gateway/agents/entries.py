@@ -12,6 +12,7 @@ from mcp_gateway.agents.formats import CLAUDE_CODE, CODEX, GEMINI, OPENCODE, VSC
 from mcp_gateway.errors import ConfigError
 from mcp_gateway.secrets import discovery
 from mcp_gateway.secrets.redactor import Redactor
+from mcp_gateway.secrets.tokens import looks_random
 
 Entry = dict[str, Any]
 
@@ -92,13 +93,18 @@ def read(agent: Format, entry: object) -> Local | Remote:
     if not url.lstrip().lower().startswith(("http://", "https://", "$", "{")):
         raise Unsupported("its url does not start with http:// or https://")
     transport = "http" if agent is CODEX or "httpUrl" in entry else _TRANSPORTS[kind]
-    return Remote(
+    server = Remote(
         url,
         None if agent is VSCODE and transport == "http" else transport,  # It falls back to SSE.
         texts(entry, agent.headers_key),
         texts(entry, HEADER_VARIABLES_KEY),
         str(entry[BEARER_KEY]) if entry.get(BEARER_KEY) else None,
     )
+    # People paste the token itself there, and a variable's name goes on the command line.
+    for name in filter(None, (server.bearer_variable, *server.header_variables.values())):
+        if not (name.isascii() and name.isidentifier()) or looks_random(name):
+            raise Unsupported(f"{BEARER_KEY} and {HEADER_VARIABLES_KEY} take a variable's name")
+    return server
 
 
 def set_local(agent: Format, entry: Entry, words: list[Any]) -> None:

@@ -63,7 +63,7 @@ def apply(plan: Plan) -> Path:
         backup = backups.keep(path, plan.before.content, None if plan.is_undo else content)
         if document.read(plan.before.path, may_be_missing=True).content != plan.before.content:
             raise ConfigError(f"{path}: has just been changed. Close the agent and try again.")
-        if content:
+        if content or plan.before.path.is_symlink():
             path.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(path, content, mode=None if path.exists() else 0o600)
         else:
@@ -139,7 +139,8 @@ def _take_out(agent: Format, entry: Entry) -> Entry | None:
         return wrapping.unwrap(agent, entry)
     added = entry.keys() - {"type", "command", "args", "env_vars", agent.env_key}
     added |= entries.texts(entry, agent.env_key).keys() - {"PATH", *wrapping.SURROUNDINGS}
-    if added or arguments[2:]:
+    passed = entry.get("env_vars") or ()
+    if added or arguments[2:] or any(name not in wrapping.SURROUNDINGS for name in passed):
         raise Unsupported("it has settings that were added since. Remove it by hand")
     return None
 

@@ -154,12 +154,13 @@ def _read_remote(arguments: list[Any], env: dict[str, str]) -> Remote:
 
 
 def _is_more_than(agent: Format, entry: Entry, server: Remote) -> bool:
-    """Whether unwrapping would drop a variable that the user has added."""
+    """Whether unwrapping would drop, or make invalid, something that the user has added."""
     used = (server.url, *server.headers.values())
     passed = (*SURROUNDINGS, server.bearer_variable, *server.header_variables.values())
     env = entries.texts(entry, agent.env_key)
     return (
         any(value not in used and name != LOCATION_VARIABLE for name, value in env.items())
         or any(name not in passed for name in entry.get("env_vars") or ())
+        or (agent is CODEX and "cwd" in entry)
         or (agent is not CODEX and bool(server.bearer_variable or server.header_variables))
     )

@@ -17,6 +17,7 @@ from mcp_gateway.system.private import make_private_folder
 _USE_A_HEADER = "If it takes a token, give that in an Authorization header instead."
 _MENDS = {
     "access_denied": "Run the command again, and allow the access.",
+    "application_error": "Check the server's ca_file and the proxy variables.",
     "expired": "Run the command again.",
     "network_error": "Check the URL and the network; for a private CA, set ca_file.",
 }

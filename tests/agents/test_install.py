@@ -56,6 +56,14 @@ def test_codex_passes_on_the_variables_that_its_headers_came_from(home, protecte
     assert home.servers("codex") == {"crm": entry}
 
 
+def test_a_token_typed_in_place_of_a_variables_name_is_not_moved(home):
+    entry = {"url": URL, "bearer_token_env_var": SECRET}
+    home.configure("codex", crm=entry)
+    shown = home.cli("install", "codex", "--wrap")
+    assert "take a variable's name" in shown and SECRET not in shown
+    assert home.servers("codex") == {"crm": entry}
+
+
 @pytest.mark.parametrize("agent", AGENTS)
 def test_a_config_is_registered_and_undo_removes_the_file_that_this_made(home, lab, agent):
     config = lab.config()
@@ -148,7 +156,7 @@ def test_all_else_in_a_file_stays_as_it_was_saved(home, agent, saved, kept):
     assert written.startswith("\ufeff") and written.count("\n") == written.count("\r\n")
     assert home.path(agent).is_symlink() and stat.S_IMODE(target.stat().st_mode) == 0o640
 
-    (backup,) = (home.lab.folder / "state").rglob("2*")
+    (backup,) = (home.lab.folder / "state").glob("mcp-gateway/backups/v1/*/*")
     assert backup.read_bytes() == original and str(backup) in shown
     assert stat.S_IMODE(backup.stat().st_mode) == 0o600
     home.cli("install", agent, "--undo")

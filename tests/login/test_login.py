@@ -5,6 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from mcp_gateway.config.resolved import Server
+from mcp_gateway.links.http_client import HttpClient
+from mcp_gateway.secrets.redactor import Redactor
 from tests.support.agent_files import examples_in
 from tests.support.agents import StdioAgent
 from tests.support.oauth_server import Protected, listening, sign_in
@@ -112,6 +115,20 @@ def test_a_header_in_the_settings_comes_before_a_login(lab, signed_in):
     assert signed_in.last_headers["authorization"] == f"Bearer {SECRET}"
     refused = cli("login", *source)
     assert refused.returncode == 2 and "Remove that first" in refused.stderr
+
+
+async def test_a_server_that_a_client_names_gets_no_login(signed_in):
+    for is_inline, status in ((False, 405), (True, 401)):
+        client = HttpClient(Server(name="s", url=signed_in.url, is_inline=is_inline), Redactor())
+        async with client.open("GET", {}) as response:
+            assert response.status_code == status
+        await client.close()
+
+
+def test_a_ca_file_that_is_no_certificate_is_named(lab, protected):
+    servers = {"crm": {"url": protected.url, "ca_file": __file__}}
+    done = cli("login", "-c", lab.config(servers=servers))
+    assert done.returncode == 1 and "ca_file" in done.stderr
 
 
 def test_a_server_with_no_login_does_not_load_the_sdk(lab, protected):
