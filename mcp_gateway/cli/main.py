@@ -17,6 +17,9 @@ COMMANDS = {
     "call": "Call one tool, and show the result as an agent would get it.",
     "pin": "Review and accept the servers' tools; any other is then withheld.",
     "check": "Check the settings, connect, and list the tools and the secrets.",
+    "install": "Add the gateway to an agent, or put the agent's servers behind it.",
+    "import": "Turn an agent's list of servers into a gateway.toml.",
+    "login": "Sign in to a remote server with OAuth.",
 }
 _EXAMPLES = """\
 mcp-gateway demo

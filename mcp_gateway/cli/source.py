@@ -1,6 +1,7 @@
 """SOURCE: the arguments that say which servers a command works on."""
 
 import argparse
+import re
 from pathlib import Path
 
 from mcp_gateway import logs
@@ -42,7 +43,7 @@ def load_config(arguments: argparse.Namespace, *, trust_working_folder: bool = T
         raise ConfigError("Give only one of -c FILE, --url URL and -- COMMAND.")
     if arguments.url is not None:
         headers = dict(map(_split_header, arguments.header))
-        return load.from_url(arguments.url, headers, arguments.transport)
+        return load.from_url(_with_variable(arguments.url), headers, arguments.transport)
     if arguments.header or arguments.transport:
         raise ConfigError("--header and --transport go with --url.")
     if command is not None:
@@ -58,4 +59,9 @@ def _split_header(header: str) -> tuple[str, str]:
     name, colon, value = header.partition(":")
     if not colon:
         raise ConfigError("--header: write it as 'Name: value'.")
-    return name.strip(), value
+    return name.strip(), _with_variable(value)
+
+
+def _with_variable(value: str) -> str:
+    """A whole value of env:NAME is ${NAME}, in a spelling that no agent expands by itself."""
+    return re.sub(r"\A\s*env:(\w+)\Z", r"${\1}", value)

@@ -144,7 +144,7 @@ def _assemble(
     )
     return Config(
         settings=settings,
-        servers={server.name: server for server in resolved},
+        servers={server.name: replace(server, config_file=path) for server in resolved},
         findings=tuple(findings),
         secrets=tuple(dict.fromkeys(each.value for each in findings if each.left is None)),
         path=path,

@@ -34,9 +34,14 @@ _EXPECTED = {
 
 def read_text(path: Path) -> str:
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        return decode(path, path.read_bytes())
     except OSError as error:
         raise ConfigError(f"{path}: cannot be read: {error.strerror}.") from None
+
+
+def decode(path: Path, content: bytes) -> str:
+    try:
+        text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
     except UnicodeDecodeError:
         text = "\0"
     if "\0" in text:
@@ -63,7 +68,7 @@ def read_env_file(path: Path, *, strict: bool = True) -> dict[str, str]:
 def read_settings(path: Path) -> Settings:
     from pydantic import TypeAdapter, ValidationError
 
-    document = _parse_toml(path)
+    document = parse_toml(path, read_text(path))
     problems = list(_bad_values("", document))
     try:
         # By way of JSON, where strict mode accepts a table for a dataclass and a list for a tuple.
@@ -76,8 +81,7 @@ def read_settings(path: Path) -> Settings:
     return settings
 
 
-def _parse_toml(path: Path) -> dict[str, Any]:
-    text = read_text(path)
+def parse_toml(path: Path, text: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:

@@ -19,6 +19,7 @@ class Server(ServerSettings):
     problem: str | None = None
     # Whether a client of `serve` named it.
     is_inline: bool = False
+    config_file: Path | None = None
 
     @property
     def tool_prefix(self) -> str:

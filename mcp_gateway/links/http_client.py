@@ -9,7 +9,7 @@ import socket
 import ssl
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager
-from functools import cache
+from functools import cache, partial
 from ipaddress import ip_network
 
 import httpx2
@@ -18,6 +18,8 @@ from mcp_gateway.config.resolved import Server
 from mcp_gateway.config.schema import InlineSettings
 from mcp_gateway.errors import Unavailable
 from mcp_gateway.links.dialing import CheckedTransport
+from mcp_gateway.login import stored
+from mcp_gateway.login.auth import StoredLogin
 from mcp_gateway.protocol.framing import Frame, FrameBuffer, Parsed, Unreadable
 from mcp_gateway.protocol.messages import field
 from mcp_gateway.secrets.redactor import Redactor
@@ -45,6 +47,11 @@ _MENDS = {
 def _tls(ca_file: str | None) -> ssl.SSLContext:
     # Loading the certificates is slow, so every link shares them.
     return ssl.create_default_context(cafile=ca_file) if ca_file else httpx2.create_ssl_context()
+
+
+def new_login_client(server: Server) -> httpx2.AsyncClient:
+    """For OAuth's own requests, which may go to another origin: it has none of the credentials."""
+    return httpx2.AsyncClient(verify=_tls(server.ca_file))
 
 
 def media_type(response: httpx2.Response) -> str:
@@ -82,11 +89,14 @@ class HttpClient:
         if self._server.is_inline:
             allowed = [ip_network(network) for network in inline.allow_networks]
             checked = CheckedTransport(allowed, _tls(None), _POOL)
+        login = None
+        if stored.applies_to(server := self._server):
+            login = StoredLogin(server, self._redactor, partial(new_login_client, server))
         return httpx2.AsyncClient(
             transport=checked,
             trust_env=checked is None,  # A proxy would dial an address that was not checked.
             headers=headers,
-            auth=(self.url.username, self.url.password) if self.url.userinfo else None,
+            auth=(self.url.username, self.url.password) if self.url.userinfo else login,
             verify=_tls(self._server.ca_file),
             timeout=_TIMEOUT,
             limits=_POOL,
@@ -138,6 +148,8 @@ class HttpClient:
         status = response.status_code
         what = f"HTTP {status} {httpx2.codes.get_reason_phrase(status)}".strip()
         mend = _MENDS.get(status, "")
+        if status == 401 and stored.applies_to(self._server):
+            mend += f" To sign in with OAuth, run: {stored.command(self._server)}"
         if "html" in media_type(response):
             what += " with an HTML page"
             mend = mend or (
