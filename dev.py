@@ -3,6 +3,7 @@
 python dev.py demo             show what the gateway does
 python dev.py test [ARGS...]   run the tests; ARGS go to pytest
 python dev.py lint             run ruff and mypy
+python dev.py bench [PART...]  measure it beside other gateways (Linux, with Node)
 """
 
 import hashlib
@@ -19,6 +20,7 @@ PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 TASKS = {
     "demo": [["mcp_gateway", "demo"]],
     "test": [["pytest", "--numprocesses=auto", "--maxprocesses=4"]],
+    "bench": [["benchmarks"]],
     "lint": [["ruff", "check", "."], ["ruff", "format", "--check", "."], ["mypy"]],
 }
 

@@ -1,0 +1,1 @@
+"""Measuring the gateway beside its peers. Run it with `python dev.py bench`."""
