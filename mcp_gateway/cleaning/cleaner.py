@@ -4,6 +4,7 @@ from mcp_gateway.cleaning.rules import Report, Rules
 from mcp_gateway.cleaning.walk import Walk
 from mcp_gateway.errors import Refused
 from mcp_gateway.protocol import shapes
+from mcp_gateway.protocol.codec import encode
 from mcp_gateway.protocol.messages import LISTEN, Json, field, replaced, strings
 from mcp_gateway.secrets.redactor import PLACEHOLDER
 
@@ -29,7 +30,8 @@ class Cleaner:
         masks = self._rules.masks
         if masks and request["method"] == "tools/call":
             arguments = field(request, "params", "arguments")
-            if any(map(masks.recognises, strings(arguments))):
+            # As JSON too, where a key stands beside its value.
+            if any(map(masks.recognises, [*strings(arguments), encode(arguments).decode()])):
                 raise Refused(_WRITE_BACK_REFUSAL)
         if request["method"] == "resources/subscribe":
             self._subscribed |= self._asked_for(request)

@@ -1,5 +1,7 @@
 """The file rules, applied to one file or URI of a message."""
 
+import re
+from collections import Counter
 from dataclasses import dataclass, field
 
 from mcp_gateway.cleaning.copies import Changes
@@ -8,6 +10,10 @@ from mcp_gateway.files import blobs, names
 from mcp_gateway.files.handles import is_handle
 from mcp_gateway.files.identify import identify
 from mcp_gateway.files.media_types import OCTET_STREAM
+from mcp_gateway.secrets.redactor import PLACEHOLDER
+
+# Anything shorter is more likely a credential itself than a file.
+_BASE64_FILE = re.compile(r"[A-Za-z0-9+/\r\n]{200,}+={0,2}\s*")
 
 
 @dataclass(slots=True)
@@ -79,6 +85,21 @@ def _file_uri(
         if name is not None and location.shown_as == name:
             return uri
     return rules.handles.for_uri(rules.server, uri, name or names.default_name(media_type))
+
+
+def masked_base64(rules: Rules, text: str, masks: list[tuple[str, str]]) -> str | None:
+    """For text that is a file in base64 and holds a secret: what to show instead of breaking it."""
+    if not _BASE64_FILE.fullmatch(text):
+        return None
+    try:
+        data = blobs.decode(text)[0]
+    except ValueError:
+        return None
+    safe = blobs.redact(data, OCTET_STREAM, rules.redactor, Counter(), lambda *m: masks.append(m))
+    if safe is data:
+        return None
+    encoded = PLACEHOLDER if safe is None else blobs.encode(safe)
+    return rules.redactor.text(encoded)
 
 
 def link_uri(rules: Rules, uri: str) -> str:

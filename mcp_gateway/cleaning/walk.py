@@ -93,8 +93,10 @@ class Walk:
 
     def _text(self, text: str) -> str:
         masked = self._rules.redactor.text(text, self._report.redactions)
-        if masked is not text:
-            self.masked.append((masked, text))
+        if masked is text:
+            return text
+        masked = resources.masked_base64(self._rules, text, self.masked) or masked
+        self.masked.append((masked, text))
         return masked
 
     def _key(self, key: str, holder: Json, clean: Json) -> str:

@@ -40,7 +40,7 @@ def find_file(*, trust_working_folder: bool) -> Path:
 
 
 def from_file(path: Path) -> Config:
-    path = path.expanduser().absolute()
+    path = servers.resolve_path(str(path), Path.cwd())
     folder = path.parent
     written = reading.read_settings(path)
     stored = _env_file(written, folder)

@@ -10,7 +10,7 @@ from mcp_gateway.errors import ConfigError
 
 T = TypeVar("T")
 
-_REFERENCE = re.compile(r"\$\$\{|\$\{(?:([A-Za-z_]\w*)(?::-([^}]*))?\})?", re.ASCII)
+_REFERENCE = re.compile(r"\$\$\{|\$\{(?:([A-Za-z_]\w*)(?::-((?:(?!\$\{)[^}])*))?\})?", re.ASCII)
 
 
 class Expander:
@@ -45,7 +45,7 @@ class Expander:
         place = place.lstrip(".")
         if name is None:
             self.problems.append(
-                f"{place}: ${{ must start ${{NAME}} or ${{NAME:-default}}. "
+                f"{place}: ${{ must start ${{NAME}} or ${{NAME:-default}}, unnested. "
                 "Write $${ for a literal ${."
             )
             return reference[0]

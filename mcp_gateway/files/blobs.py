@@ -6,7 +6,7 @@ from collections.abc import Callable
 import pybase64
 
 from mcp_gateway.files import media_types
-from mcp_gateway.files.identify import looks_like_text, marked_encoding
+from mcp_gateway.files.identify import has_signature, looks_like_text, marked_encoding
 from mcp_gateway.secrets.redactor import Redactor
 
 _TO_STANDARD = str.maketrans("-_", "+/", " \t\r\n")
@@ -41,10 +41,11 @@ def redact(
 
     `on_masked` is given the text after and before, if anything was masked.
     """
-    is_known = bool(media_types.extensions(media_type))
-    if not (media_types.is_text(media_type) or (not is_known and looks_like_text(data))):
+    # Windows, for one, types a CSV file as a workbook.
+    if not (media_types.is_text(media_type) or (not has_signature(data) and looks_like_text(data))):
         return None if redactor.holds_known_value(data) else data
     encoding = marked_encoding(data) or media_types.charset(media_type) or ""
+    encoding += "-le" if encoding in ("utf-16", "utf-32") else ""
     if encoding.replace("-", "") not in ("utf16le", "utf16be", "utf32le", "utf32be"):
         encoding = "utf-8"
     masked = redactor.data(_redact_wide(data, encoding, redactor, tally), tally)

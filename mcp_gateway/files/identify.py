@@ -20,6 +20,7 @@ _STRONG = {
     "image/vnd.adobe.photoshop": rb"8BPS\x00",
     "image/avif": rb"\x00...ftypavi[fs]",
     "image/heic": rb"\x00...ftyphei[cx]",
+    "image/heif": rb"\x00...ftypm[is]f1",
     "audio/mp4": rb"\x00...ftypM4[AB]",
     "video/quicktime": rb"\x00...ftypqt",
     "video/mp4": rb"\x00...ftyp",
@@ -84,6 +85,10 @@ def marked_encoding(data: bytes) -> str | None:
     return next((name for mark, name in _BYTE_ORDER_MARKS.items() if data.startswith(mark)), None)
 
 
+def has_signature(data: bytes) -> bool:
+    return _signature(data, _STRONG) is not None
+
+
 def looks_like_text(data: bytes) -> bool:
     if marked_encoding(data):
         return True
@@ -96,8 +101,8 @@ def looks_like_text(data: bytes) -> bool:
 def _essence(data: bytes, declared: str, extension: str) -> str:
     by_extension = media_types.from_extension(extension)
     if signed := _signature(data, _STRONG):
-        for claim in (declared, by_extension):
-            if claim and claim != signed and media_types.is_built_on(claim, signed):
+        for claim in (declared, *media_types.with_extension(extension)):
+            if claim != signed and media_types.is_built_on(claim, signed):
                 return claim
         if signed == _ZIP and by_extension != _ZIP:
             return _office_type(data) or _ZIP

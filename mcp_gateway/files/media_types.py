@@ -34,12 +34,12 @@ _TEXT = {
     "text/x-rust": "rs",
     "text/x-tex": "tex",
     "text/x-typescript": "ts tsx",
-    "application/json": "json jsonc map har",
+    "application/json": "json jsonc har",
     "application/geo+json": "geojson json",
     "application/ld+json": "jsonld json",
     "application/x-ipynb+json": "ipynb",
     "application/x-ndjson": "jsonl ndjson",
-    "application/x-pem-file": "pem crt",
+    "application/x-pem-file": "pem crt key",
     "application/x-sh": "sh bash",
     "application/x-subrip": "srt",
     "application/rtf": "rtf",
@@ -78,16 +78,20 @@ _CONTAINERS = [
         "application/vnd.apple.numbers": "numbers",
         "application/vnd.android.package-archive": "apk",
         "application/vnd.google-earth.kmz": "kmz",
+        "application/vnd.apple.keynote": "key",
+        "application/vnd.ms-xpsdocument": "xps",
+        "model/3mf": "3mf",
         "application/epub+zip": "epub",
         "application/java-archive": "jar war",
     },
     {
         "application/x-ole-storage": "ole",
-        "application/msword": "doc dot",
+        "application/msword": "doc",
         "application/vnd.ms-excel": "xls xlt",
         "application/vnd.ms-powerpoint": "ppt pps",
         "application/vnd.ms-outlook": "msg",
         "application/vnd.visio": "vsd",
+        "application/vnd.ms-project": "mpp",
         "application/x-msi": "msi",
         # Office wraps a document that has a password in this container.
         DOCX: "docx",
@@ -106,7 +110,13 @@ _CONTAINERS = [
     },
     {"audio/ogg": "ogg oga opus", "audio/opus": "opus ogg", "video/ogg": "ogv ogg"},
     {"video/webm": "webm", "audio/webm": "weba webm", "video/x-matroska": "mkv mka"},
-    {"image/tiff": "tiff tif", "image/x-adobe-dng": "dng", "image/x-nikon-nef": "nef"},
+    {
+        "image/tiff": "tiff tif",
+        "image/x-adobe-dng": "dng",
+        "image/x-canon-cr2": "cr2",
+        "image/x-nikon-nef": "nef",
+    },
+    {"audio/mpeg": "mp3", "audio/aac": "aac", "audio/flac": "flac"},  # All may start with a tag.
 ]
 
 _BINARY = {
@@ -122,11 +132,8 @@ _BINARY = {
     "application/x-tar": "tar",
     "application/x-xz": "xz",
     "application/zstd": "zst",
-    "audio/aac": "aac",
     "audio/aiff": "aiff aif",
-    "audio/flac": "flac",
     "audio/midi": "mid midi",
-    "audio/mpeg": "mp3",
     "audio/wav": "wav",
     "font/otf": "otf",
     "font/ttf": "ttf",
@@ -169,6 +176,7 @@ _ALIASES = {
     "text/csv": "text/x-csv text/comma-separated-values",
     "text/javascript": "application/javascript application/x-javascript",
     "text/markdown": "text/x-markdown",
+    "text/x-java": "text/x-java-source",
     "text/x-python": "application/x-python text/x-script.python",
     "text/x-typescript": "application/typescript text/typescript",
 }
@@ -212,8 +220,11 @@ def normalise(declared: object) -> str:
         return _BY_ALIAS[name]
     # Servers make types up from extensions: image/jpg, application/docx, audio/mp3.
     kind, _, subtype = name.partition("/")
-    meant = _BY_EXTENSION.get(subtype)
-    return meant if meant and (kind == "application" or meant.startswith(kind)) else name
+    meant = _BY_EXTENSION.get(subtype.removeprefix("x-"), name)
+    is_alike = (
+        kind == "application" or meant.startswith(kind) or (kind == "text" and meant in _TEXT)
+    )
+    return meant if is_alike else name
 
 
 def extensions(media_type: str) -> tuple[str, ...]:
@@ -226,6 +237,13 @@ def extensions(media_type: str) -> tuple[str, ...]:
 
 def from_extension(extension: str) -> str | None:
     return _BY_EXTENSION.get(extension.lower())
+
+
+def with_extension(extension: str) -> list[str]:
+    """Every type whose canonical extension this is: a .key file may be Keynote's or a PEM file."""
+    return [name for name, fitting in _EXTENSIONS.items() if fitting[0] == extension] or [
+        from_extension(extension) or OCTET_STREAM
+    ]
 
 
 def is_text(media_type: str) -> bool:

@@ -8,33 +8,31 @@ import base64
 import json
 import re
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Literal
 from urllib.parse import unquote
 
-from mcp_gateway.secrets import vocabulary
+from mcp_gateway.secrets import urls, vocabulary
+from mcp_gateway.secrets.pairs import pairs
 from mcp_gateway.secrets.private_keys import key_line_spans
-from mcp_gateway.secrets.tokens import is_plain_words, is_token_segment, looks_random
+from mcp_gateway.secrets.tokens import is_plain_words, looks_random
 
 # Shorter values occur in ordinary text by chance.
 MIN_SECRET_LENGTH = 8
 
-_URL = re.compile(r"\b[a-z][a-z0-9+.-]{0,30}://[^\s\"'<>]+", re.IGNORECASE)
-# People leave `/`, `#` and `@` unescaped in passwords. A port and a path are no password.
-_URL_PASSWORD = re.compile(r"[^:/@]*:(?!\d+(?:[/?,]|\Z))(.+?)@(?=[^@/?]*(?:[/?]|\Z))")
-_DRIVER_PASSWORD = re.compile(r"(?:\A\w+:|:thin:\w+/)(\S+)@(?:tcp\(|unix\(|//)")
 _SCHEME = re.compile(r"\b(bearer|basic)\s+([^\s\"',;]+)", re.IGNORECASE)
-_WITH_SCHEME = re.compile(r"(?:bearer|basic|token|bot|api-?key|key|ssws)\s+(\S+)", re.IGNORECASE)
-_PAIR_NAME = re.compile(
-    r"(?<![\w.*-])([\w.-]+)[\"']?\s*=\s*|(?<![^\s\"'{,;=])([\w-]+)[\"']?:(?!//)[ \t]*"
+_WITH_SCHEME = re.compile(r"(?:bearer|basic|token|bot|api-?key)\s+(\S+)", re.IGNORECASE)
+_ANY_SCHEME = re.compile(r"[A-Za-z-]+\s+(\S+)")
+_LIST_SEPARATOR = re.compile(r"[,;\s]+")
+_BARE_TOKEN = re.compile(r"(?![A-Z_]+=\Z)[^\s=:{<]+=*")
+# Files that have no names or separators of the usual kind: .netrc, .pgpass, XML, a YAML block.
+_FILE_FORMS = re.compile(
+    r"\b(password)[ \t]+([^\s=:]\S*)|^()[^:\s]+:(?:\d+|\*):[^:\s]+:[^:\s]+:(.+)$"
+    r"|<([\w-]+)>([^<]+)</|([\w-]+):[ \t]*[>|]-?\s+(\S+)",
+    re.MULTILINE,
 )
-_QUOTED = re.compile(r'"([^"]*)"|\'([^\']*)\'|(?<!\$)\{([^{}"]*)\}')
-_BARE_TOKEN = re.compile(r"[^\s=:{]+=*")
-_NEXT_PAIR = r"[;&,]\s*[\w .-]+[=:]|;\s|;?[\"']?\Z|[\"'](?:\s|[,}])"
-_VALUE_END = re.compile(rf"\s|{_NEXT_PAIR}")
-_SPACED_VALUE_END = re.compile(rf"[\r\n]|{_NEXT_PAIR}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,24 +56,34 @@ def in_arguments(place: str, arguments: Sequence[str]) -> Iterator[Finding]:
 
 
 def in_server_url(place: str, url: str) -> Iterator[Finding]:
-    return _judge(place, [*_in_url(url, is_server=True), *_in_pairs(url)])
+    return _judge(place, [*urls.in_url(url, is_server=True), *_in_pairs(url)])
 
 
 def in_document(place: str, text: str) -> Iterator[Finding]:
     """Credentials in a file: JSON, one setting to a line, or nothing but a token."""
-    if _BARE_TOKEN.fullmatch(text.strip()):
-        return _judge(place, [text.strip()])
-    lines = [] if _as_json(text) else text.splitlines()
-    found = [value for line in lines for value in _in_text(line.strip())]
-    return _judge(place, [*found, *(_key_lines(text) if lines else _in_text(text))])
+    if _as_json(text):
+        return _judge(place, _in_text(text))
+    found, words = _key_lines(text), text.split()
+    if all(map(_BARE_TOKEN.fullmatch, words)) and len(words) == len(text.strip().splitlines()):
+        found += words
+    for line in text.splitlines():
+        found += _in_text(line.strip())
+    for form in _FILE_FORMS.finditer(text):
+        name, value = (group for group in form.groups() if group is not None)
+        found += _by_name(name or "password", value)
+    return _judge(place, found)
 
 
-def _judge(place: str, values: Iterator[str] | list[str]) -> Iterator[Finding]:
-    for value in dict.fromkeys(filter(None, values)):
+def _judge(place: str, found: Iterable[str]) -> Iterator[Finding]:
+    values = list(dict.fromkeys(filter(None, found)))
+    usable = "\n".join(value for value in values if len(value) >= MIN_SECRET_LENGTH)
+    for value in values:
         if vocabulary.is_stock(value):
             yield Finding(place, value, "a stock value")
-        else:
-            yield Finding(place, value, "too short" if len(value) < MIN_SECRET_LENGTH else None)
+        elif len(value) >= MIN_SECRET_LENGTH:
+            yield Finding(place, value)
+        elif value not in usable:  # Else it is a shorter reading of one that is masked.
+            yield Finding(place, value, "too short")
 
 
 def _in_setting(name: str, value: str) -> Iterator[str]:
@@ -90,17 +98,22 @@ def _by_name(name: str, value: str) -> Iterator[str]:
     if _as_json(value) or _key_lines(value) or vocabulary.is_location(value):
         return
     kind = vocabulary.name_words(name)[-1]
-    if with_scheme := _WITH_SCHEME.fullmatch(value):
+    if kind == "authorization":
+        with_scheme = _ANY_SCHEME.fullmatch(unquote(value) if " " not in value else value)
+    else:
+        with_scheme = _WITH_SCHEME.fullmatch(value)
+    if with_scheme:
         yield with_scheme[1]
     elif kind.startswith("cookie") and "=" in value.rstrip("="):
-        cookies = (cookie.partition("=")[2].strip() for cookie in value.split(";"))
+        cookies = (unquote(cookie.partition("=")[2].strip()) for cookie in value.split(";"))
         yield from filter(looks_random, cookies)
-    elif kind in ("keys", "tokens", "secrets"):
-        yield from (item.strip() for item in value.split(","))
+    elif kind in ("keys", "tokens", "secrets", "passwords"):
+        yield from _LIST_SEPARATOR.split(value)
     else:
-        yield value.strip("\"'") if _QUOTED.fullmatch(value) else value
-        if kind in ("auth", "credentials"):  # Often user:password.
-            yield value.partition(":")[2]
+        yield value[1:-1] if value[:1] in "\"'" and value[-1:] == value[:1] else value
+        yield from filter(looks_random, _LIST_SEPARATOR.split(value))
+        if kind in ("auth", "credentials", "creds"):  # Often a user and a password.
+            yield re.split(r"[:/]", value, maxsplit=1)[-1]
 
 
 def _in_argument(previous: str, argument: str) -> Iterator[str]:
@@ -110,13 +123,14 @@ def _in_argument(previous: str, argument: str) -> Iterator[str]:
 
 def _by_flag(previous: str, argument: str) -> Iterator[str]:
     name, _, value = argument.removeprefix("--env=").partition("=")
-    if " " in value and " " not in name and (previous in ("-e", "--env") or argument[0] == "-"):
-        yield from _by_name(name, value)  # One argument, so its spaces are part of the value.
+    if value and " " not in name and (previous in ("-e", "--env") or argument[0] == "-"):
+        yield from _by_name(name, value)  # One argument, so all of the rest is the value.
     is_flag = previous.startswith("-") and "=" not in previous
     if is_flag and not vocabulary.is_switch(previous) and not argument.startswith("--"):
         yield from _by_name(previous, argument)
-    if previous in ("-u", "--user") and not argument.replace(":", "").isdigit():
-        yield argument.partition(":")[2]
+    password = argument.partition(":")[2]
+    if previous in ("-u", "--user") and "//" not in argument and not password.isalpha():
+        yield "" if password.isdigit() else password
 
 
 def _in_text(text: str) -> Iterator[str]:
@@ -124,10 +138,7 @@ def _in_text(text: str) -> Iterator[str]:
         yield from _in_json("", document)
         return
     yield from _key_lines(text)
-    for url in _URL.findall(text):
-        for each in re.split(r"[,;](?=\w+://)", url):
-            yield from _in_url(each)
-    yield from _DRIVER_PASSWORD.findall(text)
+    yield from urls.in_urls(text)
     for scheme, value in _SCHEME.findall(text):
         if scheme.lower() == "basic":
             yield from _in_basic(value)
@@ -152,27 +163,6 @@ def _in_json(name: str, value: object) -> Iterator[str]:
                 yield from _by_flag(previous, item)
 
 
-def _in_url(url: str, is_server: bool = False) -> Iterator[str]:
-    rest = url.partition("://")[2]
-    if password := _URL_PASSWORD.match(rest):
-        yield unquote(password[1])
-    authority, _, path = re.split(r"[?#]", rest)[0].partition("/")
-    user = unquote(authority.rpartition("@")[0].partition(":")[0])
-    if looks_random(user):
-        yield user
-    segments = [unquote(segment) for segment in path.split("/") if segment]
-    # A bridge such as mcp-remote gets a server's URL as an argument.
-    is_server = is_server or bool({"mcp", "sse"} & set(segments[-2:]))
-    if not url.lower().startswith(("http", "ws")):
-        return
-    for previous, segment in pairwise(["", *segments]):
-        if (is_server and previous == "sse") or (
-            len(segment) >= MIN_SECRET_LENGTH
-            and (not is_plain_words(segment) if is_server else is_token_segment(segment, previous))
-        ):
-            yield segment
-
-
 def _in_basic(encoded: str) -> Iterator[str]:
     try:
         user, colon, password = base64.b64decode(encoded + "==").decode().partition(":")
@@ -185,25 +175,15 @@ def _in_basic(encoded: str) -> Iterator[str]:
 
 
 def _in_pairs(text: str) -> Iterator[str]:
-    for pair in _PAIR_NAME.finditer(text):
-        name, before = pair[1] or pair[2], text[max(pair.start() - 1, 0) : pair.start()]
-        if quoted := _QUOTED.match(text, pair.end()):
-            yield from _by_name(name, quoted[quoted.lastindex or 0])
-            continue
-        if name.lower() == "cookie":
-            yield from _by_name(name, text[pair.end() :])
-            continue
-        # Headers and connection strings have spaces in their values; shell words do not.
-        end = (_SPACED_VALUE_END if pair[2] or before == ";" else _VALUE_END).search(
-            text, pair.end()
-        )
-        value = text[pair.end() : end.start() if end else None]
-        yield from _by_name(name, unquote(value) if before in ("?", "&") else value)
+    for name, value in pairs(text, vocabulary.may_name_credential):
+        yield from _by_name(name, value)
 
 
 def _in_command_line(text: str) -> Iterator[str]:
+    lexer = shlex.shlex(text, posix=True, punctuation_chars=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
     try:
-        words = shlex.split(text) if " " in text else []
+        words = list(lexer) if " " in text and "-" in text else []
     except ValueError:
         words = text.split()
     if len(words) > 1:
@@ -214,7 +194,7 @@ def _in_command_line(text: str) -> Iterator[str]:
 
 def _key_lines(text: str) -> list[str]:
     data = text.encode(errors="replace")
-    return [data[start:end].decode() for start, end in key_line_spans(data)]
+    return [data[start:end].decode().replace("\\", "") for start, end in key_line_spans(data)]
 
 
 def _as_json(text: str) -> object:

@@ -5,7 +5,7 @@ import re
 _WORD = "[A-Za-z0-9]"
 _URL_SAFE = "[A-Za-z0-9_-]"
 
-VENDOR_FORMATS = {
+_FORMATS = {
     "anthropic": rf"sk-ant-[a-z]+\d\d-{_URL_SAFE}{{32,}}",
     "atlassian": rf"ATATT3{_URL_SAFE}{{40,}}(?:=[0-9A-F]{{8}})?",
     "databricks": r"dapi[0-9a-f]{32}\b",
@@ -30,13 +30,19 @@ VENDOR_FORMATS = {
     "vault": rf"hv[sb]\.{_URL_SAFE}{{24,}}",
 }
 
+# Markdown escapes the underscore of a prefix.
+VENDOR_FORMATS = {
+    vendor: re.sub(r"(?<=[a-z1\])])_", r"\\\\?_", pattern) for vendor, pattern in _FORMATS.items()
+}
+
 _DUMMY = re.compile(rb"example|placeholder|dummy|your[_-]|redacted|(.)\1{9}", re.IGNORECASE)
-# A token starts a word, unless what precedes it is an escape such as \n or %3D.
-_INSIDE_A_WORD = re.compile(rb"(?<!\\)(?<!%[0-9A-Fa-f])(?<!\\u00[0-9A-Fa-f])[A-Za-z0-9]\Z")
+# A token starts a word, or follows an escape or a terminal's colour code.
+_BOUNDARY = re.compile(rb"(?:\A|[\W_]|\\\w|(?:%|%25|\\x|\\u00)[0-9A-Fa-f]{2}|\[[0-9;]*[mK])\Z")
+_LONGEST_BOUNDARY = 20
 
 
 def is_real_token(data: bytes, start: int, end: int) -> bool:
     """Whether a match is neither an obvious dummy nor a chance run inside encoded data."""
-    if _INSIDE_A_WORD.search(data[max(start - 6, 0) : start]):
+    if not _BOUNDARY.search(data[max(start - _LONGEST_BOUNDARY, 0) : start]):
         return False
     return not _DUMMY.search(data, start, end)

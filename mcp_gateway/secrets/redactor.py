@@ -40,6 +40,15 @@ def _compile(alternatives: Iterable[str]) -> Any:
         ) from None
 
 
+def _mask_for(found: bytes) -> bytes:
+    """The placeholder in the encoding of what it replaces, so that what follows stays aligned."""
+    if b"\0" not in found:
+        return _MASK
+    if len(found) % 2:
+        return b"\0" + _WIDE_MASK + b"\0" if found[0] == found[-1] == 0 else _WIDE_MASK
+    return b"\0" + _WIDE_MASK if found[::2].count(0) > found[1::2].count(0) else _WIDE_MASK + b"\0"
+
+
 @cache
 def _vendor_tokens() -> Any:
     return _compile(f"({each})" for each in VENDOR_FORMATS.values())
@@ -115,15 +124,18 @@ class Redactor:
         """
         if not ((self._any_rule and self._any_rule.search(data)) or self._learned.found_in(data)):
             return data
-        pieces: list[bytes] = []
-        done = 0
+        spans: list[list[int]] = []
         for start, end, rule in sorted(self._matches(data)):
-            if start >= done:
-                is_wide = b"\0" in data[start:end] and (end - start) % 2 == 1
-                pieces += (data[done:start], _WIDE_MASK if is_wide else _MASK)
-                if tally is not None:
-                    tally[rule] += 1
-            done = max(done, end)
+            if spans and start < spans[-1][1]:
+                spans[-1][1] = max(spans[-1][1], end)
+                continue
+            spans.append([start, end])
+            if tally is not None:
+                tally[rule] += 1
+        pieces, done = [], 0
+        for start, end in spans:
+            pieces += [data[done:start], _mask_for(data[start:end])]
+            done = end
         return b"".join([*pieces, data[done:]]) if pieces else data
 
     def holds_known_value(self, data: bytes) -> bool:

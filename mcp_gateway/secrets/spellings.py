@@ -10,7 +10,7 @@ from functools import cache
 _JSON_LETTERS = {"\n": "n", "\r": "r", "\t": "t", "\b": "b", "\f": "f"}
 _HTML_NAMES = {"&": "amp", "<": "lt", ">": "gt", '"': "quot", "'": "apos"}
 _BASE64_SYMBOLS = {"+": r"(?:[+-]|%2[Bb]|\\u002[Bb])", "/": r"(?:[/_]|%2[Ff]|\\/)"}
-_LINE_WRAP = r"[\r\n]*"
+_LINE_WRAP = r"(?:\s|\\[rn])*"
 
 
 def pattern(value: str) -> str:
@@ -27,7 +27,8 @@ def _hex(data: bytes) -> str:
 
 def _utf8(text: str) -> bytes:
     # A variable that was not UTF-8 reaches Python as surrogates, and the child as it was.
-    return text.encode(errors="surrogateescape")
+    is_escaped = any("\udc80" <= each <= "\udcff" for each in text)
+    return text.encode(errors="surrogateescape" if is_escaped else "surrogatepass")
 
 
 def _escaped(value: str) -> str:

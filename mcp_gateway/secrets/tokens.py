@@ -17,17 +17,21 @@ _PIECES = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _UNPRONOUNCEABLE = re.compile(r"\A[^aeiouy]+\Z|[^aeiouy]{6}|q[^ul]|j[^aeious]|[vx][bfgjkvwz]", re.I)
 _TIMESTAMP = re.compile(r"(?:19|20)\d\d-?\d\d-?\d\d(?:T[\d:.-]+Z?)?")
 # Versions, years and the like: v2, 2026, k8s, oauth2.
-_LABEL = re.compile(r"\d{1,4}|[A-Za-z]{1,6}\d[a-z]?|v\d+(?:alpha|beta)\d*")
+_LABEL = re.compile(r"\d{1,4}|[A-Za-z]{1,6}\d[a-z]?|[a-z]\d\d[a-z]{1,4}|v\d+(?:alpha|beta)\d*")
 
 # How many fragments that are not words make a name random. `Q3Report2026FinalV2` has five.
 _NOISE_IN_A_TOKEN = 6
+# A name made of short codes, such as FY24Q3_10Q_AAPL, is not random.
+_LONGEST_LABEL = 7
 
 
 def looks_random(text: str) -> bool:
     if len(text) < MIN_TOKEN_LENGTH or not _TOKEN_CHARACTERS.fullmatch(text):
         return False
-    noise = 0
-    for chunk in _SEPARATORS.split(_TIMESTAMP.sub("-", text)):
+    noise, chunks = 0, _SEPARATORS.split(_TIMESTAMP.sub("-", text))
+    if max(map(len, chunks)) < _LONGEST_LABEL:
+        return False
+    for chunk in chunks:
         if _HEX.fullmatch(chunk):
             return True
         pieces = _PIECES.findall(chunk)
@@ -54,10 +58,11 @@ def is_token_segment(segment: str, previous: str) -> bool:
 def is_plain_words(text: str) -> bool:
     """Whether text is words and labels, such as `checkout-service-v2`."""
     return not looks_random(text) and all(
-        _LABEL.fullmatch(chunk) or (chunk.isalpha() and _is_words(chunk))
+        _LABEL.fullmatch(chunk) or _is_words(chunk[:-1] if chunk[-1].isdigit() else chunk)
         for chunk in filter(None, _SEPARATORS.split(text))
     )
 
 
 def _is_words(letters: str) -> bool:
-    return len(letters) < 8 or sum(map(_noise, _PIECES.findall(letters))) < 4
+    is_sayable = len(letters) < 7 or sum(map(_noise, _PIECES.findall(letters))) < 4
+    return letters.isalpha() and is_sayable

@@ -1,6 +1,8 @@
 """What a setting's name and value say about whether it is a credential."""
 
 import re
+from functools import lru_cache
+from typing import Literal
 
 from mcp_gateway.secrets.tokens import is_plain_words, looks_random
 
@@ -15,17 +17,19 @@ _CREDENTIAL_ENDINGS = (
     *("token", "secret", "password", "passwd", "passphrase", "credential", "authorization"),
     *("apikey", "accesskey", "secretkey", "privatekey", "authkey", "sessionid", "sessid"),
 )
-_CREDENTIAL_WORDS = _words("pat pass pwd pw bearer jwt cookie")
+_CREDENTIAL_WORDS = _words("pat pass pwd pw cred bearer jwt cookie")
 # These name a credential or something harmless, so the value decides.
-_AMBIGUOUS_WORDS = _words("key auth session sid sig signature salt")
+_AMBIGUOUS_WORDS = _words("key auth session sid sig signature salt code")
 _SECRET_KEYS = _words(
     "api secret access private role service encryption signing master account license licence "
     "subscription app application client auth admin session shared functions consumer"
 )
-_PUBLIC_QUALIFIERS = _words(
-    "project partition sort primary foreign row public publishable cache issue space object "
-    "routing idempotency gpg page next continuation max min num eos bos pad"
+_PUBLIC_KEYS = _words(
+    "project partition sort foreign row public publishable cache issue space object routing "
+    "idempotency gpg"
 )
+# Tokens that count or page, rather than grant access.
+_OTHER_TOKENS = _words("max min num next continuation eos bos pad")
 _TRAILING_QUALIFIERS = _words("prod production dev staging test live old new value base b v")
 _SWITCH_PREFIXES = _words("no use enable disable skip require allow ignore ask show")
 
@@ -42,10 +46,12 @@ _PLACEHOLDER = re.compile(
     r"|(?:\w+[-_])?[x*.]{6,}|change[-_ ]?(?:me|this)|placeholder|not[-_ ]?(?:set|needed|used))",
     re.DOTALL,
 )
-_PATH_START = re.compile(r"(?:~|\.\.?|[A-Za-z]:)[/\\]|/|\\\\")
-_PATH_CHARACTERS = re.compile(r"[\w .~:@/\\()-]+")
-_KEY_FILE = re.compile(r"[\w./\\-]+\.(?:json|pem|key|p12|pfx|crt|env|txt|ya?ml|toml|ini)")
-_BASE64 = re.compile(r"[A-Za-z0-9+/]+=*")
+_PATH_START = re.compile(r"(?:~|\.[\w.]*|[A-Za-z]:|\$\{?\w+\}?|%\w+%)[/\\]|\\\\")
+_KEY_FILE = re.compile(
+    r"[\w./\\-]+\.(?:json|pem|key|p12|pfx|crt|env|txt|ya?ml|toml|ini)|id_(?:rsa|ed25519|ecdsa)"
+    r"|[\w./-]+/(?:[\w-]+\.[a-z]{2,4}|credentials)"
+)
+_TICKET = re.compile(r"[A-Z]+-\d+")
 _URL = re.compile(r"[a-z][a-z0-9+.:-]*://\S*|arn:\S+", re.IGNORECASE)
 
 
@@ -56,22 +62,42 @@ def name_words(name: str) -> list[str]:
     return words
 
 
+@lru_cache(maxsize=1024)
+def _certainty(name: str) -> Literal["no", "maybe", "yes"]:
+    words = name_words(name)
+    *_, qualifier, last = ["", "", *words]
+    last = last[:-1] if last.endswith("s") and last != "pass" else last
+    if name == "PWD":  # The working folder, or a password in ODBC.
+        return "maybe"
+    if last == "key" and qualifier in _PUBLIC_KEYS:
+        return "no"
+    if last == "token" and (words == ["page", "token"] or _OTHER_TOKENS.intersection(words)):
+        return "no"
+    is_credential = last in _CREDENTIAL_WORDS or last.endswith(_CREDENTIAL_ENDINGS)
+    if is_credential or (last == "key" and qualifier in _SECRET_KEYS):
+        return "maybe" if words[0] in _SWITCH_PREFIXES else "yes"
+    return "maybe" if last in _AMBIGUOUS_WORDS else "no"
+
+
+def may_name_credential(name: str) -> bool:
+    return _certainty(name) != "no"
+
+
 def names_credential(name: str, value: str) -> bool:
     """Whether a setting of this name holds a credential in this value."""
-    *_, qualifier, last = ["", "", *name_words(name)]
-    if qualifier in _PUBLIC_QUALIFIERS:
-        return False
-    if last.endswith("s") and last != "pass":
-        if value.isdigit():  # A count, as in OUTPUT_TOKENS.
-            return False
-        last = last[:-1]
-    if last in _CREDENTIAL_WORDS or last.endswith(_CREDENTIAL_ENDINGS):
-        return True
-    if last == "key" and qualifier in _SECRET_KEYS:
-        return True
-    if last in _AMBIGUOUS_WORDS:
-        return not is_plain_words(value) or (last != "session" and bool(re.search(r"\d\d", value)))
-    return False
+    certainty = _certainty(name)
+    if certainty != "maybe":
+        is_count = value.isdigit() and name.lower().endswith("tokens")
+        return certainty == "yes" and not is_count
+    last = name_words(name)[-1]
+    if last == "code":
+        return looks_random(value)
+    if last == "pwd":
+        return not value.startswith("/")
+    if last == "session":
+        return not is_plain_words(value)
+    has_parts = bool(re.search(r"\d\d", value)) or (last == "auth" and ":" in value)
+    return (has_parts or not is_plain_words(value)) and not _TICKET.fullmatch(value)
 
 
 def is_switch(flag: str) -> bool:
@@ -86,9 +112,9 @@ def is_stock(value: str) -> bool:
 
 def is_location(value: str) -> bool:
     """Whether a value says where a credential is kept, rather than being one."""
-    if _URL.fullmatch(value) or _KEY_FILE.fullmatch(value):
+    if _URL.fullmatch(value) or _KEY_FILE.fullmatch(value) or _PATH_START.match(value):
         return True
-    if not (_PATH_START.match(value) and _PATH_CHARACTERS.fullmatch(value)):
-        return False
-    is_random_key = _BASE64.fullmatch(value) and looks_random(value)
-    return not is_random_key
+    # A random key may start with a slash, but not with a word such as home or Users.
+    top = value.split("/")[1] if value.startswith("/") else ""
+    is_word = len(top) > 2 and top[1:].isalpha() and top[1:].islower()
+    return is_word or (value.startswith("/") and is_plain_words(value))

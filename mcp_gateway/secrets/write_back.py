@@ -6,6 +6,7 @@ A mask is recognised by the text beside it, so a call that merely mentions the p
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 
 import pybase64
 
@@ -13,6 +14,8 @@ from mcp_gateway.bounded import BoundedTable
 from mcp_gateway.secrets.redactor import PLACEHOLDER, KnownValues
 
 _MAX_CONTEXTS = 8192
+# Enough to know a file by, and few enough that one file does not push the others out.
+_MAX_MASKS_OF_A_TEXT = 512
 _WINDOW = 160
 _CONTEXT_LENGTH = 24
 # Less than this from other lines would match by chance.
@@ -22,8 +25,9 @@ _LINE_BREAK = re.compile(r"[\r\n]|\\n")
 # Servers add line numbers and diff signs on reading; agents re-indent and re-quote on writing.
 _LINE_PREFIX = re.compile(r"\A\s*(?:(?:\S+:)?\d+[:\t→|]|[+-](?!-))")
 _LAYOUT = re.compile(r"\\[nrt]|[\s\"'\\\ufeff]")
+_NAME = re.compile(r"(?:\\n|(?<![\w\\-]))([\w-]++)[\"'\\]*\s*[=:][\s\"'\\]*\Z")
 _WORD = re.compile(r"\w")
-_BASE64 = re.compile(r"[A-Za-z0-9+/\s]{16,}={0,2}\s*")
+_BASE64 = re.compile(r"[A-Za-z0-9+/\s]{16,}+={0,2}\s*")
 _ENCODED_PLACEHOLDER = KnownValues([PLACEHOLDER])
 
 
@@ -38,8 +42,8 @@ class MaskMemory:
 
     def remember(self, masked: str, original: str = "") -> None:
         """Note the masks in `masked`, but not placeholders that `original` already held."""
-        literal = set(_contexts(original))
-        for context in _contexts(masked):
+        literal = set(_contexts(original, _MAX_MASKS_OF_A_TEXT))
+        for context in _contexts(masked, _MAX_MASKS_OF_A_TEXT):
             if context not in literal:
                 self._contexts.put(context, True)
 
@@ -50,13 +54,15 @@ class MaskMemory:
         return any(self._contexts.get(context) for context in _contexts(text))
 
 
-def _contexts(text: str) -> Iterator[tuple[str, str]]:
-    for mask in re.finditer(re.escape(PLACEHOLDER), text):
+def _contexts(text: str, most: int | None = None) -> Iterator[tuple[str, str]]:
+    for mask in islice(re.finditer(re.escape(PLACEHOLDER), text), most):
         before = _LINE_BREAK.split(text[max(mask.start() - _WINDOW, 0) : mask.start()])
         after = _LINE_BREAK.split(text[mask.end() : mask.end() + _WINDOW])
         before = [_LAYOUT.sub("", _LINE_PREFIX.sub("", line)) for line in before]
         after = [_LAYOUT.sub("", _LINE_PREFIX.sub("", line)) for line in after]
         left, right = "".join(before)[-_CONTEXT_LENGTH:], "".join(after)[:_CONTEXT_LENGTH]
+        if name := _NAME.search(text, max(mask.start() - _WINDOW, 0), mask.start()):
+            yield "named", name[1]
         if _WORD.search(before[-1]):
             yield "line starts", before[-1][-_CONTEXT_LENGTH:]
         else:

@@ -32,16 +32,31 @@ def test_the_bundled_settings_work_as_they_stand():
 
 def test_a_value_is_json_unless_the_schema_says_string(lab):
     optional = {"anyOf": [{"type": "string"}, {"type": "null"}]}
-    properties = {"zip": {"type": "string"}, "code": optional, "n": {"type": "integer"}}
+    properties = {
+        "zip": {"type": "string"},
+        "code": optional,
+        "ref": {"$ref": "#/properties/zip"},
+        "n": {"type": "integer"},
+    }
     tools = [{"name": "act", "inputSchema": {"type": "object", "properties": properties}}]
     config = lab.config(
         servers={"s": scripted(answers={"tools/list": [{"result": {"tools": tools}}]})}
     )
     done = cli(
-        "call", "act", "zip=123", "--json", "code=1", "n=5", "any=[1]", "w=a=b", "-c", config
+        "call",
+        "act",
+        "zip=123",
+        "--json",
+        "code=1",
+        "ref=2",
+        "n=5",
+        "any=[1]",
+        "w=a=b",
+        "-c",
+        config,
     )
     arguments = json.loads(done.stdout)["structuredContent"]["request"]["params"]["arguments"]
-    assert arguments == {"zip": "123", "code": "1", "n": 5, "any": [1], "w": "a=b"}
+    assert arguments == {"zip": "123", "code": "1", "ref": "2", "n": 5, "any": [1], "w": "a=b"}
     wrong = cli("call", "act", "n=five", "-c", config)
     assert wrong.returncode == 2 and "must be JSON of type integer" in wrong.stderr
 

@@ -73,6 +73,7 @@ SERVER = '[servers.s]\ncommand = "x"\n'
         (f"{SERVER}[limits]\ndepth = 0", "limits.depth: a number must be"),
         (f'[servers.s]\nurl = "h.test/sse/{SECRET}"', "servers.s.url: must be a URL"),
         (f'env_file = "gone.env"\n{SERVER}', "gone.env: cannot be read"),
+        (f'{SERVER}env = {{ A = "${{A:-${{B}}}}" }}', "unnested"),
         (SERVER, "the command x was not found"),
         ("", "no server is configured"),
     ],

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from mcp_gateway.config.resolved import Server
+from mcp_gateway.config.schema import InlineSettings
 from mcp_gateway.links.http_client import HttpClient
 from mcp_gateway.secrets.redactor import Redactor
 from tests.support.agent_files import examples_in
@@ -119,7 +120,8 @@ def test_a_header_in_the_settings_comes_before_a_login(lab, signed_in):
 
 async def test_a_server_that_a_client_names_gets_no_login(signed_in):
     for is_inline, status in ((False, 405), (True, 401)):
-        client = HttpClient(Server(name="s", url=signed_in.url, is_inline=is_inline), Redactor())
+        server = Server(name="s", url=signed_in.url, is_inline=is_inline)
+        client = HttpClient(server, Redactor(), InlineSettings(allow_networks=("127.0.0.0/8",)))
         async with client.open("GET", {}) as response:
             assert response.status_code == status
         await client.close()

@@ -52,7 +52,7 @@ def masked(findings):
         ("AWS_SECRET_ACCESS_KEY", f"/{RANDOM}/aB3", {f"/{RANDOM}/aB3"}),
         ("Authorization", f"Token {KEY}", {KEY}),
         ("NEO4J_AUTH", f"neo4j:{KEY}", {KEY, f"neo4j:{KEY}"}),
-        ("DB", "postgres://u:p%40ss/w#rd-01@db.test/x", {"p@ss/w#rd-01"}),
+        ("DB", "postgres://u:p%40ss/w#rd-01@db.test/x", {"p@ss/w#rd-01", "p%40ss/w#rd-01"}),
         ("DB", f"redis://:{KEY}@db.test:6379", {KEY}),
         ("DB", f"app:{KEY}@tcp(db.test:3306)/shop", {KEY}),
         ("DB", "Server=x;Pwd={fake;pw 01};Uid=me", {"fake;pw 01"}),
@@ -61,6 +61,29 @@ def masked(findings):
         ("HEADERS", f"X-Team: core, X-Api-Key: {KEY}, Accept: text/plain", {KEY}),
         ("OTEL_HEADERS", f"api-key={KEY},team=payments", {KEY}),
         ("CONFIG", json.dumps({"a": [{"args": ["--token", KEY]}]}), {KEY}),
+        ("GPG_PASSPHRASE", "hunter2hunter", {"hunter2hunter"}),
+        ("GITLAB_PROJECT_TOKEN", KEY, {KEY}),
+        ("COSMOS_PRIMARY_KEY", RANDOM, {RANDOM}),
+        ("API_TOKEN", f"/k9-{RANDOM}", {f"/k9-{RANDOM}"}),
+        ("BASIC_AUTH", "admin:correcthorse", {"admin:correcthorse", "correcthorse"}),
+        ("MAIL", f"smtp://me@mail.test:{KEY}@smtp.test:587", {KEY}),
+        ("DB", "postgres://app:it's<a>fake9@db.test/x", {"it's<a>fake9"}),
+        ("HTTPS_PROXY", f"user:{KEY}@proxy.test:8080", {KEY}),
+        ("DB", "Password=my fake phrase;Server=x", {"my fake phrase"}),
+        ("DB", "Server=x;Password=Tr0ub&dor:3xyz;", {"Tr0ub&dor:3xyz"}),
+        ("DB", "DSN=x;PWD={ab}}cdEFgh123}", {"ab}cdEFgh123"}),
+        ("Cookie", f"theme=dark; app={RANDOM}%3D%3D", {f"{RANDOM}=="}),
+        ("OTEL_HEADERS", f"Authorization=Bearer%20{KEY}", {KEY}),
+        ("HEADERS", f"Authorization=Splunk {KEY}", {KEY}),
+        ("PWD", "/srv/R&D/c++/[slug]", set()),
+        ("PWD", "/tmp/tmpa8x9k2qzA1b2C3/repo", set()),
+        ("SSH_KEY", ".ssh/id_ed25519", set()),
+        ("SSH_PRIVATE_KEY", "$HOME/.ssh/id_rsa", set()),
+        ("S3_KEY", "reports/2024/summary.csv", set()),
+        ("JIRA_KEY", "PLATFORM-1234", set()),
+        ("MAX_OUTPUT_TOKENS", "unlimited", set()),
+        ("USE_TOKEN", "automatic", set()),
+        ("LONG", "a=" * 100_000, set()),
         ("PWD", "/home/user/My Projects", set()),
         ("MAX_TOKENS", "100000000", set()),
         ("AUTH", "client_credentials", set()),
@@ -71,6 +94,7 @@ def masked(findings):
         ("REPO", "https://forge.test:8443/me@work/shop/commit/" + "0a1b" * 10, set()),
         ("NOTE", "Uses Bearer authentication", set()),
     ],
+    ids=lambda value: str(value)[:30] if isinstance(value, str) else "",
 )
 def test_a_variable_holds_these_secrets(name, value, secrets):
     assert masked(discovery.in_variables("env", {name: value})) == secrets
@@ -80,12 +104,51 @@ def test_a_variable_holds_these_secrets(name, value, secrets):
     ("url", "secrets"),
     [
         ("https://h.test/123e4567-e89b-12d3-a456-426614174000/mcp", 1),
+        ("https://h.test/servers/context7/react-i18next/mcp", 0),
         ("https://h.test/s/k9x2m4q7z1/mcp", 1),
         ("https://h.test/api/v1beta2/2026-01-15/workspaces/mcp", 0),
     ],
 )
 def test_a_servers_own_url_is_judged_more_strictly(url, secrets):
     assert len(masked(discovery.in_server_url("url", url))) == secrets
+
+
+@pytest.mark.parametrize(
+    ("arguments", "secret"),
+    [
+        (["--password=Xk9,mQ:2pL7vR4"], "Xk9,mQ:2pL7vR4"),
+        (["-e", "PASSWORD=Xk9&mQ=2pL7 vR4"], "Xk9&mQ=2pL7 vR4"),
+        (["-c", f"srv --token {RANDOM}; echo"], RANDOM),
+        (["-c", f"srv --token {RANDOM}|tee log"], RANDOM),
+        (["-c", f"export TOKEN={RANDOM}&&srv"], RANDOM),
+        ([f"https://h.test/?token={RANDOM}&debug"], RANDOM),
+        ([f"https://h.test/?auth[token]={RANDOM}#top"], RANDOM),
+        ([f"https://h.test/api?code={RANDOM}"], RANDOM),
+        (["-u", f"me:{KEY}"], KEY),
+    ],
+)
+def test_a_secret_is_found_whole_and_without_the_syntax_around_it(arguments, secret):
+    assert secret in masked(discovery.in_arguments("args", arguments))
+
+
+def test_what_follows_a_user_flag_is_not_always_a_password():
+    arguments = ["-u", "https://api.test/v1", "-u", "pkg.main:application", "-u", "1000:10000000"]
+    assert not masked(discovery.in_arguments("args", arguments))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        f"machine a.test login me password {KEY}",
+        f"db.test:5432:app:me:{KEY}",
+        f"<server><password>{KEY}</password></server>",
+        f"api_key: >-\n  {KEY}\n",
+        f"password: {KEY} # production",
+        f"{KEY}\n{RANDOM}\n",
+    ],
+)
+def test_a_credentials_file_gives_its_secret(content):
+    assert KEY in masked(discovery.in_document("file", content))
 
 
 def test_settings_add_and_remove_secrets(lab):

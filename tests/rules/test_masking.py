@@ -2,6 +2,7 @@ import base64
 import json
 import random
 import string
+from urllib.parse import quote
 
 import pytest
 
@@ -35,7 +36,7 @@ TOKENS = {
 
 
 @pytest.mark.parametrize("vendor", TOKENS)
-@pytest.mark.parametrize("before", ["key=", "line\\n", "key%3D"])
+@pytest.mark.parametrize("before", ["key=", "line\\n", "key%3D", "\x1b[32m", "key%253D"])
 def test_a_vendor_token_is_masked_unless_patterns_are_off(vendor, before):
     value = f"{before}{TOKENS[vendor]}, next"
     assert shown(value) == f"{before}{MASK}, next"
@@ -70,6 +71,14 @@ LAYOUTS = {
     "removed": lambda lines: "\n".join(f"-{line}" for line in lines),
     "numbered": lambda lines: "\n".join(f"{n:>4}\t{line}" for n, line in enumerate(lines)),
     "grep": lambda lines: "\n".join(f"keys/id.pem:{n}:{line}" for n, line in enumerate(lines)),
+    "log": lambda lines: "\n".join(
+        f"2026-01-01T10:00:0{n}Z app-1 | [INFO] {line}" for n, line in enumerate(lines)
+    ),
+    "coloured": lambda lines: "\n".join(f"\x1b[32m+{line}\x1b[m" for line in lines),
+    "list": json.dumps,
+    "html": "<br>".join,
+    "spaced": "\n\n".join,
+    "shell": lambda lines: "\n".join(f'echo "{line}" >> k' for line in lines),
     "json": lambda lines: json.dumps({"key": "\n".join(lines)}),
     "source": lambda lines: "\n".join(f'  "{line}\\n" +' for line in lines),
 }
@@ -88,6 +97,39 @@ def test_only_the_lines_of_a_private_key_are_masked(layout, before, after):
 def test_a_private_key_on_one_line_is_masked():
     assert shown(" ".join([BEGIN, *BODY, END])) == " ".join([BEGIN, *[MASK] * len(BODY), END])
     assert shown(BEGIN + "".join(BODY) + END) == BEGIN + MASK + END
+
+
+def test_a_percent_encoded_private_key_is_masked():
+    assert shown(quote("\n".join([BEGIN, *BODY, END]), safe="")).count(MASK) == len(BODY)
+
+
+def test_a_vendor_token_escaped_for_markdown_is_masked():
+    assert shown(TOKENS["github"].replace("_", "\\_")) == MASK
+
+
+def test_wrapped_base64_inside_json_is_masked():
+    assert MASK in shown(json.dumps(base64.encodebytes(b"x" * 48 + SECRET.encode()).decode()))
+
+
+def test_a_file_in_base64_inside_text_is_not_broken():
+    padding = b"more words " * 20
+    assert base64.b64decode(shown(b64(padding + SECRET.encode()))) == padding + MASK.encode()
+    assert shown(b64(b"\0" + padding + SECRET.encode())) == MASK
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_a_secret_outside_ascii_keeps_utf_16_aligned(encoding):
+    block = blob("x:///a", "a=Pässwört123 b".encode(encoding), "text/plain")
+    result = clean_result({"content": [block]}, secrets=["Pässwört123"])
+    assert (
+        base64.b64decode(result["content"][0]["resource"]["blob"]).decode(encoding) == f"a={MASK} b"
+    )
+
+
+def test_text_that_is_typed_as_binary_is_masked_rather_than_withheld():
+    block = blob("x:///a.csv", f"a,{SECRET}".encode(), "application/vnd.ms-excel")
+    result = clean_result({"content": [block]}, secrets=[SECRET])
+    assert result["content"][0]["resource"]["blob"] == b64(f"a,{MASK}".encode())
 
 
 def test_overlapping_secrets_leave_no_part():
@@ -158,6 +200,9 @@ ENV_FILE = f"DEBUG=false\nAPI_TOKEN={SECRET}\nREGION=eu-west\n"
         (ENV_FILE, b64(f"DEBUG=true\nAPI_TOKEN={MASK}\n".encode())),
         (f"     1\tDEBUG=false\n     2\tAPI_TOKEN={SECRET}", f"API_TOKEN={MASK}\n"),
         (json.dumps({"text": ENV_FILE}), f"DEBUG=true\nAPI_TOKEN={MASK}\n"),
+        (f'{{"port": 1, "token": "{SECRET}"}}', f'{{\n "port": 2,\n "token": "{MASK}"\n}}'),
+        (f'{{"port": 1, "token": "{SECRET}"}}', {"port": 1, "token": MASK}),
+        (f".env:TOKEN={SECRET}", f"echo 'export TOKEN={MASK}' > .env"),
         (f"{SECRET}\n", MASK),
         ("\n".join([BEGIN, *BODY, END]), "\n".join(["# mine", BEGIN, MASK, MASK, END])),
     ],
@@ -175,7 +220,12 @@ def test_a_mask_inside_a_file_is_remembered_too(agent):
 
 def test_other_text_with_the_placeholder_is_sent(agent):
     agent.echo(text(ENV_FILE + f"# Logs show {MASK}"))
-    for written in ("DEBUG=true", f"Tokens appear as {MASK} in logs.", MASK):
+    for written in (
+        "DEBUG=true",
+        f"Tokens appear as {MASK} in logs.",
+        MASK,
+        "a" * 16 + " " * 500_000 + ".",
+    ):
         assert "isError" not in agent.call("act", content=written)
 
 

@@ -9,11 +9,13 @@ from mcp_gateway.config.resolved import Server
 from mcp_gateway.errors import ConfigError
 from mcp_gateway.gateway import Gateway
 from mcp_gateway.protocol import codec, tool_names
-from mcp_gateway.protocol.messages import PROGRESS, Json, field, objects
+from mcp_gateway.protocol.messages import PROGRESS, Json, field, objects, strings
 
 EXAMPLES = """\
 mcp-gateway call read_media_file path=report.pdf --save out -c gateway.toml
 mcp-gateway call search query=invoices limit=5 --json --url https://crm.example/mcp"""
+
+_MAX_REFERENCES = 4
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -70,8 +72,8 @@ async def _call(gateway: Gateway, name: str, values: dict[str, str]) -> Json:
                 nearest = difflib.get_close_matches(name, tools, n=1, cutoff=0.5)
                 mend = f"Did you mean {nearest[0]}?" if nearest else "`check` lists the tools."
                 raise agent.CallFailed(f"There is no tool {gateway.redactor.text(name)}. {mend}")
-            schemas = field(tools[name], "inputSchema", "properties")
-            typed = {key: _parse(key, text, field(schemas, key)) for key, text in values.items()}
+            schema = field(tools[name], "inputSchema")
+            typed = {key: _parse(key, text, schema) for key, text in values.items()}
             say(f"Calling {name}")
             params = {
                 "name": tools[name]["name"],
@@ -93,7 +95,7 @@ def _server_of(gateway: Gateway, tool: str) -> Server:
 
 
 def _parse(key: str, text: str, schema: Json) -> object:
-    types = _types(schema)
+    types = _types(field(schema, "properties", key), schema)
     if "string" in types and types <= {"string", "null"}:
         return text
     try:
@@ -105,9 +107,14 @@ def _parse(key: str, text: str, schema: Json) -> object:
         return text
 
 
-def _types(schema: Json) -> set[str]:
+def _types(schema: Json, root: Json, depth: int = 0) -> set[str]:
     declared = schema.get("type", [])
     types = set(map(str, declared if isinstance(declared, list) else [declared]))
-    for choice in objects(schema.get("anyOf")) + objects(schema.get("oneOf")):
-        types |= _types(choice)
+    if any(strings([schema.get("enum"), schema.get("const")])):
+        types.add("string")
+    choices = [each for key in ("anyOf", "oneOf", "allOf") for each in objects(schema.get(key))]
+    if "$ref" in schema:
+        choices.append(field(root, *str(schema["$ref"]).split("/")[1:]))
+    for choice in choices if depth < _MAX_REFERENCES else ():
+        types |= _types(choice, root, depth + 1)
     return types

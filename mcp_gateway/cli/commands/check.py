@@ -58,6 +58,10 @@ def _show_secrets(config: Config) -> None:
         for each in config.findings
         if each.left is None or each.value not in config.secrets
     }
+    for index in range(len(config.settings.redact.secret_files)):
+        place = f"redact.secret_files[{index}]"
+        if not any(each.place.startswith(place) for each in config.findings):
+            rows[place, "none found"] = None
     if rows:
         terminal.table(("Credential in", "Status"), rows)
     else:
