@@ -92,7 +92,7 @@ class Connection:
         diagnostics = Diagnostics(server.name, self.redactor, limits.stderr_bytes_per_minute)
         transport: Transport
         if server.url is None:
-            transport = StdioTransport(server, diagnostics, limits.message_bytes)
+            transport = StdioTransport(server, diagnostics, limits.bounds)
         else:
             from mcp_gateway.links.remote import RemoteTransport  # HTTP is slow to import.
 

@@ -1,8 +1,11 @@
 """The log: standard error, with secrets masked and every record on one line."""
 
 import logging
+import os
 import re
-import sys
+from contextlib import suppress
+from queue import Full, Queue
+from threading import Thread
 
 from mcp_gateway.secrets.redactor import Redactor
 
@@ -13,6 +16,8 @@ log = logging.getLogger("mcp_gateway")
 # What a terminal would obey or hide, rather than show.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _MAX_RECORD_LENGTH = 8000
+_MAX_WAITING_RECORDS = 5000
+_LAST_RECORDS_SECONDS = 0.5
 
 
 def printable(text: str) -> str:
@@ -34,10 +39,36 @@ def _is_ours(record: logging.LogRecord) -> bool:
     return record.name == log.name or record.levelno >= logging.ERROR
 
 
+class _Handler(logging.Handler):
+    """Writes on a thread, since some agents never read a server's standard error."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._lines: Queue[bytes] = Queue(_MAX_WAITING_RECORDS)
+        self._writer = Thread(target=self._write, daemon=True)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if self._writer.ident is None:
+            self._writer.start()
+        with suppress(Exception):  # A full queue, or a record that cannot be made safe.
+            self._lines.put_nowait(f"{self.format(record)}\n".encode(errors="replace"))
+
+    def close(self) -> None:
+        if self._writer.is_alive():
+            with suppress(Full):
+                self._lines.put(b"", timeout=_LAST_RECORDS_SECONDS)
+                self._writer.join(_LAST_RECORDS_SECONDS)
+        super().close()
+
+    def _write(self) -> None:
+        while line := self._lines.get():
+            with suppress(OSError):
+                os.write(2, line)
+
+
 def configure(redactor: Redactor, level: str) -> None:
-    handler = logging.StreamHandler(sys.stderr)
+    handler = _Handler()
     handler.setFormatter(_Formatter(redactor))
     handler.addFilter(_is_ours)
     logging.basicConfig(level=logging.ERROR, handlers=[handler], force=True)
-    logging.raiseExceptions = False  # A failed write would print the record unredacted.
     log.setLevel(level.upper())

@@ -13,7 +13,7 @@ from mcp_gateway.cleaning.cleaner import Cleaner
 from mcp_gateway.cleaning.rules import Rules
 from mcp_gateway.errors import GatewayError, Refused
 from mcp_gateway.library import redactor_for
-from mcp_gateway.protocol.messages import INVALID_PARAMS, Json, text_block
+from mcp_gateway.protocol.messages import INTERNAL_ERROR, INVALID_PARAMS, Json, text_block
 from mcp_gateway.secrets import discovery
 from mcp_gateway.secrets.write_back import MaskMemory
 
@@ -64,5 +64,5 @@ class GatewayMiddleware:
         except ValidationError:
             error = {"code": INVALID_PARAMS, "message": "Invalid request parameters"}
         except Exception as failure:  # The SDK would send its text as it is.
-            error = {"code": -32603, "message": f"{type(failure).__name__}: {failure}"}
+            error = {"code": INTERNAL_ERROR, "message": f"{type(failure).__name__}: {failure}"}
         raise MCPError(**self._cleaner.to_agent({"error": error})["error"])

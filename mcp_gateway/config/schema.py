@@ -6,6 +6,7 @@ from typing import Literal
 from mcp_gateway.cleaning.rules import DEFAULT_BLOCKS, DEFAULT_DEPTH
 from mcp_gateway.config.files import FileSettings
 from mcp_gateway.config.table import Table
+from mcp_gateway.protocol.framing import Bounds
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -38,12 +39,17 @@ class RedactSettings(Table):
 class Limits(Table):
     # A 25 MB file that a server sends twice is a message of 67 MB.
     message_bytes: int = 100_000_000
+    values: int = 1_000_000
     depth: int = DEFAULT_DEPTH
     blocks: int = DEFAULT_BLOCKS
     list_items: int = 10_000
     list_pages: int = 1000
     notifications_per_second: int = 5000
     stderr_bytes_per_minute: int = 1_000_000
+
+    @property
+    def bounds(self) -> Bounds:
+        return Bounds(self.message_bytes, self.values)
 
 
 @dataclass(frozen=True, kw_only=True)

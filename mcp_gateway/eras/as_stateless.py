@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import anyio
 
-from mcp_gateway.background import Background
+from mcp_gateway.background import Background, InFlight
 from mcp_gateway.eras.questions import Questions
 from mcp_gateway.errors import GatewayError, MethodNotFound, Unavailable
 from mcp_gateway.exchange import Channel
@@ -28,6 +28,7 @@ class AsStateless:
         self._declared: Json = {}
         self._log_level: str | None = None
         self._is_open = False
+        self._sent = InFlight()
         self._reopening = anyio.Lock()
         self._questions = Questions(self._send, self._needs_turns, background)
         self._listeners = subscriptions.Listeners()
@@ -102,7 +103,8 @@ class AsStateless:
     async def _declare_more(self, request: Json) -> None:
         """A session's capabilities are fixed, so an agent with more of them needs a new one."""
         async with self._reopening:
-            if self._questions.is_idle and not _askable(request).keys() <= self._declared.keys():
+            is_idle = self._questions.is_idle and not self._sent.count
+            if is_idle and not _askable(request).keys() <= self._declared.keys():
                 self._server.start_over()
                 self._is_open = False
             if not (self._is_open or await self.open(request)):
@@ -112,7 +114,8 @@ class AsStateless:
         params = without(field(request, "params"), "_meta", "inputResponses")
         if meta := without(request_meta(request), *messages.ENVELOPE):
             params["_meta"] = meta
-        return await self._server.exchange({**request, "params": params}, channel)
+        with self._sent:
+            return await self._server.exchange({**request, "params": params}, channel)
 
     async def _tell(self, method: str, params: Json) -> None:
         with suppress(GatewayError):

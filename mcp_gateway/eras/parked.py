@@ -43,6 +43,7 @@ class ParkedCall:
         self.questions: list[Question] = []
         self.outcome: Json | Exception | None = None
         self.is_sent = False
+        self.is_abandoned = False
         self.has_turn = False
         self.work = anyio.CancelScope()
         self.expiry = anyio.CancelScope()

@@ -2,7 +2,8 @@
 
 Over stdio and HTTP+SSE a question does not say which call it belongs to. So where the server may
 ask a person or a model, calls take turns, and a question belongs to the call whose turn it is. One
-that comes between calls is held for the next.
+that comes between calls is held for the next, and one that could be either of two calls' is held
+until one of them ends.
 """
 
 from collections.abc import Callable
@@ -20,6 +21,9 @@ from mcp_gateway.relay.subscriptions import Exchange
 
 # By then a server has asked all that it asks at once, and is waiting. Others may have their turn.
 _SETTLE_SECONDS = 1
+# The call whose turn it is may be waiting for the very call that an answer would let go on.
+_ANSWER_WAIT_SECONDS = 2
+_AMBIGUOUS_SECONDS = 30
 # How long a person may take to answer.
 _PARKED_SECONDS = 1800
 _CAPABILITY_OF = {
@@ -38,6 +42,7 @@ class Questions:
         self._background = background
         self._turn = anyio.Semaphore(1, fast_acquire=True)
         self._calls: dict[str, ParkedCall] = {}
+        self._a_call_ended = anyio.Event()
         self._held: list[Question] = []
 
     @property
@@ -51,8 +56,9 @@ class Questions:
         is_parked = False
         try:
             if self._needs_turns() and not call.has_turn:
-                await self._turn.acquire()
-                call.has_turn = True
+                with anyio.move_on_after(_ANSWER_WAIT_SECONDS if call.is_sent else None):
+                    await self._turn.acquire()
+                    call.has_turn = True
             call.take_answers(request)
             self._hand_over_held(call)
             if not call.is_sent and not call.open_questions:
@@ -78,12 +84,8 @@ class Questions:
         if request["method"] not in _CAPABILITY_OF:
             return await Channel().ask(request)
         question = Question(request)
-        call = call if call and call.state in self._calls else self._asker()
-        if call is None:
-            self._held = [*(each for each in self._held if each.is_open), question]
-        else:
-            _put(question, call)
         try:
+            await self._place(question, [call] if call else self._possible_askers())
             await question.settled.wait()
         finally:
             question.decline("The server withdrew it.")
@@ -103,13 +105,34 @@ class Questions:
             self._calls[call.state] = call
             return call
         parked = self._calls.get(str(params["requestState"]))
-        if parked is None or parked.channel or _subject(parked.first_request) != _subject(request):
+        if (
+            parked is None
+            or parked.channel
+            or parked.is_abandoned
+            or _subject(parked.first_request) != _subject(request)
+        ):
             raise InvalidParams("This requestState is unknown or has expired. Make the call again.")
         return parked
 
-    def _asker(self) -> ParkedCall | None:
-        running = (call for call in self._calls.values() if call.is_sent and call.outcome is None)
-        return next((call for call in running if call.has_turn or not self._needs_turns()), None)
+    def _possible_askers(self) -> list[ParkedCall]:
+        running = [call for call in self._calls.values() if call.is_sent and call.outcome is None]
+        if not self._needs_turns():  # It is about no call in particular.
+            return running[:1]
+        # A call that waits for a person is not asking, unless no other can be.
+        return [call for call in running if call.has_turn or not call.open_questions] or running
+
+    async def _place(self, question: Question, askers: list[ParkedCall]) -> None:
+        with anyio.move_on_after(_AMBIGUOUS_SECONDS):
+            while len(askers := [call for call in askers if call.outcome is None]) > 1:
+                await self._a_call_ended.wait()
+        if len(askers) > 1:
+            question.decline("The gateway cannot tell which call this question belongs to.")
+        elif askers and askers[0].state in self._calls and not askers[0].is_abandoned:
+            _put(question, askers[0])
+        elif askers:
+            question.decline("The agent abandoned the call.")
+        else:
+            self._held = [*(each for each in self._held if each.is_open), question]
 
     def _hand_over_held(self, call: ParkedCall) -> None:
         held, self._held = self._held, []
@@ -126,7 +149,14 @@ class Questions:
                 call.finish(error)
             finally:
                 if call.outcome is None:
+                    # The server may ask before it reads the cancellation.
+                    with anyio.CancelScope(shield=True):
+                        await anyio.sleep(_SETTLE_SECONDS if call.has_turn else 0)
                     call.finish(GatewayError("The call was abandoned."))
+                self._a_call_ended.set()
+                self._a_call_ended = anyio.Event()
+                if call.is_abandoned:
+                    self._forget(call)
 
     async def _expire(self, call: ParkedCall, until_resumed: anyio.CancelScope) -> None:
         with until_resumed:
@@ -136,14 +166,19 @@ class Questions:
             self._end(call)
 
     def _end(self, call: ParkedCall) -> None:
-        del self._calls[call.state]
         for question in call.open_questions:
             # If the call did not need the answer, the question was not the call's.
             if isinstance(call.outcome, dict) or not call.is_sent:
                 self._held.append(question)
             else:
                 question.decline("The agent abandoned the call.")
+        call.is_abandoned = call.is_sent and call.outcome is None
         call.work.cancel()
+        if not call.is_abandoned:
+            self._forget(call)
+
+    def _forget(self, call: ParkedCall) -> None:
+        del self._calls[call.state]
         self._give_up_turn(call)
 
     def _give_up_turn(self, call: ParkedCall) -> None:

@@ -12,6 +12,7 @@ from mcp_gateway.system.pipes import standard_streams
 
 # A script that pipes its requests in closes its end at once, and still expects the answers.
 _LAST_CALLS_SECONDS = 3
+_LAST_ERRORS_SECONDS = 0.5
 
 
 async def serve_stdio(gateway: Gateway) -> None:
@@ -29,11 +30,14 @@ async def serve_stdio(gateway: Gateway) -> None:
 
             calls = InFlight()
             dispatcher = Dispatcher(Connection(gateway, Client(), background), send)
-            framer, chunk = LineFramer(gateway.config.settings.limits.message_bytes), b"start"
+            framer, chunk = LineFramer(gateway.config.settings.limits.bounds), b"start"
             while chunk:
                 chunk = await source.receive()
-                for frame in framer.feed(chunk):
+                for frame in filter(None, framer.feed(chunk)):
                     background.spawn(run_counted, dispatcher.accept(frame), frame, calls, send)
             with anyio.move_on_after(_LAST_CALLS_SECONDS):
                 await anyio.lowlevel.checkpoint()  # The last frame's task has yet to start.
+                await calls.wait_empty()
+            dispatcher.close()
+            with anyio.move_on_after(_LAST_ERRORS_SECONDS):
                 await calls.wait_empty()

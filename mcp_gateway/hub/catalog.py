@@ -1,6 +1,7 @@
 """What the servers list, as one list, and whose each name and URI is."""
 
 from collections.abc import Callable, Mapping
+from math import inf
 
 import anyio
 
@@ -14,6 +15,8 @@ from mcp_gateway.protocol.messages import LISTS, Json, field, objects
 from mcp_gateway.protocol.shapes import Holds
 
 _RESOURCE_LISTS = ("resources/list", "resources/templates/list")
+# How long a finished result may wait for other servers' lists.
+_BRIEF_SECONDS = 0.25
 # No server's name holds it.
 _TASK_SEPARATOR = ":"
 
@@ -79,7 +82,7 @@ class Catalog:
         return self._members[server], own_id
 
     async def show_result(self, member: Member, response: Json, request: Json) -> Json:
-        if not self._has_resources and member.may_offer("resources"):
+        if not self._has_resources:
             uris: list[str] = []
 
             def note(key: str, holds: Holds, text: str) -> str:
@@ -88,7 +91,7 @@ class Catalog:
 
             shapes.map_fields(response, shapes.message_shape(response, request["method"]), note)
             if uris:  # What a server lists must be its own before another can mention it.
-                await self._load(_RESOURCE_LISTS, request)
+                await self._load(_RESOURCE_LISTS, request, anyio.current_time() + _BRIEF_SECONDS)
         return self.show(member, response, request["method"])
 
     def show(self, member: Member, message: Json, answers: str | None = None) -> Json:
@@ -98,7 +101,7 @@ class Catalog:
         def change(key: str, holds: Holds, text: str) -> str:
             if holds is Holds.TEMPLATE:
                 return self._directory.show_template(member, text)
-            if holds is Holds.URI and member.may_offer("resources"):
+            if holds is Holds.URI:
                 if (shown := self._directory.show_uri(member, text)) != text:
                     aliases[text] = shown
                 return shown
@@ -111,13 +114,14 @@ class Catalog:
         return message
 
     async def _load(
-        self, methods: tuple[str, ...], like: Json
+        self, methods: tuple[str, ...], like: Json, latest: float = inf
     ) -> dict[str, list[tuple[list[Json], Json, bool]]]:
         """For each list and server: the items as shown, its result, and whether that is fresh."""
         listings: dict[tuple[Member, str], tuple[Json, bool]] = {}
 
         async def load(member: Member, method: str) -> None:
-            listings[member, method] = await member.listing(method, like, self._deadline(member))
+            deadline = min(self._deadline(member), latest)
+            listings[member, method] = await member.listing(method, like, deadline)
 
         order = [(member, method) for member in self._members.values() for method in methods]
         async with anyio.create_task_group() as tasks:
@@ -131,13 +135,22 @@ class Catalog:
         return found
 
     def _show_items(self, member: Member, method: str, listing: Json) -> list[Json]:
+        listed = objects(listing.get(LISTS[method]))
+        # Some servers write null for what they leave out.
+        whole = [
+            {key: value for key, value in each.items() if value is not None} for each in listed
+        ]
+        whole = [item for item in whole if merge.is_well_formed(method, item)]
+        if len(whole) < len(listed):
+            log.warning("[%s] malformed items are left out of %s", member.name, method)
+        listing = {LISTS[method]: whole}
         if method not in ("tools/list", "prompts/list"):
             return objects(
                 self.show(member, {"result": listing}, method)["result"].get(LISTS[method])
             )
         originals: dict[str, str] = {}
         items = []
-        for item in objects(listing.get(LISTS[method])):
+        for item in whole:
             name = tool_names.public_name(member.prefix, str(item.get("name")), self._name_length)
             prefix = tool_names.split(name)[0]
             if name in originals or (prefix and self._by_prefix.get(prefix, member) is not member):

@@ -54,8 +54,9 @@ class Directory:
             return uri
         if self.owner(uri) not in (None, member):
             return link_handle(member.rules, uri)
-        self._uris[member].put(uri, True, len(uri) + _ENTRY_OVERHEAD)
-        self._schemes[member].put(_scheme(uri), True)
+        if member.may_offer("resources"):
+            self._uris[member].put(uri, True, len(uri) + _ENTRY_OVERHEAD)
+            self._schemes[member].put(_scheme(uri), True)
         return uri
 
     def show_template(self, member: Member, template: str) -> str:
@@ -63,10 +64,10 @@ class Directory:
         if handles.is_handle(template) or start in own:
             return template
         overlaps = any(
-            start.startswith(theirs) or theirs.startswith(start)
+            start.startswith(starts)
+            or any(each.startswith(start) for each in (*starts, *self._uris[other]))
             for other, starts in self._starts.items()
             if other is not member
-            for theirs in starts
         )
         if overlaps or ":" not in start or len(own) >= _MAX_TEMPLATES:
             return member.rules.handles.for_template(member.name, template, len(start))

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import anyio
 
+from mcp_gateway.config.schema import HubSettings
 from mcp_gateway.hub import merge
 from mcp_gateway.hub.member import Fetch, Member
 from mcp_gateway.logs import log
@@ -15,14 +16,19 @@ _DEFAULT_WAIT_SECONDS = 3
 # Agents known to wait longer, by the name that they give. Claude Code allows 30 s.
 _PATIENT_AGENTS = {"claude-code": 20}
 # For building and sending the answer.
-_MARGIN = 0.95
+_MARGIN = 0.9
+# For a server that has just answered to answer again.
+_GRACE_SECONDS = 0.5
 
 
 class Greeter:
-    def __init__(self, members: Mapping[str, Member], wait: float | None, started: float) -> None:
+    def __init__(
+        self, members: Mapping[str, Member], settings: HubSettings, started: float
+    ) -> None:
         self._members = members.values()
-        self._chosen_wait = wait
-        self._wait = wait or _DEFAULT_WAIT_SECONDS
+        self._always_bridge = settings.bridge == "always"
+        self._chosen_wait = settings.wait_seconds
+        self._wait = settings.wait_seconds or _DEFAULT_WAIT_SECONDS
         self._started = started
         self._initialized = anyio.Event()
         # What a server that joins late has missed.
@@ -32,6 +38,13 @@ class Greeter:
         """A server that has never answered has had its time since the start."""
         start = anyio.current_time() if member.has_answered else self._started
         return start + self._wait * _MARGIN
+
+    def list_deadline(self, member: Member) -> float:
+        """The first lists share the greeting's time, since the agent's start-up is both."""
+        now, due = anyio.current_time(), self._started + self._wait * _MARGIN
+        if member.has_answered and now < due + _GRACE_SECONDS:
+            return max(due, now + _GRACE_SECONDS)
+        return self.deadline(member)
 
     def note_agent(self, request: Json) -> None:
         info = field(request, "params", "clientInfo") or field(
@@ -75,8 +88,11 @@ class Greeter:
         async def wait(fetch: Fetch) -> None:
             response = await fetch.wait()
             versions = field(response or {}, "result").get("supportedVersions")
-            if response is not None and messages.STATELESS_VERSION not in str(versions):
-                refusals.append(response)
+            is_outage = response is None or messages.error_code(response) == messages.INTERNAL_ERROR
+            if messages.STATELESS_VERSION not in str(versions) and not (
+                is_outage or self._always_bridge
+            ):
+                refusals.append(response or {})
                 waits.cancel_scope.cancel()
 
         async with anyio.create_task_group() as waits:
@@ -107,5 +123,5 @@ class Greeter:
         return {
             member.name: field(fetch.value, "result")
             for member, fetch in fetches.items()
-            if fetch.value is not None
+            if fetch.value is not None and "result" in fetch.value
         }

@@ -54,8 +54,10 @@ class Hub:
             member = Member(seat.prefix, seat.rules, settings.limits, background, self._announce)
             member.upstream = seat.connect(self._from(member, side, None))
             self._members[member.name] = member
-        self._greeter = Greeter(self._members, settings.hub.wait_seconds, started)
-        self._catalog = Catalog(self._members, settings.hub.name_length, self._greeter.deadline)
+        self._greeter = Greeter(self._members, settings.hub, started)
+        self._catalog = Catalog(
+            self._members, settings.hub.name_length, self._greeter.list_deadline
+        )
         self._listeners = subscriptions.Listeners()
         self._has_handshake = False
         # Progress tokens that outlive their call because it became a task, and whose they are.

@@ -103,6 +103,11 @@ class Calls:
     def all(self) -> list[Call]:
         return list(self._by_id.values())
 
+    def only(self) -> Call | None:
+        """The call in flight, if there is just one. Subscriptions do not count."""
+        calls = [call for call in self.all() if call.request["method"] != messages.LISTEN]
+        return calls[0] if len(calls) == 1 else None
+
     def open(self, request: Json, channel: Channel) -> Call:
         link_id = next(self._ids)
         token = as_id(request_meta(request).get("progressToken"))

@@ -7,11 +7,12 @@ message, which may hold one.
 import os
 import socket
 import ssl
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import asynccontextmanager
 from functools import cache, partial
 from ipaddress import ip_network
 
+import anyio
 import httpx2
 
 from mcp_gateway.config.resolved import Server
@@ -20,9 +21,12 @@ from mcp_gateway.errors import Unavailable
 from mcp_gateway.links.dialing import CheckedTransport
 from mcp_gateway.login import stored
 from mcp_gateway.login.auth import StoredLogin
-from mcp_gateway.protocol.framing import Frame, FrameBuffer, Parsed, Unreadable
+from mcp_gateway.protocol.events import Endpoint, EventFramer
+from mcp_gateway.protocol.framing import Bounds, Frame, FrameBuffer, Parsed, Unreadable
 from mcp_gateway.protocol.messages import field
+from mcp_gateway.secrets.discovery import MIN_SECRET_LENGTH
 from mcp_gateway.secrets.redactor import Redactor
+from mcp_gateway.secrets.tokens import is_plain_words
 from mcp_gateway.version import __version__
 
 # Reads have no limit here: a stream may be quiet for hours, and each call has its own deadline.
@@ -32,6 +36,7 @@ _POOL = httpx2.Limits(max_connections=None, max_keepalive_connections=16, keepal
 _MAX_REDIRECTS = 5
 _MAX_ERROR_BYTES = 64 * 1024
 _MAX_QUOTE_LENGTH = 300
+_MAX_SESSION_LENGTH = 4096
 
 _MENDS = {
     401: "Check its credentials.",
@@ -58,14 +63,41 @@ def media_type(response: httpx2.Response) -> str:
     return response.headers.get("content-type", "").partition(";")[0].strip().lower()
 
 
-async def read_frame(response: httpx2.Response, limit: int) -> Frame | None:
+async def read_frame(response: httpx2.Response, bounds: Bounds) -> Frame | None:
     """The body. The limit counts it as decompressed, and reading stops there."""
-    buffer = FrameBuffer(limit)
+    buffer = FrameBuffer(bounds)
     async for chunk in response.aiter_bytes():
         buffer.add(chunk)
-        if buffer.size > limit:
+        if buffer.size > bounds.message_bytes:
             break
     return buffer.take()
+
+
+async def read_events(
+    response: httpx2.Response,
+    framer: EventFramer,
+    receive: Callable[[Frame], Awaitable[None]],
+    on_endpoint: Callable[[str], None] = lambda _url: None,
+) -> None:
+    # A little gzip unpacks to a great deal with no wait in between, and others must get to run.
+    async for chunk in response.aiter_bytes():
+        for event in framer.feed(chunk):
+            if isinstance(event, Endpoint):
+                on_endpoint(event.url)
+            elif event is not None:
+                await receive(event)
+            await anyio.lowlevel.checkpoint()
+        await anyio.lowlevel.checkpoint()
+
+
+def learn_session(redactor: Redactor, server: str, values: Iterable[str]) -> None:
+    """Mask what names a session. Not plain words, which would vanish from others' results."""
+    secret = [
+        each for each in values if len(each) >= MIN_SECRET_LENGTH and not is_plain_words(each)
+    ]
+    if sum(map(len, set(secret))) > _MAX_SESSION_LENGTH:
+        raise Unavailable(f"Server {server} sent a session id that is too long.")
+    redactor.learn(*secret, source=server)
 
 
 class HttpClient:
@@ -136,12 +168,18 @@ class HttpClient:
                         yield reply
                         return
                 url = self.within_origin(url, reply.headers["location"], "a redirect")
+                if method == "POST" and reply.status_code not in (307, 308):
+                    # Any other may mean that the call has run.
+                    raise Unavailable(
+                        f"Server {self.name} answered a POST with HTTP {reply.status_code}. "
+                        "If it has moved, change its url."
+                    )
         except (httpx2.HTTPError, httpx2.InvalidURL, ssl.SSLError) as error:
             raise Unavailable(f"Server {self.name} {_describe(error)}") from None
         raise Unavailable(f"Server {self.name} redirects without end.")
 
     async def error_body(self, response: httpx2.Response) -> Frame | None:
-        return await read_frame(response, _MAX_ERROR_BYTES)
+        return await read_frame(response, Bounds(_MAX_ERROR_BYTES))
 
     def rejection(self, response: httpx2.Response, body: Frame | None) -> str:
         """Say what is wrong with a response that is not a protocol message."""

@@ -155,7 +155,7 @@ class Link:
                 if call := stream_of or self._calls.with_id(message.get("id")):
                     call.finish(message)
                 elif message.get("id") is None:
-                    self._skip(message)
+                    self._receive_orphan(message)
             elif isinstance(message, dict) and message.get("jsonrpc") and "id" in message:
                 malformed = GatewayError("a response has neither a result nor an error")
                 self._receive_unreadable(Unreadable(malformed, message["id"], False), stream_of)
@@ -195,11 +195,19 @@ class Link:
         if is_new:
             self._diagnostics.add(f"{error}; the excess is dropped")
             # A flood that begins during the only call is taken to be that call's.
-            calls = [
-                call for call in self._calls.all() if call.request["method"] != messages.LISTEN
-            ]
-            if len(calls) == 1:
-                calls[0].finish(error)
+            if call := self._calls.only():
+                call.finish(error)
+
+    def _receive_orphan(self, response: Json) -> None:
+        """A server that cannot read a request cannot name it either."""
+        is_unread = messages.error_code(response) in (
+            messages.PARSE_ERROR,
+            messages.INVALID_REQUEST,
+        )
+        if is_unread and (call := self._calls.only()):
+            call.finish(response)
+        else:
+            self._skip(response)
 
     def _receive_unreadable(self, frame: Unreadable, stream_of: Call | None) -> None:
         error = copy(frame.error)

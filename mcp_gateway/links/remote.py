@@ -28,7 +28,7 @@ class RemoteTransport:
     def __init__(self, server: Server, redactor: Redactor, settings: Settings) -> None:
         self._server = server
         self._redactor = redactor
-        self._limit = settings.limits.message_bytes
+        self._bounds = settings.limits.bounds
         self._inline = settings.inline
         self._chosen: Streamable | Sse | None = None
         self._choosing = anyio.Lock()
@@ -46,14 +46,14 @@ class RemoteTransport:
         try:
             async with open_background() as background:
                 self._streamable = Streamable(
-                    self._http, self._redactor, self._limit, receive, on_lost, background
+                    self._http, self._redactor, self._bounds, receive, on_lost, background
                 )
                 self._follow: Callable[[Sse], None] = lambda sse: background.spawn(
                     partial(sse.follow, receive, on_lost)
                 )
                 if self._server.transport == "sse":
                     self._chosen = await self._open_sse(
-                        Sse(self._http, self._redactor, self._limit)
+                        Sse(self._http, self._redactor, self._bounds)
                     )
                 elif self._server.transport == "http":
                     self._chosen = self._streamable
@@ -98,7 +98,7 @@ class RemoteTransport:
         try:
             await self._streamable.send(message, headers, reply)
         except NotStreamable as refusal:
-            sse = Sse(self._http, self._redactor, self._limit)
+            sse = Sse(self._http, self._redactor, self._bounds)
             try:
                 self._chosen = await self._open_sse(sse)
             except Unavailable as failure:

@@ -1,18 +1,19 @@
 """HTTP+SSE towards a server: one stream down, and a POST for each message up."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from urllib.parse import parse_qsl
 
 import anyio
 import httpx2
 
 from mcp_gateway.errors import GatewayError, NotDelivered, Unavailable
-from mcp_gateway.links.http_client import HttpClient, media_type
+from mcp_gateway.links.http_client import HttpClient, learn_session, media_type, read_events
 from mcp_gateway.links.transport import Receive, Reply
 from mcp_gateway.protocol import headers as names
 from mcp_gateway.protocol.codec import encode
-from mcp_gateway.protocol.events import Endpoint, EventFramer
-from mcp_gateway.protocol.framing import Parsed
+from mcp_gateway.protocol.events import EventFramer
+from mcp_gateway.protocol.framing import Bounds, Parsed
 from mcp_gateway.protocol.messages import METHOD_NOT_FOUND, Json, error_response
 from mcp_gateway.secrets import discovery
 from mcp_gateway.secrets.redactor import Redactor
@@ -22,10 +23,10 @@ _ENDPOINT_SECONDS = 15
 
 
 class Sse:
-    def __init__(self, http: HttpClient, redactor: Redactor, message_bytes: int) -> None:
+    def __init__(self, http: HttpClient, redactor: Redactor, bounds: Bounds) -> None:
         self._http = http
         self._redactor = redactor
-        self._limit = message_bytes
+        self._bounds = bounds
         self._endpoint: httpx2.URL | None = None
         self._settled = anyio.Event()
         self._failure = ""
@@ -67,20 +68,19 @@ class Sse:
                 body = await self._http.error_body(response)
                 raise Unavailable(self._http.rejection(response, body))
             self.has_stream = True
-            events = EventFramer(self._limit)
-            async for chunk in response.aiter_bytes():
-                for event in events.feed(chunk):
-                    if not isinstance(event, Endpoint):
-                        await receive(event)
-                    elif self._endpoint is None:
-                        self._use(self._http.within_origin(response.url, event.url, "an endpoint"))
+            await read_events(
+                response, EventFramer(self._bounds), receive, partial(self._use, response.url)
+            )
         raise Unavailable(f"Server {self._http.name} closed its event stream.")
 
-    def _use(self, endpoint: httpx2.URL) -> None:
+    def _use(self, base: httpx2.URL, reference: str) -> None:
+        if self._endpoint is not None:
+            return
+        endpoint = self._http.within_origin(base, reference, "an endpoint")
         # The endpoint names the session, so whoever has it can act as the user.
         query = parse_qsl(endpoint.query.decode())
         found = [each.value for each in discovery.in_server_url("", str(endpoint)) if not each.left]
         found += (value for name, value in query if "session" in name.lower())
-        self._redactor.learn(*(each for each in found if len(each) >= discovery.MIN_SECRET_LENGTH))
+        learn_session(self._redactor, self._http.name, found)
         self._endpoint = endpoint
         self._settled.set()

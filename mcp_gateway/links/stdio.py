@@ -11,7 +11,7 @@ from mcp_gateway.errors import Unavailable
 from mcp_gateway.links.stderr import Diagnostics
 from mcp_gateway.links.transport import Receive, Reply
 from mcp_gateway.protocol.codec import encode_framed
-from mcp_gateway.protocol.framing import LineFramer
+from mcp_gateway.protocol.framing import Bounds, LineFramer
 from mcp_gateway.protocol.messages import Json
 from mcp_gateway.system import processes
 
@@ -38,10 +38,10 @@ def launch_problem(server: Server) -> str | None:
 class StdioTransport:
     relates_questions = False
 
-    def __init__(self, server: Server, diagnostics: Diagnostics, message_bytes: int) -> None:
+    def __init__(self, server: Server, diagnostics: Diagnostics, bounds: Bounds) -> None:
         self._server = server
         self._diagnostics = diagnostics
-        self._message_bytes = message_bytes
+        self._bounds = bounds
         self._child: processes.Child | None = None
         self._is_ending = anyio.Event()
 
@@ -79,11 +79,11 @@ class StdioTransport:
         how = "closed its standard input or output"
 
         async def read_messages() -> None:
-            framer, chunk = LineFramer(self._message_bytes), b"start"
+            framer, chunk = LineFramer(self._bounds), b"start"
             while chunk:
                 chunk = await child.stdout.receive()
                 for frame in framer.feed(chunk):
-                    await receive(frame)
+                    await (receive(frame) if frame else anyio.lowlevel.checkpoint())
                     del frame  # It may be large, and the next may be long in coming.
             self._is_ending.set()
 

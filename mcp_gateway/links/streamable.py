@@ -9,15 +9,20 @@ import httpx2
 
 from mcp_gateway.background import Background
 from mcp_gateway.errors import GatewayError, NotDelivered, Unavailable
-from mcp_gateway.links.http_client import HttpClient, media_type, read_frame
+from mcp_gateway.links.http_client import (
+    HttpClient,
+    learn_session,
+    media_type,
+    read_events,
+    read_frame,
+)
 from mcp_gateway.links.transport import Receive, Reply
 from mcp_gateway.protocol import headers as names
 from mcp_gateway.protocol import messages
 from mcp_gateway.protocol.codec import encode
-from mcp_gateway.protocol.events import Endpoint, EventFramer
-from mcp_gateway.protocol.framing import Frame, Parsed
+from mcp_gateway.protocol.events import EventFramer
+from mcp_gateway.protocol.framing import Bounds, Frame, Parsed
 from mcp_gateway.protocol.messages import Json, field
-from mcp_gateway.secrets.discovery import MIN_SECRET_LENGTH
 from mcp_gateway.secrets.redactor import Redactor
 
 # A stream ends right after its answer, and reading to the end keeps the connection for reuse.
@@ -42,14 +47,14 @@ class Streamable:
         self,
         http: HttpClient,
         redactor: Redactor,
-        message_bytes: int,
+        bounds: Bounds,
         receive: Receive,
         on_lost: Callable[[Exception], None],
         background: Background,
     ) -> None:
         self._http = http
         self._redactor = redactor
-        self._limit = message_bytes
+        self._bounds = bounds
         self._receive = receive
         self._on_lost = on_lost
         self._background = background
@@ -65,7 +70,7 @@ class Streamable:
             headers |= {**extra, **names.routing_headers(message)}
         else:
             headers |= self._session
-        events = EventFramer(self._limit)
+        events = EventFramer(self._bounds)
         try:
             async with self._http.open("POST", headers, encode(message)) as response:
                 if not response.is_success:
@@ -99,28 +104,35 @@ class Streamable:
         if session_id := response.headers.get(names.SESSION_ID):
             if not (session_id.isascii() and session_id.isprintable()):
                 raise Unavailable(f"Server {self._http.name} sent a session id that is not ASCII.")
-            if len(session_id) >= MIN_SECRET_LENGTH:
-                self._redactor.learn(session_id)
+            learn_session(self._redactor, self._http.name, [session_id])
             self._session[names.SESSION_ID] = session_id
         return _HandshakeReply(reply, self._session)
 
     async def _read(self, response: httpx2.Response, events: EventFramer, reply: Reply) -> None:
         if media_type(response) == names.EVENT_STREAM:
-            with anyio.CancelScope() as reading:
-                async for chunk in response.aiter_bytes():
-                    for event in events.feed(chunk):
-                        if isinstance(event, Endpoint):
-                            raise NotStreamable(f'Server {self._http.name} needs transport "sse".')
-                        if not reply.is_complete:
-                            await reply.receive(event)
-                    if reply.is_complete:
-                        soon = anyio.current_time() + _STREAM_END_SECONDS
-                        reading.deadline = min(reading.deadline, soon)
+            await self._read_stream(response, events, reply)
             return
-        if "html" not in media_type(response) and (body := await read_frame(response, self._limit)):
+        if "html" not in media_type(response) and (
+            body := await read_frame(response, self._bounds)
+        ):
             await reply.receive(body)
         if not reply.is_complete:
             raise Unavailable(self._http.rejection(response, None))
+
+    async def _read_stream(
+        self, response: httpx2.Response, events: EventFramer, reply: Reply
+    ) -> None:
+        async def receive(frame: Frame) -> None:
+            if not reply.is_complete:
+                await reply.receive(frame)
+                if reply.is_complete:
+                    reading.deadline = anyio.current_time() + _STREAM_END_SECONDS
+
+        def refuse(_endpoint: str) -> None:
+            raise NotStreamable(f'Server {self._http.name} needs transport "sse".')
+
+        with anyio.CancelScope() as reading:
+            await read_events(response, events, receive, refuse)
 
     async def _resume(self, ended: EventFramer, reply: Reply) -> EventFramer:
         """A server may close a call's stream and have the client poll for the rest."""
@@ -158,7 +170,7 @@ class Streamable:
 
     async def _listen(self, is_open: anyio.Event) -> None:
         """Keep the stream for messages that belong to no request open, if the server has one."""
-        events, pause, has_worked = EventFramer(self._limit), _FIRST_RETRY_SECONDS, False
+        events, pause, has_worked = EventFramer(self._bounds), _FIRST_RETRY_SECONDS, False
         while True:
             opened_at = anyio.current_time()
             with suppress(Unavailable):
@@ -170,10 +182,7 @@ class Streamable:
                         )
                     if response.is_success and media_type(response) == names.EVENT_STREAM:
                         has_worked = True
-                        async for chunk in response.aiter_bytes():
-                            for event in events.feed(chunk):
-                                if not isinstance(event, Endpoint):
-                                    await self._receive(event)
+                        await read_events(response, events, self._receive)
                     elif response.status_code < 500 and response.status_code not in (409, 429):
                         return
             if anyio.current_time() - opened_at > _LAST_RETRY_SECONDS:

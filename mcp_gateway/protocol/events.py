@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from mcp_gateway.protocol.codec import encode_framed
-from mcp_gateway.protocol.framing import Frame, FrameBuffer
+from mcp_gateway.protocol.framing import LINES_BETWEEN_PAUSES, Bounds, Frame, FrameBuffer
 
 KEEP_ALIVE = b": keep-alive\n\n"
 
@@ -24,9 +24,10 @@ class Endpoint:
 
 
 class EventFramer:
-    def __init__(self, limit: int) -> None:
-        self._limit = limit
-        self._data = FrameBuffer(limit)
+    def __init__(self, bounds: Bounds) -> None:
+        self._bounds = bounds
+        self._lines = 0
+        self._data = FrameBuffer(bounds)
         self._line = b""  # The present line, until it turns out to be data.
         self._is_data = False
         self._name = b""
@@ -38,12 +39,13 @@ class EventFramer:
 
     def resumed(self) -> "EventFramer":
         """A framer for the stream that continues this one. A half-read event comes again."""
-        framer = EventFramer(self._limit)
+        framer = EventFramer(self._bounds)
         framer._id = framer.last_id = self.last_id
         framer.retry_seconds = self.retry_seconds
         return framer
 
-    def feed(self, chunk: bytes) -> Iterator[Frame | Endpoint]:
+    def feed(self, chunk: bytes) -> Iterator[Frame | Endpoint | None]:
+        """The events that `chunk` completes, and None for a pause."""
         if self._after_return:
             chunk = chunk.removeprefix(b"\n")
         self._after_return = chunk.endswith(b"\r")
@@ -52,8 +54,8 @@ class EventFramer:
         view, start = memoryview(chunk), 0
         while (end := chunk.find(b"\n", start)) != -1:
             self._extend_line(view[start:end])
-            start = end + 1
-            if event := self._end_line():
+            start, self._lines = end + 1, self._lines + 1
+            if (event := self._end_line()) or self._lines % LINES_BETWEEN_PAUSES == 0:
                 yield event
         self._extend_line(view[start:])
 

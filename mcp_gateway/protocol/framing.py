@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from mcp_gateway.errors import GatewayError, LimitExceeded
 from mcp_gateway.protocol.codec import decode
@@ -18,6 +18,19 @@ _END_BYTES = 1024
 _SCALAR_MEMBER = rb'\s*"\w+"\s*:\s*(?:"(?:[^"\\]|\\.)*"|[\w.+-]+)\s*'
 _LEADING_MEMBERS = re.compile(rb"\s*\{((?:%s,)+)" % _SCALAR_MEMBER)
 _TRAILING_MEMBERS = re.compile(rb"((?:,%s)+)\}\s*\Z" % _SCALAR_MEMBER)
+
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"', re.DOTALL)
+_WINDOW = 1 << 18
+# Only one revision had batches, and nothing sends more than a handful of messages in one.
+_MAX_BATCH = 1000
+# After this many lines with no message, a framer lets its caller give other tasks a turn.
+LINES_BETWEEN_PAUSES = 1000
+
+
+class Bounds(NamedTuple):
+    message_bytes: int
+    # Parsed, a value takes a hundred times the bytes that it can be written in.
+    values: int = 1_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,8 +60,8 @@ Frame = Parsed | Unreadable
 class FrameBuffer:
     """Collects one frame."""
 
-    def __init__(self, limit: int) -> None:
-        self._limit = limit
+    def __init__(self, bounds: Bounds) -> None:
+        self._limit, self._max_values = bounds
         self._data = bytearray()
         self.size = 0
 
@@ -72,11 +85,31 @@ class FrameBuffer:
             return _salvage(data, LimitExceeded.of("message_bytes", self._limit, too_large))
         if not data or data.isspace():
             return None
+        if size > self._max_values and _has_more_values(data, self._max_values):
+            too_many = "a message holds too many values"
+            return _salvage(data, LimitExceeded.of("values", self._max_values, too_many))
         try:
-            return Parsed(decode(data), size)
+            value = decode(data)
         except ValueError as error:
             cause = GatewayError(f"a message is not valid JSON: {error}")
             return _salvage(data, cause, data.decode(errors="replace"))
+        if isinstance(value, list) and len(value) > _MAX_BATCH:
+            return Unreadable(LimitExceeded(f"a batch has over {_MAX_BATCH} messages"), None, False)
+        return Parsed(value, size)
+
+
+def _has_more_values(data: bytearray, limit: int) -> bool:
+    def marks(text: bytes | bytearray) -> int:
+        # `find` passes over a window of base64 much faster than `count` does.
+        return sum(
+            text.count(mark, start, start + _WINDOW)
+            for start in range(0, len(text), _WINDOW)
+            for mark in b",[{"
+            if text.find(mark, start, start + _WINDOW) != -1
+        )
+
+    # Commas inside strings do not count, but leaving them out is slow.
+    return marks(data) > limit and marks(_STRING.sub(b"", data, 2 * limit)) > limit
 
 
 def _salvage(data: bytearray, error: GatewayError, text: str | None = None) -> Unreadable:
@@ -87,22 +120,27 @@ def _salvage(data: bytearray, error: GatewayError, text: str | None = None) -> U
     ):
         with suppress(ValueError):
             members |= decode(b"{%s}" % found[1].strip(b",")) if found else {}
+    # A line of a server's log may well end in an id.
+    if not data[:_END_BYTES].lstrip().startswith(b"{") or (text and "jsonrpc" not in members):
+        members = {}
     return Unreadable(error, as_id(members.get("id")), "method" in members, text)
 
 
 class LineFramer:
     """One message to a line, as on stdio."""
 
-    def __init__(self, limit: int) -> None:
-        self._buffer = FrameBuffer(limit)
+    def __init__(self, bounds: Bounds) -> None:
+        self._buffer = FrameBuffer(bounds)
+        self._lines = 0
 
-    def feed(self, chunk: bytes) -> Iterator[Frame]:
-        """The frames that `chunk` completes. An empty chunk ends the stream."""
+    def feed(self, chunk: bytes) -> Iterator[Frame | None]:
+        """The frames that `chunk` completes, and None for a pause. An empty chunk is the end."""
         chunk = chunk or b"\n"
         view, start = memoryview(chunk), 0
         while (end := chunk.find(b"\n", start)) != -1:
             self._buffer.add(view[start:end])
-            start = end + 1
-            if frame := self._buffer.take():
+            start, self._lines = end + 1, self._lines + 1
+            if (frame := self._buffer.take()) or self._lines % LINES_BETWEEN_PAUSES == 0:
                 yield frame
-        self._buffer.add(view[start:])
+        if start < len(chunk):
+            self._buffer.add(view[start:])

@@ -1,6 +1,6 @@
 """The time that a server has for each call."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from math import inf
 
@@ -45,14 +45,17 @@ class Deadline:
         self._server = server
         self._seconds = seconds
         self._clocks: set[_Clock] = set()
-        # A question that names no call may be holding up any of them.
-        self.link = connect(side.through(ask=partial(_ask, side, self._clocks)))
+        self._side = side
+        self._open_questions = 0
+        self.link = connect(side.through(ask=self._ask_on_side))
 
     async def exchange(self, request: Json, channel: Channel) -> Json:
         if request["method"] in _UNLIMITED:
             return await self.link.exchange(request, channel)
         self._clocks.add(clock := _Clock(self._seconds))
-        timed = channel.through(partial(_notify, channel, clock), partial(_ask, channel, [clock]))
+        for _ in range(self._open_questions):
+            clock.pause()
+        timed = channel.through(partial(_notify, channel, clock), partial(_ask, channel, clock))
         try:
             with clock.scope:
                 return await self.link.exchange(request, timed)
@@ -62,6 +65,20 @@ class Deadline:
             f"Server {self._server} gave no answer or progress for {self._seconds:g} s, so the "
             f"call was cancelled (servers.{self._server}.timeout_seconds)."
         )
+
+    async def _ask_on_side(self, question: Json) -> Json:
+        """A question that names no call may be holding up any of them."""
+        if question["method"] not in messages.FOR_A_PERSON:
+            return await self._side.ask(question)
+        self._open_questions += 1
+        for clock in self._clocks:
+            clock.pause()
+        try:
+            return await self._side.ask(question)
+        finally:
+            self._open_questions -= 1
+            for clock in self._clocks:
+                clock.resume()
 
     async def notify(self, notification: Json) -> None:
         await self.link.notify(notification)
@@ -73,12 +90,11 @@ async def _notify(channel: Channel, clock: _Clock, notification: Json) -> None:
     await channel.notify(notification)
 
 
-async def _ask(channel: Channel, clocks: Iterable[_Clock], question: Json) -> Json:
-    paused = list(clocks) if question["method"] in messages.FOR_A_PERSON else []
-    for clock in paused:
-        clock.pause()
+async def _ask(channel: Channel, clock: _Clock, question: Json) -> Json:
+    if question["method"] not in messages.FOR_A_PERSON:
+        return await channel.ask(question)
+    clock.pause()
     try:
         return await channel.ask(question)
     finally:
-        for clock in paused:
-            clock.resume()
+        clock.resume()

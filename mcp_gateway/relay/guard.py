@@ -4,6 +4,8 @@ import time
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from anyio import to_thread
+
 from mcp_gateway.audit import CallRecord, Observer
 from mcp_gateway.cleaning.cleaner import Cleaner
 from mcp_gateway.cleaning.rules import Report, Rules
@@ -14,6 +16,9 @@ from mcp_gateway.protocol.messages import Json, field
 
 _RECORDED = ("tools/call", "resources/read", "prompts/get", "tasks/result")
 _MAX_TOOL_NAME = 200
+# In characters: above it, cleaning takes long enough to be worth a thread.
+_LARGE = 1 << 20
+_VALUE_WEIGHT = 256
 
 
 class Guard:
@@ -43,7 +48,7 @@ class Guard:
             response = await self._upstream.exchange(
                 outgoing, self._guarded(channel, request, report)
             )
-            clean = self._clean(response, request, report)
+            clean = await self._clean(response, request, report)
             outcome = _outcome(clean)
             return clean
         except Exception as error:
@@ -74,19 +79,21 @@ class Guard:
         self, channel: Channel, request: Json | None, report: Report, notification: Json
     ) -> None:
         try:
-            clean = self._clean(notification, request, report)
+            clean = await self._clean(notification, request, report)
         except GatewayError as error:
             log.warning("[%s] a notification was dropped: %s", self._rules.server, error)
         else:
             await channel.notify(clean)
 
     async def _ask(self, channel: Channel, report: Report, question: Json) -> Json:
-        answer = await channel.ask(self._clean(question, None, report))
+        answer = await channel.ask(await self._clean(question, None, report))
         self._check_outbound(answer)
         return answer
 
-    def _clean(self, message: Json, request: Json | None, report: Report) -> Json:
+    async def _clean(self, message: Json, request: Json | None, report: Report) -> Json:
         try:
+            if _is_large(message):  # Other clients' calls go on meanwhile.
+                return await to_thread.run_sync(self._cleaner.to_agent, message, request, report)
             return self._cleaner.to_agent(message, request, report)
         except GatewayError:
             raise
@@ -104,6 +111,18 @@ class Guard:
         record = CallRecord(self._client, server, method, tool, seconds, outcome, report)
         for observe in self._observers:
             observe(record)
+
+
+def _is_large(message: Json) -> bool:
+    room, pending = _LARGE, [*message.values()]
+    while pending and room > 0:
+        value = pending.pop()
+        if isinstance(value, str):
+            room -= len(value)
+        elif isinstance(value, dict | list):
+            room -= len(value) * _VALUE_WEIGHT
+            pending += () if room <= 0 else value.values() if isinstance(value, dict) else value
+    return room <= 0
 
 
 def _outcome(response: Json) -> str:

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from copy import copy
 from functools import cache, cached_property
+from itertools import chain
 from typing import Any
 
 import re2
@@ -23,7 +24,7 @@ _WIDE_MASK = PLACEHOLDER.encode("utf-16-le")[:-1]
 # RE2 takes this only as it needs it; when it runs out, matching gets slower but stays linear.
 _AUTOMATON_BYTES = 256 << 20
 # Session ids and OAuth tokens are replaced now and then, and the old ones are void.
-_MAX_LEARNED = 32
+_MAX_LEARNED = 8
 
 
 def _compile(alternatives: Iterable[str]) -> Any:
@@ -84,7 +85,7 @@ class Redactor:
     def __init__(self, values: Iterable[str] = (), *, patterns: bool = True) -> None:
         self._known = KnownValues(values)
         self._learned = KnownValues(())
-        self._kept = 0  # How many of the first learned values are never forgotten.
+        self._by_source: dict[object, tuple[str, ...]] = {}
         self._patterns = patterns
         rules = [*VENDOR_FORMATS.values(), private_keys.MARKER] if patterns else []
         rules += self._known.patterns
@@ -94,15 +95,15 @@ class Redactor:
     def fork(self, *values: str) -> "Redactor":
         """A redactor that also knows `values`, and keeps what it learns to itself."""
         fork = copy(self)
-        fork.learn(*values)
-        fork._kept = len(fork._learned.values)
+        fork.learn(*values, source=object())
         return fork
 
-    def learn(self, *values: str) -> None:
-        """Also mask values that came up while running."""
-        if new := [value for value in values if value and value not in self._learned.values]:
-            kept, recent = self._learned.values[: self._kept], self._learned.values[-_MAX_LEARNED:]
-            self._learned = KnownValues([*kept, *recent, *new])
+    def learn(self, *values: str, source: object = None) -> None:
+        """Also mask values that came up while running. Only its own source can push one out."""
+        earlier = self._by_source.get(source, ())
+        if new := [value for value in values if value and value not in earlier]:
+            self._by_source = {**self._by_source, source: (*earlier[-_MAX_LEARNED:], *new)}
+            self._learned = KnownValues(chain(*self._by_source.values()))
             self._shortest = min(self._shortest, *map(len, new))
 
     def text(self, text: str, tally: Counter[str] | None = None) -> str:

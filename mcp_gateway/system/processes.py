@@ -18,6 +18,9 @@ from mcp_gateway.system.pipes import Pipe, Sink, Source, widen
 _EXIT_ON_CLOSE_SECONDS = 1.0
 _EXIT_ON_SIGNAL_SECONDS = 0.5
 
+# Inherited by all that a child starts, which is how they are found once it has died.
+_MARK = "MCP_GATEWAY_CHILD"
+
 _BASICS = (
     "APPDATA COMSPEC HOMEDRIVE HOMEPATH LOCALAPPDATA PATH PATHEXT PROCESSOR_ARCHITECTURE "
     "PROGRAMDATA PROGRAMFILES SYSTEMDRIVE SYSTEMROOT TEMP TMP USERNAME USERPROFILE WINDIR"
@@ -115,7 +118,7 @@ else:
                     stdin=theirs[0],
                     stdout=theirs[1],
                     stderr=theirs[2],
-                    env=env,
+                    env={**env, _MARK: (mark := os.urandom(8).hex())},
                     cwd=cwd,
                     start_new_session=True,
                 )
@@ -123,9 +126,9 @@ else:
                 yield Child(ours[0], ours[1], ours[2], process)
             finally:
                 with anyio.CancelScope(shield=True):
-                    await _end_tree(process, ours[0])
+                    await _end_tree(process, ours[0], mark)
 
-    async def _end_tree(process: Any, stdin: Pipe) -> None:
+    async def _end_tree(process: Any, stdin: Pipe, mark: str) -> None:
         import psutil
 
         # The group holds the orphans; the family tree holds those that left the group.
@@ -133,6 +136,9 @@ else:
         with suppress(psutil.Error):
             if process.returncode is None:
                 descendants = psutil.Process(process.pid).children(recursive=True)
+            else:  # The tree fell apart with its root.
+                everyone = psutil.process_iter(["environ"])
+                descendants = [p for p in everyone if (p.info["environ"] or {}).get(_MARK) == mark]
         stdin.close()
         with anyio.move_on_after(_EXIT_ON_CLOSE_SECONDS):
             await process.wait()

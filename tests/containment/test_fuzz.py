@@ -7,7 +7,7 @@ from itertools import product
 import pytest
 
 from mcp_gateway.protocol.events import EventFramer
-from mcp_gateway.protocol.framing import LineFramer
+from mcp_gateway.protocol.framing import Bounds, LineFramer
 from tests.support.setups import SECRET, blob, scripted, text
 
 LINK = {"type": "resource_link", "uri": f"x://h/{SECRET}", "name": "n"}
@@ -91,7 +91,7 @@ def test_frames_do_not_depend_on_how_the_bytes_arrive(kind, seed):
     )
     cuts = sorted(rng.sample(range(1, len(stream)), 2000))
     pieces = [stream[start:end] for start, end in zip([0, *cuts], [*cuts, None], strict=True)]
-    whole, cut_up = kind(400), kind(400)
+    whole, cut_up = kind(Bounds(400)), kind(Bounds(400))
     frames = repr(list(whole.feed(stream)))
     assert "Parsed" in frames and "Unreadable" in frames
     assert repr([frame for piece in pieces for frame in cut_up.feed(piece)]) == frames

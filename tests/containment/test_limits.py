@@ -15,6 +15,7 @@ from tests.support.web import canned
 
 LIMITS = {
     "message_bytes": 300_000,
+    "values": 60_000,
     "depth": 40,
     "blocks": 5,
     "list_items": 6,
@@ -43,6 +44,7 @@ def assert_both_answer(agent):
     [
         ("message_bytes", [{"large": {"size": 2_000_000, "id": "first"}}]),
         ("message_bytes", [{"large": {"size": 2_000_000, "id": "last"}}]),
+        ("values", [{"many": 70_000}]),
         ("depth", [{"nested": 60}]),
         ("depth", [{"raw": FAR_TOO_DEEP}, {"stop": None}]),
         ("blocks", [{"result": {"content": [text("x")] * 6}}]),
@@ -55,6 +57,11 @@ def test_a_call_past_a_limit_names_it_and_the_next_works(agent, setting, script)
     response = agent.act(*script, tool="bad__act", _meta={"progressToken": str(script)[:40]})
     assert f"limits.{setting}" in response["error"]["message"]
     assert_both_answer(agent)
+
+
+def test_commas_in_text_are_not_values(agent):
+    result = {"content": [text('"a",' * 45_000 + "," * 20_000)]}
+    assert agent.act({"result": result}, tool="good__act")["result"] == result
 
 
 def test_an_agents_message_past_the_limit_is_refused(agent):

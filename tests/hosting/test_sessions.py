@@ -44,6 +44,14 @@ def test_sessions_are_capped(lab):
     assert lab.connect(gateway).tool_names() == ["act"]
 
 
+def test_one_clients_idle_sessions_do_not_lock_another_out(lab):
+    clients = {name: {"token": f"fake-token-of-{name}"} for name in "ab"}
+    gateway = lab.serve(serve={"max_sessions": 2}, clients=clients)
+    for _ in range(2):
+        lab.visit(gateway, token="fake-token-of-a").open(stream=False)
+    assert lab.connect(gateway, token="fake-token-of-b").tool_names() == ["act"]
+
+
 def test_idle_streams_get_keep_alives_and_a_slow_answer_stays_json(lab):
     gateway = lab.serve(serve={"keep_alive_seconds": 0.05})
     stream = begin("GET", f"{gateway.url}/sse").getresponse()
@@ -104,9 +112,12 @@ def test_sigterm_lets_a_running_call_finish(lab, transport):
     assert "ERROR" not in gateway.log
 
 
-def test_a_call_that_outlasts_the_shutdown_gets_an_error(lab, era):
+@pytest.mark.parametrize(
+    ("transport", "era"), [("sse", "handshake"), ("http", "handshake"), ("http", "stateless")]
+)
+def test_a_call_that_outlasts_the_shutdown_gets_an_error(lab, transport, era):
     gateway = lab.serve(serve={"shutdown_seconds": 0.1})
-    agent = lab.connect(gateway, era=era)
+    agent = lab.connect(gateway, transport, era=era)
     call = agent.start_act(PROGRESS, {"wait": "never"}, _meta=TOKEN)
     agent.expect("notifications/progress")
     assert gateway.close() == 0

@@ -173,6 +173,19 @@ def test_a_stdio_servers_question_goes_to_the_call_that_asked_it(lab):
     assert "expired" in agent.act(**retry)["error"]["message"]
 
 
+def test_an_answer_is_not_held_up_by_a_call_that_waits_for_it(lab):
+    agent = lab.run("stateless", servers={"s": old_server()}, hub=ALWAYS)
+    script = [{"ask": {"method": "elicitation/create"}}, {"release": "first done"}]
+    asked = agent.act(*script)["result"]
+    second = agent.start_act({"progress": {}}, {"wait": "first done"}, _meta={"progressToken": 1})
+    agent.expect("notifications/progress")
+    answers = dict.fromkeys(asked["inputRequests"], {"action": "accept"})  # noqa: RUF024
+    assert agent.report(*script, requestState=asked["requestState"], inputResponses=answers)[
+        "answers"
+    ]
+    assert "result" in agent.response(second)
+
+
 def test_an_agent_that_can_answer_more_gets_a_session_that_says_so(lab):
     gateway = lab.serve(servers={"s": old_server()}, hub=ALWAYS)
     lab.connect(gateway, era="stateless", capabilities={}).act()

@@ -107,7 +107,7 @@ def test_the_deadline_waits_while_a_person_is_asked(lab):
     agent = hasty(lab)
     asking = agent.start_act({"ask": {"method": "elicitation/create"}})
     question = agent.expect("elicitation/create")
-    assert "error" in agent.act({"wait": "never"})
+    assert "error" in hasty(lab).act({"wait": "never"})  # Meanwhile a whole deadline passes.
     agent.answer(question, {"action": "accept"})
     assert "result" in agent.response(asking)
 

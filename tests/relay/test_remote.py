@@ -1,3 +1,4 @@
+import gzip
 import json
 import socket
 
@@ -5,6 +6,7 @@ import pytest
 import trustme
 
 from mcp_gateway.protocol.events import EventFramer
+from mcp_gateway.protocol.framing import Bounds
 from tests.support.setups import SDK_SERVER, SECRET, blob, cli, file_name, text
 from tests.support.web import canned
 
@@ -53,6 +55,9 @@ def test_a_token_in_the_servers_url_is_in_no_message_and_no_log(lab, front):
         (200, {"content-type": "text/html"}, "<form>", "login page"),
         (200, JSON, '{"hello": 1}', "no protocol message"),
         (200, EVENTS, ": bye\n\n", "closed the stream before it answered"),
+        (303, {"location": "/result"}, "", "answered a POST with HTTP 303"),
+        (200, {**JSON, "mcp-session-id": "a1" * 5000}, "{}", "session id that is too long"),
+        (200, JSON, str([0] * 5000), "a batch has over"),
         (307, {"location": f"/sse/{SECRET}"}, "", "redirects without end"),
     ],
     ids=lambda value: str(value)[:12],
@@ -117,6 +122,20 @@ def test_the_session_id_is_a_secret_and_the_session_ends_with_the_gateway(lab):
     assert second.report({"count_sessions": None})["answers"] == [1]
 
 
+def test_one_servers_sessions_do_not_push_out_anothers(lab):
+    agent = lab.run(servers={name: lab.server("http") for name in "ab"}, hub={"wait_seconds": 30})
+    for _ in range(12):
+        agent.act({"forget": "quietly"}, tool="b__act")
+    assert agent.report(tool="a__act")["headers"]["mcp-session-id"] == "[REDACTED]"
+
+
+def test_a_stream_of_nothing_does_not_outlast_the_deadline(lab):
+    blank = gzip.compress(b"\n" * 200_000_000)
+    with canned(lambda _: (200, {**EVENTS, "content-encoding": "gzip"}, blank)) as (url, _):
+        agent = lab.attach("-c", lab.config(servers={"s": {"url": url, "timeout_seconds": 1}}))
+        assert "timeout_seconds" in agent.open()["error"]["message"]
+
+
 def test_a_call_whose_stream_is_closed_on_purpose_is_resumed(lab):
     def respond(request):
         if request.headers["last-event-id"] == "e1":
@@ -148,6 +167,6 @@ def test_an_event_stream_may_be_split_at_any_byte(newline):
         b"data: 3",
         b"",
     ]
-    framer, stream = EventFramer(100), newline.join([*lines, b""])
+    framer, stream = EventFramer(Bounds(100)), newline.join([*lines, b""])
     assert [event.value for byte in stream for event in framer.feed(bytes([byte]))] == [[1, 2]]
     assert framer.last_id == "7"

@@ -1,20 +1,31 @@
 """What only stdio has: untidy lines, and processes that must not be left behind."""
 
 import json
+import os
 import signal
+import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
-from mcp_gateway.protocol.framing import LineFramer
-from tests.support.setups import SCRIPTED, SECRET, cli, scripted, still_running
+from mcp_gateway.protocol.framing import Bounds, LineFramer
+from tests.support.agents import PATIENCE, StdioAgent
+from tests.support.setups import GATEWAY, SCRIPTED, SECRET, cli, scripted, still_running
 
 
 def answer(text):
     return '{"jsonrpc":"2.0","id":$ID,"result":{"content":[{"type":"text","text":"%s"}]}}' % text  # noqa: UP031
 
 
-@pytest.mark.parametrize("line", [f"Ready, key {SECRET}", f'{{"level":"info","key":"{SECRET}"}}'])
+@pytest.mark.parametrize(
+    "line",
+    [
+        f"Ready, key {SECRET}",
+        f'{{"level":"info","key":"{SECRET}"}}',
+        f'{SECRET} made {{"jsonrpc":"2.0","id":$ID}}',
+    ],
+)
 def test_a_line_that_is_no_message_is_logged_masked_and_skipped(lab, line):
     agent = lab.run()
     assert "result" in agent.act({"raw": line}, {"raw": ""})
@@ -36,7 +47,7 @@ def test_broken_text_is_mended_and_the_call_succeeds(lab, sent, shown):
 
 def test_a_message_may_be_split_at_any_byte():
     data = '{"text":"é語\U0001f600"}\n'.encode()
-    framer = LineFramer(100)
+    framer = LineFramer(Bounds(100))
     frames = [frame for byte in data for frame in framer.feed(bytes([byte]))]
     assert [frame.value for frame in frames] == [{"text": "é語\U0001f600"}]
 
@@ -113,6 +124,39 @@ def test_no_child_or_grandchild_is_left(lab, ending):
     assert agent.process.wait() == 0
     assert still_running([report["pid"], *report["answers"]]) == []
     assert "Traceback" not in agent.process.log
+
+
+def test_a_crashed_servers_detached_grandchild_is_ended(lab):
+    agent = lab.run()
+    grandchildren = agent.report({"spawn": True})["answers"]
+    agent.act({"exit": 1})
+    assert still_running(grandchildren) == []
+
+
+def test_a_call_still_running_after_the_input_ends_gets_an_error(lab):
+    agent = lab.run()
+    call = agent.start_act({"wait": "never"})
+    agent.process.popen.stdin.close()
+    assert "session ended" in agent.response(call)["error"]["message"]
+
+
+def test_an_error_without_an_id_goes_to_the_only_call(lab):
+    unread = {"id": None, "error": {"code": -32700, "message": "Parse error"}}
+    assert lab.run().act({"send": unread}, {"stop": None})["error"] == unread["error"]
+
+
+def test_a_log_that_nobody_reads_does_not_stop_the_relay(lab):
+    unread, writing = os.pipe()
+    command = [*GATEWAY, "run", "--", *SCRIPTED]
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=writing
+    ) as popen:
+        agent = StdioAgent(SimpleNamespace(popen=popen))
+        agent.act({"repeat": {"times": 3000, "step": {"stderr": "noise " * 20}}})
+        assert "result" in agent.act()
+        popen.stdin.close()
+        assert popen.wait(PATIENCE) == 0
+    os.close(unread), os.close(writing)
 
 
 def test_requests_can_come_from_a_file(tmp_path):

@@ -191,6 +191,9 @@ class Session:
         await call.send(b'{"jsonrpc":"2.0",%s,%s}' % (first, last))
         raise Done(None)
 
+    async def do_many(self, call, count):
+        raise Done({"result": {"rows": [0] * count}})
+
     async def do_nested(self, call, depth):
         raise Done({"result": {"structuredContent": json.loads("[" * depth + "]" * depth)}})
 

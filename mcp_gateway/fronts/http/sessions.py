@@ -1,6 +1,7 @@
 """The open connections to servers, who owns each, and when it ends."""
 
 import secrets
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ from mcp_gateway.relay.param_headers import CheckParams
 Kind = Literal["sse", "streamable", "stateless"]
 
 _TRY_LATER = {"retry-after": "5"}
+_LAST_ERRORS_SECONDS = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,34 +46,40 @@ class Session:
         self.kind = kind
         self.outlet = Outlet()
         self.started = anyio.Event()
+        # The calls whose answers go out on its standing stream.
+        self.jobs = InFlight()
+        self.is_open = True
         self.ended = anyio.Event()
+        self._lifetime = anyio.CancelScope()
         self._users: set[object] = set()
         self._last_used = anyio.current_time()
+
+    @property
+    def quiet_seconds(self) -> float:
+        return 0 if self._users else anyio.current_time() - self._last_used
 
     async def run(self, gateway: Gateway) -> None:
         """Returns once it has been closed or has idled out, and its children are gone."""
         settings = gateway.config.settings
         async with open_background() as self.background:
             try:
-                tenant = self.tenant
-                connection = Connection(gateway, tenant.client, self.background, tenant.server)
-                is_stateless = self.kind == "stateless"
-                self.dispatcher = Dispatcher(connection, None if is_stateless else self.outlet.send)
-                if is_stateless:
-                    self.dispatcher.upstream = CheckParams(
-                        self.dispatcher.upstream, settings.limits
-                    )
+                self.dispatcher = self._connect(gateway)
                 self.started.set()
-                await self._wait_until_idle(settings.serve.idle_seconds)
+                with self._lifetime:
+                    while self.quiet_seconds < settings.serve.idle_seconds:
+                        await anyio.sleep(settings.serve.idle_seconds - self.quiet_seconds)
+                self.is_open = False
+                self.dispatcher.close()
+                with anyio.move_on_after(_LAST_ERRORS_SECONDS):
+                    await self.jobs.wait_empty()
             finally:
-                self.close()
+                self.is_open = False
+                self.started.set()
+                self.ended.set()
 
     def close(self) -> None:
-        self.ended.set()
-        self.background.close()
-        if self.started.is_set():
-            self.dispatcher.close()
-        self.started.set()
+        self.is_open = False
+        self._lifetime.cancel()
 
     @contextmanager
     def in_use(self) -> Iterator[Callable[[], None]]:
@@ -88,12 +96,13 @@ class Session:
         finally:
             release()
 
-    async def _wait_until_idle(self, idle_seconds: float) -> None:
-        while True:
-            quiet_for = 0 if self._users else anyio.current_time() - self._last_used
-            if quiet_for >= idle_seconds:
-                return
-            await anyio.sleep(idle_seconds - quiet_for)
+    def _connect(self, gateway: Gateway) -> Dispatcher:
+        connection = Connection(gateway, self.tenant.client, self.background, self.tenant.server)
+        if self.kind != "stateless":
+            return Dispatcher(connection, self.outlet.send)
+        dispatcher = Dispatcher(connection, None)
+        dispatcher.upstream = CheckParams(dispatcher.upstream, gateway.config.settings.limits)
+        return dispatcher
 
 
 class Sessions:
@@ -111,7 +120,7 @@ class Sessions:
     async def open(self, tenant: Tenant, kind: Kind) -> Session:
         self._refuse_if_draining()
         limit = self._gateway.config.settings.serve.max_sessions
-        if sum(not each.ended.is_set() for each in self._by_id.values()) >= limit:
+        if len(self._by_id) >= limit and not self._make_room(tenant, limit):
             full = f"The gateway has too many sessions (serve.max_sessions = {limit})."
             raise Rejected(503, full, code=LimitExceeded.code, headers=_TRY_LATER)
         session = Session(tenant, kind)
@@ -125,7 +134,7 @@ class Sessions:
     async def shared(self, tenant: Tenant) -> Session:
         self._refuse_if_draining()
         session = self._shared.get(tenant.key)
-        if session is None or session.ended.is_set():
+        if session is None or not session.is_open:
             return await self.open(tenant, "stateless")
         if not session.started.is_set():
             await session.started.wait()
@@ -137,14 +146,26 @@ class Sessions:
         session = self._by_id.get(session_id)
         # Another client's session looks like none at all.
         is_own = session and (session.tenant.key, session.kind) == (tenant.key, kind)
-        if session is None or not is_own or session.ended.is_set():
+        if session is None or not is_own or not session.is_open:
             raise Rejected(404, "There is no such session. Start a new one.")
         return session
 
     def close(self) -> None:
         for session in self._by_id.values():
-            if session.started.is_set():
-                session.close()
+            session.close()
+
+    def _make_room(self, tenant: Tenant, limit: int) -> bool:
+        """So that one token cannot lock the others out, the greediest gives up an idle session."""
+        sessions = [each for each in self._by_id.values() if each.is_open]
+        if len(sessions) < limit:
+            return True
+        held = Counter(each.tenant.client.name for each in sessions)
+        greediest, most = held.most_common(1)[0]
+        theirs = (each for each in sessions if each.tenant.client.name == greediest)
+        idlest = max(theirs, key=lambda each: each.quiet_seconds)
+        if most > held[tenant.client.name] + 1 and idlest.quiet_seconds:
+            idlest.close()
+        return not idlest.is_open
 
     def _refuse_if_draining(self) -> None:
         if self.is_draining:

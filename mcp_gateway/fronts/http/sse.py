@@ -31,5 +31,10 @@ async def post(visit: Visit) -> None:
         await outlet.standing.wait_writable()
     frame = await visit.read()
     job = session.dispatcher.accept(frame)
-    session.background.spawn(run_counted, job, frame, visit.sessions.calls, outlet.send)
+
+    async def run() -> None:
+        with session.jobs:
+            await run_counted(job, frame, visit.sessions.calls, outlet.send)
+
+    session.background.spawn(run)
     await visit.reply().finish(status=202)

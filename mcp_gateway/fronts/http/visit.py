@@ -23,7 +23,7 @@ class Visit:
     settings: Settings
 
     async def read(self) -> Frame:
-        return await wire.read_frame(self.headers, self.receive, self.settings.limits.message_bytes)
+        return await wire.read_frame(self.headers, self.receive, self.settings.limits.bounds)
 
     def reply(self) -> wire.Reply:
         accept = self.headers.get("accept", "*/*")

@@ -12,7 +12,7 @@ from starlette.types import Receive, Send
 from mcp_gateway.protocol import messages
 from mcp_gateway.protocol.codec import encode
 from mcp_gateway.protocol.events import KEEP_ALIVE, encode_event
-from mcp_gateway.protocol.framing import Frame, FrameBuffer, Unreadable
+from mcp_gateway.protocol.framing import Bounds, Frame, FrameBuffer, Unreadable
 from mcp_gateway.protocol.headers import EVENT_STREAM, JSON
 
 Kind = Literal["events", "json"]
@@ -38,11 +38,11 @@ class Rejected(Exception):
         self.response = Response(body, status, headers, JSON)
 
 
-async def read_frame(headers: Headers, receive: Receive, limit: int) -> Frame:
+async def read_frame(headers: Headers, receive: Receive, bounds: Bounds) -> Frame:
     # A web page can post a form to any address, but cannot give it this type unasked.
     if not headers.get("content-type", "").lower().startswith(JSON):
         raise Rejected(415, f"The body must be {JSON}.")
-    buffer = FrameBuffer(limit)
+    buffer = FrameBuffer(bounds)
     while True:
         event = await receive()
         if event["type"] == "http.disconnect":
