@@ -1,0 +1,141 @@
+"""Masking the secrets in what a reader extracted, before it is formatted or cut.
+
+A document breaks lines where it likes, even inside a secret. So the text is searched as one piece,
+and then again with its lines joined in each way that could undo a break.
+"""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from itertools import accumulate
+
+from mcp_gateway.documents.jobs import Block
+from mcp_gateway.secrets.redactor import PLACEHOLDER, Redactor
+
+Span = tuple[int, int]
+
+# What typesetting puts inside a word, unseen.
+_TYPESETTING = {"\xad": "", "\u200b": "", "\u2060": "", "\ufeff": "", "\u2011": "-", "\xa0": " "}
+_TYPESETTING |= {"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl", "\r\n": "\n", "\r": "\n"}
+_TYPESET = re.compile("|".join(_TYPESETTING))
+
+_BREAK = rb"(?<! ) *+\n[ \n]*+"
+# Each gap, and what may have stood there. A reader writes ^ and ~~ for formatting.
+_REJOINS = [
+    (re.compile(_BREAK + rb"|\^|~~"), b""),
+    (re.compile(_BREAK), b" "),
+    (re.compile(rb"-?" + _BREAK), b""),
+]
+_LAST_WORD = re.compile(rb"(?<!\S)\S++(?= *\n)")
+_NEXT_WORD = re.compile(rb" *\n[ \n]*+(\S++)")
+_PLAIN_WORDS = re.compile(rb"(?:(?:[A-Z]?[a-z]{1,14}|[A-Z]{1,14}|\d{1,4})(?:[_.-]|\Z))*+")
+_MOST_LINES = 12
+_SHORTEST_TOKEN = 20
+
+
+def mask(blocks: list[Block], redactor: Redactor) -> list[Block]:
+    """Mask the blocks in place, and return those that held a secret."""
+    pieces: list[str] = []
+    ends: list[str] = []
+    for block in blocks:
+        block.text = _plain(block.text)
+        pieces.append(block.text)
+        ends.append("\n")
+        for row in filter(None, block.rows):
+            row[:] = map(_plain, row)
+            pieces += row
+            # A tab keeps one cell from being joined to the next.
+            ends += [*"\t" * (len(row) - 1), "\t\n"]
+    whole = "".join(piece + end for piece, end in zip(pieces, ends, strict=True)).encode()
+    spans = _merged([*redactor.spans(whole), *_known(whole, redactor), *_tokens(whole, redactor)])
+    if not spans:
+        return []
+    masked = _applied(pieces, ends, spans)
+    changed = []
+    for block in blocks:
+        before = block.text, block.rows
+        block.text, block.rows = next(masked), [[next(masked) for _ in row] for row in block.rows]
+        if before != (block.text, block.rows):
+            changed.append(block)
+    return changed
+
+
+def holds_secret(texts: list[str], redactor: Redactor) -> bool:
+    # Runs of one deleted sentence are listed one by one.
+    return any(redactor.text(whole) != whole for whole in ("\n".join(texts), "".join(texts)))
+
+
+def _plain(text: str) -> str:
+    return _TYPESET.sub(lambda found: _TYPESETTING[found[0]], text)
+
+
+def _known(whole: bytes, redactor: Redactor) -> Iterator[Span]:
+    """Known values that span a gap."""
+    for gap, glue in _REJOINS:
+        joined = gap.sub(glue, whole)
+        if not redactor.holds_known_value(joined):
+            continue
+        # From each of these places in `joined`, the place in `whole` is further on by its shift.
+        places, shifts = [0], [0]
+        for found in gap.finditer(whole):
+            shifts.append(shifts[-1] + len(found[0]) - len(glue))
+            places.append(found.end() - shifts[-1])
+        for start, end in redactor.spans(joined):
+            if redactor.holds_known_value(joined[start:end]):
+                first, last = (shifts[bisect_right(places, at) - 1] for at in (start, end - 1))
+                yield start + first, end + last
+
+
+def _tokens(whole: bytes, redactor: Redactor) -> Iterator[Span]:
+    """Vendors' tokens that go on from the end of a line.
+
+    Most have no fixed length, so a whole one would swallow the first word of the next line.
+    """
+    for head in _LAST_WORD.finditer(whole):
+        words = [head.span()]
+        while len(words) < _MOST_LINES and (word := _NEXT_WORD.match(whole, words[-1][1])):
+            words.append(word.span(1))
+        joined = b"".join(whole[start:end] for start, end in words)
+        if len(words) == 1 or len(joined) < _SHORTEST_TOKEN:
+            continue
+        offsets = [0, *accumulate(end - start for start, end in words)]
+        for start, end in redactor.spans(joined):
+            if start >= offsets[1]:
+                continue
+            reach = 0
+            for at, (word_start, _) in enumerate(words):
+                offset, stop = offsets[at], min(end, offsets[at + 1])
+                is_whole = any(found == start for found, _ in redactor.spans(joined[:offset]))
+                if stop <= offset or (is_whole and _PLAIN_WORDS.fullmatch(joined, offset, stop)):
+                    break
+                reach = word_start + stop - offset
+            yield head.start() + start, reach
+
+
+def _merged(spans: Iterable[Span]) -> list[Span]:
+    merged: list[Span] = []
+    for start, end in sorted(spans):
+        if merged and start < merged[-1][1]:
+            merged[-1] = merged[-1][0], max(end, merged[-1][1])
+        else:
+            merged.append((start, end))
+    return merged
+
+
+def _applied(pieces: list[str], ends: list[str], spans: list[Span]) -> Iterator[str]:
+    """Each piece, with whatever part of a span lies in it masked."""
+    pending = spans[::-1]
+    offset = 0
+    for piece, ending in zip(pieces, ends, strict=True):
+        data, done = piece.encode(), 0
+        kept: list[bytes] = []
+        while data and pending and pending[-1][0] < offset + len(data):
+            start, end = pending[-1][0] - offset, pending[-1][1] - offset
+            if end > 0:
+                kept += (data[done : max(start, 0)], PLACEHOLDER.encode())
+                done = end
+            if end > len(data):
+                break
+            pending.pop()
+        yield b"".join([*kept, data[done:]]).decode(errors="replace")
+        offset += len(data) + len(ending)

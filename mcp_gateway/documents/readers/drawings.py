@@ -1,0 +1,110 @@
+"""What the three Office formats share: shapes, pictures, charts, diagrams and equations."""
+
+from collections.abc import Callable, Iterator
+from xml.etree.ElementTree import Element
+
+from mcp_gateway.documents.jobs import Block, View
+from mcp_gateway.documents.readers.cells import Formats
+from mcp_gateway.documents.readers.package import Package, attribute, is_true, outermost
+
+# The pieces of each construct, and how they read on one line.
+_EQUATIONS = {
+    "f": ("({})/({})", "num", "den"),
+    "sSup": ("{}^({})", "e", "sup"),
+    "sSub": ("{}_({})", "e", "sub"),
+    "sSubSup": ("{}_({})^({})", "e", "sub", "sup"),
+    "rad": ("root{}({})", "deg", "e"),
+    "nary": ("_({})^({}) {}", "sub", "sup", "e"),
+}
+
+
+def graphics(package: Package, part: str, holder: Element) -> Iterator[Block]:
+    """The pictures, tables, charts and diagrams in a shape."""
+    description = next(filter(None, (each.get("descr") for each in holder.iter())), "")
+    for each in outermost(holder, "blip", "imagedata", "tbl", "chart", "relIds", "txbxContent"):
+        if each.tag in ("blip", "imagedata"):
+            place = package.target(part, each.get("r:embed") or each.get("r:id"))
+            mark = package.pictures.mark(View(place=place), description) if place else None
+            yield Block(mark or "[linked picture left out]")
+        elif each.tag == "tbl":
+            yield Block(rows=_table(package, part, each))
+        elif each.tag == "chart" and (chart := package.target(part, each.get("r:id"))):
+            yield from _chart(package.xml(chart))
+        elif each.tag == "relIds" and (diagram := package.target(part, each.get("r:dm"))):
+            for paragraph in package.xml(diagram).iter("p"):
+                if text := paragraph_text(package, diagram, paragraph):
+                    yield Block(text, "- ", is_list_item=True)
+
+
+def paragraph_text(package: Package, part: str, paragraph: Element) -> str:
+    pieces = []
+    for run in outermost(paragraph, "r", "fld", "br", "oMath"):
+        if run.tag == "br":
+            pieces.append("\n")
+        elif run.tag == "oMath":
+            pieces.append(equation(run))
+        else:
+            is_raised = (attribute(run, "rPr", "baseline") or "0")[0] not in "0-"
+            address = package.address(part, attribute(run, "rPr/hlinkClick", "r:id"))
+            pieces.append("^" * is_raised + linked(run.findtext("t", ""), address))
+    return "".join(pieces).strip()
+
+
+def shape_text(package: Package, part: str, shape: Element) -> str:
+    return "\n".join(filter(None, (paragraph_text(package, part, p) for p in shape.iter("p"))))
+
+
+def linked(text: str, address: str | None) -> str:
+    return f"{text} <{address}>" if address and address not in (text, f"mailto:{text}") else text
+
+
+def equation(element: Element) -> str:
+    if element.tag == "t":
+        return element.text or ""
+    if element.tag == "d":
+        inner = ", ".join(map(equation, element.findall("e")))
+        opening, closing = attribute(element, "dPr/begChr"), attribute(element, "dPr/endChr")
+        return f"{opening or '('}{inner}{closing or ')'}"
+    if element.tag in _EQUATIONS:
+        form, *names = _EQUATIONS[element.tag]
+        sign = (attribute(element, "naryPr/chr") or "∫") if element.tag == "nary" else ""
+        return sign + form.format(*("".join(map(equation, element.findall(n))) for n in names))
+    return "".join(map(equation, element))
+
+
+def _table(package: Package, part: str, table: Element) -> list[list[str]]:
+    rows: list[list[str]] = []
+    for row in table.findall("tr"):
+        cells: list[str] = []
+        for at, cell in enumerate(row.findall("tc")):
+            above = rows[-1][at : at + 1] if rows and is_true(cell.get("vMerge")) else None
+            cells += above or [shape_text(package, part, cell)]
+        rows.append(cells)
+    return rows
+
+
+def _chart(chart: Element) -> Iterator[Block]:
+    """A chart keeps a copy of the numbers that it plots."""
+    titles = ("".join(t.text or "" for t in title.iter("t")) for title in chart.iter("title"))
+    yield Block(" / ".join(filter(None, titles)), "[chart] ")
+    rows: list[list[str]] = []
+    header: list[str] | None = None
+    for series in chart.iter("ser"):
+        names = _points(series, "cat", "xVal")
+        values = _points(series, "val", "yVal")
+        places = sorted(names.keys() | values.keys())
+        if header != (header := ["", *(names.get(at, str(at + 1)) for at in places)]):
+            rows.append(header)
+        rows.append([series.findtext("tx//v", ""), *(values.get(at, "") for at in places)])
+    if rows:
+        yield Block(rows=rows)
+
+
+def _points(series: Element, *tags: str) -> dict[int, str]:
+    points: dict[int, str] = {}
+    for axis in outermost(series, *tags):
+        code = axis.findtext(".//formatCode")
+        shown: Callable[[str], str] = Formats().of(code) if code else str
+        for point in axis.iter("pt"):
+            points.setdefault(int(point.get("idx", 0)), shown(point.findtext("v", "")))
+    return points

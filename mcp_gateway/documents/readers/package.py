@@ -1,0 +1,133 @@
+"""An Office file: a ZIP archive of XML parts that refer to each other.
+
+Names lose their namespaces here, so that the Strict and Transitional formats read alike.
+"""
+
+import io
+import posixpath
+import zipfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from urllib.parse import unquote
+from xml.etree.ElementTree import Element, iterparse
+
+from mcp_gateway.documents.jobs import Job, Unreadable
+from mcp_gateway.documents.readers.pictures import Pictures
+
+_OLE = b"\xd0\xcf\x11\xe0"
+# Tracked deletions, field codes and formulas.
+_UNSHOWN = ("delText", "instrText", "f")
+
+
+@dataclass(frozen=True)
+class Relation:
+    kind: str
+    # The name of a part or, if external, an address. That is never fetched.
+    target: str
+    is_external: bool
+
+
+class Package:
+    def __init__(self, job: Job) -> None:
+        if job.data.startswith(_OLE):
+            is_encrypted = "EncryptedPackage".encode("utf-16-le") in job.data
+            raise Unreadable("it is encrypted" if is_encrypted else "it is in a pre-2007 format")
+        self._archive = zipfile.ZipFile(io.BytesIO(job.data))
+        self._limits = job.limits
+        self._room = job.limits.unpacked_bytes
+        self._entries = {
+            unquote(each.filename).replace("\\", "/").lower(): each
+            for each in self._archive.infolist()
+        }
+        self._relations: dict[str, dict[str, Relation]] = {}
+        self.pictures = Pictures()
+        self.unshown: list[str] = []
+
+    def open(self, name: str) -> io.BufferedIOBase:
+        """A part's bytes. zipfile gives no more than the size that is checked here."""
+        entry = self._entries[name.lower()]
+        if entry.flag_bits & 1:
+            raise Unreadable("it is encrypted")
+        self._room -= entry.file_size
+        if self._room < 0:
+            raise Unreadable.over("unpacked_bytes", self._limits, "it is too large when unpacked")
+        stream = self._archive.open(entry)
+        assert isinstance(stream, io.BufferedIOBase)
+        return stream
+
+    def elements(self, name: str) -> Iterator[Element]:
+        """A part's elements, each as it ends."""
+        for _, element in iterparse(self.open(name)):
+            element.tag = _local(element.tag)
+            if any(key[0] == "{" for key in element.attrib):
+                element.attrib = {_local(key): value for key, value in element.items()}
+            if element.tag == "AlternateContent":
+                del element[1:]  # The others repeat the first for older programs.
+            elif element.tag in _UNSHOWN and element.text:
+                self.unshown.append(element.text)
+            yield element
+
+    def xml(self, name: str) -> Element:
+        *_, root = self.elements(name)
+        return root
+
+    def relations(self, part: str) -> dict[str, Relation]:
+        if part not in self._relations:
+            self._relations[part] = dict(self._read_relations(part))
+        return self._relations[part]
+
+    def related(self, part: str, *kinds: str) -> list[str]:
+        """The parts of these kinds that `part` refers to."""
+        found = self.relations(part).values()
+        return [each.target for each in found if each.kind in kinds and not each.is_external]
+
+    def target(self, part: str, reference: str | None) -> str | None:
+        """The part that a reference such as rId3 leads to, if it is in the archive."""
+        relation = self.relations(part).get(reference or "")
+        return relation.target if relation and not relation.is_external else None
+
+    def address(self, part: str, reference: str | None) -> str | None:
+        relation = self.relations(part).get(reference or "")
+        return relation.target if relation and relation.is_external else None
+
+    def _read_relations(self, part: str) -> Iterator[tuple[str, Relation]]:
+        folder, name = posixpath.split(part)
+        listing = posixpath.join(folder, "_rels", f"{name}.rels")
+        for each in self.xml(listing) if listing.lower() in self._entries else ():
+            target, is_external = each.get("Target", ""), each.get("TargetMode") == "External"
+            if is_external:
+                self.unshown.append(target)
+            else:
+                path = posixpath.join("/", folder, unquote(target).replace("\\", "/"))
+                target = posixpath.normpath(path).lstrip("/")
+            if is_external or target.lower() in self._entries:
+                kind = each.get("Type", "").rpartition("/")[2]
+                yield each.get("Id", ""), Relation(kind, target, is_external)
+
+
+@cache
+def _local(name: str) -> str:
+    namespace, _, local = name.rpartition("}")
+    is_reference = namespace.lower().endswith("officedocument/relationships") or namespace.endswith(
+        "officeDocument/2006/relationships"
+    )
+    return f"r:{local}" if is_reference else local
+
+
+def attribute(element: Element | None, path: str, name: str = "val") -> str | None:
+    found = None if element is None else element.find(path)
+    return None if found is None else found.get(name)
+
+
+def is_true(value: str | None) -> bool:
+    return value in ("1", "true", "on")
+
+
+def outermost(element: Element, *tags: str) -> Iterator[Element]:
+    """The descendants with these tags, whatever wraps them, but none inside another."""
+    for child in element:
+        if child.tag in tags:
+            yield child
+        else:
+            yield from outermost(child, *tags)

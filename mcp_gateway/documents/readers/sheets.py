@@ -1,0 +1,121 @@
+"""Excel workbooks: a table for each sheet, with its column letters and row numbers.
+
+Cells are streamed and empty rows and columns are left out, so that one far cell costs nothing.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from xml.etree.ElementTree import Element
+
+from mcp_gateway.documents.jobs import Block, Extract
+from mcp_gateway.documents.readers import drawings
+from mcp_gateway.documents.readers.cells import Formats
+from mcp_gateway.documents.readers.package import Package, attribute, is_true, outermost
+
+_ESCAPE = re.compile(r"_x(?![dD][89a-fA-F])([0-9a-fA-F]{4})_")
+
+
+def read(package: Package, part: str, root: Element) -> Extract:
+    workbook = _Workbook(package, part, root)
+    blocks: list[Block] = []
+    sheets = root.findall("sheets/sheet")
+    for sheet in sheets:
+        label = "## Sheet: " if sheet.get("state", "visible") == "visible" else "## Hidden sheet: "
+        blocks.append(Block(sheet.get("name", ""), label))
+        if target := package.target(part, sheet.get("r:id")):
+            content = [*workbook.cells(target), *_extras(package, target)]
+            blocks += content or [Block(label="[empty sheet]")]
+    return Extract(blocks, [f"{len(sheets)} sheet{'s' * (len(sheets) != 1)}"])
+
+
+class _Workbook:
+    def __init__(self, package: Package, part: str, root: Element) -> None:
+        self._package = package
+        self._strings: list[str] = []
+        for strings in package.related(part, "sharedStrings"):
+            for element in package.elements(strings):
+                if element.tag == "si":
+                    self._strings.append(_text(element))
+                    element.clear()
+        package.unshown += self._strings  # Some may belong to cells that were deleted.
+        formats = Formats(counts_from_1904=is_true(attribute(root, "workbookPr", "date1904")))
+        self._general = formats.built_in(0)
+        self._styles: dict[str, Callable[[str], str]] = {}
+        for styles in map(package.xml, package.related(part, "styles")):
+            codes = {e.get("numFmtId"): e.get("formatCode") for e in styles.iterfind("numFmts/*")}
+            for at, style in enumerate(styles.iterfind("cellXfs/xf")):
+                number = style.get("numFmtId", "0")
+                code = codes.get(number)
+                self._styles[str(at)] = formats.of(code) if code else formats.built_in(int(number))
+        # Programs that cannot calculate ask for this, and store 0 or nothing for each formula.
+        self._is_uncalculated = is_true(attribute(root, "calcPr", "fullCalcOnLoad"))
+
+    def cells(self, sheet: str) -> Iterator[Block]:
+        from openpyxl.utils import get_column_letter
+
+        rows: dict[int, dict[int, str]] = {}
+        merged: list[str] = []
+        links: list[Block] = []
+        number = 0
+        for element in self._package.elements(sheet):
+            if element.tag == "row":
+                number = int(element.get("r", number + 1))
+                if row := dict(self._row(element)):
+                    rows[number] = row
+                element.clear()
+            elif element.tag == "mergeCell":
+                merged.append(element.get("ref", ""))
+            elif element.tag == "hyperlink" and (
+                address := self._package.address(sheet, element.get("r:id"))
+            ):
+                links.append(Block(address, f"Link in {element.get('ref')}: ", is_list_item=True))
+        if columns := sorted({column for row in rows.values() for column in row}):
+            table = [[str(at), *(row.get(c, "") for c in columns)] for at, row in rows.items()]
+            yield Block(rows=[["Row", *map(get_column_letter, columns)], *table])
+        if merged:
+            yield Block(", ".join(merged), "Merged cells: ")
+        yield from links
+
+    def _row(self, row: Element) -> Iterator[tuple[int, str]]:
+        from openpyxl.utils import column_index_from_string
+
+        column = 0
+        for cell in row.findall("c"):
+            letters = cell.get("r", "").rstrip("0123456789")
+            column = column_index_from_string(letters) if letters else column + 1
+            if len(cell) and (value := self._value(cell)):
+                yield column, value
+
+    def _value(self, cell: Element) -> str:
+        kind, stored, formula = cell.get("t", "n"), cell.findtext("v"), cell.findtext("f")
+        has_no_result = (not stored and kind != "str") or (stored == "0" and self._is_uncalculated)
+        if formula is not None and has_no_result:
+            return f"={formula}" if formula else "[formula, not calculated]"
+        if kind == "inlineStr":
+            return "".join(map(_text, cell.findall("is")))
+        if not stored:
+            return ""
+        if kind == "s":
+            return self._strings[int(stored)]
+        if kind == "b":
+            return "TRUE" if is_true(stored) else "FALSE"
+        return (
+            self._styles.get(cell.get("s", "0"), self._general)(stored) if kind == "n" else stored
+        )
+
+
+def _text(holder: Element) -> str:
+    # Phonetic guides (rPh) repeat the text.
+    text = "".join(each.text or "" for each in outermost(holder, "t", "rPh") if each.tag == "t")
+    return _ESCAPE.sub(lambda found: chr(int(found[1], 16)), text)
+
+
+def _extras(package: Package, sheet: str) -> Iterator[Block]:
+    for comments in package.related(sheet, "comments"):
+        for comment in package.xml(comments).iter("comment"):
+            yield Block(_text(comment), f"Comment on {comment.get('ref')}: ", is_list_item=True)
+    for drawing in package.related(sheet, "drawing"):
+        for shape in outermost(package.xml(drawing), "sp", "pic", "graphicFrame"):
+            yield from drawings.graphics(package, drawing, shape)
+            if text := drawings.shape_text(package, drawing, shape):
+                yield Block(text, "[text box] ")

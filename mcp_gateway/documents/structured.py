@@ -1,0 +1,72 @@
+"""`structuredContent` as text, for when the model must be given the content blocks instead."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from msgspec import json
+
+from mcp_gateway.protocol import codec
+from mcp_gateway.protocol.messages import Json, field, map_strings, objects, strings, text_block
+
+_COPY = "[the file's content is given separately]"
+# Base64 shorter than this could be part of other text by chance.
+_DISTINCTIVE_LENGTH = 64
+
+
+def flattened(result: Json) -> list[Json]:
+    """A tool result's blocks, then whatever its structured content adds to them.
+
+    No text repeats the content of a file that has its own block.
+    """
+    blocks = objects(result.get("content"))
+    copies = [each for block in blocks for each in _contents(block)]
+
+    def without_copies(text: str) -> str:
+        for copy in copies:
+            if text == copy or len(copy) >= _DISTINCTIVE_LENGTH:
+                text = text.replace(copy, _COPY)
+        return text
+
+    shown = [
+        {**block, "text": without_copies(block["text"])} if _is_text(block) else block
+        for block in blocks
+    ]
+    structured = result.get("structuredContent")
+    if structured is None or _adds_nothing(structured, blocks):
+        return shown
+    # Sorted, because a database may give the keys back in another order.
+    data = json.encode(map_strings(structured, without_copies), order="sorted").decode()
+    return [*shown, text_block(f"structuredContent: {data}")]
+
+
+def _is_text(block: Json) -> bool:
+    return block.get("type") == "text" and isinstance(block.get("text"), str)
+
+
+def _contents(block: Json) -> Iterator[str]:
+    resource = field(block, "resource")
+    for each in (block.get("data"), resource.get("blob"), resource.get("text")):
+        if isinstance(each, str) and each:
+            yield each
+
+
+def _adds_nothing(structured: object, blocks: list[Json]) -> bool:
+    """Whether it is a copy of the blocks, or a text block is its JSON."""
+    if isinstance(structured, dict) and list(structured) in (["content"], ["result"]):
+        (inner,) = structured.values()
+        known = list(strings(blocks))
+        if all(leaf is None or leaf in known for leaf in _leaves(inner)) and any(_leaves(inner)):
+            return True
+    for block in filter(_is_text, blocks):
+        with suppress(ValueError):
+            if codec.decode(block["text"].encode()) == structured:
+                return True
+    return False
+
+
+def _leaves(value: object) -> Iterator[object]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(item)
+    else:
+        yield value
