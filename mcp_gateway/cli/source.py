@@ -2,10 +2,13 @@
 
 import argparse
 import re
+from dataclasses import replace
 from pathlib import Path
+from typing import get_args
 
 from mcp_gateway import logs
 from mcp_gateway.config import load
+from mcp_gateway.config.files import Deliver
 from mcp_gateway.config.resolved import Config
 from mcp_gateway.errors import ConfigError
 from mcp_gateway.gateway import Gateway
@@ -24,6 +27,11 @@ def add_source(parser: argparse.ArgumentParser, log_level: str = "warning") -> N
     )
     source.add_argument("--transport", choices=("http", "sse"), help="default: find out")
     parser.add_argument(
+        "--deliver",
+        choices=get_args(Deliver),
+        help="files as they are, as text and images, or by what the agent takes (the default)",
+    )
+    parser.add_argument(
         "--log-level", choices=logs.LEVELS, default=log_level, help="default: %(default)s"
     )
 
@@ -38,6 +46,14 @@ def open_gateway(arguments: argparse.Namespace, *, trust_working_folder: bool = 
 
 
 def load_config(arguments: argparse.Namespace, *, trust_working_folder: bool = True) -> Config:
+    config = _load_source(arguments, trust_working_folder)
+    if arguments.deliver is None:
+        return config
+    files = replace(config.settings.files, deliver=arguments.deliver)
+    return replace(config, settings=replace(config.settings, files=files))
+
+
+def _load_source(arguments: argparse.Namespace, trust_working_folder: bool) -> Config:
     command = arguments.server_command
     if sum(each is not None for each in (arguments.config, arguments.url, command)) > 1:
         raise ConfigError("Give only one of -c FILE, --url URL and -- COMMAND.")
