@@ -1,0 +1,73 @@
+"""The gateway's document converter, for use in your own program."""
+
+import hashlib
+import sys
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from mcp_gateway.bounded import BoundedTable
+from mcp_gateway.documents.conversion import Conversion, image_block
+from mcp_gateway.documents.file import File
+from mcp_gateway.documents.limits import ConversionLimits
+from mcp_gateway.documents.parts import Size
+from mcp_gateway.files import blobs
+from mcp_gateway.library import redactor_for
+from mcp_gateway.protocol.messages import Json, strings, text_block
+
+# From a file's name, type and bytes to MCP text and image blocks.
+Convert = Callable[[str, str, bytes], Sequence[Mapping[str, Any]]]
+
+# A history is converted again on every turn.
+_REMEMBERED_CHARACTERS = 64_000_000
+_SMALLEST_TEXT_LIMIT = 100
+
+
+class Converter:
+    """Turns a file into MCP text and image blocks, in a worker process. Calls block.
+
+    `secrets` and `patterns` say what to mask in the extracted text, as for `clean_result`.
+    A file that needs more than `max_text_bytes` or `max_images` ends with a note that says so.
+    """
+
+    def __init__(
+        self,
+        *,
+        secrets: Iterable[str] = (),
+        patterns: bool = True,
+        max_text_bytes: int = 400_000,
+        max_images: int = 20,
+    ) -> None:
+        if max_text_bytes < _SMALLEST_TEXT_LIMIT or max_images < 1:
+            raise ValueError(
+                f"max_text_bytes must be at least {_SMALLEST_TEXT_LIMIT}, and max_images at least 1"
+            )
+        self._conversion = Conversion(redactor_for(secrets, patterns), ConversionLimits())
+        self._room = Size(max_text_bytes, sys.maxsize, max_images)
+        self._recent: BoundedTable[tuple[str, bytes], list[Json]] = BoundedTable(
+            _REMEMBERED_CHARACTERS
+        )
+        self._lock = threading.Lock()
+
+    def __call__(self, name: str, media_type: str, data: bytes) -> list[dict[str, Any]]:
+        file = File(self._conversion.redactor.text(name), media_type, data)
+        key = file.title, hashlib.sha256(data).digest()
+        with self._lock:
+            blocks = self._recent.get(key)
+        if blocks is None:
+            blocks = self._convert(file)
+            with self._lock:
+                self._recent.put(key, blocks, sum(map(len, strings(blocks))))
+        return [dict(block) for block in blocks]
+
+    def _convert(self, file: File) -> list[Json]:
+        document = self._conversion.read(file, self._room)
+        blocks = [text_block(document.heading)]
+        if document.is_fit:
+            return [*blocks, image_block(file.media_type, blobs.encode(file.data))]
+        if document.parts:
+            blocks += self._conversion.show(document, document.parts[0])
+        if rest := document.parts[1:]:
+            start = f", from page {rest[0].pages[0]}" if rest[0].pages else ""
+            blocks.append(text_block(f"[The rest of {file.name} is left out{start}: too long.]"))
+        return blocks
