@@ -24,6 +24,8 @@ class Delivery:
         self._deliver = recipient.settings.files.deliver
         # A stateless request names its own.
         self._session_agent = agent_for(self._deliver, None)
+        # Whom a notification that belongs to no request is for.
+        self._latest_agent = self._session_agent
         self._upstream = connect(side.through(partial(self._notify_aside, side.notify)))
 
     async def exchange(self, request: Json, channel: Channel) -> Json:
@@ -33,6 +35,7 @@ class Delivery:
         agent = self._session_agent
         if is_stateless:
             agent = self._agent(field(request, "params", "_meta", messages.CLIENT_INFO))
+        self._latest_agent = agent
         if method == "resources/read":
             uri = field(request, "params").get("uri")
             if isinstance(uri, str) and uri.startswith(URI_PREFIX):
@@ -63,7 +66,7 @@ class Delivery:
         return is_public and self._deliver == "auto" and not self._recipient.is_local
 
     async def _notify_aside(self, notify: Notify, notification: Json) -> None:
-        if self._session_agent is None:
+        if self._latest_agent is None:
             await notify(notification)
         else:
-            await self._converting.notify_agent(notify, self._session_agent, notification)
+            await self._converting.notify_agent(notify, self._latest_agent, notification)

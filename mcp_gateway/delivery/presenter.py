@@ -49,7 +49,7 @@ class Presenter:
         self._conversion = Conversion(recipient.redactor, files, anyio.from_thread.check_cancelled)
         text_bytes = max(files.part_bytes - _FRAME.bytes, files.part_bytes // 2, 100)
         self._part_room = Size(text_bytes, _LINES - _FRAME.lines, _IMAGES)
-        self._room = Size(max(files.part_bytes, text_bytes + _HEADING.bytes), _LINES, _IMAGES)
+        self._room = self._part_room + _FRAME
         self.has_shown_masks = False
 
     async def present(

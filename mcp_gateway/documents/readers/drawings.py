@@ -86,7 +86,7 @@ def _table(package: Package, part: str, table: Element) -> list[list[str]]:
 def _chart(chart: Element) -> Iterator[Block]:
     """A chart keeps a copy of the numbers that it plots."""
     titles = ("".join(t.text or "" for t in title.iter("t")) for title in chart.iter("title"))
-    yield Block(" / ".join(filter(None, titles)), "[chart] ")
+    yield Block(f"[chart] {' / '.join(filter(None, titles))}".rstrip())
     rows: list[list[str]] = []
     header: list[str] | None = None
     for series in chart.iter("ser"):

@@ -16,6 +16,7 @@ from mcp_gateway.documents.jobs import Job, Unreadable
 from mcp_gateway.documents.readers.pictures import Pictures
 
 _OLE = b"\xd0\xcf\x11\xe0"
+_REFERENCES = ("officeDocument/2006/relationships", "officeDocument/relationships")
 # Tracked deletions, field codes and formulas.
 _UNSHOWN = ("delText", "instrText", "f")
 
@@ -109,10 +110,8 @@ class Package:
 @cache
 def _local(name: str) -> str:
     namespace, _, local = name.rpartition("}")
-    is_reference = namespace.lower().endswith("officedocument/relationships") or namespace.endswith(
-        "officeDocument/2006/relationships"
-    )
-    return f"r:{local}" if is_reference else local
+    # An element can have both an id of its own and one that refers to a part.
+    return f"r:{local}" if namespace.endswith(_REFERENCES) else local
 
 
 def attribute(element: Element | None, path: str, name: str = "val") -> str | None:

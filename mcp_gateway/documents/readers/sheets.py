@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterator
 from xml.etree.ElementTree import Element
 
-from mcp_gateway.documents.jobs import Block, Extract
+from mcp_gateway.documents.jobs import Block, Extract, View
 from mcp_gateway.documents.readers import drawings
 from mcp_gateway.documents.readers.cells import Formats
 from mcp_gateway.documents.readers.package import Package, attribute, is_true, outermost
@@ -25,6 +25,9 @@ def read(package: Package, part: str, root: Element) -> Extract:
         if target := package.target(part, sheet.get("r:id")):
             content = [*workbook.cells(target), *_extras(package, target)]
             blocks += content or [Block(label="[empty sheet]")]
+    for listing in package.related(part, "richValueRel"):
+        for place in package.related(listing, "image"):
+            blocks.append(Block(package.pictures.mark(View(place=place)), "From a cell: "))
     return Extract(blocks, [f"{len(sheets)} sheet{'s' * (len(sheets) != 1)}"])
 
 
@@ -91,6 +94,8 @@ class _Workbook:
         has_no_result = (not stored and kind != "str") or (stored == "0" and self._is_uncalculated)
         if formula is not None and has_no_result:
             return f"={formula}" if formula else "[formula, not calculated]"
+        if stored == "#VALUE!" and "vm" in cell.attrib:  # What Excel leaves for older programs.
+            return "[picture or linked data left out]"
         if kind == "inlineStr":
             return "".join(map(_text, cell.findall("is")))
         if not stored:

@@ -3,16 +3,16 @@
 import base64
 import re
 
-import charset_normalizer
+import chardet
 
 from mcp_gateway.documents.jobs import Block, Extract, Image, Job, Unreadable, View
 from mcp_gateway.documents.readers.pictures import Pictures
 from mcp_gateway.files import media_types
-from mcp_gateway.files.identify import marked_encoding
+from mcp_gateway.files.identify import looks_like_text, marked_encoding
 
 # SVG, HTML and Markdown files embed pictures like this. A short one costs little and stays.
 _EMBEDDED_PICTURE = re.compile(
-    r"data:image/[\w.+-]+;base64,([A-Za-z0-9+/]{64}(?:[A-Za-z0-9+/=]++|\r?\n|&#1[03];){1,}+)"
+    r"data:image/[\w.+-]+;base64,([A-Za-z0-9+/]{64}(?:[A-Za-z0-9+/=]++|\r?\n|&#1[03];)++)"
     r"(?=[\"')])"
 )
 
@@ -33,15 +33,21 @@ def draw(job: Job, view: View) -> Image:
 
 
 def _decode(job: Job) -> tuple[str, list[str]]:
-    declared = media_types.charset(job.media_type)
-    if encoding := marked_encoding(job.data) or declared:
-        try:
-            text = job.data.decode(encoding, "replace").removeprefix("\ufeff")
-        except LookupError:
-            raise Unreadable(f"its charset, {declared}, is unknown") from None
-        return text, [f"\ufffd marks bytes that are not {encoding}"] if "\ufffd" in text else []
-    guess = charset_normalizer.from_bytes(job.data).best()
-    if guess is None:
-        raise Unreadable("it declares no charset, and its bytes fit none")
-    is_certain = guess.encoding in ("ascii", "utf_8")
-    return str(guess), [] if is_certain else [f"charset guessed: {guess.encoding}"]
+    remarks = []
+    encoding = marked_encoding(job.data) or media_types.charset(job.media_type)
+    if encoding is None:
+        era, whole = chardet.EncodingEra.MODERN_WEB, len(job.data) + 1
+        guess = chardet.detect(job.data, encoding_era=era, max_bytes=whole, prefer_superset=True)
+        # chardet takes a log with colour codes for binary.
+        if guess["encoding"] is None and not looks_like_text(job.data):
+            raise Unreadable("it declares no charset, and its bytes fit none")
+        encoding = guess["encoding"] or "utf-8"
+        if encoding != "utf-8" and not job.data.isascii():
+            remarks.append(f"charset guessed: {encoding}")
+    try:
+        text = job.data.decode(encoding, "replace").removeprefix("\ufeff")
+    except LookupError:
+        raise Unreadable(f"its charset, {encoding}, is unknown") from None
+    if "\ufffd" in text:
+        remarks.append(f"\ufffd marks bytes that are not {encoding}")
+    return text, remarks
