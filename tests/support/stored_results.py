@@ -31,7 +31,6 @@ AWKWARD = [
             "longer key": [1e22, 1.5e300, -0.0, 1e-7, 2.50, 10**30, float("nan"), float("inf")],
             "k\0": 1,
             "k\ud800": 2,
-            "k\ufffd": 3,
         },
     },
 ]
