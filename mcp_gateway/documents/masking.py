@@ -7,6 +7,7 @@ and then again with its lines joined in each way that could undo a break.
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import accumulate
 
 from mcp_gateway.documents.jobs import Block
@@ -72,7 +73,8 @@ def _plain(text: str) -> str:
 def _known(whole: bytes, redactor: Redactor) -> Iterator[Span]:
     """Known values that span a gap."""
     for gap, glue in _REJOINS:
-        joined = gap.sub(glue, whole)
+        # With a function, unlike a string, the event loop's thread gets to run between matches.
+        joined = gap.sub(partial(_constant, glue), whole)
         if not redactor.holds_known_value(joined):
             continue
         # From each of these places in `joined`, the place in `whole` is further on by its shift.
@@ -84,6 +86,10 @@ def _known(whole: bytes, redactor: Redactor) -> Iterator[Span]:
             if redactor.holds_known_value(joined[start:end]):
                 first, last = (shifts[bisect_right(places, at) - 1] for at in (start, end - 1))
                 yield start + first, end + last
+
+
+def _constant(glue: bytes, _gap: re.Match[bytes]) -> bytes:
+    return glue
 
 
 def _tokens(whole: bytes, redactor: Redactor) -> Iterator[Span]:

@@ -49,11 +49,14 @@ def redraw(data: bytes, limits: ConversionLimits, frame: int = 1) -> Image:
     across, down = map(float, image.info.get("dpi", (0, 0)))
     if 0 < 1.5 * down < across < 3 * down:  # A fax's pixels are twice as tall as they are wide.
         image = image.resize((image.width, round(image.height * across / down)))
-    return encode(ImageOps.exif_transpose(image))
+    ImageOps.exif_transpose(image, in_place=True)
+    return encode(image)
 
 
 def encode(image: PIL.Image.Image) -> Image:
     """A PNG if that is small enough, and otherwise a JPEG."""
+    if image.mode in ("RGB", "RGBA"):  # Converting makes copies, so shrink first where that works.
+        image.thumbnail((DRAWN_SIDE, DRAWN_SIDE))
     image = _in_eight_bits(image)
     image.thumbnail((DRAWN_SIDE, DRAWN_SIDE))
     image.info.clear()  # A colour profile or an orientation no longer describes these pixels.
