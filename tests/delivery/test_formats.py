@@ -50,6 +50,12 @@ def test_a_word_document_keeps_its_structure_and_notes(agent):
     ]
 
 
+def test_an_emoji_is_read_from_where_word_keeps_its_text(agent):
+    choices = "<mc:Choice><w:symEx/></mc:Choice><mc:Fallback><w:t>😊</w:t></mc:Fallback>"
+    data = word(f"<w:r><mc:AlternateContent>{choices}</mc:AlternateContent></w:r>")
+    assert body(deliver(agent, "a.docx", data)) == "😊"
+
+
 def test_clauses_are_numbered_as_word_shows_them(agent):
     levels = "".join(
         f'<w:lvl w:ilvl="{at}"><w:start w:val="1"/><w:numFmt w:val="{form}"/>'

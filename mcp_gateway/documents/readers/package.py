@@ -17,6 +17,7 @@ from mcp_gateway.documents.readers.pictures import Pictures
 
 _OLE = b"\xd0\xcf\x11\xe0"
 _REFERENCES = ("officeDocument/2006/relationships", "officeDocument/relationships")
+_CONTENT = ("t", "blip", "imagedata", "chart", "relIds")
 # Tracked deletions, field codes and formulas.
 _UNSHOWN = ("delText", "instrText", "f")
 
@@ -64,7 +65,8 @@ class Package:
             if any(key[0] == "{" for key in element.attrib):
                 element.attrib = {_local(key): value for key, value in element.items()}
             if element.tag == "AlternateContent":
-                del element[1:]  # The others repeat the first for older programs.
+                # Each child says the same. Word puts an emoji's text in the last only.
+                element[:] = [each for each in element if _has_content(each)][:1]
             elif element.tag in _UNSHOWN and element.text:
                 self.unshown.append(element.text)
             yield element
@@ -105,6 +107,10 @@ class Package:
             if is_external or target.lower() in self._entries:
                 kind = each.get("Type", "").rpartition("/")[2]
                 yield each.get("Id", ""), Relation(kind, target, is_external)
+
+
+def _has_content(choice: Element) -> bool:
+    return any(each.tag in _CONTENT for each in choice.iter())
 
 
 @cache

@@ -60,7 +60,7 @@ class _Story:
         lines: list[str] = []
         for block in self.blocks(holder):
             lines += [block.label.lstrip("# ") + block.text, *map("; ".join, block.rows)]
-        return "\n".join(filter(None, lines))
+        return "\n".join(filter(None, lines)).strip()
 
     def _paragraph(self, paragraph: Element) -> Iterator[Block]:
         floating: list[Block] = []
