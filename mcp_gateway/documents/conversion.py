@@ -17,6 +17,7 @@ from mcp_gateway.secrets.redactor import Redactor
 from mcp_gateway.system.workers import run_worker
 
 _OFFICE = {"docx", "docm", "dotx", "xlsx", "xlsm", "xltx", "pptx", "pptm", "potx", "ppsx"}
+_OFFICE |= {"odt", "ods", "odp"}
 
 
 @dataclass(slots=True)

@@ -1,4 +1,5 @@
 import io
+from pathlib import Path
 
 import pytest
 from PIL import Image
@@ -107,6 +108,43 @@ def test_slides_come_in_the_order_of_the_show(agent):
         "[chart]",
         "|  | East | West |\n| --- | --- | --- |\n| Units | 19.2 | 21 |",
     ]
+
+
+@pytest.mark.parametrize(
+    ("name", "passages"),
+    [
+        (
+            "report.odt",
+            [
+                "# Results\n\n## By region\n\n| Region | Q1 | Q2 |",
+                "1. Mix\n2. Bake\n- Tip\n\n[picture 1 left out]",
+                "Comment: Too soon\n\nCosts rose[^1]\n\n[^1]: Before tax\n\n10^6~~ void~~\n\nBoxed",
+                "Page header: Confidential",
+            ],
+        ),
+        (
+            "workbook.ods",
+            [
+                "| 2 | 2026-03-01 | 2026-03-01 09:30:00 | ",
+                "| 3 | 12.5%<br>Comment: An estimate | 00501 | 0.3 |",
+                "| 4 | 36:00:00 | 1234.5 EUR | 1002 |",
+                "## Hidden sheet: Workings\n\n| Row | XFD |\n| --- | --- |\n| 1048576 | far away |",
+            ],
+        ),
+        (
+            "presentation.odp",
+            [
+                "## Slide 1: Plan\n\n- Grow\n    - Abroad\n\nIn a group",
+                "Speaker notes: Pause here\n\n## Slide 2 (hidden): Numbers\n\n| Year | Sales |",
+                "| East | 19.2 |",
+            ],
+        ),
+    ],
+)
+def test_libreoffices_own_formats_are_read(agent, name, passages):
+    """The samples are the three documents above, as LibreOffice 7.4 saves them."""
+    shown = body(deliver(agent, name, (Path(__file__).parent / "samples" / name).read_bytes()))
+    assert [each for each in passages if each not in shown] == []
 
 
 def illustrated(canvas):

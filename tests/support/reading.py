@@ -66,6 +66,6 @@ def follow(agent, text):
 
 def all_parts(agent, first):
     parts = [first]
-    while "For the next" in (last_line := texts(parts[-1])[-1]):
-        parts.append(follow(agent, last_line))
+    while lead := re.search("For the next, .*", words(parts[-1])):
+        parts.append(follow(agent, lead[0]))
     return parts

@@ -1,6 +1,6 @@
-"""What the three Office formats share: shapes, pictures, charts, diagrams and equations."""
+"""What the office formats share: shapes, pictures, charts, diagrams and equations."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from xml.etree.ElementTree import Element
 
 from mcp_gateway.documents.jobs import Block, View
@@ -52,6 +52,14 @@ def paragraph_text(package: Package, part: str, paragraph: Element) -> str:
 
 def shape_text(package: Package, part: str, shape: Element) -> str:
     return "\n".join(filter(None, (paragraph_text(package, part, p) for p in shape.iter("p"))))
+
+
+def flattened(blocks: Iterable[Block]) -> str:
+    """Blocks as plain lines, for where Markdown allows no blocks."""
+    lines: list[str] = []
+    for block in blocks:
+        lines += [block.label.lstrip("# ") + block.text, *map("; ".join, block.rows)]
+    return "\n".join(filter(None, lines)).strip()
 
 
 def linked(text: str, address: str | None) -> str:

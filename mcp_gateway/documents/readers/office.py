@@ -1,7 +1,7 @@
-"""Word, Excel and PowerPoint files, told apart by what they hold."""
+"""Word, Excel, PowerPoint and OpenDocument files, told apart by what they hold."""
 
 from mcp_gateway.documents.jobs import Extract, Image, Job, Unreadable, View
-from mcp_gateway.documents.readers import sheets, slides, word
+from mcp_gateway.documents.readers import open_document, sheets, slides, word
 from mcp_gateway.documents.readers.package import Package
 
 _READERS = {"document": word.read, "workbook": sheets.read, "presentation": slides.read}
@@ -10,18 +10,23 @@ _PROPERTIES = ("core-properties", "extended-properties", "custom-properties")
 
 def read(job: Job) -> Extract:
     package = Package(job)
-    for part in package.related("", "officeDocument"):
-        root = package.xml(part)
-        if root.tag in _READERS:
-            extract = _READERS[root.tag](package, part, root)
-            for properties in package.related("", *_PROPERTIES):
-                package.unshown += package.xml(properties).itertext()
-            extract.pictures, extract.unshown = package.pictures.views, package.unshown
-            return extract
-    raise Unreadable("it holds no document, workbook or presentation")
+    is_open_document = package.has(open_document.MANIFEST)
+    extract = open_document.read(package) if is_open_document else _microsoft(package)
+    extract.pictures, extract.unshown = package.pictures.views, package.unshown
+    return extract
 
 
 def draw(job: Job, view: View) -> Image:
     from mcp_gateway.documents.readers.image import redraw
 
     return redraw(Package(job).open(view.place).read(), job.limits)
+
+
+def _microsoft(package: Package) -> Extract:
+    for properties in package.related("", *_PROPERTIES):
+        package.unshown += package.xml(properties).itertext()
+    for part in package.related("", "officeDocument"):
+        root = package.xml(part)
+        if root.tag in _READERS:
+            return _READERS[root.tag](package, part, root)
+    raise Unreadable("it holds no document, workbook or presentation")

@@ -46,6 +46,9 @@ class Package:
         self.pictures = Pictures()
         self.unshown: list[str] = []
 
+    def has(self, name: str) -> bool:
+        return name.lower() in self._entries
+
     def open(self, name: str) -> io.BufferedIOBase:
         """A part's bytes. zipfile gives no more than the size that is checked here."""
         entry = self._entries[name.lower()]
@@ -97,14 +100,14 @@ class Package:
     def _read_relations(self, part: str) -> Iterator[tuple[str, Relation]]:
         folder, name = posixpath.split(part)
         listing = posixpath.join(folder, "_rels", f"{name}.rels")
-        for each in self.xml(listing) if listing.lower() in self._entries else ():
+        for each in self.xml(listing) if self.has(listing) else ():
             target, is_external = each.get("Target", ""), each.get("TargetMode") == "External"
             if is_external:
                 self.unshown.append(target)
             else:
                 path = posixpath.join("/", folder, unquote(target).replace("\\", "/"))
                 target = posixpath.normpath(path).lstrip("/")
-            if is_external or target.lower() in self._entries:
+            if is_external or self.has(target):
                 kind = each.get("Type", "").rpartition("/")[2]
                 yield each.get("Id", ""), Relation(kind, target, is_external)
 

@@ -20,8 +20,8 @@ def read(package: Package, part: str, root: Element) -> Extract:
     blocks: list[Block] = []
     sheets = root.findall("sheets/sheet")
     for sheet in sheets:
-        label = "## Sheet: " if sheet.get("state", "visible") == "visible" else "## Hidden sheet: "
-        blocks.append(Block(sheet.get("name", ""), label))
+        is_hidden = sheet.get("state", "visible") != "visible"
+        blocks.append(heading(sheet.get("name", ""), is_hidden=is_hidden))
         if target := package.target(part, sheet.get("r:id")):
             content = [*workbook.cells(target), *_extras(package, target)]
             blocks += content or [Block(label="[empty sheet]")]
@@ -29,6 +29,19 @@ def read(package: Package, part: str, root: Element) -> Extract:
         for place in package.related(listing, "image"):
             blocks.append(Block(package.pictures.mark(View(place=place)), "From a cell: "))
     return Extract(blocks, [f"{len(sheets)} sheet{'s' * (len(sheets) != 1)}"])
+
+
+def heading(name: str, *, is_hidden: bool) -> Block:
+    return Block(name, "## Hidden sheet: " if is_hidden else "## Sheet: ")
+
+
+def table(rows: dict[int, dict[int, str]]) -> Block:
+    """The table of the cells that hold something, given by row and column from 1."""
+    from openpyxl.utils import get_column_letter
+
+    columns = sorted({column for row in rows.values() for column in row})
+    lines = ([str(at), *(row.get(each, "") for each in columns)] for at, row in rows.items())
+    return Block(rows=[["Row", *map(get_column_letter, columns)], *lines])
 
 
 class _Workbook:
@@ -54,8 +67,6 @@ class _Workbook:
         self._is_uncalculated = is_true(attribute(root, "calcPr", "fullCalcOnLoad"))
 
     def cells(self, sheet: str) -> Iterator[Block]:
-        from openpyxl.utils import get_column_letter
-
         rows: dict[int, dict[int, str]] = {}
         merged: list[str] = []
         links: list[Block] = []
@@ -72,9 +83,8 @@ class _Workbook:
                 address := self._package.address(sheet, element.get("r:id"))
             ):
                 links.append(Block(address, f"Link in {element.get('ref')}: ", is_list_item=True))
-        if columns := sorted({column for row in rows.values() for column in row}):
-            table = [[str(at), *(row.get(c, "") for c in columns)] for at, row in rows.items()]
-            yield Block(rows=[["Row", *map(get_column_letter, columns)], *table])
+        if rows:
+            yield table(rows)
         if merged:
             yield Block(", ".join(merged), "Merged cells: ")
         yield from links

@@ -56,11 +56,7 @@ class _Story:
                 yield Block(label="[embedded document left out]")
 
     def flattened(self, holder: Element) -> str:
-        """The content as plain lines, for where Markdown allows no blocks."""
-        lines: list[str] = []
-        for block in self.blocks(holder):
-            lines += [block.label.lstrip("# ") + block.text, *map("; ".join, block.rows)]
-        return "\n".join(filter(None, lines)).strip()
+        return drawings.flattened(self.blocks(holder))
 
     def _paragraph(self, paragraph: Element) -> Iterator[Block]:
         floating: list[Block] = []
