@@ -161,7 +161,7 @@ class _Reader:
         elif first.tag == "object" and self._package.has(part := f"{place}/content.xml"):
             embedded = self._package.xml(part)
             formula = embedded.findtext("semantics/annotation")
-            yield from [Block(formula)] if formula else self.blocks(embedded)
+            yield from [Block(formula)] if formula else self.blocks(embedded.findall("body"))
         elif first.tag in ("image", "object", "object-ole", "plugin"):
             yield Block(label="[linked or embedded object left out]")
         else:
