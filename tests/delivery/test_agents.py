@@ -137,6 +137,14 @@ def test_the_added_tool_is_on_the_first_page_only(agent):
     assert [[tool["name"] for tool in page] for page in listed] == [["a", TOOL], ["b"]]
 
 
+def test_files_from_many_servers_share_one_added_tool(lab, era):
+    agent = lab.run(era, "claude-code", servers={"a": scripted(), "b": scripted()})
+    *served, added = agent.tool_names()
+    assert (len(served), added) == (2, TOOL)
+    result = agent.act({"result": {"content": [file("a.pdf", REPORT)]}}, tool=served[1])["result"]
+    assert "Sales rose." in body(result) and len(images(follow(agent, words(result)))) == 1
+
+
 def test_a_tasks_result_is_converted_however_it_comes(lab, era):
     agent = lab.run(era, "claude-code")
     done = {"content": [file("a.pdf", REPORT)]}
