@@ -19,6 +19,9 @@ from mcp_gateway.config.servers import resolve_path
 from mcp_gateway.containment.outbound import OutboundCheck
 from mcp_gateway.containment.pins import LockFile, lock_path
 from mcp_gateway.containment.policy import Policy
+from mcp_gateway.delivery.layer import Delivery
+from mcp_gateway.delivery.recipient import Recipient
+from mcp_gateway.delivery.store import Store
 from mcp_gateway.eras.switch import EraSwitch
 from mcp_gateway.errors import ConfigError, Unavailable
 from mcp_gateway.exchange import Channel, Upstream
@@ -44,6 +47,7 @@ class Client:
     is_local: bool = True
     handles: Handles = field(default_factory=Handles)
     masks: MaskMemory = field(default_factory=MaskMemory)
+    store: Store = field(default_factory=Store)
 
 
 class Gateway:
@@ -52,6 +56,7 @@ class Gateway:
     def __init__(self, config: Config) -> None:
         self.config = config
         self.redactor = config.new_redactor()
+        self.workers = anyio.CapacityLimiter(config.settings.files.workers)
         self.check_outbound = OutboundCheck(config)
         self.observers: list[Observer] = []
         self.lock: LockFile | None = None
@@ -83,7 +88,11 @@ class Connection:
             )
 
     def connect(self, side: Channel) -> Upstream:
-        return self._merged(side)
+        client, workers = self._client, self._gateway.workers
+        recipient = Recipient(
+            self._settings, workers, client.store, client.is_local, client.masks, self.redactor
+        )
+        return Delivery(side, self._merged, recipient)
 
     def open_link(self, server: Server, side: Channel) -> Link:
         if server.problem:

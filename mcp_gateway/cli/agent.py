@@ -2,7 +2,8 @@
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import anyio
@@ -99,6 +100,10 @@ async def connect(
 async def survey(gateway: Gateway) -> dict[str, Survey | CallFailed]:
     """Ask each server on its own, all at once, what it offers."""
     found: dict[str, Survey | CallFailed] = {}
+    # Converting would add a tool and take schemas away.
+    gateway, settings = copy(gateway), gateway.config.settings
+    native = replace(settings, files=replace(settings.files, deliver="native"))
+    gateway.config = replace(gateway.config, settings=native)
 
     async def ask(server: Server) -> None:
         patience = min(server.timeout_seconds, _SURVEY_SECONDS)

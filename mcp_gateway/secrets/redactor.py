@@ -123,7 +123,7 @@ class Redactor:
 
         `tally` counts the masks by the name of the rule that made them.
         """
-        if not ((self._any_rule and self._any_rule.search(data)) or self._learned.found_in(data)):
+        if not self._may_hold_secret(data):
             return data
         spans: list[list[int]] = []
         for start, end, rule in sorted(self._matches(data)):
@@ -139,8 +139,16 @@ class Redactor:
             done = end
         return b"".join([*pieces, data[done:]]) if pieces else data
 
+    def spans(self, data: bytes) -> list[tuple[int, int]]:
+        """Where the secrets are. Spans may overlap."""
+        matches = self._matches(data) if self._may_hold_secret(data) else ()
+        return [(start, end) for start, end, _ in matches]
+
     def holds_known_value(self, data: bytes) -> bool:
         return self._known.found_in(data) or self._learned.found_in(data)
+
+    def _may_hold_secret(self, data: bytes) -> bool:
+        return bool(self._any_rule and self._any_rule.search(data)) or self._learned.found_in(data)
 
     def _matches(self, data: bytes) -> Iterator[tuple[int, int, str]]:
         for values in (self._known, self._learned):

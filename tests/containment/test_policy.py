@@ -3,7 +3,7 @@ from urllib.parse import quote
 
 import pytest
 
-from tests.support.setups import SCRIPTED, SECRET, b64, cli, scripted
+from tests.support.setups import SCRIPTED, SDK_SERVER, SECRET, b64, cli, scripted
 
 PATIENT = {"wait_seconds": 30}
 OTHER = "fake-other/value-02"
@@ -113,6 +113,14 @@ def test_a_tool_that_changes_during_a_session_is_withheld(lab):
     assert "result" in agent.act(tool="read")
     agent.act({"define": LATER}, {"announce": {"method": "notifications/tools/list_changed"}})
     assert "has changed" in agent.act(tool="read")["error"]["message"]
+
+
+def test_an_sdk_servers_pins_hold_in_both_eras_and_with_conversion(lab, era):
+    server = {"command": SDK_SERVER[0], "args": SDK_SERVER[1:]}
+    config = lab.config(servers={"s": server}, files={"deliver": "text"})
+    assert cli("pin", "-c", config).returncode == 0
+    (agent := lab.attach("-c", config, era=era)).open()
+    assert {"add", "export", "greet", "locate"} <= set(agent.tool_names())
 
 
 def test_a_server_that_is_down_keeps_its_pins(lab):
