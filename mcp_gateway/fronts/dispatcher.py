@@ -72,13 +72,29 @@ class Dispatcher:
         return accept(frame.value)
 
     async def answer(self, request: Json, channel: Channel) -> Json:
-        """One exchange, with a failure turned into its response."""
-        self._exchanges.add(scope := anyio.CancelScope())
+        """One exchange, for a caller that cancels it by cancelling its own task."""
+        response = await self._answer(request, channel, anyio.CancelScope())
+        assert response is not None
+        return response
+
+    async def _answer(
+        self,
+        request: Json,
+        channel: Channel,
+        scope: anyio.CancelScope,
+        after: anyio.Event | None = None,
+    ) -> Json | None:
+        """The response, with a failure turned into one; None if the agent cancelled `scope`."""
+        self._exchanges.add(scope)
         try:
             with scope:
-                if not self._is_closed:
+                if after is not None and not after.is_set():
+                    await after.wait()
+                if not (self._is_closed or scope.cancel_called):
                     return await self.upstream.exchange(request, channel)
-            raise Unavailable("The session ended before the server answered.")
+            if self._is_closed:
+                raise Unavailable("The session ended before the server answered.")
+            return None
         except GatewayError as error:
             return self._failure(request, error)
         except Exception as error:
@@ -139,11 +155,7 @@ class Dispatcher:
     ) -> Json | None:
         scope, channel = self._running[request["id"]]
         try:
-            with scope:
-                if earlier is not None and not earlier.is_set():
-                    await earlier.wait()
-                return await self.answer(request, channel)
-            return None
+            return await self._answer(request, channel, scope, earlier)
         finally:
             del self._running[request["id"]]
             if done is not None:

@@ -57,6 +57,8 @@ class Link:
         self._per_second = notifications_per_second
         self._side_rate = Rate(notifications_per_second)
         self._flooded_at = -inf
+        # Whether a message has come since a call last took its turn.
+        self._is_mid_burst = False
         self._questions: dict[RequestId | None, anyio.CancelScope] = {}
         self._lifetime = anyio.CancelScope()
         self._settled = anyio.Event()  # It has opened, or failed to.
@@ -79,6 +81,7 @@ class Link:
             call.outcome = gone
             raise
         finally:
+            self._is_mid_burst = False
             self._calls.close(call)
             if not isinstance(call.outcome, dict | Unavailable):
                 self._cancel(call)
@@ -149,6 +152,10 @@ class Link:
             return
         batch = frame.value if isinstance(frame.value, list) and frame.value else [frame.value]
         for message in batch:
+            if self._is_mid_burst:
+                # Lets a woken call pass its message on before this one overtakes it.
+                await anyio.lowlevel.checkpoint()
+            self._is_mid_burst = stream_of is None
             if isinstance(message, dict) and isinstance(message.get("method"), str):
                 await self._receive_method(message, frame.size // len(batch), stream_of)
             elif _is_response(message):
@@ -161,9 +168,6 @@ class Link:
                 self._receive_unreadable(Unreadable(malformed, message["id"], False), stream_of)
             else:
                 self._skip(message)
-            if stream_of is None:
-                # Lets the woken call pass its message on before the next one overtakes it.
-                await anyio.lowlevel.checkpoint()
 
     async def _receive_method(self, message: Json, size: int, stream_of: Call | None) -> None:
         is_own = stream_of is not None or "id" in message

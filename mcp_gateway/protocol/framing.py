@@ -85,7 +85,8 @@ class FrameBuffer:
             return _salvage(data, LimitExceeded.of("message_bytes", self._limit, too_large))
         if not data or data.isspace():
             return None
-        if size > self._max_values and _has_more_values(data, self._max_values):
+        # No value is written in less than two bytes.
+        if size > 2 * self._max_values and _has_more_values(data, self._max_values):
             too_many = "a message holds too many values"
             return _salvage(data, LimitExceeded.of("values", self._max_values, too_many))
         try:

@@ -6,11 +6,13 @@ input whatever it holds. Only after a hit does each rule run on its own.
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from copy import copy
 from functools import cache, cached_property
 from itertools import chain
 from typing import Any
 
+import msgspec
 import re2
 
 from mcp_gateway.secrets import private_keys, spellings
@@ -25,6 +27,7 @@ _WIDE_MASK = PLACEHOLDER.encode("utf-16-le")[:-1]
 _AUTOMATON_BYTES = 256 << 20
 # Session ids and OAuth tokens are replaced now and then, and the old ones are void.
 _MAX_LEARNED = 8
+_LONG_TEXT = 1 << 16
 
 
 def _compile(alternatives: Iterable[str]) -> Any:
@@ -39,6 +42,15 @@ def _compile(alternatives: Iterable[str]) -> Any:
         raise ValueError(
             "there are too many secrets, or they are too long, to search for"
         ) from None
+
+
+def _utf8(text: str) -> bytes:
+    if len(text) > _LONG_TEXT and not text.isascii():
+        # Unlike str.encode, msgspec leaves the UTF-8 on the string, where writing the message
+        # finds it. MessagePack puts five bytes before a long string.
+        with suppress(UnicodeEncodeError):
+            return msgspec.msgpack.encode(text)[5:]
+    return text.encode(errors="surrogatepass")
 
 
 def _mask_for(found: bytes) -> bytes:
@@ -110,7 +122,7 @@ class Redactor:
         """The text with its secrets masked; the same object if it has none."""
         if len(text) < self._shortest:
             return text
-        data = text.encode(errors="surrogatepass")
+        data = _utf8(text)
         masked = self.data(data, tally)
         return (
             text

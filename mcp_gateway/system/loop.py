@@ -7,12 +7,16 @@ from typing import TypeVar
 
 import anyio
 
+from mcp_gateway.system import memory
+
 T = TypeVar("T")
 
 _OPEN_FILES = 10_240  # The most that macOS grants.
 
 
 def run(main: Callable[[], Awaitable[T]]) -> T:
+    memory.reuse_freed_blocks()
+    memory.collect_less_often()
     return anyio.run(main, backend_options={"use_uvloop": sys.platform != "win32"})
 
 

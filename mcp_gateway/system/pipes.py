@@ -1,5 +1,6 @@
 """Byte streams to an agent or a child."""
 
+import asyncio
 import os
 import stat
 import sys
@@ -25,45 +26,88 @@ class Sink(Protocol):
 
 
 class Pipe:
-    """One end of a POSIX pipe or socket."""
+    """One end of a POSIX pipe or socket.
+
+    It watches its descriptor through asyncio itself. anyio registers and unregisters it for every
+    read, which is a fifth of the time that a small call takes.
+    """
 
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
+        self._loop = asyncio.get_running_loop()
+        self._readable: asyncio.Future[None] | None = None
+        self._is_watched = False
         self._turn = anyio.Lock(fast_acquire=True)
+        self._senders = 0
         self._unsent = memoryview(b"")
         self._is_closed = False
         os.set_blocking(descriptor, False)
 
     async def receive(self) -> bytes:
-        with suppress(anyio.ClosedResourceError, ConnectionError):
-            while not self._is_closed:
-                # Waiting first lets other tasks run, even if this peer never pauses.
-                await anyio.wait_readable(self._descriptor)
-                with suppress(BlockingIOError):
-                    return b"" if self._is_closed else os.read(self._descriptor, _PIPE_BYTES)
+        while not self._is_closed:
+            # Waiting first lets other tasks run, even if this peer never pauses.
+            self._readable = self._loop.create_future()
+            if not self._is_watched:
+                self._is_watched = True
+                self._loop.add_reader(self._descriptor, self._on_readable)
+            await self._readable
+            try:
+                return b"" if self._is_closed else os.read(self._descriptor, _PIPE_BYTES)
+            except BlockingIOError:
+                continue
+            except ConnectionError:
+                break
         return b""
 
     async def send(self, data: bytes | bytearray) -> None:
-        async with self._turn:
-            await self._flush()  # What a cancelled sender left half written.
-            self._unsent = memoryview(data)
-            await self._flush()
+        rest = memoryview(data)
+        if not (self._senders or self._unsent or self._is_closed):
+            self._unsent, rest = rest, memoryview(b"")
+            if self._write_some():
+                return
+        self._senders += 1
+        try:
+            async with self._turn:
+                await self._flush()  # What has been begun, perhaps by a sender now cancelled.
+                self._unsent = rest
+                await self._flush()
+        finally:
+            self._senders -= 1
 
     def close(self) -> None:
         if not self._is_closed:
             self._is_closed = True
+            self._on_readable()
+            self._stop_watching()
             anyio.notify_closing(self._descriptor)
             os.close(self._descriptor)
+
+    def _on_readable(self) -> None:
+        if self._readable is None or self._readable.done():
+            self._stop_watching()  # The reader is busy, and the loop would spin.
+        else:
+            self._readable.set_result(None)
+
+    def _stop_watching(self) -> None:
+        if self._is_watched:
+            self._is_watched = False
+            self._loop.remove_reader(self._descriptor)
+
+    def _write_some(self) -> bool:
+        """Whether that was all of it."""
+        try:
+            written = os.write(self._descriptor, self._unsent)
+        except BlockingIOError:
+            return False
+        # Even an empty slice would keep the whole message in memory.
+        self._unsent = self._unsent[written:] or memoryview(b"")
+        return not self._unsent
 
     async def _flush(self) -> None:
         while self._unsent:
             if self._is_closed:
                 raise BrokenPipeError
-            try:
-                written = os.write(self._descriptor, self._unsent)
-                # Even an empty slice would keep the whole message in memory.
-                self._unsent = self._unsent[written:] or memoryview(b"")
-            except BlockingIOError:
+            if not self._write_some():
                 with suppress(anyio.ClosedResourceError):
                     await anyio.wait_writable(self._descriptor)
 

@@ -42,7 +42,7 @@ async def post(visit: Visit, frame: Frame) -> None:
         # In this era a lost connection does not cancel a call. But a session that never got its
         # id has no owner left.
         on_gone = session.close if is_opening else release
-        async with reply.watched(visit.settings.serve.keep_alive_seconds, idle_kind, on_gone):
+        with reply.watched(visit.settings.serve.keep_alive_seconds, idle_kind, on_gone):
             outlet.calls += [] if is_opening else [reply]
             try:
                 if not outlet.has_standing:
@@ -74,7 +74,7 @@ async def hold_open(visit: Visit, session: Session, reply: Reply, greeting: byte
     """Keep a stream open until its client leaves or its session ends."""
     with session.in_use(), anyio.CancelScope() as connected:
         interval = visit.settings.serve.keep_alive_seconds
-        async with reply.watched(interval, lambda: "events", connected.cancel):
+        with reply.watched(interval, lambda: "events", connected.cancel):
             await reply.write("events", greeting)
             await session.outlet.release(reply)
             await session.ended.wait()

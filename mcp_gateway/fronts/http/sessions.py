@@ -1,5 +1,6 @@
 """The open connections to servers, who owns each, and when it ends."""
 
+import gc
 import secrets
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -23,6 +24,7 @@ Kind = Literal["sse", "streamable", "stateless"]
 
 _TRY_LATER = {"retry-after": "5"}
 _LAST_ERRORS_SECONDS = 0.5
+_FEWEST_WORTH_COLLECTING = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,11 +110,12 @@ class Session:
 class Sessions:
     def __init__(self, gateway: Gateway, background: Background) -> None:
         self._gateway = gateway
-        self._background = background
+        self.background = background
         self._by_id: dict[str, Session] = {}
         self._shared: dict[object, Session] = {}
         self.calls = InFlight()
         self.is_draining = False
+        self._uncollected = 0
 
     def __len__(self) -> int:
         return len(self._by_id)
@@ -127,7 +130,7 @@ class Sessions:
         self._by_id[session.id] = session
         if kind == "stateless":
             self._shared[tenant.key] = session
-        self._background.spawn(self._run, session)
+        self.background.spawn(self._run, session)
         await session.started.wait()
         return session
 
@@ -179,3 +182,11 @@ class Sessions:
             log.debug("a session ended; %d remain", len(self._by_id))
             if self._shared.get(session.tenant.key) is session:
                 del self._shared[session.tenant.key]
+            self._collect_now_and_then()
+
+    def _collect_now_and_then(self) -> None:
+        """A session's layers refer to each other, so only the collector frees them."""
+        self._uncollected += 1
+        if self._uncollected > max(len(self._by_id), _FEWEST_WORTH_COLLECTING):
+            self._uncollected = 0
+            gc.collect()

@@ -44,7 +44,7 @@ async def post(visit: Visit, frame: Frame) -> None:
         anyio.CancelScope() as connected,
     ):
         interval = visit.settings.serve.keep_alive_seconds
-        async with reply.watched(interval, lambda: idle_kind, connected.cancel):
+        with reply.watched(interval, lambda: idle_kind, connected.cancel):
             channel = Channel(reply.event, headers=params)
             response = await session.dispatcher.answer(request, channel)
             statuses = _PROBE_STATUS if request["method"] == "server/discover" else _STATUS

@@ -28,4 +28,4 @@ class Visit:
     def reply(self) -> wire.Reply:
         accept = self.headers.get("accept", "*/*")
         can_stream = self.scope["method"] == "GET" or EVENT_STREAM in accept or "*/*" in accept
-        return wire.Reply(self.receive, self.send, can_stream=can_stream)
+        return wire.Reply(self.receive, self.send, self.sessions.background, can_stream=can_stream)

@@ -1,7 +1,8 @@
 """One HTTP request and its response."""
 
-from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager
+import asyncio
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Literal
 
 import anyio
@@ -9,6 +10,7 @@ from starlette.datastructures import Headers
 from starlette.responses import Response
 from starlette.types import Receive, Send
 
+from mcp_gateway.background import Background
 from mcp_gateway.protocol import messages
 from mcp_gateway.protocol.codec import encode
 from mcp_gateway.protocol.events import KEEP_ALIVE, encode_event
@@ -19,6 +21,8 @@ Kind = Literal["events", "json"]
 
 # nginx holds a response back until it ends, unless told not to.
 _STREAMING = {"cache-control": "no-store, no-transform", "x-accel-buffering": "no"}
+# Most calls are over by then, and are spared the cost of a task that watches their connection.
+_UNWATCHED_SECONDS = 0.02
 
 
 class Rejected(Exception):
@@ -65,9 +69,12 @@ class Reply:
     Python clients refuse an event over 1 MiB, so a large file must not become one needlessly.
     """
 
-    def __init__(self, receive: Receive, send: Send, *, can_stream: bool = True) -> None:
+    def __init__(
+        self, receive: Receive, send: Send, background: Background, *, can_stream: bool = True
+    ) -> None:
         self._receive = receive
         self._send = send
+        self._background = background
         self._can_stream = can_stream
         self._kind: Kind | None = None
         self._turn = anyio.Lock(fast_acquire=True)
@@ -108,13 +115,33 @@ class Reply:
                 await self._start("json", status, {"content-length": str(len(body))})
             await self._send({"type": "http.response.body", "body": body})
 
-    @asynccontextmanager
-    async def watched(
+    @contextmanager
+    def watched(
         self, interval: float, idle_kind: Callable[[], Kind], on_gone: Callable[[], object]
-    ) -> AsyncIterator[None]:
+    ) -> Iterator[None]:
         """Meanwhile, keep the connection alive and call `on_gone` if the client closes it."""
+        scopes: list[anyio.CancelScope] = []
 
-        async def watch() -> None:
+        def begin() -> None:
+            scopes.append(anyio.CancelScope())
+            self._background.spawn(self._watch, scopes[0], interval, idle_kind, on_gone)
+
+        timer = asyncio.get_running_loop().call_later(_UNWATCHED_SECONDS, begin)
+        try:
+            yield
+        finally:
+            timer.cancel()
+            for scope in scopes:
+                scope.cancel()
+
+    async def _watch(
+        self,
+        scope: anyio.CancelScope,
+        interval: float,
+        idle_kind: Callable[[], Kind],
+        on_gone: Callable[[], object],
+    ) -> None:
+        with scope:
             while True:
                 with anyio.move_on_after(interval):
                     while (await self._receive())["type"] != "http.disconnect":
@@ -125,11 +152,6 @@ class Reply:
             if not self._is_over:
                 self._is_over = True
                 on_gone()
-
-        async with anyio.create_task_group() as tasks:
-            tasks.start_soon(watch)
-            yield
-            tasks.cancel_scope.cancel()
 
     async def _start(self, kind: Kind, status: int, extra: Mapping[str, str]) -> None:
         headers = {"content-type": EVENT_STREAM if kind == "events" else JSON, **extra}
