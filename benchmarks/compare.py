@@ -4,6 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
+from math import floor
 from statistics import median
 
 from benchmarks import peers
@@ -107,7 +108,7 @@ def _row(work: str, figures: dict[str, float]) -> list[str]:
         work,
         shown(direct),
         *columns,
-        f"{ratio:.1f}",
+        f"{floor(ratio * 10) / 10}",
         f"{goal}{'' if ratio >= goal else ', missed'}",
     ]
 

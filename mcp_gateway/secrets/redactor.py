@@ -6,6 +6,7 @@ input whatever it holds. Only after a hit does each rule run on its own.
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from copy import copy
 from functools import cache, cached_property
@@ -28,6 +29,9 @@ _AUTOMATON_BYTES = 256 << 20
 # Session ids and OAuth tokens are replaced now and then, and the old ones are void.
 _MAX_LEARNED = 8
 _LONG_TEXT = 1 << 16
+# A large file is searched in two halves, cut at a byte that no match can span.
+_WORTH_TWO_CORES = 2 << 20
+_DIVIDER = b"\x02"
 
 
 def _compile(alternatives: Iterable[str]) -> Any:
@@ -82,7 +86,14 @@ class KnownValues:
         return _compile(self.patterns)
 
     def found_in(self, data: bytes) -> bool:
-        return bool(self.values) and self._regex.search(data) is not None
+        if not self.values:
+            return False
+        cut = data.find(_DIVIDER, len(data) // 2) if len(data) > _WORTH_TWO_CORES else -1
+        if cut == -1 or any(spellings.can_hold(each, _DIVIDER) for each in self.patterns):
+            return self._regex.search(data) is not None
+        with ThreadPoolExecutor(1) as other_core:  # RE2 lets go of the interpreter.
+            second_half = other_core.submit(self._regex.search, data, cut)
+            return bool(self._regex.search(data, 0, cut) or second_half.result())
 
     def spans(self, data: bytes) -> Iterator[tuple[int, int]]:
         position = 0

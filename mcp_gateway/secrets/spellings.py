@@ -17,6 +17,11 @@ def pattern(value: str) -> str:
     return "|".join([_escaped(value), *_utf16(value), *_base64(value)])
 
 
+def can_hold(pattern: str, control: bytes) -> bool:
+    """Whether a match can hold this control byte. No class matches one, except white space."""
+    return _literal(control) in pattern
+
+
 def _literal(data: bytes) -> str:
     return "".join(f"\\x{byte:02x}" for byte in data)
 

@@ -168,6 +168,14 @@ def test_a_binary_file_with_a_secret_is_withheld_and_so_is_its_copy():
     assert result["structuredContent"]["resource"]["blob"] == ""
 
 
+@pytest.mark.parametrize("secret", [SECRET, "fake\x02secret"])
+@pytest.mark.parametrize("offset", [-2_000_000, -12, -3, 0, 3, 2_000_000])
+def test_a_secret_is_found_anywhere_in_a_large_file(secret, offset):
+    before, after = (b"\x02" * (2_000_000 + sign * offset) for sign in (1, -1))
+    block = blob("file:///a.pdf", PDF + before + secret.encode() + after)
+    assert "withheld" in clean_result({"content": [block]}, secrets=[secret])["content"][0]["text"]
+
+
 def test_each_copy_follows_its_own_file_and_gains_no_field():
     blocks = [blob("file:///1", PDF, OCTETS), blob("file:///2", PNG, OCTETS)]
     result = clean_result({"structuredContent": {"all": blocks, "n": 2}, "content": blocks})
