@@ -18,10 +18,20 @@ def collect_less_often() -> None:
 
 def reuse_freed_blocks() -> None:
     """glibc returns each large block to the kernel, and then faults in every page of the next."""
+    _call_glibc("mallopt", _MMAP_THRESHOLD, _LARGEST_KEPT_BLOCK)
+    _call_glibc("mallopt", _TRIM_THRESHOLD, _MOST_KEPT)
+    _call_glibc("mallopt", _ARENA_MAX, 1)
+
+
+def give_back() -> None:
+    """Free what only the collector can, and return the gaps in the heap to the kernel."""
+    gc.collect()
+    _call_glibc("malloc_trim", 0)
+
+
+def _call_glibc(name: str, *arguments: int) -> None:
     if sys.platform == "linux":
         import ctypes
 
-        if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):  # musl has none.
-            mallopt(_MMAP_THRESHOLD, _LARGEST_KEPT_BLOCK)
-            mallopt(_TRIM_THRESHOLD, _MOST_KEPT)
-            mallopt(_ARENA_MAX, 1)
+        if function := getattr(ctypes.CDLL(None), name, None):  # musl has neither.
+            function(*arguments)

@@ -1,6 +1,5 @@
 """The open connections to servers, who owns each, and when it ends."""
 
-import gc
 import secrets
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -19,6 +18,7 @@ from mcp_gateway.fronts.http.wire import Rejected
 from mcp_gateway.gateway import Client, Connection, Gateway
 from mcp_gateway.logs import log
 from mcp_gateway.relay.param_headers import CheckParams
+from mcp_gateway.system import memory
 
 Kind = Literal["sse", "streamable", "stateless"]
 
@@ -189,4 +189,4 @@ class Sessions:
         self._uncollected += 1
         if self._uncollected > max(len(self._by_id), _FEWEST_WORTH_COLLECTING):
             self._uncollected = 0
-            gc.collect()
+            memory.give_back()
