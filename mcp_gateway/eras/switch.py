@@ -122,17 +122,24 @@ class EraSwitch:
         return None
 
     async def _probe_child(self, request: Json, channel: Channel) -> Json | None:
+        has_tried = False
         async with open_background() as race:
 
             async def try_handshake() -> None:
+                nonlocal has_tried
                 await anyio.sleep(_PROBE_SECONDS)
+                has_tried = True
                 # A child that is only slow to start answers the probe first.
                 with suppress(GatewayError):  # The probe's own failure is the one to report.
                     if await self._open_bridge(request):
                         race.close()
 
             race.spawn(try_handshake)
-            return await self._server.exchange(request, channel)
+            response = await self._server.exchange(request, channel)
+            if has_tried and not _shows_stateless(response):
+                # It is about to accept that handshake, and may not accept another.
+                self._server.start_over()
+            return response
         return None
 
     async def _bridge(self, request: Json) -> None:

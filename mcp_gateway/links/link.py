@@ -248,11 +248,10 @@ class Link:
             del self._questions[request["id"]]
 
     def _receive_cancellation(self, request_id: object) -> None:
+        call = self._calls.with_id(request_id)
         if question := self._questions.get(as_id(request_id)):
             question.cancel()
-        elif (call := self._calls.with_id(request_id)) and call.request[
-            "method"
-        ] == messages.LISTEN:
+        elif call and call.request["method"] == messages.LISTEN:
             ended = {"_meta": {messages.SUBSCRIPTION_ID: request_id}}
             call.finish(messages.result_response(call.request, ended))
 

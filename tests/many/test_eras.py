@@ -152,6 +152,17 @@ def test_a_server_that_ignores_the_probe_or_dies_of_it_is_bridged(lab, reaction)
     assert lab.run("stateless", servers={"s": server}, hub=ALWAYS).tool_names() == ["act"]
 
 
+def test_a_child_that_refuses_the_probe_late_gets_only_one_handshake(lab):
+    once = {"initialize": [{"release": "late"}, {"stop": None}]}
+    probe = [{"define": once}, {"wait": "late"}, {"error": {"code": -32601, "message": "No"}}]
+    config = lab.config(servers={"s": scripted("--lax", answers={"server/discover": probe})})
+    agent = lab.attach("-c", config, era="stateless")
+    assert "error" in agent.open()
+    agent.era = "handshake"
+    agent.open()
+    assert len(agent.report({"seen": "initialize"})["seen"]) == 1
+
+
 def test_a_question_asked_outside_a_call_is_held_for_the_next(lab):
     answers = {"tools/list": [{"ask_later": {"method": "roots/list"}}]}
     agent = lab.run("stateless", servers={"s": old_server(answers=answers)}, hub=ALWAYS)
