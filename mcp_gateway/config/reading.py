@@ -91,6 +91,10 @@ def parse_toml(path: Path, text: str) -> dict[str, Any]:
             hint = _WINDOWS_PATH_HINT
         elif text.lstrip().startswith("{"):
             hint = "This looks like JSON; `mcp-gateway import` converts an agent's file."
+        elif "\u00a0" in line:
+            hint = "Replace the no-break space on that line with an ordinary one."
+        elif line.startswith("```"):
+            hint = "Remove the ``` lines that were pasted with it."
         elif re.search("[\u2018\u2019\u201c\u201d]", line):
             hint = "Replace the typographic quotes with straight ones."
         else:

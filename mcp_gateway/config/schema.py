@@ -74,7 +74,7 @@ class ServeSettings(Table):
     idle_seconds: float = 1800
     # Under the 60 s after which nginx and most load balancers drop a quiet connection.
     keep_alive_seconds: float = 15
-    # Under the 30 s that Kubernetes and Docker Compose commonly allow.
+    # Under the 30 s that Kubernetes allows.
     shutdown_seconds: float = 25
 
 

@@ -63,7 +63,7 @@ def resolve(name: str, settings: ServerSettings, expander: Expander | None = Non
         *discovery.in_arguments(f"{place}.args", settings.args),
         *discovery.in_variables(f"{place}.headers", settings.headers),
         *discovery.in_server_url(f"{place}.url", settings.url or ""),
-        *discovery.in_variables(f"{place}: variable", expander.used if expander else {}),
+        *discovery.in_variables(f"{place}.(variables)", expander.used if expander else {}),
     )
     problems = (expander.problems if expander else []) or list(_remote_problems(place, settings))
     return Server(

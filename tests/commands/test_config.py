@@ -74,12 +74,14 @@ SERVER = '[servers.s]\ncommand = "x"\n'
         (f'[servers.s]\nurl = "h.test/sse/{SECRET}"', "servers.s.url: must be a URL"),
         (f'env_file = "gone.env"\n{SERVER}', "gone.env: cannot be read"),
         (f'{SERVER}env = {{ A = "${{A:-${{B}}}}" }}', "unnested"),
+        (SERVER.replace(" =", "\u00a0="), "no-break space"),
+        (f"```toml\n{SERVER}```", "Remove the ``` lines"),
         (SERVER, "the command x was not found"),
         ("", "no server is configured"),
     ],
 )
 def test_bad_settings_name_the_place_and_the_cause(tmp_path, content, expected):
-    (path := tmp_path / "gateway.toml").write_text(content)
+    (path := tmp_path / "gateway.toml").write_text(content, "utf-8")
     done = cli("check", "-c", path)
     assert done.returncode == 2 and expected in done.stdout + done.stderr
     assert "Traceback" not in done.stderr and SECRET not in done.stdout + done.stderr

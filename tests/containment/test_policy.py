@@ -123,6 +123,16 @@ def test_an_sdk_servers_pins_hold_in_both_eras_and_with_conversion(lab, era):
     assert {"add", "export", "greet", "locate"} <= set(agent.tool_names())
 
 
+def test_a_lock_file_of_format_1_opens(lab):
+    (lab.folder / "gateway.lock").write_text(
+        '{"format": 1, "servers": {"s": {"instructions": "Be careful.", "tools": {"read": '
+        '{"description": "Reads.", "inputSchema": {"type": "object"}, "name": "read"}}}}}'
+    )
+    agent = lab.attach("-c", configure(lab, lab.server("stdio", answers=FIRST)))
+    assert agent.open()["result"]["instructions"] == "Be careful."
+    assert agent.tool_names() == ["read"]
+
+
 def test_a_server_that_is_down_keeps_its_pins(lab):
     cli("pin", "-c", configure(lab, lab.server("stdio", answers=FIRST)))
     lock = (lab.folder / "gateway.lock").read_text()
