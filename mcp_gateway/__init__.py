@@ -6,16 +6,16 @@ The public API is the names in `__all__` and `mcp_gateway.providers`. The rest i
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from mcp_gateway.version import __version__
+from mcp_gateway.core.version import __version__
 
 if TYPE_CHECKING:
-    from mcp_gateway.errors import GatewayError
+    from mcp_gateway.core.errors import GatewayError
     from mcp_gateway.library import clean_result
     from mcp_gateway.middleware import GatewayMiddleware
 else:
     # Imported on first use: the middleware needs the SDK, which is slow to load.
     _HOMES = {
-        "GatewayError": "errors",
+        "GatewayError": "core.errors",
         "clean_result": "library",
         "GatewayMiddleware": "middleware",
     }

@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from mcp_gateway.cleaning.rules import Report
-from mcp_gateway.errors import ConfigError
-from mcp_gateway.logs import log
-from mcp_gateway.protocol.codec import encode_framed
+from mcp_gateway.core.codec import encode_framed
+from mcp_gateway.core.errors import ConfigError
+from mcp_gateway.core.logs import log
 
 FORMAT = 1
 

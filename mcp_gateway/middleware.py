@@ -11,9 +11,9 @@ from pydantic import BaseModel, ValidationError
 
 from mcp_gateway.cleaning.cleaner import Cleaner
 from mcp_gateway.cleaning.rules import Rules
-from mcp_gateway.errors import GatewayError, Refused
+from mcp_gateway.core.errors import GatewayError, Refused
+from mcp_gateway.core.messages import INTERNAL_ERROR, INVALID_PARAMS, Json, text_block
 from mcp_gateway.library import redactor_for
-from mcp_gateway.protocol.messages import INTERNAL_ERROR, INVALID_PARAMS, Json, text_block
 from mcp_gateway.secrets import discovery
 from mcp_gateway.secrets.write_back import MaskMemory
 

@@ -9,7 +9,7 @@ from tomlkit.exceptions import TOMLKitError
 
 from mcp_gateway.agents import jsonc, toml
 from mcp_gateway.config import reading
-from mcp_gateway.errors import ConfigError
+from mcp_gateway.core.errors import ConfigError
 
 _BOM = "\ufeff"
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mcp_gateway.errors import ConfigError
+from mcp_gateway.core.errors import ConfigError
 
 # In each syntax, `name` is an environment variable and `other` is something only the agent knows.
 _NAME = r"(?P<name>[A-Za-z_][A-Za-z0-9_]*)"

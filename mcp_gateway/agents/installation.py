@@ -11,7 +11,7 @@ from mcp_gateway.agents import backups, document, entries, wrapping
 from mcp_gateway.agents.document import Document
 from mcp_gateway.agents.entries import Entry, Remote, Unsupported
 from mcp_gateway.agents.formats import CLAUDE_DESKTOP, Format
-from mcp_gateway.errors import ConfigError
+from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.system.files import write_atomically
 
 # The entry that serves a gateway.toml.

@@ -2,10 +2,10 @@
 
 from mcp_gateway.cleaning.rules import Report, Rules
 from mcp_gateway.cleaning.walk import Walk
-from mcp_gateway.errors import Refused
-from mcp_gateway.protocol import shapes
-from mcp_gateway.protocol.codec import encode
-from mcp_gateway.protocol.messages import LISTEN, Json, field, replaced, strings
+from mcp_gateway.core import shapes
+from mcp_gateway.core.codec import encode
+from mcp_gateway.core.errors import Refused
+from mcp_gateway.core.messages import LISTEN, Json, field, replaced, strings
 from mcp_gateway.secrets.redactor import PLACEHOLDER
 
 MASKED_NOTE = (

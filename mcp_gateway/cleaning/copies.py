@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable
 
-from mcp_gateway.protocol.messages import Json
+from mcp_gateway.core.messages import Json
 
 # One file's original URI, type and bytes, each with its new value.
 Changes = list[tuple[str, str]]

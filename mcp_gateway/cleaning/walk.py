@@ -7,10 +7,10 @@ from mcp_gateway.cleaning import resources
 from mcp_gateway.cleaning.copies import Changes, Copies
 from mcp_gateway.cleaning.resources import CleanFile
 from mcp_gateway.cleaning.rules import Report, Rules
-from mcp_gateway.errors import LimitExceeded
-from mcp_gateway.protocol import shapes
-from mcp_gateway.protocol.messages import Json, field, text_block, without
-from mcp_gateway.protocol.shapes import Holds, Shape
+from mcp_gateway.core import shapes
+from mcp_gateway.core.errors import LimitExceeded
+from mcp_gateway.core.messages import Json, field, text_block, without
+from mcp_gateway.core.shapes import Holds, Shape
 
 
 class Walk:

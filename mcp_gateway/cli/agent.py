@@ -8,15 +8,15 @@ from typing import TypeVar
 
 import anyio
 
-from mcp_gateway.background import open_background
 from mcp_gateway.config.resolved import Server
-from mcp_gateway.errors import GatewayError
-from mcp_gateway.exchange import Channel, Notify
+from mcp_gateway.core import messages
+from mcp_gateway.core.background import open_background
+from mcp_gateway.core.errors import GatewayError
+from mcp_gateway.core.exchange import Channel, Notify
+from mcp_gateway.core.framing import Parsed
+from mcp_gateway.core.messages import Json, field, objects
 from mcp_gateway.fronts.dispatcher import Dispatcher
 from mcp_gateway.gateway import Client, Connection, Gateway
-from mcp_gateway.protocol import messages
-from mcp_gateway.protocol.framing import Parsed
-from mcp_gateway.protocol.messages import Json, field, objects
 from mcp_gateway.system import loop
 
 T = TypeVar("T")

@@ -6,9 +6,9 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from mcp_gateway.errors import ConfigError
-from mcp_gateway.logs import printable
-from mcp_gateway.version import __version__
+from mcp_gateway.core.errors import ConfigError
+from mcp_gateway.core.logs import printable
+from mcp_gateway.core.version import __version__
 
 COMMANDS = {
     "run": "Serve one agent on standard input and output.",

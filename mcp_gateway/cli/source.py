@@ -6,11 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
-from mcp_gateway import logs
 from mcp_gateway.config import load
 from mcp_gateway.config.files import Deliver
 from mcp_gateway.config.resolved import Config
-from mcp_gateway.errors import ConfigError
+from mcp_gateway.core import logs
+from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.gateway import Gateway
 
 

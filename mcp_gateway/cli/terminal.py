@@ -12,8 +12,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from mcp_gateway.logs import printable
-from mcp_gateway.protocol.codec import encode
+from mcp_gateway.core.codec import encode
+from mcp_gateway.core.logs import printable
 
 
 def show(text: str = "", style: str = "") -> None:

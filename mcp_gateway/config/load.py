@@ -15,7 +15,7 @@ from mcp_gateway.config.prefixes import check_prefixes
 from mcp_gateway.config.resolved import Config, Server
 from mcp_gateway.config.schema import ServerSettings, Settings
 from mcp_gateway.config.variables import Expander
-from mcp_gateway.errors import ConfigError
+from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.secrets import discovery
 from mcp_gateway.secrets.discovery import Finding
 from mcp_gateway.system.folders import config_folder

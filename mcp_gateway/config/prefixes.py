@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 
 from mcp_gateway.config.resolved import Server
-from mcp_gateway.errors import ConfigError
-from mcp_gateway.protocol.tool_names import SHORTEST_TAIL
+from mcp_gateway.core.errors import ConfigError
+from mcp_gateway.core.tool_names import SHORTEST_TAIL
 
 _PREFIX = re.compile(r"(?:[A-Za-z0-9-]+(?:_[A-Za-z0-9-]+)*)?")
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from mcp_gateway.config.schema import Settings
-from mcp_gateway.errors import ConfigError
+from mcp_gateway.core.errors import ConfigError
 
 _WINDOWS_PATH_HINT = (
     "In double quotes a backslash starts an escape. "

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mcp_gateway.config.schema import ServerSettings, Settings
-from mcp_gateway.protocol.tool_names import public_name
+from mcp_gateway.core.tool_names import public_name
 from mcp_gateway.secrets.discovery import Finding
 from mcp_gateway.secrets.redactor import Redactor
 

@@ -6,7 +6,7 @@ from typing import Literal
 from mcp_gateway.cleaning.rules import DEFAULT_BLOCKS, DEFAULT_DEPTH
 from mcp_gateway.config.files import FileSettings
 from mcp_gateway.config.table import Table
-from mcp_gateway.protocol.framing import Bounds
+from mcp_gateway.core.framing import Bounds
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from mcp_gateway.config.resolved import Server
 from mcp_gateway.config.schema import ServerSettings
 from mcp_gateway.config.variables import Expander
-from mcp_gateway.errors import ConfigError
+from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.secrets import discovery
 from mcp_gateway.system.processes import minimal_environment
 

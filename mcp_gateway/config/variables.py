@@ -6,7 +6,7 @@ from dataclasses import fields, replace
 from typing import Any, TypeVar
 
 from mcp_gateway.config.table import Table
-from mcp_gateway.errors import ConfigError
+from mcp_gateway.core.errors import ConfigError
 
 T = TypeVar("T")
 

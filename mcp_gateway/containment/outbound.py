@@ -1,9 +1,9 @@
 """Keeping one server's credentials from another, which could talk an agent into sending them."""
 
 from mcp_gateway.config.resolved import Config, Server
-from mcp_gateway.errors import Refused
-from mcp_gateway.protocol.codec import encode
-from mcp_gateway.protocol.messages import Json
+from mcp_gateway.core.codec import encode
+from mcp_gateway.core.errors import Refused
+from mcp_gateway.core.messages import Json
 from mcp_gateway.secrets.redactor import KnownValues
 
 

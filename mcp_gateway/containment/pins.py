@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from mcp_gateway.config.reading import read_text
-from mcp_gateway.errors import ConfigError
-from mcp_gateway.protocol import messages
-from mcp_gateway.protocol.codec import encode
-from mcp_gateway.protocol.messages import Json
+from mcp_gateway.core import messages
+from mcp_gateway.core.codec import encode
+from mcp_gateway.core.errors import ConfigError
+from mcp_gateway.core.messages import Json
 
 FORMAT = 1
 

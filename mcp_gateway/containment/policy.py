@@ -4,16 +4,16 @@ from collections.abc import Callable
 from fnmatch import fnmatchcase
 from functools import partial
 
-from mcp_gateway.bounded import BoundedTable
 from mcp_gateway.cleaning.cleaner import Cleaner
 from mcp_gateway.config.resolved import Server
 from mcp_gateway.config.schema import Limits
 from mcp_gateway.containment.pins import LockFile, Pins, definition
-from mcp_gateway.errors import ConfigError, GatewayError, Withheld
-from mcp_gateway.exchange import Channel, Connect
-from mcp_gateway.logs import log
-from mcp_gateway.protocol import messages
-from mcp_gateway.protocol.messages import LISTS, Json, field, objects, replaced
+from mcp_gateway.core import messages
+from mcp_gateway.core.bounded import BoundedTable
+from mcp_gateway.core.errors import ConfigError, GatewayError, Withheld
+from mcp_gateway.core.exchange import Channel, Connect
+from mcp_gateway.core.logs import log
+from mcp_gateway.core.messages import LISTS, Json, field, objects, replaced
 from mcp_gateway.relay.pages import check_length, list_all
 
 _MAX_OPEN_LISTS = 64

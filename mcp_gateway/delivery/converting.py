@@ -9,15 +9,15 @@ from functools import partial
 
 import anyio
 
+from mcp_gateway.core import messages, shapes
+from mcp_gateway.core.errors import GatewayError, InvalidParams, MethodNotFound
+from mcp_gateway.core.exchange import Channel, Notify, Upstream
+from mcp_gateway.core.messages import LISTS, Json, field, objects, replaced, without
 from mcp_gateway.delivery import payloads, tool
 from mcp_gateway.delivery.agents import Agent
 from mcp_gateway.delivery.presenter import Presenter
 from mcp_gateway.delivery.recipient import Recipient
-from mcp_gateway.errors import GatewayError, InvalidParams, MethodNotFound
-from mcp_gateway.exchange import Channel, Notify, Upstream
 from mcp_gateway.files import blobs
-from mcp_gateway.protocol import messages, shapes
-from mcp_gateway.protocol.messages import LISTS, Json, field, objects, replaced, without
 from mcp_gateway.relay.pages import list_all
 
 _GREETINGS = ("initialize", "server/discover")

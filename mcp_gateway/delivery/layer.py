@@ -5,12 +5,12 @@ from __future__ import annotations
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
+from mcp_gateway.core import messages
+from mcp_gateway.core.exchange import Channel, Connect, Notify
+from mcp_gateway.core.messages import Json, field, replaced
 from mcp_gateway.delivery.agents import Agent, agent_for
 from mcp_gateway.delivery.recipient import Recipient
 from mcp_gateway.delivery.store import URI_PREFIX
-from mcp_gateway.exchange import Channel, Connect, Notify
-from mcp_gateway.protocol import messages
-from mcp_gateway.protocol.messages import Json, field, replaced
 
 if TYPE_CHECKING:
     from mcp_gateway.delivery.converting import Converting

@@ -6,6 +6,9 @@ from typing import TypeVar
 
 import anyio
 
+from mcp_gateway.core.errors import InvalidParams
+from mcp_gateway.core.logs import log
+from mcp_gateway.core.messages import Json, field, text_block
 from mcp_gateway.delivery import tool
 from mcp_gateway.delivery.agents import Agent
 from mcp_gateway.delivery.recipient import Recipient
@@ -14,10 +17,7 @@ from mcp_gateway.documents.conversion import Conversion, Document, image_block
 from mcp_gateway.documents.file import File, file_in, is_file
 from mcp_gateway.documents.jobs import View
 from mcp_gateway.documents.parts import Part, Size
-from mcp_gateway.errors import InvalidParams
 from mcp_gateway.files import blobs
-from mcp_gateway.logs import log
-from mcp_gateway.protocol.messages import Json, field, text_block
 from mcp_gateway.secrets.redactor import PLACEHOLDER
 from mcp_gateway.system import cache
 

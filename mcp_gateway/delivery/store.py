@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
-from mcp_gateway.bounded import BoundedTable
-from mcp_gateway.errors import InvalidParams
+from mcp_gateway.core.bounded import BoundedTable
+from mcp_gateway.core.errors import InvalidParams
 from mcp_gateway.files.handles import SCHEME
 
 if TYPE_CHECKING:

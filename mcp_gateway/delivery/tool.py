@@ -4,8 +4,8 @@ import json
 from collections.abc import Container
 from itertools import count
 
-from mcp_gateway.errors import InvalidParams
-from mcp_gateway.protocol.messages import Json
+from mcp_gateway.core.errors import InvalidParams
+from mcp_gateway.core.messages import Json
 
 NAME = "gateway_read_file"
 _CHOICES = {

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from msgspec import DecodeError, msgpack
 
+from mcp_gateway.core.messages import Json, text_block
 from mcp_gateway.documents import markdown, masking, parts
 from mcp_gateway.documents.file import File
 from mcp_gateway.documents.jobs import Block, Extract, Image, Job, Kind, Outcome, Unreadable, View
@@ -12,7 +13,6 @@ from mcp_gateway.documents.limits import ConversionLimits
 from mcp_gateway.documents.parts import Part, Size
 from mcp_gateway.files import blobs, media_types
 from mcp_gateway.files.identify import looks_like_text
-from mcp_gateway.protocol.messages import Json, text_block
 from mcp_gateway.secrets.redactor import Redactor
 from mcp_gateway.system.workers import run_worker
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from mcp_gateway.core.codec import encode
 from mcp_gateway.documents.markdown import Passage
-from mcp_gateway.protocol.codec import encode
 
 
 @dataclass(frozen=True, slots=True)

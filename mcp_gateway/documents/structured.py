@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from msgspec import json
 
-from mcp_gateway.protocol import codec
-from mcp_gateway.protocol.messages import Json, field, map_strings, objects, strings, text_block
+from mcp_gateway.core import codec
+from mcp_gateway.core.messages import Json, field, map_strings, objects, strings, text_block
 
 _COPY = "[the file's content is given separately]"
 # Base64 shorter than this could be part of other text by chance.

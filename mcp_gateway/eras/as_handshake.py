@@ -4,12 +4,12 @@ import uuid
 
 import anyio
 
-from mcp_gateway.background import Background
-from mcp_gateway.errors import GatewayError
-from mcp_gateway.exchange import Channel, Upstream
-from mcp_gateway.protocol import messages
-from mcp_gateway.protocol.codec import encode
-from mcp_gateway.protocol.messages import Json, field, objects, without
+from mcp_gateway.core import messages
+from mcp_gateway.core.background import Background
+from mcp_gateway.core.codec import encode
+from mcp_gateway.core.errors import GatewayError
+from mcp_gateway.core.exchange import Channel, Upstream
+from mcp_gateway.core.messages import Json, field, objects, without
 from mcp_gateway.relay.subscriptions import keep_listening, listen_filter
 
 # A server that never stops asking must not keep a call alive for ever.

@@ -5,12 +5,12 @@ from contextlib import suppress
 
 import anyio
 
-from mcp_gateway.background import Background, InFlight
+from mcp_gateway.core import messages
+from mcp_gateway.core.background import Background, InFlight
+from mcp_gateway.core.errors import GatewayError, MethodNotFound, Unavailable
+from mcp_gateway.core.exchange import Channel
+from mcp_gateway.core.messages import Json, field, replaced, request_meta, without
 from mcp_gateway.eras.questions import Questions
-from mcp_gateway.errors import GatewayError, MethodNotFound, Unavailable
-from mcp_gateway.exchange import Channel
-from mcp_gateway.protocol import messages
-from mcp_gateway.protocol.messages import Json, field, replaced, request_meta, without
 from mcp_gateway.relay import subscriptions
 from mcp_gateway.relay.supervisor import Supervisor
 

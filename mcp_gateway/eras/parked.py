@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 
 import anyio
 
-from mcp_gateway.exchange import Channel
-from mcp_gateway.protocol import messages
-from mcp_gateway.protocol.messages import Json, error_response, replaced, request_meta
+from mcp_gateway.core import messages
+from mcp_gateway.core.exchange import Channel
+from mcp_gateway.core.messages import Json, error_response, replaced, request_meta
 
 
 @dataclass(eq=False)

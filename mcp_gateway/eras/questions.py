@@ -11,12 +11,12 @@ from functools import partial
 
 import anyio
 
-from mcp_gateway.background import Background
+from mcp_gateway.core import messages
+from mcp_gateway.core.background import Background
+from mcp_gateway.core.errors import GatewayError, InvalidParams
+from mcp_gateway.core.exchange import Channel
+from mcp_gateway.core.messages import Json, field
 from mcp_gateway.eras.parked import ParkedCall, Question
-from mcp_gateway.errors import GatewayError, InvalidParams
-from mcp_gateway.exchange import Channel
-from mcp_gateway.protocol import messages
-from mcp_gateway.protocol.messages import Json, field
 from mcp_gateway.relay.subscriptions import Exchange
 
 # By then a server has asked all that it asks at once, and is waiting. Others may have their turn.

@@ -5,13 +5,13 @@ from contextlib import suppress
 
 import anyio
 
-from mcp_gateway.background import Background, open_background
+from mcp_gateway.core import messages
+from mcp_gateway.core.background import Background, open_background
+from mcp_gateway.core.errors import GatewayError, Unavailable
+from mcp_gateway.core.exchange import Channel, Upstream
+from mcp_gateway.core.messages import Json, field
 from mcp_gateway.eras.as_handshake import AsHandshake
 from mcp_gateway.eras.as_stateless import AsStateless
-from mcp_gateway.errors import GatewayError, Unavailable
-from mcp_gateway.exchange import Channel, Upstream
-from mcp_gateway.protocol import messages
-from mcp_gateway.protocol.messages import Json, field
 from mcp_gateway.relay.supervisor import Supervisor
 
 # Some children of the handshake era never answer a request that comes before the handshake.

@@ -5,8 +5,8 @@ import os
 import re
 from urllib.parse import quote
 
-from mcp_gateway.bounded import BoundedTable
-from mcp_gateway.errors import InvalidParams
+from mcp_gateway.core.bounded import BoundedTable
+from mcp_gateway.core.errors import InvalidParams
 
 SCHEME = "mcp-gateway:"
 

@@ -12,14 +12,14 @@ from typing import Any
 
 import anyio
 
-from mcp_gateway.background import InFlight
-from mcp_gateway.errors import GatewayError, Refused, Unavailable
-from mcp_gateway.exchange import Channel, Notify
+from mcp_gateway.core import messages
+from mcp_gateway.core.background import InFlight
+from mcp_gateway.core.errors import GatewayError, Refused, Unavailable
+from mcp_gateway.core.exchange import Channel, Notify
+from mcp_gateway.core.framing import Frame, Parsed, Unreadable
+from mcp_gateway.core.logs import log
+from mcp_gateway.core.messages import Json, RequestId, as_id, error_response, field
 from mcp_gateway.gateway import Connection
-from mcp_gateway.logs import log
-from mcp_gateway.protocol import messages
-from mcp_gateway.protocol.framing import Frame, Parsed, Unreadable
-from mcp_gateway.protocol.messages import Json, RequestId, as_id, error_response, field
 
 # What a frame asks for: run it to get the response to send, if there is one.
 Job = Callable[[], Awaitable[Any]]

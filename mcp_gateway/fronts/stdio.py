@@ -2,11 +2,11 @@
 
 import anyio
 
-from mcp_gateway.background import InFlight, open_background
+from mcp_gateway.core.background import InFlight, open_background
+from mcp_gateway.core.codec import encode_framed
+from mcp_gateway.core.framing import LineFramer
 from mcp_gateway.fronts.dispatcher import Dispatcher, run_counted
 from mcp_gateway.gateway import Client, Connection, Gateway
-from mcp_gateway.protocol.codec import encode_framed
-from mcp_gateway.protocol.framing import LineFramer
 from mcp_gateway.system.loop import on_stop_signal
 from mcp_gateway.system.pipes import standard_streams
 

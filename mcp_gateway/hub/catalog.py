@@ -5,14 +5,14 @@ from math import inf
 
 import anyio
 
-from mcp_gateway.errors import InvalidParams, ResourceNotFound
+from mcp_gateway.core import messages, shapes, tool_names
+from mcp_gateway.core.errors import InvalidParams, ResourceNotFound
+from mcp_gateway.core.logs import log
+from mcp_gateway.core.messages import LISTS, Json, field, objects
+from mcp_gateway.core.shapes import Holds
 from mcp_gateway.hub import merge
 from mcp_gateway.hub.directory import Directory
 from mcp_gateway.hub.member import Member
-from mcp_gateway.logs import log
-from mcp_gateway.protocol import messages, shapes, tool_names
-from mcp_gateway.protocol.messages import LISTS, Json, field, objects
-from mcp_gateway.protocol.shapes import Holds
 
 _RESOURCE_LISTS = ("resources/list", "resources/templates/list")
 # How long a finished result may wait for other servers' lists.

@@ -6,8 +6,8 @@ server's resource at the same URI is shown as a handle, which names its server.
 
 from collections.abc import Mapping
 
-from mcp_gateway.bounded import BoundedTable
 from mcp_gateway.cleaning.resources import link_handle
+from mcp_gateway.core.bounded import BoundedTable
 from mcp_gateway.files import handles
 from mcp_gateway.hub.member import Member
 

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 import anyio
 
 from mcp_gateway.config.schema import HubSettings
+from mcp_gateway.core import messages
+from mcp_gateway.core.logs import log
+from mcp_gateway.core.messages import Json, field
 from mcp_gateway.hub import merge
 from mcp_gateway.hub.member import Fetch, Member
-from mcp_gateway.logs import log
-from mcp_gateway.protocol import messages
-from mcp_gateway.protocol.messages import Json, field
 
 # opencode gives up after as little as 5 s.
 _DEFAULT_WAIT_SECONDS = 3

@@ -9,17 +9,17 @@ from itertools import count
 
 import anyio
 
-from mcp_gateway.background import Background, open_background
-from mcp_gateway.bounded import BoundedTable
 from mcp_gateway.cleaning.rules import Rules
 from mcp_gateway.config.schema import Settings
-from mcp_gateway.errors import GatewayError, InvalidParams, MethodNotFound
-from mcp_gateway.exchange import Channel, Connect
+from mcp_gateway.core import messages
+from mcp_gateway.core.background import Background, open_background
+from mcp_gateway.core.bounded import BoundedTable
+from mcp_gateway.core.errors import GatewayError, InvalidParams, MethodNotFound
+from mcp_gateway.core.exchange import Channel, Connect
+from mcp_gateway.core.messages import Json, RequestId, as_id, field, replaced, request_meta
 from mcp_gateway.hub.catalog import Catalog
 from mcp_gateway.hub.greeting import Greeter
 from mcp_gateway.hub.member import Member
-from mcp_gateway.protocol import messages
-from mcp_gateway.protocol.messages import Json, RequestId, as_id, field, replaced, request_meta
 from mcp_gateway.relay import subscriptions
 
 # What is sent to every server should arrive before the agent's next call, but not hold it up.

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 
 import anyio
 
-from mcp_gateway.background import Background, back_off
 from mcp_gateway.cleaning.rules import Rules
 from mcp_gateway.config.schema import Limits
-from mcp_gateway.errors import GatewayError, Unavailable
-from mcp_gateway.exchange import Channel, Upstream
-from mcp_gateway.logs import log
-from mcp_gateway.protocol import messages
-from mcp_gateway.protocol.messages import Json
+from mcp_gateway.core import messages
+from mcp_gateway.core.background import Background, back_off
+from mcp_gateway.core.errors import GatewayError, Unavailable
+from mcp_gateway.core.exchange import Channel, Upstream
+from mcp_gateway.core.logs import log
+from mcp_gateway.core.messages import Json
 from mcp_gateway.relay.pages import list_all
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from mcp_gateway.protocol import messages
-from mcp_gateway.protocol.messages import Json, field
+from mcp_gateway.core import messages
+from mcp_gateway.core.messages import Json, field
 
 # What a server that has yet to answer may turn out to offer. It cannot be added later.
 _ANYTHING: Json = {

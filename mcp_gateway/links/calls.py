@@ -5,12 +5,11 @@ from itertools import count
 
 import anyio
 
-from mcp_gateway.bounded import BoundedTable
-from mcp_gateway.errors import GatewayError
-from mcp_gateway.exchange import Channel
-from mcp_gateway.links.rate import Rate
-from mcp_gateway.protocol import messages
-from mcp_gateway.protocol.messages import (
+from mcp_gateway.core import messages
+from mcp_gateway.core.bounded import BoundedTable
+from mcp_gateway.core.errors import GatewayError
+from mcp_gateway.core.exchange import Channel
+from mcp_gateway.core.messages import (
     SUBSCRIPTION_ID,
     Json,
     RequestId,
@@ -19,6 +18,7 @@ from mcp_gateway.protocol.messages import (
     replaced,
     request_meta,
 )
+from mcp_gateway.links.rate import Rate
 
 # How far an agent may fall behind on one call's notifications. Waiting for it instead would hold
 # up every other call on the link.

@@ -8,7 +8,7 @@ import anyio
 import httpx2
 
 from mcp_gateway.containment.addresses import Network, is_permitted
-from mcp_gateway.errors import Unavailable
+from mcp_gateway.core.errors import Unavailable
 
 
 class CheckedTransport(httpx2.AsyncBaseTransport):

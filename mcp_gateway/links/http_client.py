@@ -17,17 +17,17 @@ import httpx2
 
 from mcp_gateway.config.resolved import Server
 from mcp_gateway.config.schema import InlineSettings
-from mcp_gateway.errors import Unavailable
+from mcp_gateway.core.errors import Unavailable
+from mcp_gateway.core.events import Endpoint, EventFramer
+from mcp_gateway.core.framing import Bounds, Frame, FrameBuffer, Parsed, Unreadable
+from mcp_gateway.core.messages import field
+from mcp_gateway.core.version import __version__
 from mcp_gateway.links.dialing import CheckedTransport
 from mcp_gateway.login import stored
 from mcp_gateway.login.auth import StoredLogin
-from mcp_gateway.protocol.events import Endpoint, EventFramer
-from mcp_gateway.protocol.framing import Bounds, Frame, FrameBuffer, Parsed, Unreadable
-from mcp_gateway.protocol.messages import field
 from mcp_gateway.secrets.discovery import MIN_SECRET_LENGTH
 from mcp_gateway.secrets.redactor import Redactor
 from mcp_gateway.secrets.tokens import is_plain_words
-from mcp_gateway.version import __version__
 
 # Reads have no limit here: a stream may be quiet for hours, and each call has its own deadline.
 _TIMEOUT = httpx2.Timeout(None, connect=15)

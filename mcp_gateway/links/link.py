@@ -6,17 +6,17 @@ from math import inf
 
 import anyio
 
-from mcp_gateway.background import Background
-from mcp_gateway.errors import GatewayError, LimitExceeded, NotDelivered, Unavailable
-from mcp_gateway.exchange import Channel
+from mcp_gateway.core import messages
+from mcp_gateway.core.background import Background
+from mcp_gateway.core.codec import encode
+from mcp_gateway.core.errors import GatewayError, LimitExceeded, NotDelivered, Unavailable
+from mcp_gateway.core.exchange import Channel
+from mcp_gateway.core.framing import Frame, Unreadable
+from mcp_gateway.core.messages import Json, RequestId, as_id, error_response, field
 from mcp_gateway.links.calls import Call, Calls
 from mcp_gateway.links.rate import Rate
 from mcp_gateway.links.stderr import Diagnostics
 from mcp_gateway.links.transport import Transport
-from mcp_gateway.protocol import messages
-from mcp_gateway.protocol.codec import encode
-from mcp_gateway.protocol.framing import Frame, Unreadable
-from mcp_gateway.protocol.messages import Json, RequestId, as_id, error_response, field
 
 # For a message that nobody waits on, to a server that may have stopped reading.
 _SEND_SECONDS = 10

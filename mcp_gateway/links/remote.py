@@ -6,16 +6,16 @@ from typing import NoReturn
 
 import anyio
 
-from mcp_gateway.background import InFlight, open_background
 from mcp_gateway.config.resolved import Server
 from mcp_gateway.config.schema import Settings
-from mcp_gateway.errors import Unavailable
+from mcp_gateway.core.background import InFlight, open_background
+from mcp_gateway.core.errors import Unavailable
+from mcp_gateway.core.framing import Parsed
+from mcp_gateway.core.messages import METHOD_NOT_FOUND, Json, error_response
 from mcp_gateway.links.http_client import HttpClient
 from mcp_gateway.links.sse import Sse
 from mcp_gateway.links.streamable import NotStreamable, Streamable
 from mcp_gateway.links.transport import Receive, Reply
-from mcp_gateway.protocol.framing import Parsed
-from mcp_gateway.protocol.messages import METHOD_NOT_FOUND, Json, error_response
 from mcp_gateway.secrets.redactor import Redactor
 
 # When one request finds the session gone, the others get this long to find out the same, which

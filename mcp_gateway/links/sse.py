@@ -7,14 +7,14 @@ from urllib.parse import parse_qsl
 import anyio
 import httpx2
 
-from mcp_gateway.errors import GatewayError, NotDelivered, Unavailable
+from mcp_gateway.core import headers as names
+from mcp_gateway.core.codec import encode
+from mcp_gateway.core.errors import GatewayError, NotDelivered, Unavailable
+from mcp_gateway.core.events import EventFramer
+from mcp_gateway.core.framing import Bounds, Parsed
+from mcp_gateway.core.messages import METHOD_NOT_FOUND, Json, error_response
 from mcp_gateway.links.http_client import HttpClient, learn_session, media_type, read_events
 from mcp_gateway.links.transport import Receive, Reply
-from mcp_gateway.protocol import headers as names
-from mcp_gateway.protocol.codec import encode
-from mcp_gateway.protocol.events import EventFramer
-from mcp_gateway.protocol.framing import Bounds, Parsed
-from mcp_gateway.protocol.messages import METHOD_NOT_FOUND, Json, error_response
 from mcp_gateway.secrets import discovery
 from mcp_gateway.secrets.redactor import Redactor
 

@@ -3,7 +3,7 @@
 import time
 from collections import deque
 
-from mcp_gateway.logs import log, printable
+from mcp_gateway.core.logs import log, printable
 from mcp_gateway.secrets.redactor import PLACEHOLDER, Redactor
 from mcp_gateway.system.pipes import Source
 

@@ -7,12 +7,12 @@ from typing import NoReturn
 import anyio
 
 from mcp_gateway.config.resolved import Server
-from mcp_gateway.errors import Unavailable
+from mcp_gateway.core.codec import encode_framed
+from mcp_gateway.core.errors import Unavailable
+from mcp_gateway.core.framing import Bounds, LineFramer
+from mcp_gateway.core.messages import Json
 from mcp_gateway.links.stderr import Diagnostics
 from mcp_gateway.links.transport import Receive, Reply
-from mcp_gateway.protocol.codec import encode_framed
-from mcp_gateway.protocol.framing import Bounds, LineFramer
-from mcp_gateway.protocol.messages import Json
 from mcp_gateway.system import processes
 
 # After the first sign of a child's end, how long the others may take: its exit status, its last

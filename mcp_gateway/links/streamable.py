@@ -7,8 +7,14 @@ from http import HTTPStatus
 import anyio
 import httpx2
 
-from mcp_gateway.background import Background
-from mcp_gateway.errors import GatewayError, NotDelivered, Unavailable
+from mcp_gateway.core import headers as names
+from mcp_gateway.core import messages
+from mcp_gateway.core.background import Background
+from mcp_gateway.core.codec import encode
+from mcp_gateway.core.errors import GatewayError, NotDelivered, Unavailable
+from mcp_gateway.core.events import EventFramer
+from mcp_gateway.core.framing import Bounds, Frame, Parsed
+from mcp_gateway.core.messages import Json, field
 from mcp_gateway.links.http_client import (
     HttpClient,
     learn_session,
@@ -17,12 +23,6 @@ from mcp_gateway.links.http_client import (
     read_frame,
 )
 from mcp_gateway.links.transport import Receive, Reply
-from mcp_gateway.protocol import headers as names
-from mcp_gateway.protocol import messages
-from mcp_gateway.protocol.codec import encode
-from mcp_gateway.protocol.events import EventFramer
-from mcp_gateway.protocol.framing import Bounds, Frame, Parsed
-from mcp_gateway.protocol.messages import Json, field
 from mcp_gateway.secrets.redactor import Redactor
 
 # A stream ends right after its answer, and reading to the end keeps the connection for reuse.

@@ -3,8 +3,8 @@
 from collections.abc import Awaitable, Callable, Mapping
 from typing import NoReturn, Protocol
 
-from mcp_gateway.protocol.framing import Frame
-from mcp_gateway.protocol.messages import Json
+from mcp_gateway.core.framing import Frame
+from mcp_gateway.core.messages import Json
 
 Receive = Callable[[Frame], Awaitable[None]]
 

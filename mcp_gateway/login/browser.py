@@ -8,7 +8,7 @@ from functools import partial
 
 from mcp.client.oauth import OAuthError, PreRegistrationRequiredError, authorize_in_browser
 
-from mcp_gateway.errors import Unavailable
+from mcp_gateway.core.errors import Unavailable
 from mcp_gateway.login import stored
 from mcp_gateway.login.tokens import NewClient, open_login
 from mcp_gateway.secrets.redactor import Redactor

@@ -22,7 +22,7 @@ from mcp.client.oauth import (
 )
 
 from mcp_gateway.config.resolved import Server
-from mcp_gateway.errors import Unavailable
+from mcp_gateway.core.errors import Unavailable
 from mcp_gateway.login import stored
 from mcp_gateway.secrets.redactor import Redactor
 

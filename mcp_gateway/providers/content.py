@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from msgspec import json
 
+from mcp_gateway.core.messages import Json, map_strings
 from mcp_gateway.documents.file import File, file_in
 from mcp_gateway.files import media_types
 from mcp_gateway.library import redactor_for
-from mcp_gateway.protocol.messages import Json, map_strings
 from mcp_gateway.providers.converter import Convert
 from mcp_gateway.providers.formats import AUDIO_FORMATS, Format
 from mcp_gateway.providers.storage import storable

@@ -6,14 +6,14 @@ import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from mcp_gateway.bounded import BoundedTable
+from mcp_gateway.core.bounded import BoundedTable
+from mcp_gateway.core.messages import Json, strings, text_block
 from mcp_gateway.documents.conversion import Conversion, image_block
 from mcp_gateway.documents.file import File
 from mcp_gateway.documents.limits import ConversionLimits
 from mcp_gateway.documents.parts import Size
 from mcp_gateway.files import blobs
 from mcp_gateway.library import redactor_for
-from mcp_gateway.protocol.messages import Json, strings, text_block
 
 # From a file's name, type and bytes to MCP text and image blocks.
 Convert = Callable[[str, str, bytes], Sequence[Mapping[str, Any]]]

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
+from mcp_gateway.core.messages import Json, text_block
 from mcp_gateway.documents.file import File
-from mcp_gateway.protocol.messages import Json, text_block
 
 Provider = Literal["anthropic", "openai-responses", "openai-chat", "compatible", "compatible-text"]
 

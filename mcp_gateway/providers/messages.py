@@ -5,9 +5,9 @@ from functools import cache
 from typing import Any
 from urllib.parse import quote
 
+from mcp_gateway.core.messages import Json, text_block
 from mcp_gateway.documents import structured
 from mcp_gateway.files import blobs, media_types
-from mcp_gateway.protocol.messages import Json, text_block
 from mcp_gateway.providers.content import Content, Media
 from mcp_gateway.providers.converter import Convert, Converter
 from mcp_gateway.providers.formats import FORMATS, Provider

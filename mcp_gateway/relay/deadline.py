@@ -6,11 +6,11 @@ from math import inf
 
 import anyio
 
-from mcp_gateway.errors import TimedOut
-from mcp_gateway.exchange import Channel
+from mcp_gateway.core import messages
+from mcp_gateway.core.errors import TimedOut
+from mcp_gateway.core.exchange import Channel
+from mcp_gateway.core.messages import Json
 from mcp_gateway.links.link import Link
-from mcp_gateway.protocol import messages
-from mcp_gateway.protocol.messages import Json
 
 # Both wait for something to happen, however long that takes.
 _UNLIMITED = (messages.LISTEN, "tasks/result")

@@ -3,11 +3,11 @@
 from itertools import count
 
 from mcp_gateway.config.schema import Limits
-from mcp_gateway.errors import GatewayError, LimitExceeded
-from mcp_gateway.exchange import Channel, Upstream
-from mcp_gateway.protocol import messages
-from mcp_gateway.protocol.codec import encode
-from mcp_gateway.protocol.messages import LISTS, Json, field, objects
+from mcp_gateway.core import messages
+from mcp_gateway.core.codec import encode
+from mcp_gateway.core.errors import GatewayError, LimitExceeded
+from mcp_gateway.core.exchange import Channel, Upstream
+from mcp_gateway.core.messages import LISTS, Json, field, objects
 
 
 def check_length(method: str, pages: int, items: int, limits: Limits) -> None:

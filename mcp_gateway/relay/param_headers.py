@@ -8,11 +8,11 @@ from contextlib import suppress
 from dataclasses import replace
 
 from mcp_gateway.config.schema import Limits
-from mcp_gateway.errors import GatewayError
-from mcp_gateway.exchange import Channel, Upstream
-from mcp_gateway.protocol import messages
-from mcp_gateway.protocol.codec import encode
-from mcp_gateway.protocol.messages import Json, field, is_stateless, objects
+from mcp_gateway.core import messages
+from mcp_gateway.core.codec import encode
+from mcp_gateway.core.errors import GatewayError
+from mcp_gateway.core.exchange import Channel, Upstream
+from mcp_gateway.core.messages import Json, field, is_stateless, objects
 from mcp_gateway.relay.pages import list_all
 
 

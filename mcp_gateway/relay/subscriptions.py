@@ -6,11 +6,11 @@ from typing import NoReturn
 
 import anyio
 
-from mcp_gateway.background import back_off
-from mcp_gateway.errors import Unavailable
-from mcp_gateway.exchange import Channel
-from mcp_gateway.protocol import messages
-from mcp_gateway.protocol.messages import LIST_CHANGED, Json, field, replaced
+from mcp_gateway.core import messages
+from mcp_gateway.core.background import back_off
+from mcp_gateway.core.errors import Unavailable
+from mcp_gateway.core.exchange import Channel
+from mcp_gateway.core.messages import LIST_CHANGED, Json, field, replaced
 
 Exchange = Callable[[Json, Channel], Awaitable[Json]]
 

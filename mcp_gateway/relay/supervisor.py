@@ -8,13 +8,13 @@ from copy import copy
 
 import anyio
 
-from mcp_gateway.background import Background, back_off
-from mcp_gateway.errors import GatewayError, NotDelivered, Unavailable
-from mcp_gateway.exchange import Channel, Upstream
+from mcp_gateway.core import messages
+from mcp_gateway.core.background import Background, back_off
+from mcp_gateway.core.errors import GatewayError, NotDelivered, Unavailable
+from mcp_gateway.core.exchange import Channel, Upstream
+from mcp_gateway.core.logs import log
+from mcp_gateway.core.messages import Json, field
 from mcp_gateway.links.link import Link
-from mcp_gateway.logs import log
-from mcp_gateway.protocol import messages
-from mcp_gateway.protocol.messages import Json, field
 from mcp_gateway.relay.subscriptions import keep_listening
 from mcp_gateway.secrets.redactor import Redactor
 

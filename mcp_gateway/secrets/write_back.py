@@ -10,7 +10,7 @@ from itertools import islice
 
 import pybase64
 
-from mcp_gateway.bounded import BoundedTable
+from mcp_gateway.core.bounded import BoundedTable
 from mcp_gateway.secrets.redactor import PLACEHOLDER, KnownValues
 
 _MAX_CONTEXTS = 8192

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from mcp_gateway.agents import document, formats, installation
-from mcp_gateway.errors import ConfigError
+from mcp_gateway.core.errors import ConfigError
 
 
 def random_value(chance, depth=0):

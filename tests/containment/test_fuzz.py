@@ -6,8 +6,8 @@ from itertools import product
 
 import pytest
 
-from mcp_gateway.protocol.events import EventFramer
-from mcp_gateway.protocol.framing import Bounds, LineFramer
+from mcp_gateway.core.events import EventFramer
+from mcp_gateway.core.framing import Bounds, LineFramer
 from tests.support.setups import SECRET, blob, scripted, text
 
 LINK = {"type": "resource_link", "uri": f"x://h/{SECRET}", "name": "n"}

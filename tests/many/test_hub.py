@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from mcp_gateway.protocol.tool_names import public_name
+from mcp_gateway.core.tool_names import public_name
 from tests.support.setups import cli, scripted
 
 PATIENT = {"wait_seconds": 30}

@@ -5,8 +5,8 @@ import socket
 import pytest
 import trustme
 
-from mcp_gateway.protocol.events import EventFramer
-from mcp_gateway.protocol.framing import Bounds
+from mcp_gateway.core.events import EventFramer
+from mcp_gateway.core.framing import Bounds
 from tests.support.setups import SDK_SERVER, SECRET, blob, cli, file_name, text
 from tests.support.web import canned
 

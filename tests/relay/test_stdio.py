@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from mcp_gateway.protocol.framing import Bounds, LineFramer
+from mcp_gateway.core.framing import Bounds, LineFramer
 from tests.support.agents import PATIENCE, StdioAgent
 from tests.support.setups import GATEWAY, SCRIPTED, SECRET, cli, scripted, still_running
 

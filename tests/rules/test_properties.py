@@ -15,7 +15,7 @@ import pytest
 from mcp_gateway import clean_result
 from mcp_gateway.cleaning.cleaner import Cleaner
 from mcp_gateway.cleaning.rules import Rules
-from mcp_gateway.protocol.messages import strings
+from mcp_gateway.core.messages import strings
 from mcp_gateway.secrets.redactor import Redactor
 from mcp_gateway.secrets.tokens import looks_random
 from tests.support.setups import PDF, PNG, SECRET, blob, file_name, text

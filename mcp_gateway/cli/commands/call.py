@@ -6,10 +6,10 @@ from pathlib import Path
 from mcp_gateway.cli import agent, results, terminal
 from mcp_gateway.cli.source import add_source, open_gateway
 from mcp_gateway.config.resolved import Server
-from mcp_gateway.errors import ConfigError
+from mcp_gateway.core import codec, tool_names
+from mcp_gateway.core.errors import ConfigError
+from mcp_gateway.core.messages import PROGRESS, Json, field, objects, strings
 from mcp_gateway.gateway import Gateway
-from mcp_gateway.protocol import codec, tool_names
-from mcp_gateway.protocol.messages import PROGRESS, Json, field, objects, strings
 
 EXAMPLES = """\
 mcp-gateway call read_media_file path=report.pdf --save out -c gateway.toml

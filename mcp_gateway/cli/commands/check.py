@@ -4,8 +4,8 @@ from functools import partial
 from mcp_gateway.cli import agent, terminal
 from mcp_gateway.cli.source import add_source, open_gateway
 from mcp_gateway.config.resolved import Config
+from mcp_gateway.core.messages import Json
 from mcp_gateway.links.stdio import launch_problem
-from mcp_gateway.protocol.messages import Json
 
 EXAMPLES = """\
 mcp-gateway check

@@ -3,15 +3,14 @@ import sys
 from collections.abc import Iterator
 from functools import partial
 
-from mcp_gateway import logs
-from mcp_gateway.background import open_background
 from mcp_gateway.cli import agent, terminal
 from mcp_gateway.config import load
+from mcp_gateway.core import logs, messages
+from mcp_gateway.core.background import open_background
+from mcp_gateway.core.exchange import Channel
+from mcp_gateway.core.messages import Json, field, objects
 from mcp_gateway.demo import FAKE_TOKEN
-from mcp_gateway.exchange import Channel
 from mcp_gateway.gateway import Client, Connection, Gateway
-from mcp_gateway.protocol import messages
-from mcp_gateway.protocol.messages import Json, field, objects
 
 EXAMPLES = "mcp-gateway demo"
 

@@ -6,8 +6,8 @@ from mcp_gateway.agents import document, formats
 from mcp_gateway.agents.translation import Translation, translate
 from mcp_gateway.cli import terminal
 from mcp_gateway.config.load import FILE_NAME
-from mcp_gateway.errors import ConfigError
-from mcp_gateway.logs import printable
+from mcp_gateway.core.errors import ConfigError
+from mcp_gateway.core.logs import printable
 from mcp_gateway.system.files import write_atomically
 
 EXAMPLES = """\

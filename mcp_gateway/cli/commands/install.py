@@ -8,8 +8,8 @@ from mcp_gateway.agents.formats import FORMATS, Format
 from mcp_gateway.agents.installation import Plan
 from mcp_gateway.cli import terminal
 from mcp_gateway.config import load, reading
-from mcp_gateway.errors import ConfigError
-from mcp_gateway.logs import printable
+from mcp_gateway.core.errors import ConfigError
+from mcp_gateway.core.logs import printable
 from mcp_gateway.secrets.redactor import PLACEHOLDER, Redactor
 from mcp_gateway.system.agent_files import user_files
 

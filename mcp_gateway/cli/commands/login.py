@@ -4,10 +4,10 @@ from functools import partial
 from mcp_gateway.cli import agent, terminal
 from mcp_gateway.cli.source import add_source, open_gateway
 from mcp_gateway.config.resolved import Config, Server
-from mcp_gateway.errors import ConfigError, GatewayError
+from mcp_gateway.core.errors import ConfigError, GatewayError
+from mcp_gateway.core.logs import printable
 from mcp_gateway.links.http_client import new_login_client
 from mcp_gateway.login import stored
-from mcp_gateway.logs import printable
 from mcp_gateway.secrets.redactor import Redactor
 
 EXAMPLES = """\

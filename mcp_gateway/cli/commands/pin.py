@@ -8,7 +8,7 @@ from mcp_gateway.cli import agent, terminal
 from mcp_gateway.cli.source import add_source, open_gateway
 from mcp_gateway.containment import pins
 from mcp_gateway.containment.pins import Pins
-from mcp_gateway.errors import ConfigError
+from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.system.files import write_atomically
 
 EXAMPLES = """\

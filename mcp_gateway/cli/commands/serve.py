@@ -2,7 +2,7 @@ import argparse
 from functools import partial
 
 from mcp_gateway.cli.source import add_source, open_gateway
-from mcp_gateway.errors import ConfigError
+from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.fronts.http.host import listen, serve_http
 from mcp_gateway.system import loop
 

@@ -10,6 +10,9 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route, Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from mcp_gateway.core import messages
+from mcp_gateway.core.framing import Parsed
+from mcp_gateway.core.headers import PROTOCOL_VERSION, SESSION_ID
 from mcp_gateway.fronts.http import handshake, sse, stateless
 from mcp_gateway.fronts.http.access import Clients, SiteCheck
 from mcp_gateway.fronts.http.inline import InlineServers
@@ -18,9 +21,6 @@ from mcp_gateway.fronts.http.sessions import Sessions, Tenant
 from mcp_gateway.fronts.http.visit import Visit
 from mcp_gateway.fronts.http.wire import Rejected
 from mcp_gateway.gateway import Gateway
-from mcp_gateway.protocol import messages
-from mcp_gateway.protocol.framing import Parsed
-from mcp_gateway.protocol.headers import PROTOCOL_VERSION, SESSION_ID
 
 Handler = Callable[[Visit], Awaitable[None]]
 

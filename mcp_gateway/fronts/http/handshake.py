@@ -4,14 +4,14 @@ from functools import partial
 
 import anyio
 
+from mcp_gateway.core.events import KEEP_ALIVE
+from mcp_gateway.core.framing import Frame, Unreadable
+from mcp_gateway.core.headers import SESSION_ID
+from mcp_gateway.core.messages import objects, request_meta
 from mcp_gateway.fronts.dispatcher import method_of
 from mcp_gateway.fronts.http.sessions import Session
 from mcp_gateway.fronts.http.visit import Visit
 from mcp_gateway.fronts.http.wire import Kind, Reply, status_of_unreadable
-from mcp_gateway.protocol.events import KEEP_ALIVE
-from mcp_gateway.protocol.framing import Frame, Unreadable
-from mcp_gateway.protocol.headers import SESSION_ID
-from mcp_gateway.protocol.messages import objects, request_meta
 
 
 async def post(visit: Visit, frame: Frame) -> None:

@@ -8,12 +8,12 @@ from contextlib import contextmanager
 import anyio
 import uvicorn
 
-from mcp_gateway.background import open_background
-from mcp_gateway.errors import ConfigError
+from mcp_gateway.core.background import open_background
+from mcp_gateway.core.errors import ConfigError
+from mcp_gateway.core.logs import log
 from mcp_gateway.fronts.http.app import build_app
 from mcp_gateway.fronts.http.sessions import Sessions
 from mcp_gateway.gateway import Gateway
-from mcp_gateway.logs import log
 from mcp_gateway.system.loop import on_stop_signal
 
 _BACKLOG = 2048

@@ -2,10 +2,10 @@
 
 from collections import deque
 
+from mcp_gateway.core import messages
+from mcp_gateway.core.codec import encode
+from mcp_gateway.core.messages import Json
 from mcp_gateway.fronts.http.wire import Reply
-from mcp_gateway.protocol import messages
-from mcp_gateway.protocol.codec import encode
-from mcp_gateway.protocol.messages import Json
 
 # A server on stdio does not say which call these belong to, but they nearly always belong to one,
 # and on a call's stream they cannot be overtaken by its answer.

@@ -5,15 +5,15 @@ from contextlib import nullcontext
 import anyio
 from mcp.shared import inbound
 
-from mcp_gateway.errors import TimedOut, Unavailable
-from mcp_gateway.exchange import Channel
+from mcp_gateway.core import messages
+from mcp_gateway.core.errors import TimedOut, Unavailable
+from mcp_gateway.core.exchange import Channel
+from mcp_gateway.core.framing import Frame, Unreadable
+from mcp_gateway.core.headers import PARAM_PREFIX
+from mcp_gateway.core.messages import Json, as_id, request_meta
 from mcp_gateway.fronts.dispatcher import refusal_of
 from mcp_gateway.fronts.http.visit import Visit
 from mcp_gateway.fronts.http.wire import Kind, Rejected, status_of_unreadable
-from mcp_gateway.protocol import messages
-from mcp_gateway.protocol.framing import Frame, Unreadable
-from mcp_gateway.protocol.headers import PARAM_PREFIX
-from mcp_gateway.protocol.messages import Json, as_id, request_meta
 
 _STATUS: dict[object, int] = {
     messages.HEADER_MISMATCH: 400,

@@ -6,10 +6,10 @@ from starlette.datastructures import Headers
 from starlette.types import Receive, Scope, Send
 
 from mcp_gateway.config.schema import Settings
+from mcp_gateway.core.framing import Frame
+from mcp_gateway.core.headers import EVENT_STREAM
 from mcp_gateway.fronts.http import wire
 from mcp_gateway.fronts.http.sessions import Sessions, Tenant
-from mcp_gateway.protocol.framing import Frame
-from mcp_gateway.protocol.headers import EVENT_STREAM
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,12 +10,12 @@ from starlette.datastructures import Headers
 from starlette.responses import Response
 from starlette.types import Receive, Send
 
-from mcp_gateway.background import Background
-from mcp_gateway.protocol import messages
-from mcp_gateway.protocol.codec import encode
-from mcp_gateway.protocol.events import KEEP_ALIVE, encode_event
-from mcp_gateway.protocol.framing import Bounds, Frame, FrameBuffer, Unreadable
-from mcp_gateway.protocol.headers import EVENT_STREAM, JSON
+from mcp_gateway.core import messages
+from mcp_gateway.core.background import Background
+from mcp_gateway.core.codec import encode
+from mcp_gateway.core.events import KEEP_ALIVE, encode_event
+from mcp_gateway.core.framing import Bounds, Frame, FrameBuffer, Unreadable
+from mcp_gateway.core.headers import EVENT_STREAM, JSON
 
 Kind = Literal["events", "json"]
 

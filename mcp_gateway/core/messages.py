@@ -6,7 +6,7 @@ Peers are untrusted, so the readers take a field of the wrong type for an absent
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from mcp_gateway.version import __version__
+from mcp_gateway.core.version import __version__
 
 Json = dict[str, Any]
 RequestId = int | str

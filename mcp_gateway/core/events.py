@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from mcp_gateway.protocol.codec import encode_framed
-from mcp_gateway.protocol.framing import LINES_BETWEEN_PAUSES, Bounds, Frame, FrameBuffer
+from mcp_gateway.core.codec import encode_framed
+from mcp_gateway.core.framing import LINES_BETWEEN_PAUSES, Bounds, Frame, FrameBuffer
 
 KEEP_ALIVE = b": keep-alive\n\n"
 

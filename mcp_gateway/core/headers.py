@@ -2,7 +2,7 @@
 
 import base64
 
-from mcp_gateway.protocol.messages import VERSION, Json, field, request_meta
+from mcp_gateway.core.messages import VERSION, Json, field, request_meta
 
 SESSION_ID = "mcp-session-id"
 PROTOCOL_VERSION = "mcp-protocol-version"

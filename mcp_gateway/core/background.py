@@ -7,7 +7,7 @@ from typing import TypeVarTuple
 import anyio
 from anyio.abc import TaskGroup
 
-from mcp_gateway.logs import log
+from mcp_gateway.core.logs import log
 
 Arguments = TypeVarTuple("Arguments")
 

@@ -10,9 +10,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from mcp_gateway.errors import GatewayError, LimitExceeded
-from mcp_gateway.protocol.codec import decode
-from mcp_gateway.protocol.messages import Json, RequestId, as_id
+from mcp_gateway.core.codec import decode
+from mcp_gateway.core.errors import GatewayError, LimitExceeded
+from mcp_gateway.core.messages import Json, RequestId, as_id
 
 _END_BYTES = 1024
 _SCALAR_MEMBER = rb'\s*"\w+"\s*:\s*(?:"(?:[^"\\]|\\.)*"|[\w.+-]+)\s*'

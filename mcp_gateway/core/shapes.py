@@ -8,8 +8,8 @@ from collections.abc import Callable, Mapping
 from enum import Enum, auto
 from typing import Any, TypeAlias
 
-from mcp_gateway.protocol import messages
-from mcp_gateway.protocol.messages import Json, field, map_strings, objects, replaced
+from mcp_gateway.core import messages
+from mcp_gateway.core.messages import Json, field, map_strings, objects, replaced
 
 
 class Holds(Enum):

@@ -12,7 +12,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from mcp_gateway.protocol.messages import METHOD_NOT_FOUND, Json, error_response
+from mcp_gateway.core.messages import METHOD_NOT_FOUND, Json, error_response
 
 Notify = Callable[[Json], Awaitable[None]]
 Ask = Callable[[Json], Awaitable[Json]]
