@@ -11,8 +11,6 @@ from functools import partial
 import anyio
 
 from mcp_gateway.audit import AuditLog, Observer
-from mcp_gateway.cleaning.cleaner import Cleaner
-from mcp_gateway.cleaning.rules import Rules
 from mcp_gateway.config.resolved import Config, Server
 from mcp_gateway.config.servers import resolve_path
 from mcp_gateway.containment.outbound import OutboundCheck
@@ -25,7 +23,6 @@ from mcp_gateway.delivery.layer import Delivery
 from mcp_gateway.delivery.recipient import Recipient
 from mcp_gateway.delivery.store import Store
 from mcp_gateway.eras.switch import EraSwitch
-from mcp_gateway.files.handles import Handles
 from mcp_gateway.links.link import Link
 from mcp_gateway.links.stderr import Diagnostics
 from mcp_gateway.links.stdio import StdioTransport
@@ -34,8 +31,11 @@ from mcp_gateway.relay.deadline import Deadline
 from mcp_gateway.relay.guard import Guard
 from mcp_gateway.relay.param_headers import MirrorParams
 from mcp_gateway.relay.supervisor import Supervisor
-from mcp_gateway.secrets.redactor import Redactor
-from mcp_gateway.secrets.write_back import MaskMemory
+from mcp_gateway.rules.cleaning.cleaner import Cleaner
+from mcp_gateway.rules.cleaning.rules import Rules
+from mcp_gateway.rules.files.handles import Handles
+from mcp_gateway.rules.secrets.redactor import Redactor
+from mcp_gateway.rules.secrets.write_back import MaskMemory
 
 
 @dataclass(eq=False)

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
-from mcp_gateway.cleaning.cleaner import Cleaner
-from mcp_gateway.cleaning.rules import Rules
-from mcp_gateway.files.handles import Handles
-from mcp_gateway.secrets.redactor import Redactor
+from mcp_gateway.rules.cleaning.cleaner import Cleaner
+from mcp_gateway.rules.cleaning.rules import Rules
+from mcp_gateway.rules.files.handles import Handles
+from mcp_gateway.rules.secrets.redactor import Redactor
 
 # One key for the process, so that the same URI gets the same handle in every call.
 _handles = Handles()

@@ -9,13 +9,13 @@ from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
 from mcp.shared.exceptions import MCPError
 from pydantic import BaseModel, ValidationError
 
-from mcp_gateway.cleaning.cleaner import Cleaner
-from mcp_gateway.cleaning.rules import Rules
 from mcp_gateway.core.errors import GatewayError, Refused
 from mcp_gateway.core.messages import INTERNAL_ERROR, INVALID_PARAMS, Json, text_block
 from mcp_gateway.library import redactor_for
-from mcp_gateway.secrets import discovery
-from mcp_gateway.secrets.write_back import MaskMemory
+from mcp_gateway.rules.cleaning.cleaner import Cleaner
+from mcp_gateway.rules.cleaning.rules import Rules
+from mcp_gateway.rules.secrets import discovery
+from mcp_gateway.rules.secrets.write_back import MaskMemory
 
 
 class GatewayMiddleware:

@@ -10,9 +10,9 @@ from typing import Any, Literal
 from mcp_gateway.agents.document import Document
 from mcp_gateway.agents.formats import CLAUDE_CODE, CODEX, GEMINI, OPENCODE, VSCODE, Format
 from mcp_gateway.core.errors import ConfigError
-from mcp_gateway.secrets import discovery
-from mcp_gateway.secrets.redactor import Redactor
-from mcp_gateway.secrets.tokens import looks_random
+from mcp_gateway.rules.secrets import discovery
+from mcp_gateway.rules.secrets.redactor import Redactor
+from mcp_gateway.rules.secrets.tokens import looks_random
 
 Entry = dict[str, Any]
 

@@ -15,7 +15,7 @@ from mcp_gateway.agents.document import Document
 from mcp_gateway.agents.entries import Entry, Local, Remote, Unsupported
 from mcp_gateway.agents.formats import Format
 from mcp_gateway.agents.values import Values
-from mcp_gateway.secrets import discovery
+from mcp_gateway.rules.secrets import discovery
 
 _SWITCHES = ("type", "enabled", "disabled")
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from mcp_gateway.agents.formats import Format
-from mcp_gateway.secrets.discovery import Finding
-from mcp_gateway.secrets.redactor import Redactor
+from mcp_gateway.rules.secrets.discovery import Finding
+from mcp_gateway.rules.secrets.redactor import Redactor
 
 _BARE_VALUE = re.compile(r"[\w./:@%+=,?&~-]*")
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"})

@@ -9,15 +9,15 @@ from ipaddress import ip_network
 from pathlib import Path
 from typing import Literal
 
-from mcp_gateway.cleaning.rules import MAX_DEPTH
 from mcp_gateway.config import reading, servers
 from mcp_gateway.config.prefixes import check_prefixes
 from mcp_gateway.config.resolved import Config, Server
 from mcp_gateway.config.schema import ServerSettings, Settings
 from mcp_gateway.config.variables import Expander
 from mcp_gateway.core.errors import ConfigError
-from mcp_gateway.secrets import discovery
-from mcp_gateway.secrets.discovery import Finding
+from mcp_gateway.rules.cleaning.rules import MAX_DEPTH
+from mcp_gateway.rules.secrets import discovery
+from mcp_gateway.rules.secrets.discovery import Finding
 from mcp_gateway.system.folders import config_folder
 
 FILE_NAME = "gateway.toml"

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from mcp_gateway.config.schema import ServerSettings, Settings
 from mcp_gateway.core.tool_names import public_name
-from mcp_gateway.secrets.discovery import Finding
-from mcp_gateway.secrets.redactor import Redactor
+from mcp_gateway.rules.secrets.discovery import Finding
+from mcp_gateway.rules.secrets.redactor import Redactor
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

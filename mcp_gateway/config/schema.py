@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from mcp_gateway.cleaning.rules import DEFAULT_BLOCKS, DEFAULT_DEPTH
 from mcp_gateway.config.files import FileSettings
 from mcp_gateway.config.table import Table
 from mcp_gateway.core.framing import Bounds
+from mcp_gateway.rules.cleaning.rules import DEFAULT_BLOCKS, DEFAULT_DEPTH
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

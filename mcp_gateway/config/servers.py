@@ -11,7 +11,7 @@ from mcp_gateway.config.resolved import Server
 from mcp_gateway.config.schema import ServerSettings
 from mcp_gateway.config.variables import Expander
 from mcp_gateway.core.errors import ConfigError
-from mcp_gateway.secrets import discovery
+from mcp_gateway.rules.secrets import discovery
 from mcp_gateway.system.processes import minimal_environment
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]*")

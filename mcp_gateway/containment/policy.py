@@ -4,7 +4,6 @@ from collections.abc import Callable
 from fnmatch import fnmatchcase
 from functools import partial
 
-from mcp_gateway.cleaning.cleaner import Cleaner
 from mcp_gateway.config.resolved import Server
 from mcp_gateway.config.schema import Limits
 from mcp_gateway.containment.pins import LockFile, Pins, definition
@@ -15,6 +14,7 @@ from mcp_gateway.core.exchange import Channel, Connect
 from mcp_gateway.core.logs import log
 from mcp_gateway.core.messages import LISTS, Json, field, objects, replaced
 from mcp_gateway.relay.pages import check_length, list_all
+from mcp_gateway.rules.cleaning.cleaner import Cleaner
 
 _MAX_OPEN_LISTS = 64
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from queue import Full, Queue
 from threading import Thread
 
-from mcp_gateway.secrets.redactor import Redactor
+from mcp_gateway.rules.secrets.redactor import Redactor
 
 LEVELS = ("debug", "info", "warning", "error")
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from mcp_gateway.config.files import Deliver
-from mcp_gateway.files.media_types import PDF
+from mcp_gateway.rules.files.media_types import PDF
 
 
 @dataclass(frozen=True, slots=True)

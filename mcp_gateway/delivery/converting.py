@@ -17,8 +17,8 @@ from mcp_gateway.delivery import payloads, tool
 from mcp_gateway.delivery.agents import Agent
 from mcp_gateway.delivery.presenter import Presenter
 from mcp_gateway.delivery.recipient import Recipient
-from mcp_gateway.files import blobs
 from mcp_gateway.relay.pages import list_all
+from mcp_gateway.rules.files import blobs
 
 _GREETINGS = ("initialize", "server/discover")
 _OFFERED_LISTS = ("tools/list", "resources/list", "resources/templates/list")

@@ -5,13 +5,13 @@ from functools import partial
 
 import anyio
 
-from mcp_gateway.cleaning.cleaner import MASKED_NOTE
 from mcp_gateway.core import shapes
 from mcp_gateway.core.messages import Json, field, objects, without
 from mcp_gateway.delivery.agents import Agent
 from mcp_gateway.delivery.presenter import Presenter
 from mcp_gateway.documents import structured
 from mcp_gateway.documents.file import is_file
+from mcp_gateway.rules.cleaning.cleaner import MASKED_NOTE
 
 _NOTE_START = "[The gateway "
 _NOTES_KEY = "gatewayNotes"

@@ -17,8 +17,8 @@ from mcp_gateway.documents.conversion import Conversion, Document, image_block
 from mcp_gateway.documents.file import File, file_in, is_file
 from mcp_gateway.documents.jobs import View
 from mcp_gateway.documents.parts import Part, Size
-from mcp_gateway.files import blobs
-from mcp_gateway.secrets.redactor import PLACEHOLDER
+from mcp_gateway.rules.files import blobs
+from mcp_gateway.rules.secrets.redactor import PLACEHOLDER
 from mcp_gateway.system import cache
 
 T = TypeVar("T")

@@ -6,8 +6,8 @@ import anyio
 
 from mcp_gateway.config.schema import Settings
 from mcp_gateway.delivery.store import Store
-from mcp_gateway.secrets.redactor import Redactor
-from mcp_gateway.secrets.write_back import MaskMemory
+from mcp_gateway.rules.secrets.redactor import Redactor
+from mcp_gateway.rules.secrets.write_back import MaskMemory
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from mcp_gateway.core.bounded import BoundedTable
 from mcp_gateway.core.errors import InvalidParams
-from mcp_gateway.files.handles import SCHEME
+from mcp_gateway.rules.files.handles import SCHEME
 
 if TYPE_CHECKING:
     from mcp_gateway.documents.conversion import Document

@@ -11,9 +11,9 @@ from mcp_gateway.documents.file import File
 from mcp_gateway.documents.jobs import Block, Extract, Image, Job, Kind, Outcome, Unreadable, View
 from mcp_gateway.documents.limits import ConversionLimits
 from mcp_gateway.documents.parts import Part, Size
-from mcp_gateway.files import blobs, media_types
-from mcp_gateway.files.identify import looks_like_text
-from mcp_gateway.secrets.redactor import Redactor
+from mcp_gateway.rules.files import blobs, media_types
+from mcp_gateway.rules.files.identify import looks_like_text
+from mcp_gateway.rules.secrets.redactor import Redactor
 from mcp_gateway.system.workers import run_worker
 
 _OFFICE = {"docx", "docm", "dotx", "xlsx", "xlsm", "xltx", "pptx", "pptm", "potx", "ppsx"}

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 from mcp_gateway.core.messages import Json, field
-from mcp_gateway.files import blobs, media_types, names
-from mcp_gateway.files.identify import identify
-from mcp_gateway.secrets.redactor import Redactor
+from mcp_gateway.rules.files import blobs, media_types, names
+from mcp_gateway.rules.files.identify import identify
+from mcp_gateway.rules.secrets.redactor import Redactor
 
 # A PDF larger than this, in base64, leaves too little of a provider's 32 MB request.
 _LARGEST_NATIVE_BYTES = 20_000_000

@@ -11,7 +11,7 @@ from functools import partial
 from itertools import accumulate
 
 from mcp_gateway.documents.jobs import Block
-from mcp_gateway.secrets.redactor import PLACEHOLDER, Redactor
+from mcp_gateway.rules.secrets.redactor import PLACEHOLDER, Redactor
 
 Span = tuple[int, int]
 

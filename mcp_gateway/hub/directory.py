@@ -6,10 +6,10 @@ server's resource at the same URI is shown as a handle, which names its server.
 
 from collections.abc import Mapping
 
-from mcp_gateway.cleaning.resources import link_handle
 from mcp_gateway.core.bounded import BoundedTable
-from mcp_gateway.files import handles
 from mcp_gateway.hub.member import Member
+from mcp_gateway.rules.cleaning.resources import link_handle
+from mcp_gateway.rules.files import handles
 
 # Each server has a table of its own, so that one cannot push another's URIs out.
 _URI_CHARACTERS = 8 << 20

@@ -9,7 +9,6 @@ from itertools import count
 
 import anyio
 
-from mcp_gateway.cleaning.rules import Rules
 from mcp_gateway.config.schema import Settings
 from mcp_gateway.core import messages
 from mcp_gateway.core.background import Background, open_background
@@ -21,6 +20,7 @@ from mcp_gateway.hub.catalog import Catalog
 from mcp_gateway.hub.greeting import Greeter
 from mcp_gateway.hub.member import Member
 from mcp_gateway.relay import subscriptions
+from mcp_gateway.rules.cleaning.rules import Rules
 
 # What is sent to every server should arrive before the agent's next call, but not hold it up.
 _BROADCAST_SECONDS = 1

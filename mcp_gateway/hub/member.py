@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 import anyio
 
-from mcp_gateway.cleaning.rules import Rules
 from mcp_gateway.config.schema import Limits
 from mcp_gateway.core import messages
 from mcp_gateway.core.background import Background, back_off
@@ -14,6 +13,7 @@ from mcp_gateway.core.exchange import Channel, Upstream
 from mcp_gateway.core.logs import log
 from mcp_gateway.core.messages import Json
 from mcp_gateway.relay.pages import list_all
+from mcp_gateway.rules.cleaning.rules import Rules
 
 
 @dataclass(eq=False)

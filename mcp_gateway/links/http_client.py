@@ -25,9 +25,9 @@ from mcp_gateway.core.version import __version__
 from mcp_gateway.links.dialing import CheckedTransport
 from mcp_gateway.login import stored
 from mcp_gateway.login.auth import StoredLogin
-from mcp_gateway.secrets.discovery import MIN_SECRET_LENGTH
-from mcp_gateway.secrets.redactor import Redactor
-from mcp_gateway.secrets.tokens import is_plain_words
+from mcp_gateway.rules.secrets.discovery import MIN_SECRET_LENGTH
+from mcp_gateway.rules.secrets.redactor import Redactor
+from mcp_gateway.rules.secrets.tokens import is_plain_words
 
 # Reads have no limit here: a stream may be quiet for hours, and each call has its own deadline.
 _TIMEOUT = httpx2.Timeout(None, connect=15)

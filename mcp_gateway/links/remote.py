@@ -16,7 +16,7 @@ from mcp_gateway.links.http_client import HttpClient
 from mcp_gateway.links.sse import Sse
 from mcp_gateway.links.streamable import NotStreamable, Streamable
 from mcp_gateway.links.transport import Receive, Reply
-from mcp_gateway.secrets.redactor import Redactor
+from mcp_gateway.rules.secrets.redactor import Redactor
 
 # When one request finds the session gone, the others get this long to find out the same, which
 # makes them safe to send again.

@@ -15,8 +15,8 @@ from mcp_gateway.core.framing import Bounds, Parsed
 from mcp_gateway.core.messages import METHOD_NOT_FOUND, Json, error_response
 from mcp_gateway.links.http_client import HttpClient, learn_session, media_type, read_events
 from mcp_gateway.links.transport import Receive, Reply
-from mcp_gateway.secrets import discovery
-from mcp_gateway.secrets.redactor import Redactor
+from mcp_gateway.rules.secrets import discovery
+from mcp_gateway.rules.secrets.redactor import Redactor
 
 # The endpoint is a stream's first event. A stream that lacks it is some other kind.
 _ENDPOINT_SECONDS = 15

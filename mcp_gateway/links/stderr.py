@@ -4,7 +4,7 @@ import time
 from collections import deque
 
 from mcp_gateway.core.logs import log, printable
-from mcp_gateway.secrets.redactor import PLACEHOLDER, Redactor
+from mcp_gateway.rules.secrets.redactor import PLACEHOLDER, Redactor
 from mcp_gateway.system.pipes import Source
 
 _MAX_LINE_BYTES = 64 * 1024

@@ -23,7 +23,7 @@ from mcp_gateway.links.http_client import (
     read_frame,
 )
 from mcp_gateway.links.transport import Receive, Reply
-from mcp_gateway.secrets.redactor import Redactor
+from mcp_gateway.rules.secrets.redactor import Redactor
 
 # A stream ends right after its answer, and reading to the end keeps the connection for reuse.
 _STREAM_END_SECONDS = 0.05

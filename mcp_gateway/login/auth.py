@@ -9,7 +9,7 @@ import httpx2
 
 from mcp_gateway.config.resolved import Server
 from mcp_gateway.login import stored
-from mcp_gateway.secrets.redactor import Redactor
+from mcp_gateway.rules.secrets.redactor import Redactor
 
 if TYPE_CHECKING:
     from mcp.client.oauth import UserAuth

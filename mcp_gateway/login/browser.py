@@ -11,7 +11,7 @@ from mcp.client.oauth import OAuthError, PreRegistrationRequiredError, authorize
 from mcp_gateway.core.errors import Unavailable
 from mcp_gateway.login import stored
 from mcp_gateway.login.tokens import NewClient, open_login
-from mcp_gateway.secrets.redactor import Redactor
+from mcp_gateway.rules.secrets.redactor import Redactor
 from mcp_gateway.system.private import make_private_folder
 
 _USE_A_HEADER = "If it takes a token, give that in an Authorization header instead."

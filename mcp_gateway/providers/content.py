@@ -7,11 +7,11 @@ from msgspec import json
 
 from mcp_gateway.core.messages import Json, map_strings
 from mcp_gateway.documents.file import File, file_in
-from mcp_gateway.files import media_types
 from mcp_gateway.library import redactor_for
 from mcp_gateway.providers.converter import Convert
 from mcp_gateway.providers.formats import AUDIO_FORMATS, Format
 from mcp_gateway.providers.storage import storable
+from mcp_gateway.rules.files import media_types
 
 _LONGEST_UNKNOWN_STRING = 2000
 

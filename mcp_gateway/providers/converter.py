@@ -12,8 +12,8 @@ from mcp_gateway.documents.conversion import Conversion, image_block
 from mcp_gateway.documents.file import File
 from mcp_gateway.documents.limits import ConversionLimits
 from mcp_gateway.documents.parts import Size
-from mcp_gateway.files import blobs
 from mcp_gateway.library import redactor_for
+from mcp_gateway.rules.files import blobs
 
 # From a file's name, type and bytes to MCP text and image blocks.
 Convert = Callable[[str, str, bytes], Sequence[Mapping[str, Any]]]

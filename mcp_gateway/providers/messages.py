@@ -7,11 +7,11 @@ from urllib.parse import quote
 
 from mcp_gateway.core.messages import Json, text_block
 from mcp_gateway.documents import structured
-from mcp_gateway.files import blobs, media_types
 from mcp_gateway.providers.content import Content, Media
 from mcp_gateway.providers.converter import Convert, Converter
 from mcp_gateway.providers.formats import FORMATS, Provider
 from mcp_gateway.providers.storage import storable, storable_text
+from mcp_gateway.rules.files import blobs, media_types
 
 _NO_OUTPUT = "[The tool returned nothing.]"
 _FAILED = "[The tool reported an error.]"

@@ -16,7 +16,7 @@ from mcp_gateway.core.logs import log
 from mcp_gateway.core.messages import Json, field
 from mcp_gateway.links.link import Link
 from mcp_gateway.relay.subscriptions import keep_listening
-from mcp_gateway.secrets.redactor import Redactor
+from mcp_gateway.rules.secrets.redactor import Redactor
 
 # Opens a link, and returns it with the layers that stand directly on it.
 OpenLink = Callable[[Channel], tuple[Link, Upstream]]

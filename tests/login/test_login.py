@@ -8,7 +8,7 @@ import pytest
 from mcp_gateway.config.resolved import Server
 from mcp_gateway.config.schema import InlineSettings
 from mcp_gateway.links.http_client import HttpClient
-from mcp_gateway.secrets.redactor import Redactor
+from mcp_gateway.rules.secrets.redactor import Redactor
 from tests.support.agent_files import examples_in
 from tests.support.agents import StdioAgent
 from tests.support.oauth_server import Protected, listening, sign_in

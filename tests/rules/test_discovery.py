@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from mcp_gateway.secrets import discovery
+from mcp_gateway.rules.secrets import discovery
 from tests.support.setups import SCRIPTED, cases, text
 
 CASES = cases("settings")["cases"]

@@ -13,11 +13,11 @@ from urllib.parse import quote, quote_plus, unquote
 import pytest
 
 from mcp_gateway import clean_result
-from mcp_gateway.cleaning.cleaner import Cleaner
-from mcp_gateway.cleaning.rules import Rules
 from mcp_gateway.core.messages import strings
-from mcp_gateway.secrets.redactor import Redactor
-from mcp_gateway.secrets.tokens import looks_random
+from mcp_gateway.rules.cleaning.cleaner import Cleaner
+from mcp_gateway.rules.cleaning.rules import Rules
+from mcp_gateway.rules.secrets.redactor import Redactor
+from mcp_gateway.rules.secrets.tokens import looks_random
 from tests.support.setups import PDF, PNG, SECRET, blob, file_name, text
 
 SEEDS = range(20)

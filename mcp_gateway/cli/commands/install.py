@@ -10,7 +10,7 @@ from mcp_gateway.cli import terminal
 from mcp_gateway.config import load, reading
 from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.core.logs import printable
-from mcp_gateway.secrets.redactor import PLACEHOLDER, Redactor
+from mcp_gateway.rules.secrets.redactor import PLACEHOLDER, Redactor
 from mcp_gateway.system.agent_files import user_files
 
 EXAMPLES = """\

@@ -8,7 +8,7 @@ from mcp_gateway.core.errors import ConfigError, GatewayError
 from mcp_gateway.core.logs import printable
 from mcp_gateway.links.http_client import new_login_client
 from mcp_gateway.login import stored
-from mcp_gateway.secrets.redactor import Redactor
+from mcp_gateway.rules.secrets.redactor import Redactor
 
 EXAMPLES = """\
 mcp-gateway login crm -c gateway.toml

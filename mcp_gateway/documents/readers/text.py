@@ -7,8 +7,8 @@ import chardet
 
 from mcp_gateway.documents.jobs import Block, Extract, Image, Job, Unreadable, View
 from mcp_gateway.documents.readers.pictures import Pictures
-from mcp_gateway.files import media_types
-from mcp_gateway.files.identify import looks_like_text, marked_encoding
+from mcp_gateway.rules.files import media_types
+from mcp_gateway.rules.files.identify import looks_like_text, marked_encoding
 
 # SVG, HTML and Markdown files embed pictures like this. A short one costs little and stays.
 _EMBEDDED_PICTURE = re.compile(

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 from urllib.parse import unquote
 
-from mcp_gateway.files import media_types
-from mcp_gateway.secrets.redactor import PLACEHOLDER, Redactor
-from mcp_gateway.secrets.tokens import is_token_segment
+from mcp_gateway.rules.files import media_types
+from mcp_gateway.rules.secrets.redactor import PLACEHOLDER, Redactor
+from mcp_gateway.rules.secrets.tokens import is_token_segment
 
 MAX_NAME_BYTES = 255
 

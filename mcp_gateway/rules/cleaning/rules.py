@@ -3,9 +3,9 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from mcp_gateway.files.handles import Handles
-from mcp_gateway.secrets.redactor import Redactor
-from mcp_gateway.secrets.write_back import MaskMemory
+from mcp_gateway.rules.files.handles import Handles
+from mcp_gateway.rules.secrets.redactor import Redactor
+from mcp_gateway.rules.secrets.write_back import MaskMemory
 
 # Far above real use.
 DEFAULT_DEPTH = 128

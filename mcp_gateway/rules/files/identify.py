@@ -3,8 +3,8 @@
 import codecs
 import re
 
-from mcp_gateway.files import media_types
-from mcp_gateway.files.media_types import DOCX, OCTET_STREAM, PDF, PLAIN_TEXT, PPTX, XLSX
+from mcp_gateway.rules.files import media_types
+from mcp_gateway.rules.files.media_types import DOCX, OCTET_STREAM, PDF, PLAIN_TEXT, PPTX, XLSX
 
 _ZIP = "application/zip"
 _HEAD_BYTES = 512

@@ -11,7 +11,7 @@ from itertools import islice
 import pybase64
 
 from mcp_gateway.core.bounded import BoundedTable
-from mcp_gateway.secrets.redactor import PLACEHOLDER, KnownValues
+from mcp_gateway.rules.secrets.redactor import PLACEHOLDER, KnownValues
 
 _MAX_CONTEXTS = 8192
 # Enough to know a file by, and few enough that one file does not push the others out.

@@ -16,8 +16,8 @@ from typing import Any
 import msgspec
 import re2
 
-from mcp_gateway.secrets import private_keys, spellings
-from mcp_gateway.secrets.patterns import VENDOR_FORMATS, is_real_token
+from mcp_gateway.rules.secrets import private_keys, spellings
+from mcp_gateway.rules.secrets.patterns import VENDOR_FORMATS, is_real_token
 
 PLACEHOLDER = "[REDACTED]"
 

@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 import pybase64
 
-from mcp_gateway.files import media_types
-from mcp_gateway.files.identify import has_signature, looks_like_text, marked_encoding
-from mcp_gateway.secrets.redactor import Redactor
+from mcp_gateway.rules.files import media_types
+from mcp_gateway.rules.files.identify import has_signature, looks_like_text, marked_encoding
+from mcp_gateway.rules.secrets.redactor import Redactor
 
 _TO_STANDARD = str.maketrans("-_", "+/", " \t\r\n")
 

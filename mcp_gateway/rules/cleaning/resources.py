@@ -4,13 +4,13 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
-from mcp_gateway.cleaning.copies import Changes
-from mcp_gateway.cleaning.rules import Report, Rules
-from mcp_gateway.files import blobs, names
-from mcp_gateway.files.handles import is_handle
-from mcp_gateway.files.identify import identify
-from mcp_gateway.files.media_types import OCTET_STREAM
-from mcp_gateway.secrets.redactor import PLACEHOLDER
+from mcp_gateway.rules.cleaning.copies import Changes
+from mcp_gateway.rules.cleaning.rules import Report, Rules
+from mcp_gateway.rules.files import blobs, names
+from mcp_gateway.rules.files.handles import is_handle
+from mcp_gateway.rules.files.identify import identify
+from mcp_gateway.rules.files.media_types import OCTET_STREAM
+from mcp_gateway.rules.secrets.redactor import PLACEHOLDER
 
 # Anything shorter is more likely a credential itself than a file.
 _BASE64_FILE = re.compile(r"[A-Za-z0-9+/\r\n]{200,}+={0,2}\s*")

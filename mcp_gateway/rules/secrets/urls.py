@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from urllib.parse import unquote
 
-from mcp_gateway.secrets.tokens import is_plain_words, is_token_segment, looks_random
+from mcp_gateway.rules.secrets.tokens import is_plain_words, is_token_segment, looks_random
 
 _URL = re.compile(r"\b[a-z][a-z0-9+.-]{0,30}://[^\s\"'<>]+", re.IGNORECASE)
 _WHOLE_URL = re.compile(r"[a-z][a-z0-9+.:-]{0,30}://\S+", re.IGNORECASE)

@@ -1,12 +1,12 @@
 """Both directions of one conversation: what a server sends, and what an agent hands back."""
 
-from mcp_gateway.cleaning.rules import Report, Rules
-from mcp_gateway.cleaning.walk import Walk
 from mcp_gateway.core import shapes
 from mcp_gateway.core.codec import encode
 from mcp_gateway.core.errors import Refused
 from mcp_gateway.core.messages import LISTEN, Json, field, replaced, strings
-from mcp_gateway.secrets.redactor import PLACEHOLDER
+from mcp_gateway.rules.cleaning.rules import Report, Rules
+from mcp_gateway.rules.cleaning.walk import Walk
+from mcp_gateway.rules.secrets.redactor import PLACEHOLDER
 
 MASKED_NOTE = (
     f"[The gateway replaced credentials in this result with {PLACEHOLDER}. "

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import Literal
 
-from mcp_gateway.secrets.tokens import is_plain_words, looks_random
+from mcp_gateway.rules.secrets.tokens import is_plain_words, looks_random
 
 
 def _words(text: str) -> frozenset[str]:

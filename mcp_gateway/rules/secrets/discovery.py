@@ -14,10 +14,10 @@ from itertools import pairwise
 from typing import Literal
 from urllib.parse import unquote
 
-from mcp_gateway.secrets import urls, vocabulary
-from mcp_gateway.secrets.pairs import pairs
-from mcp_gateway.secrets.private_keys import key_line_spans
-from mcp_gateway.secrets.tokens import is_plain_words, looks_random
+from mcp_gateway.rules.secrets import urls, vocabulary
+from mcp_gateway.rules.secrets.pairs import pairs
+from mcp_gateway.rules.secrets.private_keys import key_line_spans
+from mcp_gateway.rules.secrets.tokens import is_plain_words, looks_random
 
 # Shorter values occur in ordinary text by chance.
 MIN_SECRET_LENGTH = 8
