@@ -10,18 +10,15 @@ from functools import partial
 
 import anyio
 
-from mcp_gateway.audit import AuditLog, Observer
 from mcp_gateway.config.resolved import Config, Server
 from mcp_gateway.config.servers import resolve_path
 from mcp_gateway.containment.outbound import OutboundCheck
-from mcp_gateway.containment.pins import LockFile, lock_path
 from mcp_gateway.containment.policy import Policy
 from mcp_gateway.core.background import Background
 from mcp_gateway.core.errors import ConfigError, Unavailable
 from mcp_gateway.core.exchange import Channel, Upstream
 from mcp_gateway.delivery.layer import Delivery
 from mcp_gateway.delivery.recipient import Recipient
-from mcp_gateway.delivery.store import Store
 from mcp_gateway.eras.switch import EraSwitch
 from mcp_gateway.links.link import Link
 from mcp_gateway.links.stderr import Diagnostics
@@ -36,6 +33,9 @@ from mcp_gateway.rules.cleaning.rules import Rules
 from mcp_gateway.rules.files.handles import Handles
 from mcp_gateway.rules.secrets.redactor import Redactor
 from mcp_gateway.rules.secrets.write_back import MaskMemory
+from mcp_gateway.state.audit import AuditLog, Observer
+from mcp_gateway.state.files import Store
+from mcp_gateway.state.pins import LockFile, lock_path
 
 
 @dataclass(eq=False)

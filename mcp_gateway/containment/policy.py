@@ -6,7 +6,6 @@ from functools import partial
 
 from mcp_gateway.config.resolved import Server
 from mcp_gateway.config.schema import Limits
-from mcp_gateway.containment.pins import LockFile, Pins, definition
 from mcp_gateway.core import messages
 from mcp_gateway.core.bounded import BoundedTable
 from mcp_gateway.core.errors import ConfigError, GatewayError, Withheld
@@ -15,6 +14,7 @@ from mcp_gateway.core.logs import log
 from mcp_gateway.core.messages import LISTS, Json, field, objects, replaced
 from mcp_gateway.relay.pages import check_length, list_all
 from mcp_gateway.rules.cleaning.cleaner import Cleaner
+from mcp_gateway.state.pins import LockFile, Pins, definition
 
 _MAX_OPEN_LISTS = 64
 

@@ -10,7 +10,7 @@ from mcp_gateway.core.exchange import Channel, Connect, Notify
 from mcp_gateway.core.messages import Json, field, replaced
 from mcp_gateway.delivery.agents import Agent, agent_for
 from mcp_gateway.delivery.recipient import Recipient
-from mcp_gateway.delivery.store import URI_PREFIX
+from mcp_gateway.state.files import URI_PREFIX
 
 if TYPE_CHECKING:
     from mcp_gateway.delivery.converting import Converting

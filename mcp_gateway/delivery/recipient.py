@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import anyio
 
 from mcp_gateway.config.schema import Settings
-from mcp_gateway.delivery.store import Store
 from mcp_gateway.rules.secrets.redactor import Redactor
 from mcp_gateway.rules.secrets.write_back import MaskMemory
+from mcp_gateway.state.files import Store
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,13 +6,13 @@ from functools import partial
 
 from anyio import to_thread
 
-from mcp_gateway.audit import CallRecord, Observer
 from mcp_gateway.core.errors import GatewayError
 from mcp_gateway.core.exchange import Channel, Connect
 from mcp_gateway.core.logs import log
 from mcp_gateway.core.messages import Json, field
 from mcp_gateway.rules.cleaning.cleaner import Cleaner
 from mcp_gateway.rules.cleaning.rules import Report, Rules
+from mcp_gateway.state.audit import CallRecord, Observer
 
 _RECORDED = ("tools/call", "resources/read", "prompts/get", "tasks/result")
 _MAX_TOOL_NAME = 200

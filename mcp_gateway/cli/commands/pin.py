@@ -6,9 +6,9 @@ from functools import partial
 
 from mcp_gateway.cli import agent, terminal
 from mcp_gateway.cli.source import add_source, open_gateway
-from mcp_gateway.containment import pins
-from mcp_gateway.containment.pins import Pins
 from mcp_gateway.core.errors import ConfigError
+from mcp_gateway.state import pins
+from mcp_gateway.state.pins import Pins
 from mcp_gateway.system.files import write_atomically
 
 EXAMPLES = """\

@@ -5,7 +5,7 @@ from collections.abc import Sized
 import prometheus_client as prometheus
 from starlette.responses import Response
 
-from mcp_gateway.audit import CallRecord
+from mcp_gateway.state.audit import CallRecord
 
 _SECONDS = (0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60, 300)
 
