@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import anyio
 import httpx2
 
-from mcp_gateway.containment.addresses import Network, is_permitted
 from mcp_gateway.core.errors import Unavailable
+from mcp_gateway.links.addresses import Network, is_permitted
 
 
 class CheckedTransport(httpx2.AsyncBaseTransport):

@@ -23,8 +23,8 @@ from mcp_gateway.core.framing import Bounds, Frame, FrameBuffer, Parsed, Unreada
 from mcp_gateway.core.messages import field
 from mcp_gateway.core.version import __version__
 from mcp_gateway.links.dialing import CheckedTransport
-from mcp_gateway.login import stored
-from mcp_gateway.login.auth import StoredLogin
+from mcp_gateway.links.login import stored
+from mcp_gateway.links.login.auth import StoredLogin
 from mcp_gateway.rules.secrets.discovery import MIN_SECRET_LENGTH
 from mcp_gateway.rules.secrets.redactor import Redactor
 from mcp_gateway.rules.secrets.tokens import is_plain_words

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from mcp_gateway.agents import document, formats, installation
+from mcp_gateway.cli.agents import document, formats, installation
 from mcp_gateway.core.errors import ConfigError
 
 

@@ -3,7 +3,7 @@ from ipaddress import ip_network
 import pytest
 import trustme
 
-from mcp_gateway.containment.addresses import is_permitted
+from mcp_gateway.links.addresses import is_permitted
 from tests.support.http_agents import fetch
 from tests.support.setups import SECRET, blob, file_name, text
 from tests.support.web import canned

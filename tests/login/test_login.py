@@ -138,7 +138,7 @@ def test_a_server_with_no_login_does_not_load_the_sdk(lab, protected):
     process = lab.start([*command, protected.url])
     assert "error" in StdioAgent(process).open()
     process.close()
-    assert "mcp_gateway.login.auth" in process.log and "mcp.client" not in process.log
+    assert "mcp_gateway.links.login.auth" in process.log and "mcp.client" not in process.log
 
 
 def test_logging_out_revokes_and_forgets_the_tokens(lab, signed_in, state):

@@ -3,10 +3,10 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from mcp_gateway.agents import document, entries, installation
-from mcp_gateway.agents.formats import FORMATS, Format
-from mcp_gateway.agents.installation import Plan
 from mcp_gateway.cli import terminal
+from mcp_gateway.cli.agents import document, entries, installation
+from mcp_gateway.cli.agents.formats import FORMATS, Format
+from mcp_gateway.cli.agents.installation import Plan
 from mcp_gateway.config import load, reading
 from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.core.logs import printable

@@ -10,11 +10,11 @@ from typing import Any
 
 import tomlkit
 
-from mcp_gateway.agents import entries, toml, wrapping
-from mcp_gateway.agents.document import Document
-from mcp_gateway.agents.entries import Entry, Local, Remote, Unsupported
-from mcp_gateway.agents.formats import Format
-from mcp_gateway.agents.values import Values
+from mcp_gateway.cli.agents import entries, toml, wrapping
+from mcp_gateway.cli.agents.document import Document
+from mcp_gateway.cli.agents.entries import Entry, Local, Remote, Unsupported
+from mcp_gateway.cli.agents.formats import Format
+from mcp_gateway.cli.agents.values import Values
 from mcp_gateway.rules.secrets import discovery
 
 _SWITCHES = ("type", "enabled", "disabled")

@@ -7,10 +7,10 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from mcp_gateway.agents import backups, document, entries, wrapping
-from mcp_gateway.agents.document import Document
-from mcp_gateway.agents.entries import Entry, Remote, Unsupported
-from mcp_gateway.agents.formats import CLAUDE_DESKTOP, Format
+from mcp_gateway.cli.agents import backups, document, entries, wrapping
+from mcp_gateway.cli.agents.document import Document
+from mcp_gateway.cli.agents.entries import Entry, Remote, Unsupported
+from mcp_gateway.cli.agents.formats import CLAUDE_DESKTOP, Format
 from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.system.files import write_atomically
 

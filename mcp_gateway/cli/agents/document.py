@@ -7,7 +7,7 @@ from typing import Any
 
 from tomlkit.exceptions import TOMLKitError
 
-from mcp_gateway.agents import jsonc, toml
+from mcp_gateway.cli.agents import jsonc, toml
 from mcp_gateway.config import reading
 from mcp_gateway.core.errors import ConfigError
 

@@ -23,7 +23,7 @@ from mcp.client.oauth import (
 
 from mcp_gateway.config.resolved import Server
 from mcp_gateway.core.errors import Unavailable
-from mcp_gateway.login import stored
+from mcp_gateway.links.login import stored
 from mcp_gateway.rules.secrets.redactor import Redactor
 
 NewClient = Callable[[], httpx2.AsyncClient]

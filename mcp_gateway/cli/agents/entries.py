@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from mcp_gateway.agents.document import Document
-from mcp_gateway.agents.formats import CLAUDE_CODE, CODEX, GEMINI, OPENCODE, VSCODE, Format
+from mcp_gateway.cli.agents.document import Document
+from mcp_gateway.cli.agents.formats import CLAUDE_CODE, CODEX, GEMINI, OPENCODE, VSCODE, Format
 from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.rules.secrets import discovery
 from mcp_gateway.rules.secrets.redactor import Redactor

@@ -13,9 +13,9 @@ from copy import deepcopy
 from itertools import pairwise
 from typing import Any
 
-from mcp_gateway.agents import entries
-from mcp_gateway.agents.entries import Entry, Local, Remote, Unsupported
-from mcp_gateway.agents.formats import CODEX, Format
+from mcp_gateway.cli.agents import entries
+from mcp_gateway.cli.agents.entries import Entry, Local, Remote, Unsupported
+from mcp_gateway.cli.agents.formats import CODEX, Format
 from mcp_gateway.system.private import LOCATION_VARIABLE
 
 # -E and -P keep the server's PYTHONPATH and the working folder out of the gateway's imports.

@@ -9,8 +9,8 @@ from functools import partial
 from mcp.client.oauth import OAuthError, PreRegistrationRequiredError, authorize_in_browser
 
 from mcp_gateway.core.errors import Unavailable
-from mcp_gateway.login import stored
-from mcp_gateway.login.tokens import NewClient, open_login
+from mcp_gateway.links.login import stored
+from mcp_gateway.links.login.tokens import NewClient, open_login
 from mcp_gateway.rules.secrets.redactor import Redactor
 from mcp_gateway.system.private import make_private_folder
 

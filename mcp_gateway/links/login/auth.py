@@ -8,7 +8,7 @@ import anyio.to_thread
 import httpx2
 
 from mcp_gateway.config.resolved import Server
-from mcp_gateway.login import stored
+from mcp_gateway.links.login import stored
 from mcp_gateway.rules.secrets.redactor import Redactor
 
 if TYPE_CHECKING:
@@ -43,8 +43,8 @@ class StoredLogin(httpx2.Auth):
 
     async def _header(self, rejection: httpx2.Response | None) -> str:
         if self._login is None:  # In a thread, so that the other servers are not held up.
-            await anyio.to_thread.run_sync(import_module, "mcp_gateway.login.tokens")
-        from mcp_gateway.login import tokens
+            await anyio.to_thread.run_sync(import_module, "mcp_gateway.links.login.tokens")
+        from mcp_gateway.links.login import tokens
 
         self._login = self._login or tokens.open_login(self._url, self._redactor, self._new_client)
         return f"Bearer {await tokens.access_token(self._server, self._login, rejection)}"

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from mcp_gateway.agents.formats import Format
+from mcp_gateway.cli.agents.formats import Format
 from mcp_gateway.rules.secrets.discovery import Finding
 from mcp_gateway.rules.secrets.redactor import Redactor
 
