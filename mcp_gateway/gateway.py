@@ -12,22 +12,22 @@ import anyio
 
 from mcp_gateway.config.resolved import Config, Server
 from mcp_gateway.config.servers import resolve_path
-from mcp_gateway.containment.outbound import OutboundCheck
-from mcp_gateway.containment.policy import Policy
 from mcp_gateway.core.background import Background
 from mcp_gateway.core.errors import ConfigError, Unavailable
 from mcp_gateway.core.exchange import Channel, Upstream
-from mcp_gateway.delivery.layer import Delivery
-from mcp_gateway.delivery.recipient import Recipient
-from mcp_gateway.eras.switch import EraSwitch
+from mcp_gateway.layers.deadline import Deadline
+from mcp_gateway.layers.delivery.layer import Delivery
+from mcp_gateway.layers.delivery.recipient import Recipient
+from mcp_gateway.layers.eras.switch import EraSwitch
+from mcp_gateway.layers.guard import Guard
+from mcp_gateway.layers.outbound import OutboundCheck
+from mcp_gateway.layers.param_headers import MirrorParams
+from mcp_gateway.layers.policy import Policy
+from mcp_gateway.layers.supervisor import Supervisor
 from mcp_gateway.links.link import Link
 from mcp_gateway.links.stderr import Diagnostics
 from mcp_gateway.links.stdio import StdioTransport
 from mcp_gateway.links.transport import Transport
-from mcp_gateway.relay.deadline import Deadline
-from mcp_gateway.relay.guard import Guard
-from mcp_gateway.relay.param_headers import MirrorParams
-from mcp_gateway.relay.supervisor import Supervisor
 from mcp_gateway.rules.cleaning.cleaner import Cleaner
 from mcp_gateway.rules.cleaning.rules import Rules
 from mcp_gateway.rules.files.handles import Handles
@@ -118,7 +118,7 @@ class Connection:
     def _merged(self, side: Channel) -> Upstream:
         if len(self._servers) == 1:
             return self._guarded(self._servers[0], side)
-        from mcp_gateway.hub.hub import Hub, Seat
+        from mcp_gateway.layers.hub.hub import Hub, Seat
 
         seats = [
             Seat(server.tool_prefix, self._rules(server), partial(self._guarded, server))

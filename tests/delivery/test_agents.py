@@ -75,7 +75,7 @@ def test_nothing_for_converting_is_loaded_for_an_unknown_agent(lab):
     assert file_name(deliver(agent, "a.pdf", REPORT)["content"][0]) == "a.pdf"
     agent.process.close()
     loaded = set(re.findall(r"^import time:.*\| +(\S+)$", agent.process.log, re.MULTILINE))
-    assert "mcp_gateway.delivery.layer" in loaded
+    assert "mcp_gateway.layers.delivery.layer" in loaded
     heavy = {"PIL", "pypdfium2", "openpyxl", "chardet", "platformdirs", "multiprocessing"}
     assert not loaded & {*heavy, "mcp_gateway.documents.conversion"}
 

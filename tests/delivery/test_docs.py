@@ -6,7 +6,7 @@ from dataclasses import asdict
 import pytest
 
 from mcp_gateway.config.files import FileSettings
-from mcp_gateway.delivery.agents import AGENTS
+from mcp_gateway.layers.delivery.agents import AGENTS
 from tests.support.node import program
 from tests.support.setups import SAMPLES, TESTS, cli
 

@@ -17,7 +17,7 @@ from mcp_gateway.fronts.dispatcher import Dispatcher
 from mcp_gateway.fronts.http.outlet import Outlet
 from mcp_gateway.fronts.http.wire import Rejected
 from mcp_gateway.gateway import Client, Connection, Gateway
-from mcp_gateway.relay.param_headers import CheckParams
+from mcp_gateway.layers.param_headers import CheckParams
 from mcp_gateway.system import memory
 
 Kind = Literal["sse", "streamable", "stateless"]

@@ -10,9 +10,9 @@ from mcp_gateway.core.errors import InvalidParams, ResourceNotFound
 from mcp_gateway.core.logs import log
 from mcp_gateway.core.messages import LISTS, Json, field, objects
 from mcp_gateway.core.shapes import Holds
-from mcp_gateway.hub import merge
-from mcp_gateway.hub.directory import Directory
-from mcp_gateway.hub.member import Member
+from mcp_gateway.layers.hub import merge
+from mcp_gateway.layers.hub.directory import Directory
+from mcp_gateway.layers.hub.member import Member
 
 _RESOURCE_LISTS = ("resources/list", "resources/templates/list")
 # How long a finished result may wait for other servers' lists.

@@ -10,7 +10,7 @@ from mcp_gateway.core.codec import encode
 from mcp_gateway.core.errors import GatewayError
 from mcp_gateway.core.exchange import Channel, Upstream
 from mcp_gateway.core.messages import Json, field, objects, without
-from mcp_gateway.relay.subscriptions import keep_listening, listen_filter
+from mcp_gateway.layers.subscriptions import keep_listening, listen_filter
 
 # A server that never stops asking must not keep a call alive for ever.
 _MAX_ROUNDS = 100

@@ -14,8 +14,8 @@ from mcp_gateway.core.errors import GatewayError, NotDelivered, Unavailable
 from mcp_gateway.core.exchange import Channel, Upstream
 from mcp_gateway.core.logs import log
 from mcp_gateway.core.messages import Json, field
+from mcp_gateway.layers.subscriptions import keep_listening
 from mcp_gateway.links.link import Link
-from mcp_gateway.relay.subscriptions import keep_listening
 from mcp_gateway.rules.secrets.redactor import Redactor
 
 # Opens a link, and returns it with the layers that stand directly on it.

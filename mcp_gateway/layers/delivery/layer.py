@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 from mcp_gateway.core import messages
 from mcp_gateway.core.exchange import Channel, Connect, Notify
 from mcp_gateway.core.messages import Json, field, replaced
-from mcp_gateway.delivery.agents import Agent, agent_for
-from mcp_gateway.delivery.recipient import Recipient
+from mcp_gateway.layers.delivery.agents import Agent, agent_for
+from mcp_gateway.layers.delivery.recipient import Recipient
 from mcp_gateway.state.files import URI_PREFIX
 
 if TYPE_CHECKING:
-    from mcp_gateway.delivery.converting import Converting
+    from mcp_gateway.layers.delivery.converting import Converting
 
 _DEPEND_ON_THE_AGENT = ("server/discover", "tools/list", "resources/read")
 
@@ -53,7 +53,7 @@ class Delivery:
 
     @cached_property
     def _converting(self) -> Converting:
-        from mcp_gateway.delivery.converting import Converting
+        from mcp_gateway.layers.delivery.converting import Converting
 
         return Converting(self._upstream, self._recipient)
 

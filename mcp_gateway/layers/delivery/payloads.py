@@ -7,10 +7,10 @@ import anyio
 
 from mcp_gateway.core import shapes
 from mcp_gateway.core.messages import Json, field, objects, without
-from mcp_gateway.delivery.agents import Agent
-from mcp_gateway.delivery.presenter import Presenter
 from mcp_gateway.documents import structured
 from mcp_gateway.documents.file import is_file
+from mcp_gateway.layers.delivery.agents import Agent
+from mcp_gateway.layers.delivery.presenter import Presenter
 from mcp_gateway.rules.cleaning.cleaner import MASKED_NOTE
 
 _NOTE_START = "[The gateway "

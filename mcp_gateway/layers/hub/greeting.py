@@ -8,8 +8,8 @@ from mcp_gateway.config.schema import HubSettings
 from mcp_gateway.core import messages
 from mcp_gateway.core.logs import log
 from mcp_gateway.core.messages import Json, field
-from mcp_gateway.hub import merge
-from mcp_gateway.hub.member import Fetch, Member
+from mcp_gateway.layers.hub import merge
+from mcp_gateway.layers.hub.member import Fetch, Member
 
 # opencode gives up after as little as 5 s.
 _DEFAULT_WAIT_SECONDS = 3

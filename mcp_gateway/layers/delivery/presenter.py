@@ -9,13 +9,13 @@ import anyio
 from mcp_gateway.core.errors import InvalidParams
 from mcp_gateway.core.logs import log
 from mcp_gateway.core.messages import Json, field, text_block
-from mcp_gateway.delivery import tool
-from mcp_gateway.delivery.agents import Agent
-from mcp_gateway.delivery.recipient import Recipient
 from mcp_gateway.documents.conversion import Conversion, Document, image_block
 from mcp_gateway.documents.file import File, file_in, is_file
 from mcp_gateway.documents.jobs import View
 from mcp_gateway.documents.parts import Part, Size
+from mcp_gateway.layers.delivery import tool
+from mcp_gateway.layers.delivery.agents import Agent
+from mcp_gateway.layers.delivery.recipient import Recipient
 from mcp_gateway.rules.files import blobs
 from mcp_gateway.rules.secrets.redactor import PLACEHOLDER
 from mcp_gateway.state.files import Stored

@@ -16,10 +16,10 @@ from mcp_gateway.core.bounded import BoundedTable
 from mcp_gateway.core.errors import GatewayError, InvalidParams, MethodNotFound
 from mcp_gateway.core.exchange import Channel, Connect
 from mcp_gateway.core.messages import Json, RequestId, as_id, field, replaced, request_meta
-from mcp_gateway.hub.catalog import Catalog
-from mcp_gateway.hub.greeting import Greeter
-from mcp_gateway.hub.member import Member
-from mcp_gateway.relay import subscriptions
+from mcp_gateway.layers import subscriptions
+from mcp_gateway.layers.hub.catalog import Catalog
+from mcp_gateway.layers.hub.greeting import Greeter
+from mcp_gateway.layers.hub.member import Member
 from mcp_gateway.rules.cleaning.rules import Rules
 
 # What is sent to every server should arrive before the agent's next call, but not hold it up.

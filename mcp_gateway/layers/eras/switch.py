@@ -10,9 +10,9 @@ from mcp_gateway.core.background import Background, open_background
 from mcp_gateway.core.errors import GatewayError, Unavailable
 from mcp_gateway.core.exchange import Channel, Upstream
 from mcp_gateway.core.messages import Json, field
-from mcp_gateway.eras.as_handshake import AsHandshake
-from mcp_gateway.eras.as_stateless import AsStateless
-from mcp_gateway.relay.supervisor import Supervisor
+from mcp_gateway.layers.eras.as_handshake import AsHandshake
+from mcp_gateway.layers.eras.as_stateless import AsStateless
+from mcp_gateway.layers.supervisor import Supervisor
 
 # Some children of the handshake era never answer a request that comes before the handshake.
 _PROBE_SECONDS = 4

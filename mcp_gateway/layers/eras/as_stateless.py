@@ -10,9 +10,9 @@ from mcp_gateway.core.background import Background, InFlight
 from mcp_gateway.core.errors import GatewayError, MethodNotFound, Unavailable
 from mcp_gateway.core.exchange import Channel
 from mcp_gateway.core.messages import Json, field, replaced, request_meta, without
-from mcp_gateway.eras.questions import Questions
-from mcp_gateway.relay import subscriptions
-from mcp_gateway.relay.supervisor import Supervisor
+from mcp_gateway.layers import subscriptions
+from mcp_gateway.layers.eras.questions import Questions
+from mcp_gateway.layers.supervisor import Supervisor
 
 _MAY_ASK = ("tools/call", "prompts/get", "resources/read")
 _ASKABLE = ("sampling", "elicitation", "roots")

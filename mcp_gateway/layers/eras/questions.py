@@ -16,8 +16,8 @@ from mcp_gateway.core.background import Background
 from mcp_gateway.core.errors import GatewayError, InvalidParams
 from mcp_gateway.core.exchange import Channel
 from mcp_gateway.core.messages import Json, field
-from mcp_gateway.eras.parked import ParkedCall, Question
-from mcp_gateway.relay.subscriptions import Exchange
+from mcp_gateway.layers.eras.parked import ParkedCall, Question
+from mcp_gateway.layers.subscriptions import Exchange
 
 # By then a server has asked all that it asks at once, and is waiting. Others may have their turn.
 _SETTLE_SECONDS = 1

@@ -7,7 +7,7 @@ server's resource at the same URI is shown as a handle, which names its server.
 from collections.abc import Mapping
 
 from mcp_gateway.core.bounded import BoundedTable
-from mcp_gateway.hub.member import Member
+from mcp_gateway.layers.hub.member import Member
 from mcp_gateway.rules.cleaning.resources import link_handle
 from mcp_gateway.rules.files import handles
 

@@ -1,1 +1,0 @@
-"""What keeps a server that nobody vouches for within bounds."""
