@@ -1,21 +1,25 @@
 """A table that a peer can add to for ever without exhausting memory."""
 
-from collections import OrderedDict
 from collections.abc import Iterator
-from threading import RLock
+from operator import itemgetter
+from threading import Lock
 from typing import Generic, TypeVar
+
+from cachetools import LRUCache
 
 K = TypeVar("K")
 V = TypeVar("V")
 
 
 class BoundedTable(Generic[K, V]):
-    """Forgets the least recently used entries once their weights add up to over `capacity`."""
+    """Forgets the least recently used entries once their weights add up to over `capacity`.
+
+    Unlike the cache inside it, it may be shared by threads, on which large messages are cleaned.
+    """
 
     def __init__(self, capacity: int) -> None:
-        self._room = capacity
-        self._lock = RLock()  # Large messages are cleaned on other threads.
-        self._entries: OrderedDict[K, tuple[V, int]] = OrderedDict()
+        self._lock = Lock()
+        self._entries: LRUCache[K, tuple[V, int]] = LRUCache(capacity, getsizeof=itemgetter(1))
 
     def __len__(self) -> int:
         return len(self._entries)
@@ -26,20 +30,12 @@ class BoundedTable(Generic[K, V]):
 
     def get(self, key: K) -> V | None:
         with self._lock:
-            if key not in self._entries:
-                return None
-            self._entries.move_to_end(key)
-            return self._entries[key][0]
+            entry = self._entries.get(key)
+        return None if entry is None else entry[0]
 
     def put(self, key: K, value: V, weight: int = 1) -> None:
+        """An entry that outweighs the whole table is not kept."""
         with self._lock:
-            self.discard(key)
-            self._entries[key] = (value, weight)
-            self._room -= weight
-            while self._room < 0:
-                self.discard(next(iter(self._entries)))
-
-    def discard(self, key: K) -> None:
-        with self._lock:
-            if entry := self._entries.pop(key, None):
-                self._room += entry[1]
+            self._entries.pop(key, None)
+            if weight <= self._entries.maxsize:
+                self._entries[key] = value, weight

@@ -2,7 +2,6 @@
 
 import hashlib
 import sys
-import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -47,17 +46,14 @@ class Converter:
         self._recent: BoundedTable[tuple[str, bytes], list[Json]] = BoundedTable(
             _REMEMBERED_CHARACTERS
         )
-        self._lock = threading.Lock()
 
     def __call__(self, name: str, media_type: str, data: bytes) -> list[dict[str, Any]]:
         file = File(self._conversion.redactor.text(name), media_type, data)
         key = file.title, hashlib.sha256(data).digest()
-        with self._lock:
-            blocks = self._recent.get(key)
+        blocks = self._recent.get(key)
         if blocks is None:
             blocks = self._convert(file)
-            with self._lock:
-                self._recent.put(key, blocks, sum(map(len, strings(blocks))))
+            self._recent.put(key, blocks, sum(map(len, strings(blocks))))
         return [dict(block) for block in blocks]
 
     def _convert(self, file: File) -> list[Json]:
