@@ -6,14 +6,13 @@ and then again with its lines joined in each way that could undo a break.
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from itertools import accumulate
 
 from mcp_gateway.documents.jobs import Block
 from mcp_gateway.rules.secrets.redactor import PLACEHOLDER, Redactor
-
-Span = tuple[int, int]
+from mcp_gateway.rules.secrets.spans import Span, merged
 
 # What typesetting puts inside a word, unseen.
 _TYPESETTING = {"\xad": "", "\u200b": "", "\u2060": "", "\ufeff": "", "\u2011": "-", "\xa0": " "}
@@ -48,7 +47,7 @@ def mask(blocks: list[Block], redactor: Redactor) -> list[Block]:
             # A tab keeps one cell from being joined to the next.
             ends += [*"\t" * (len(row) - 1), "\t\n"]
     whole = "".join(piece + end for piece, end in zip(pieces, ends, strict=True)).encode()
-    spans = _merged([*redactor.spans(whole), *_known(whole, redactor), *_tokens(whole, redactor)])
+    spans = merged([*redactor.spans(whole), *_known(whole, redactor), *_tokens(whole, redactor)])
     if not spans:
         return []
     masked = _applied(pieces, ends, spans)
@@ -116,16 +115,6 @@ def _tokens(whole: bytes, redactor: Redactor) -> Iterator[Span]:
                     break
                 reach = word_start + stop - offset
             yield head.start() + start, reach
-
-
-def _merged(spans: Iterable[Span]) -> list[Span]:
-    merged: list[Span] = []
-    for start, end in sorted(spans):
-        if merged and start < merged[-1][1]:
-            merged[-1] = merged[-1][0], max(end, merged[-1][1])
-        else:
-            merged.append((start, end))
-    return merged
 
 
 def _applied(pieces: list[str], ends: list[str], spans: list[Span]) -> Iterator[str]:

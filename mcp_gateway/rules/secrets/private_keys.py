@@ -9,9 +9,9 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-MARKER = r"(?:BEGIN|END)(?:[ +A-Z0-9]|%20){1,24}PRIVATE(?:[ +]|%20)KEY(?: BLOCK)?-----"
+from mcp_gateway.rules.secrets.spans import Span
 
-Span = tuple[int, int]
+MARKER = r"(?:BEGIN|END)(?:[ +A-Z0-9]|%20){1,24}PRIVATE(?:[ +]|%20)KEY(?: BLOCK)?-----"
 
 _MARKER = re.compile(MARKER.encode())
 # Line breaks and colours whose spelling holds base64 characters.

@@ -18,6 +18,7 @@ import re2
 
 from mcp_gateway.rules.secrets import private_keys, spellings
 from mcp_gateway.rules.secrets.patterns import VENDOR_FORMATS, is_real_token
+from mcp_gateway.rules.secrets.spans import Span, merged
 
 PLACEHOLDER = "[REDACTED]"
 
@@ -95,7 +96,7 @@ class KnownValues:
             second_half = other_core.submit(self._regex.search, data, cut)
             return bool(self._regex.search(data, 0, cut) or second_half.result())
 
-    def spans(self, data: bytes) -> Iterator[tuple[int, int]]:
+    def spans(self, data: bytes) -> Iterator[Span]:
         position = 0
         while self.values and (match := self._regex.search(data, position)):
             yield match.span()
@@ -148,21 +149,18 @@ class Redactor:
         """
         if not self._may_hold_secret(data):
             return data
-        spans: list[list[int]] = []
-        for start, end, rule in sorted(self._matches(data)):
-            if spans and start < spans[-1][1]:
-                spans[-1][1] = max(spans[-1][1], end)
-                continue
-            spans.append([start, end])
-            if tally is not None:
-                tally[rule] += 1
+        matches = sorted(self._matches(data), reverse=True)
+        spans = merged((start, end) for start, end, _ in matches)
+        if tally is not None:
+            rule_at = {start: rule for start, _, rule in matches}
+            tally.update(rule_at[start] for start, _ in spans)
         pieces, done = [], 0
         for start, end in spans:
             pieces += [data[done:start], _mask_for(data[start:end])]
             done = end
         return b"".join([*pieces, data[done:]]) if pieces else data
 
-    def spans(self, data: bytes) -> list[tuple[int, int]]:
+    def spans(self, data: bytes) -> list[Span]:
         """Where the secrets are. Spans may overlap."""
         matches = self._matches(data) if self._may_hold_secret(data) else ()
         return [(start, end) for start, end, _ in matches]
