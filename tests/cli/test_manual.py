@@ -77,7 +77,7 @@ def test_the_librarys_examples_run():
 
 def test_each_security_claim_names_a_test_that_exists():
     named = set(re.findall(r"`(test_\w+)`", (ROOT / "docs/security.md").read_text("utf-8")))
-    source = "".join(path.read_text("utf-8") for path in TESTS.glob("*/test_*.py"))
+    source = "".join(path.read_text("utf-8") for path in TESTS.rglob("test_*.py"))
     assert named and named <= set(re.findall(r"def (test_\w+)", source))
 
 
