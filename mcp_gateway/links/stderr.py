@@ -5,7 +5,7 @@ from collections import deque
 
 from mcp_gateway.core.logs import log, printable
 from mcp_gateway.rules.secrets.redactor import PLACEHOLDER, Redactor
-from mcp_gateway.system.pipes import Source
+from mcp_gateway.system.pipes import Stream
 
 _MAX_LINE_BYTES = 64 * 1024
 _TAIL_LINES = 12
@@ -29,7 +29,7 @@ class Diagnostics:
     def tail(self) -> str:
         return "\n".join(self._tail)[-_TAIL_LENGTH:]
 
-    async def follow(self, stream: Source) -> None:
+    async def follow(self, stream: Stream) -> None:
         pending: bytes | None = b""  # None while an overlong line is being skipped.
         while chunk := await stream.receive():
             lines, newline, rest = chunk.rpartition(b"\n")

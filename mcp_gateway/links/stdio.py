@@ -13,7 +13,7 @@ from mcp_gateway.core.framing import Bounds, LineFramer
 from mcp_gateway.core.messages import Json
 from mcp_gateway.links.stderr import Diagnostics
 from mcp_gateway.links.transport import Receive, Reply
-from mcp_gateway.system import processes
+from mcp_gateway.system import children, processes
 
 # After the first sign of a child's end, how long the others may take: its exit status, its last
 # answers and its last words. A grandchild can hold a pipe open for ever.
@@ -42,7 +42,7 @@ class StdioTransport:
         self._server = server
         self._diagnostics = diagnostics
         self._bounds = bounds
-        self._child: processes.Child | None = None
+        self._child: children.Child | None = None
         self._is_ending = anyio.Event()
 
     async def run(
@@ -51,9 +51,10 @@ class StdioTransport:
         server = self._server
         if problem := launch_problem(server):
             raise Unavailable(f"Server {server.name} cannot start: {problem}")
-        program = processes.find_command(server.command or "", server.env) or ""
+        command = processes.find_command(server.command or "", server.env) or ""
+        program = processes.Program([command, *server.args], server.env, server.cwd)
         try:
-            async with processes.spawn([program, *server.args], server.env, server.cwd) as child:
+            async with children.spawn(program) as child:
                 self._child = child
                 on_open()
                 how = await self._follow(child, receive)
@@ -75,7 +76,7 @@ class StdioTransport:
         except OSError:
             self._is_ending.set()  # `run` finds out why, and tells every waiting call.
 
-    async def _follow(self, child: processes.Child, receive: Receive) -> str:
+    async def _follow(self, child: children.Child, receive: Receive) -> str:
         how = "closed its standard input or output"
 
         async def read_messages() -> None:

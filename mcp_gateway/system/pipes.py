@@ -1,4 +1,8 @@
-"""Byte streams to an agent or a child."""
+"""Byte streams to an agent or a child.
+
+A message that has been begun is written to its end, even if its sender is cancelled. At most one
+is held unwritten, so a peer that does not read holds up its senders and not the gateway's memory.
+"""
 
 import asyncio
 import os
@@ -6,23 +10,32 @@ import stat
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Protocol
 
 import anyio
 
+from mcp_gateway.system.threads import Outcome, in_daemon_thread
+
 # Linux's ceiling for an unprivileged process. Its default of 64 KiB makes a large file take
 # sixteen times as many turns.
 _PIPE_BYTES = 1 << 20
+_NOTHING = memoryview(b"")
 
 
-class Source(Protocol):
+class Stream(Protocol):
+    """One end of a pipe, or whatever stands in for one. It is used in one direction."""
+
     async def receive(self) -> bytes:
         """Some bytes, or none at the end."""
 
+    def send_at_once(self, data: bytes | bytearray) -> bool:
+        """Begin to write, unless that would mean waiting. Raises OSError as `send` does."""
 
-class Sink(Protocol):
     async def send(self, data: bytes | bytearray) -> None:
-        """Raises OSError if the reader has gone. Cancelling it never tears a message."""
+        """Returns once all is written. Raises OSError if the reader has gone."""
+
+    def close(self) -> None: ...
 
 
 class Pipe:
@@ -37,9 +50,11 @@ class Pipe:
         self._loop = asyncio.get_running_loop()
         self._readable: asyncio.Future[None] | None = None
         self._is_watched = False
+        self._unsent = _NOTHING
+        self._written = anyio.Event()
         self._turn = anyio.Lock(fast_acquire=True)
-        self._senders = 0
-        self._unsent = memoryview(b"")
+        self._waiting_senders = 0
+        self._is_broken = False
         self._is_closed = False
         os.set_blocking(descriptor, False)
 
@@ -51,36 +66,36 @@ class Pipe:
                 self._is_watched = True
                 self._loop.add_reader(self._descriptor, self._on_readable)
             await self._readable
+            if self._is_closed:
+                break
             try:
-                return b"" if self._is_closed else os.read(self._descriptor, _PIPE_BYTES)
+                return os.read(self._descriptor, _PIPE_BYTES)
             except BlockingIOError:
                 continue
             except ConnectionError:
                 break
         return b""
 
+    def send_at_once(self, data: bytes | bytearray) -> bool:
+        if self._unsent or self._waiting_senders:
+            return False
+        self._begin(data)
+        return True
+
     async def send(self, data: bytes | bytearray) -> None:
-        rest = memoryview(data)
-        if not (self._senders or self._unsent or self._is_closed):
-            self._unsent, rest = rest, memoryview(b"")
-            if self._write_some():
-                return
-        self._senders += 1
-        try:
-            async with self._turn:
-                await self._flush()  # What has been begun, perhaps by a sender now cancelled.
-                self._unsent = rest
-                await self._flush()
-        finally:
-            self._senders -= 1
+        if not self.send_at_once(data):
+            await self._begin_in_turn(data)
+        if self._unsent:
+            await self._drain()
 
     def close(self) -> None:
-        if not self._is_closed:
-            self._is_closed = True
-            self._on_readable()
-            self._stop_watching()
-            anyio.notify_closing(self._descriptor)
-            os.close(self._descriptor)
+        if self._is_closed:
+            return
+        self._is_closed = self._is_broken = True
+        self._on_readable()
+        self._stop_watching()
+        self._stop_writing()
+        os.close(self._descriptor)
 
     def _on_readable(self) -> None:
         if self._readable is None or self._readable.done():
@@ -93,23 +108,51 @@ class Pipe:
             self._is_watched = False
             self._loop.remove_reader(self._descriptor)
 
-    def _write_some(self) -> bool:
-        """Whether that was all of it."""
+    async def _begin_in_turn(self, data: bytes | bytearray) -> None:
+        self._waiting_senders += 1
         try:
-            written = os.write(self._descriptor, self._unsent)
-        except BlockingIOError:
-            return False
-        # Even an empty slice would keep the whole message in memory.
-        self._unsent = self._unsent[written:] or memoryview(b"")
-        return not self._unsent
+            async with self._turn:
+                await self._drain()
+                self._begin(data)
+        finally:
+            self._waiting_senders -= 1
 
-    async def _flush(self) -> None:
-        while self._unsent:
-            if self._is_closed:
-                raise BrokenPipeError
-            if not self._write_some():
-                with suppress(anyio.ClosedResourceError):
-                    await anyio.wait_writable(self._descriptor)
+    def _begin(self, data: bytes | bytearray) -> None:
+        if self._is_broken:
+            raise BrokenPipeError
+        written = self._write(data)
+        if written < len(data):
+            self._unsent = memoryview(data)[written:]
+            self._written = anyio.Event()
+            self._loop.add_writer(self._descriptor, self._on_writable)
+
+    def _write(self, data: bytes | bytearray | memoryview) -> int:
+        try:
+            return os.write(self._descriptor, data)
+        except BlockingIOError:
+            return 0
+
+    def _on_writable(self) -> None:
+        try:
+            rest = self._unsent[self._write(self._unsent) :]
+        except OSError:
+            self._is_broken, rest = True, _NOTHING
+        if rest:
+            self._unsent = rest
+        else:
+            self._stop_writing()
+
+    def _stop_writing(self) -> None:
+        if self._unsent:
+            self._unsent = _NOTHING  # Even an empty slice would keep the message in memory.
+            self._loop.remove_writer(self._descriptor)
+            self._written.set()
+
+    async def _drain(self) -> None:
+        if self._unsent:
+            await self._written.wait()
+        if self._is_broken:
+            raise BrokenPipeError
 
 
 class BlockingFile:
@@ -118,61 +161,65 @@ class BlockingFile:
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
         self._turn = anyio.Lock()
+        self._in_use: Outcome[bytes] | None = None
+        self._is_closed = False
 
     async def receive(self) -> bytes:
-        return await _in_daemon_thread(self._descriptor)
+        if self._is_closed:
+            return b""
+        self._in_use = in_daemon_thread(partial(os.read, self._descriptor, _PIPE_BYTES))
+        try:
+            return await self._in_use.result()
+        except OSError:
+            return b""
+
+    def send_at_once(self, data: bytes | bytearray) -> bool:
+        return False
 
     async def send(self, data: bytes | bytearray) -> None:
         async with self._turn:
-            await anyio.to_thread.run_sync(self._write, data)
+            if self._in_use is not None:
+                await self._in_use.result()  # Its sender may have been cancelled.
+            if self._is_closed:
+                raise BrokenPipeError
+            self._in_use = in_daemon_thread(partial(self._write, data))
+            await self._in_use.result()
 
-    def _write(self, data: bytes | bytearray) -> None:
+    def close(self) -> None:
+        if not self._is_closed:
+            self._is_closed = True
+            # Closing waits for a read or write that is under way.
+            in_daemon_thread(partial(os.close, self._descriptor))
+
+    def _write(self, data: bytes | bytearray) -> bytes:
         with open(self._descriptor, "wb", closefd=False) as file:
             file.write(data)
+        return b""
 
 
-async def _in_daemon_thread(descriptor: int) -> bytes:
-    # A worker of anyio's that is stuck in a read would keep the process from exiting.
-    import threading
-
-    done, token, chunks = anyio.Event(), anyio.lowlevel.current_token(), [b""]
-
-    def read() -> None:
-        with suppress(OSError):
-            chunks.append(os.read(descriptor, _PIPE_BYTES))
-        with suppress(RuntimeError):  # The loop has ended.
-            anyio.from_thread.run_sync(done.set, token=token)
-
-    threading.Thread(target=read, daemon=True).start()
-    await done.wait()
-    return chunks[-1]
-
-
-def widen(descriptor: int) -> None:
-    if sys.platform == "linux":
+def open_stream(descriptor: int, *, is_wide: bool = True) -> Stream:
+    """A pipe that `is_wide` is for large messages."""
+    mode = os.fstat(descriptor).st_mode
+    if sys.platform == "win32" or not (stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)):
+        return BlockingFile(descriptor)
+    if sys.platform == "linux" and is_wide:
         import fcntl
 
         with suppress(OSError):  # Not a pipe, or the user's allowance is used up.
             fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
-
-
-def _open(descriptor: int) -> Pipe | BlockingFile:
-    mode = os.fstat(descriptor).st_mode
-    if sys.platform == "win32" or not (stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)):
-        return BlockingFile(descriptor)
-    widen(descriptor)
     return Pipe(descriptor)
 
 
 @contextmanager
-def standard_streams() -> Iterator[tuple[Source, Sink]]:
+def standard_streams() -> Iterator[tuple[Stream, Stream]]:
     """Standard input and output. Meanwhile a stray `print` goes to standard error."""
     descriptors = os.dup(0), os.dup(1)
     os.dup2(2, 1)
-    streams = _open(descriptors[0]), _open(descriptors[1])
+    streams = open_stream(descriptors[0]), open_stream(descriptors[1])
     try:
         yield streams
     finally:
         for descriptor, stream in zip(descriptors, streams, strict=True):
-            if isinstance(stream, Pipe):  # A shell may share it, and expects it as it was.
-                os.set_blocking(descriptor, True)
+            if isinstance(stream, Pipe):
+                os.set_blocking(descriptor, True)  # A shell may share it, and expects it as it was.
+                stream.close()

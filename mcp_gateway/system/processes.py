@@ -1,25 +1,20 @@
-"""Starting a child, and ending it together with everything that it started."""
+"""The one way to start a process, whether it is a server or a worker.
+
+Each gets a group of its own, or on Windows a job, so that it can be ended together with all that it
+starts. `children` and `workers` say how the two kinds are talked to and when they end.
+"""
 
 import os
 import shutil
 import signal
 import subprocess
 import sys
-from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import ExitStack, asynccontextmanager, suppress
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 
-import anyio
-
-from mcp_gateway.system.pipes import Pipe, Sink, Source, widen
-
-# Together less than the 2 s that SDK clients allow between their SIGTERM and their SIGKILL.
-_EXIT_ON_CLOSE_SECONDS = 1.0
-_EXIT_ON_SIGNAL_SECONDS = 0.5
-
-# Inherited by all that a child starts, which is how they are found once it has died.
-_MARK = "MCP_GATEWAY_CHILD"
+# Inherited by all that a process starts, which is how they are found once it has died.
+MARK = "MCP_GATEWAY_CHILD"
 
 _BASICS = (
     "APPDATA COMSPEC HOMEDRIVE HOMEPATH LOCALAPPDATA PATH PATHEXT PROCESSOR_ARCHITECTURE "
@@ -44,109 +39,83 @@ def find_command(command: str, env: Mapping[str, str]) -> str | None:
 
 
 @dataclass(frozen=True)
-class Child:
-    stdin: Sink
-    stdout: Source
-    stderr: Source
-    _process: Any
+class Program:
+    """What to start. `env` is its whole environment."""
 
-    async def wait(self) -> str:
-        """Wait for the child to end, and say how it did."""
-        status = await self._process.wait()
-        if status < 0:
-            return f"was killed by signal {-status} ({signal.strsignal(-status)})"
-        return f"exited with status {status}"
+    command: Sequence[str] = field(repr=False)
+    env: Mapping[str, str] = field(repr=False)
+    cwd: str | None = None
+
+
+class Process:
+    """A running program, with unbuffered pipes to its standard streams. Raises OSError."""
+
+    def __init__(self, program: Program, *, keeps_stderr: bool) -> None:
+        self.mark = os.urandom(8).hex()
+        self.popen = subprocess.Popen(
+            program.command,
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE if keeps_stderr else subprocess.DEVNULL,
+            env={**program.env, MARK: self.mark},
+            cwd=program.cwd,
+            start_new_session=True,
+            creationflags=_CREATION_FLAGS,
+        )
+        self._group = _Group(self.popen)
+
+    def terminate(self) -> None:
+        """Ask its group to end. Windows has no way to ask, so there it is killed."""
+        self._group.end(signal.SIGTERM)
+
+    def kill(self) -> None:
+        self._group.end(_KILL)
 
 
 if sys.platform == "win32":
+    import psutil
+    import win32api
+    import win32con
+    import win32job
 
-    @dataclass(frozen=True)
-    class _Stream:
-        _stream: Any
+    _KILL = signal.SIGTERM
+    # It runs only once it is in its job, or its first children would be outside it.
+    _CREATION_FLAGS = win32con.CREATE_NO_WINDOW | win32con.CREATE_SUSPENDED
 
-        async def receive(self) -> bytes:
-            with suppress(anyio.EndOfStream, anyio.ClosedResourceError, anyio.BrokenResourceError):
-                return bytes(await self._stream.receive())
-            return b""
+    class _Group:
+        """A job object. The system also ends it if this process dies."""
 
-        async def send(self, data: bytes | bytearray) -> None:
+        def __init__(self, popen: subprocess.Popen[bytes]) -> None:
+            kind = win32job.JobObjectExtendedLimitInformation
+            rights = win32con.PROCESS_SET_QUOTA | win32con.PROCESS_TERMINATE
             try:
-                await self._stream.send(data)
-            except (anyio.ClosedResourceError, anyio.BrokenResourceError):
-                raise BrokenPipeError from None
+                self._job = win32job.CreateJobObject(None, "")
+                limits = win32job.QueryInformationJobObject(self._job, kind)
+                basic = limits["BasicLimitInformation"]
+                basic["LimitFlags"] |= win32job.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
+                win32job.SetInformationJobObject(self._job, kind, limits)
+                handle = win32api.OpenProcess(rights, False, popen.pid)
+                win32job.AssignProcessToJobObject(self._job, handle)
+                psutil.Process(popen.pid).resume()
+            except (win32api.error, psutil.Error):
+                popen.kill()
+                raise OSError(0, "Windows would not put it in a job") from None
 
-    @asynccontextmanager
-    async def spawn(
-        command: Sequence[str], env: Mapping[str, str], cwd: str | None
-    ) -> AsyncIterator[Child]:
-        """The SDK puts the child in a job object, which ends the whole tree."""
-        from mcp.os.win32 import utilities
-
-        pipe: Any = subprocess.PIPE
-        process: Any = await utilities.create_windows_process(
-            command[0], list(command[1:]), dict(env), pipe, cwd
-        )
-        try:
-            yield Child(*map(_Stream, (process.stdin, process.stdout, process.stderr)), process)
-        finally:
-            with anyio.move_on_after(_EXIT_ON_CLOSE_SECONDS, shield=True):
-                await process.stdin.aclose()
-                await process.wait()
-            with anyio.CancelScope(shield=True):
-                await utilities.terminate_windows_process_tree(process)
+        def end(self, number: int) -> None:
+            with suppress(win32api.error):
+                win32job.TerminateJobObject(self._job, number)
 
 else:
+    _KILL = signal.SIGKILL
+    _CREATION_FLAGS = 0
 
-    @asynccontextmanager
-    async def spawn(
-        command: Sequence[str], env: Mapping[str, str], cwd: str | None
-    ) -> AsyncIterator[Child]:
-        """Raises OSError if the child cannot start."""
-        with ExitStack() as our_ends:
-            with ExitStack() as child_ends, anyio.CancelScope(shield=True):
-                ours, theirs = [], []
-                for stream in ("stdin", "stdout", "stderr"):
-                    reading, writing = os.pipe()
-                    if stream != "stderr":
-                        widen(reading)
-                    ours.append(Pipe(writing if stream == "stdin" else reading))
-                    theirs.append(reading if stream == "stdin" else writing)
-                    our_ends.callback(ours[-1].close)
-                    child_ends.callback(os.close, theirs[-1])
-                process = await anyio.open_process(
-                    command,
-                    stdin=theirs[0],
-                    stdout=theirs[1],
-                    stderr=theirs[2],
-                    env={**env, _MARK: (mark := os.urandom(8).hex())},
-                    cwd=cwd,
-                    start_new_session=True,
-                )
-            try:
-                yield Child(ours[0], ours[1], ours[2], process)
-            finally:
-                with anyio.CancelScope(shield=True):
-                    await _end_tree(process, ours[0], mark)
+    class _Group:
+        """A process group, which also holds the orphans of its leader."""
 
-    async def _end_tree(process: Any, stdin: Pipe, mark: str) -> None:
-        import psutil
+        def __init__(self, popen: subprocess.Popen[bytes]) -> None:
+            self._leader = popen.pid
 
-        # The group holds the orphans; the family tree holds those that left the group.
-        descendants = []
-        with suppress(psutil.Error):
-            if process.returncode is None:
-                descendants = psutil.Process(process.pid).children(recursive=True)
-            else:  # The tree fell apart with its root.
-                everyone = psutil.process_iter(["environ"])
-                descendants = [p for p in everyone if (p.info["environ"] or {}).get(_MARK) == mark]
-        stdin.close()
-        with anyio.move_on_after(_EXIT_ON_CLOSE_SECONDS):
-            await process.wait()
-        for number in (signal.SIGTERM, signal.SIGKILL):
+        def end(self, number: int) -> None:
             with suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, number)
-            for descendant in descendants:
-                with suppress(psutil.Error):
-                    descendant.send_signal(number)
-            with anyio.move_on_after(_EXIT_ON_SIGNAL_SECONDS):
-                await process.wait()
+                os.killpg(self._leader, number)

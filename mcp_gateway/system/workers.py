@@ -5,7 +5,6 @@ The limits contain a parser that hangs, crashes or swells. They are not a sandbo
 
 import faulthandler
 import os
-import subprocess
 import sys
 import threading
 import time
@@ -13,6 +12,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from pathlib import Path
+
+from mcp_gateway.system.processes import Process, Program
 
 _WATCH_SECONDS = 0.05
 # The parent's deadline comes first, so that it can say which limit was reached.
@@ -34,17 +35,9 @@ def run_worker(
     # If numpy is installed it gets imported, and reserves memory for each of its threads.
     environment["OPENBLAS_NUM_THREADS"] = "1"
     deadline = time.monotonic() + seconds
-    with (
-        subprocess.Popen(
-            [sys.executable, "-P", "-m", module],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,  # Parsers quote the file in their warnings.
-            env=environment,
-            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-        ) as process,
-        ThreadPoolExecutor(1) as pipes,
-    ):
+    # Parsers quote the file in their warnings, so those are not kept.
+    worker = Process(Program([sys.executable, "-P", "-m", module], environment), keeps_stderr=False)
+    with worker.popen as process, ThreadPoolExecutor(1) as pipes:
         try:
             output = pipes.submit(process.communicate, job)
             while not wait([output], _WATCH_SECONDS).done:
@@ -54,7 +47,7 @@ def run_worker(
                 if sys.platform != "linux" and _resident_bytes(process.pid) > memory_bytes:
                     raise MemoryError
         finally:
-            process.kill()
+            worker.kill()
     if process.returncode:
         raise ChildProcessError
     return output.result()[0]
