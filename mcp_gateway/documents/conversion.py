@@ -1,84 +1,96 @@
 """Converting one file. These calls block, and never raise because of what a file holds."""
 
+import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from urllib.parse import quote
 
-from msgspec import DecodeError, msgpack
-
+from mcp_gateway.core.errors import InvalidParams
 from mcp_gateway.core.messages import Json, text_block
-from mcp_gateway.documents import markdown, masking, parts
+from mcp_gateway.documents import markdown, parts
+from mcp_gateway.documents.document import HOLDS_SECRET, Document
 from mcp_gateway.documents.file import File
-from mcp_gateway.documents.jobs import Block, Extract, Image, Job, Kind, Outcome, Unreadable, View
+from mcp_gateway.documents.jobs import Extract, Image, Job, Task, Unpacked, Unreadable, View
+from mcp_gateway.documents.kinds import kind_of
 from mcp_gateway.documents.limits import ConversionLimits
+from mcp_gateway.documents.masking import Masking
 from mcp_gateway.documents.parts import Part, Size
-from mcp_gateway.rules.files import blobs, media_types
-from mcp_gateway.rules.files.identify import looks_like_text
+from mcp_gateway.documents.running import run
+from mcp_gateway.rules.files import blobs, names
+from mcp_gateway.rules.files.identify import identify
 from mcp_gateway.rules.secrets.redactor import Redactor
-from mcp_gateway.system.workers import run_worker
 
-_OFFICE = {"docx", "docm", "dotx", "xlsx", "xlsm", "xltx", "pptx", "pptm", "potx", "ppsx"}
-_OFFICE |= {"odt", "ods", "odp"}
+__all__ = ["Conversion", "Document", "image_block"]
 
-
-@dataclass(slots=True)
-class Document:
-    """A file as the model is shown it."""
-
-    file: File
-    parts: list[Part] = field(default_factory=list)
-    remarks: list[str] = field(default_factory=list)
-    pages: int = 0
-    pictures: list[View] = field(default_factory=list)
-    # Why nothing of it can be shown.
-    problem: str | None = None
-    # Whether it is an image that providers take as it is.
-    is_fit: bool = False
-    # If so, the original must not be handed out, and neither must images of `masked_pages`.
-    holds_secret: bool = False
-    masked_pages: frozenset[int] = frozenset()
-
-    @property
-    def heading(self) -> str:
-        if self.problem:
-            return f"{self.file.title} cannot be shown: {self.problem}."
-        return f"{'; '.join([self.file.title, *self.remarks])}."
+_SOURCE = "source"
+_UNCHECKED = "it could not be checked for the user's credentials"
+# Of `convert_seconds`. The file itself is ready by then, and the agent is waiting for it.
+_SHARE_FOR_MEMBERS = 0.4
 
 
 @dataclass(frozen=True, slots=True)
 class Conversion:
+    """What converts files for one client."""
+
     redactor: Redactor
     limits: ConversionLimits
     # Called now and then. It ends the work by raising.
     check: Callable[[], object] = lambda: None
+    # Told what is going on, before each step that is known to be slow.
+    progress: Callable[[str], object] = lambda _message: None
 
-    def read(self, file: File, room: Size) -> Document:
+    def read(
+        self, file: File, room: Size, file_id: str = "", *, as_text: bool = False, depth: int = 0
+    ) -> Document:
+        """`file_id` is what its members' ids start with. `as_text` leaves markup as it is."""
+        kind = "text" if as_text else kind_of(file.media_type, file.data)
+        if kind != "text" and not file.data:
+            return Document(file, problem="it is empty")
+        document = Document(file, depth=depth)
+        # The guard has searched only the bytes of the outermost file.
+        document.holds_secret = depth > 0 and bool(self.redactor.spans(file.data))
+        if kind is None:
+            document.problem = "the gateway cannot turn this type into text or images"
+            return document
+        job = Job("read", kind, file.media_type, file.data, self.limits, depth)
         try:
-            extract = self._run(file, []).extract or Extract()
+            self._fill(document, job, room, file_id)
         except Unreadable as error:
-            return Document(file, problem=self.redactor.text(str(error)))
-        if _kind(file) == "text":  # Its lines are the author's, and must stay as they are.
-            (block,) = extract.blocks
-            original, block.text = block.text, self.redactor.text(block.text)
-            masked = [block] if block.text != original else []
-        else:
-            masked = masking.mask(extract.blocks, self.redactor)
-        labels = [block.label for block in extract.blocks]
-        holds_secret = masking.holds_secret(extract.unshown + labels, self.redactor)
-        for block in extract.blocks:
-            block.label = self.redactor.text(block.label)
-        self.check()
-        is_empty = not any(b.text or b.label or b.rows or b.is_drawn for b in extract.blocks)
-        blocks = [Block(label="[no text]")] if is_empty else extract.blocks
-        return Document(
-            file,
-            parts.cut(markdown.passages(blocks), room),
-            list(map(self.redactor.text, extract.remarks)),
-            extract.pages,
-            extract.pictures,
-            is_fit=extract.is_fit,
-            holds_secret=holds_secret or bool(masked),
-            masked_pages=frozenset(block.page for block in masked if block.page),
-        )
+            problem = self.redactor.text(str(error))
+            return Document(file, problem=problem, unchecked=_UNCHECKED)
+        if document.members and not document.withheld:
+            self._check_members(document)
+        if kind == "html" and file_id and not document.withheld:
+            document.remarks.append(f'as Markdown (its source is the file "{file_id}.{_SOURCE}")')
+        return document
+
+    def member(self, document: Document, key: str, room: Size, file_id: str = "") -> Document:
+        """The file whose id, `file_id`, is the document's with a dot and `key` after it.
+
+        Raises InvalidParams if there is none, or it cannot be unpacked.
+        """
+        file = document.file
+        if key == _SOURCE and kind_of(file.media_type, file.data) == "html":
+            if document.withheld:
+                raise InvalidParams(document.withheld)
+            return self.read(file, room, as_text=True, depth=document.depth)
+        if not (key.isdecimal() and len(key) < 10 and 1 <= int(key) <= document.members):
+            raise InvalidParams(f"{file.name} holds no such file. It holds {document.members}.")
+        try:
+            unpacked = run(self._job("unpack", document, member=int(key)), self.check).unpacked
+        except Unreadable as error:
+            reason = self.redactor.text(str(error))
+            raise InvalidParams(f"File {key} in {file.name} cannot be opened: {reason}.") from None
+        assert unpacked is not None
+        return self.read(self._named(unpacked), room, file_id, depth=document.depth + 1)
+
+    def count_pages(self, file: File) -> int | None:
+        """A PDF's pages, without reading them. None if it cannot be opened."""
+        try:
+            job = Job("count", "pdf", file.media_type, file.data, self.limits)
+            return (run(job, self.check).extract or Extract()).pages
+        except Unreadable:
+            return None
 
     def show(self, document: Document, part: Part) -> list[Json]:
         """A part as text and image blocks."""
@@ -90,52 +102,82 @@ class Conversion:
         """For each view an image block, or a note that says why there is none."""
         allowed = [view for view in views if view.place or view.page not in document.masked_pages]
         try:
-            images = self._run(document.file, allowed).images if allowed else []
+            job = self._job("draw", document, views=allowed)
+            images = run(job, self.check).images if allowed else []
         except Unreadable as error:
             images = [str(error)] * len(allowed)
         drawn = dict(zip(allowed, images, strict=True))
         for view in views:
-            image = drawn.get(view, "it holds one of the user's credentials")
+            image = drawn.get(view, HOLDS_SECRET)
             if isinstance(image, Image):
                 yield image_block(image.media_type, blobs.encode(image.data))
             else:
                 yield text_block(f"[The image cannot be shown: {self.redactor.text(image)}.]")
 
-    def _run(self, file: File, views: list[View]) -> Outcome:
-        limits = self.limits
-        job = msgpack.encode(Job(_kind(file), file.media_type, file.data, limits, views))
-        seconds, memory = limits.convert_seconds, limits.convert_memory_bytes
+    def _fill(self, document: Document, job: Job, room: Size, file_id: str) -> None:
+        masking = Masking(self.redactor, self._check_within(self.limits.convert_seconds))
+        outcome = run(job, self.check)
+        blocks = masking.blocks(outcome.batches, is_typeset=job.kind != "text")
+        document.parts = parts.cut(markdown.passages(blocks, file_id), room)
+        masking.search(outcome.unshown)
+        extract = outcome.extract or Extract()
+        document.remarks = list(map(self.redactor.text, extract.remarks))
+        document.pages, document.pictures = extract.pages, extract.pictures
+        document.is_fit = extract.is_fit and not document.holds_secret
+        document.members = outcome.members
+        document.holds_secret |= masking.has_found
+        document.masked_pages = frozenset(masking.pages)
+        excess = Unreadable.over("extracted_bytes", self.limits, "it holds too much text")
+        if outcome.is_incomplete:
+            document.unchecked = f"{_UNCHECKED}, because {excess}"
+        if outcome.is_cut:
+            document.remarks.append(f"its end is left out, because {excess}")
+            # The last page that was begun may hold a secret further down.
+            document.pages = max([1, *document.parts[-1].pages]) - 1
+
+    def _check_members(self, document: Document) -> None:
+        """The original holds its members too. This is a job of its own, so it may fail alone."""
+        seconds = self.limits.convert_seconds * _SHARE_FOR_MEMBERS
+        check = self._check_within(seconds)
+        masking = Masking(self.redactor, check)
         try:
-            answer = run_worker(f"{__package__}.worker", job, seconds, memory, self.check)
-            outcome = msgpack.decode(answer, type=Outcome)
-        except TimeoutError:
-            raise Unreadable.over("convert_seconds", limits, "reading it takes too long") from None
-        except (MemoryError, ChildProcessError, DecodeError):
-            what = "its reader crashed or ran out of memory"
-            raise Unreadable.over("convert_memory_bytes", limits, what) from None
-        except OSError as error:
-            raise Unreadable(f"its reader could not be started ({error.strerror})") from None
-        if outcome.problem:
-            raise Unreadable(outcome.problem)
-        return outcome
+            outcome = run(self._job("audit", document), check)
+            masking.search(outcome.unshown)
+            for _ in masking.blocks(outcome.batches):
+                if masking.has_found:
+                    break
+        except Unreadable as error:
+            reason = self.redactor.text(str(error))
+            document.unchecked = f"a file in {_UNCHECKED}, because {reason}"
+        document.holds_secret = masking.has_found
+
+    def _check_within(self, seconds: float) -> Callable[[], None]:
+        deadline = time.monotonic() + seconds
+
+        def check() -> None:
+            self.check()
+            if time.monotonic() > deadline:
+                raise Unreadable.too_slow(self.limits)
+
+        return check
+
+    def _job(
+        self, task: Task, document: Document, *, views: list[View] | None = None, member: int = 0
+    ) -> Job:
+        file = document.file
+        kind = kind_of(file.media_type, file.data) or "text"
+        return Job(
+            task, kind, file.media_type, file.data, self.limits, document.depth, views or [], member
+        )
+
+    def _named(self, member: Unpacked) -> File:
+        """Typed and named by the rules for a file that a server sends."""
+        location = names.locate(f"file:///{quote(self.redactor.text(member.path))}", self.redactor)
+        is_safe = self.redactor.text(member.media_type) == member.media_type
+        media_type = identify(member.data, member.media_type * is_safe, location.extension)
+        name = names.file_name(location.segment, media_type, self.redactor)
+        return File(name or names.default_name(media_type), media_type, member.data)
 
 
 def image_block(media_type: str, base64: str) -> Json:
     return {"type": "image", "mimeType": media_type, "data": base64}
-
-
-def _kind(file: File) -> Kind:
-    if media_types.is_text(file.media_type):
-        return "text"
-    if not file.data:
-        raise Unreadable("it is empty")
-    if file.essence == media_types.PDF:
-        return "pdf"
-    if _OFFICE.intersection(media_types.extensions(file.media_type)):
-        return "office"
-    if file.essence.startswith("image/"):
-        return "image"
-    # Windows calls a CSV file application/vnd.ms-excel.
-    if looks_like_text(file.data) and not file.essence.startswith(("audio/", "video/")):
-        return "text"
-    raise Unreadable("the gateway cannot turn this type into text or images")

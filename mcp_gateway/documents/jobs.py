@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from mcp_gateway.documents.limits import ConversionLimits
 
-Kind = Literal["pdf", "office", "image", "text"]
+Task = Literal["read", "draw", "count", "unpack", "audit", "recognise"]
 
 
 class Unreadable(Exception):
@@ -15,6 +15,10 @@ class Unreadable(Exception):
     @classmethod
     def over(cls, setting: str, limits: ConversionLimits, what: str) -> "Unreadable":
         return cls(f"{what} (files.{setting} = {getattr(limits, setting)})")
+
+    @classmethod
+    def too_slow(cls, limits: ConversionLimits) -> "Unreadable":
+        return cls.over("convert_seconds", limits, "reading it takes too long")
 
 
 class View(Struct, frozen=True):
@@ -37,14 +41,22 @@ class Block(Struct, omit_defaults=True):
     is_list_item: bool = False
     # Whether the page must be seen as an image.
     is_drawn: bool = False
+    # The number, from 1, of the file inside this one that the block names.
+    member: int = 0
+    # Whether it is the rest of the block before, which was too long for one batch.
+    continues: bool = False
 
 
 class Image(Struct):
+    """What a view looks like, encoded so that every provider takes it."""
+
     media_type: str
     data: bytes
 
 
 class Extract(Struct):
+    """What a reader finds in a file."""
+
     blocks: list[Block] = []
     # What a reader of the blocks should know, such as "12 pages".
     remarks: list[str] = []
@@ -57,16 +69,50 @@ class Extract(Struct):
 
 
 class Job(Struct):
-    kind: Kind
+    """One thing to do with one file."""
+
+    task: Task
+    # The name of the reader's module.
+    kind: str
     media_type: str
     data: bytes
     limits: ConversionLimits
-    # What to draw. With none, the file is read.
+    # Where the file is itself a member: how many others it lies inside.
+    depth: int = 0
+    # What to draw or recognise.
     views: list[View] = []
+    # What to unpack.
+    member: int = 0
+
+    @property
+    def room(self) -> int:
+        """How many bytes of text may come of it. Plain text is only as large as it arrived."""
+        if self.kind == "text":
+            return max(self.limits.extracted_bytes, 3 * len(self.data))
+        return self.limits.extracted_bytes
+
+
+class Unpacked(Struct):
+    """A file from inside another, with the path and type that it has there."""
+
+    path: str
+    media_type: str
+    data: bytes
 
 
 class Outcome(Struct):
+    """A job's answer. Text comes in batches, so that the gateway need decode only a few at once."""
+
+    # Its blocks and its unshown text are in the next two fields instead.
     extract: Extract | None = None
+    # Each is a list of blocks, in MessagePack.
+    batches: list[bytes] = []
+    unshown: list[bytes] = []
+    # Whether there was more than the limits allow: of the text to show, and of any text.
+    is_cut: bool = False
+    is_incomplete: bool = False
+    members: int = 0
+    unpacked: Unpacked | None = None
     # For each view, its image or why there is none.
     images: list[Image | str] = []
     problem: str | None = None

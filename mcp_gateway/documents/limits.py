@@ -1,13 +1,22 @@
 """What one conversion may cost. Each field is also a key of the [files] table."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 
 @dataclass(frozen=True, kw_only=True)
 class ConversionLimits:
+    """The settings that a worker is told."""
+
     # Agents commonly give up on a call after 60 s, and a file may need two jobs.
     convert_seconds: float = 25
     convert_memory_bytes: int = 2_000_000_000
     # Above a 108-megapixel photograph.
     pixels: int = 120_000_000
     unpacked_bytes: int = 200_000_000
+    # About 2,000 parts. The gateway holds up to three times this while it masks and cuts them.
+    extracted_bytes: int = 50_000_000
+    # A report in an archive, attached to a mail that was forwarded twice.
+    nesting: int = 4
+    # What the ocr extra reads, if it is installed.
+    ocr: Literal["all", "scans", "off"] = "all"

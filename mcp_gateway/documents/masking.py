@@ -6,10 +6,14 @@ and then again with its lines joined in each way that could undo a break.
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import accumulate
+from operator import add
 
+from msgspec import msgpack
+
+from mcp_gateway.documents.batches import OVERLAP
 from mcp_gateway.documents.jobs import Block
 from mcp_gateway.rules.secrets.redactor import PLACEHOLDER, Redactor
 from mcp_gateway.rules.secrets.spans import Span, merged
@@ -33,36 +37,85 @@ _MOST_LINES = 12
 _SHORTEST_TOKEN = 20
 
 
-def mask(blocks: list[Block], redactor: Redactor) -> list[Block]:
-    """Mask the blocks in place, and return those that held a secret."""
-    pieces: list[str] = []
-    ends: list[str] = []
-    for block in blocks:
-        block.text = _plain(block.text)
-        pieces.append(block.text)
-        ends.append("\n")
-        for row in filter(None, block.rows):
-            row[:] = map(_plain, row)
-            pieces += row
-            # A tab keeps one cell from being joined to the next.
-            ends += [*"\t" * (len(row) - 1), "\t\n"]
-    whole = "".join(piece + end for piece, end in zip(pieces, ends, strict=True)).encode()
-    spans = merged([*redactor.spans(whole), *_known(whole, redactor), *_tokens(whole, redactor)])
-    if not spans:
-        return []
-    masked = _applied(pieces, ends, spans)
-    changed = []
-    for block in blocks:
-        before = block.text, block.rows
-        block.text, block.rows = next(masked), [[next(masked) for _ in row] for row in block.rows]
-        if before != (block.text, block.rows):
-            changed.append(block)
-    return changed
+class Masking:
+    """Masks one file's text a batch at a time, and remembers what it found."""
+
+    def __init__(self, redactor: Redactor, check: Callable[[], object]) -> None:
+        self._redactor = redactor
+        self._check = check
+        self.has_found = False
+        # Those that hold a secret.
+        self.pages: set[int] = set()
+
+    def blocks(self, batches: list[bytes], *, is_typeset: bool = True) -> Iterator[Block]:
+        """The blocks, masked. It empties `batches` as it goes, to free their memory.
+
+        Text that is not typeset has the author's own lines, which must stay as they are.
+        """
+        before = b""
+        batches.reverse()
+        coming = _Batch(batches.pop(), is_typeset) if batches else None
+        while batch := coming:
+            self._check()
+            coming = _Batch(batches.pop(), is_typeset) if batches else None
+            # A secret may begin in one batch and end in the next.
+            window = before + batch.whole + (coming.whole[:OVERLAP] if coming else b"")
+            spans = self._redactor.spans(window)
+            if is_typeset:
+                spans += [*_known(window, self._redactor), *_tokens(window, self._redactor)]
+            if spans:
+                shift = len(before)
+                self._apply(batch, [(start - shift, end - shift) for start, end in merged(spans)])
+            self._mask_labels(batch.blocks)
+            before = batch.whole[-OVERLAP:]
+            yield from batch.blocks
+
+    def search(self, unshown: list[bytes]) -> None:
+        for piece in unshown:
+            self._check()
+            self.has_found = self.has_found or bool(self._redactor.spans(piece))
+
+    def _apply(self, batch: "_Batch", spans: list[Span]) -> None:
+        masked = _applied(batch.pieces, batch.gaps, spans)
+        for block in batch.blocks:
+            before = block.text, block.rows
+            block.text = next(masked)
+            block.rows = [[next(masked) for _ in row] for row in block.rows]
+            if before != (block.text, block.rows):
+                self._note(block)
+
+    def _mask_labels(self, blocks: list[Block]) -> None:
+        """A list's numbering can hold any text."""
+        for block in blocks:
+            if (label := self._redactor.text(block.label)) != block.label:
+                block.label = label
+                self._note(block)
+
+    def _note(self, block: Block) -> None:
+        self.has_found = True
+        if block.page:
+            self.pages.add(block.page)
 
 
-def holds_secret(texts: list[str], redactor: Redactor) -> bool:
-    # Runs of one deleted sentence are listed one by one.
-    return any(redactor.text(whole) != whole for whole in ("\n".join(texts), "".join(texts)))
+class _Batch:
+    """Some blocks, and their text as one piece."""
+
+    def __init__(self, encoded: bytes, is_typeset: bool) -> None:
+        self.blocks = msgpack.decode(encoded, type=list[Block])
+        # Each text and cell, and what stands before it in `whole`.
+        self.pieces: list[str] = []
+        self.gaps: list[str] = []
+        for block in self.blocks:
+            if is_typeset:
+                block.text = _plain(block.text)
+            self.pieces.append(block.text)
+            self.gaps.append("" if block.continues else "\n")
+            for row in filter(None, block.rows):
+                row[:] = map(_plain, row)
+                self.pieces += row
+                # A tab keeps one cell from being joined to the next.
+                self.gaps += ["\n\t", *"\t" * (len(row) - 1)]
+        self.whole = "".join(map(add, self.gaps, self.pieces)).encode()
 
 
 def _plain(text: str) -> str:
@@ -117,11 +170,12 @@ def _tokens(whole: bytes, redactor: Redactor) -> Iterator[Span]:
             yield head.start() + start, reach
 
 
-def _applied(pieces: list[str], ends: list[str], spans: list[Span]) -> Iterator[str]:
+def _applied(pieces: list[str], gaps: list[str], spans: list[Span]) -> Iterator[str]:
     """Each piece, with whatever part of a span lies in it masked."""
     pending = spans[::-1]
     offset = 0
-    for piece, ending in zip(pieces, ends, strict=True):
+    for gap, piece in zip(gaps, pieces, strict=True):
+        offset += len(gap)
         data, done = piece.encode(), 0
         kept: list[bytes] = []
         while data and pending and pending[-1][0] < offset + len(data):
@@ -133,4 +187,4 @@ def _applied(pieces: list[str], ends: list[str], spans: list[Span]) -> Iterator[
                 break
             pending.pop()
         yield b"".join([*kept, data[done:]]).decode(errors="replace")
-        offset += len(data) + len(ending)
+        offset += len(data)

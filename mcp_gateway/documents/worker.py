@@ -1,48 +1,121 @@
-"""The worker process: one job on standard input, its outcome on standard output."""
+"""The worker process, and the tasks that it does with a reader.
 
-import sys
+A reader is a module with `read(job)`. It has `draw(job, view)` if it finds pages or pictures,
+`members(job)` if its files hold others, and `warm_up()` if a library loads things on first use.
+"""
+
+from collections.abc import Iterator
+from functools import cache
 from importlib import import_module
-from typing import Protocol
+from itertools import islice
+from posixpath import splitext
+from types import ModuleType
 
 from msgspec import msgpack
+from msgspec.structs import replace
 
-from mcp_gateway.documents.jobs import Extract, Image, Job, Outcome, Unreadable, View
-from mcp_gateway.system.workers import confine
+from mcp_gateway.documents.batches import Batches
+from mcp_gateway.documents.jobs import Block, Extract, Image, Job, Outcome, Unpacked, Unreadable
+from mcp_gateway.documents.kinds import kind_of
+from mcp_gateway.documents.readers.members import Member, listing
+from mcp_gateway.rules.files.identify import identify
+from mcp_gateway.system.worker_side import confine, serve
+
+_MOST_PICTURES = 10_000
 
 
-class Reader(Protocol):
-    def read(self, job: Job) -> Extract: ...
+@cache
+def _reader(kind: str) -> ModuleType:
+    """Each reader's libraries take longer to load than most files do to read."""
+    reader = import_module(f"{__package__}.readers.{kind}")
+    if hasattr(reader, "warm_up"):
+        reader.warm_up()
+    return reader
 
-    def draw(self, job: Job, view: View) -> Image: ...
 
-
-def main() -> None:
-    job = msgpack.decode(sys.stdin.buffer.read(), type=Job)
-    output, sys.stdout = sys.stdout.buffer, sys.stderr
-    # Each reader's libraries take longer to load than most files do to read.
-    reader: Reader = import_module(f"{__package__}.readers.{job.kind}")
+def _answer(encoded: bytes) -> bytes:
+    job = msgpack.decode(encoded, type=Job)
     confine(job.limits.convert_seconds, job.limits.convert_memory_bytes)
     try:
-        if job.views:
-            answer = msgpack.encode(Outcome(images=[_draw(reader, job, v) for v in job.views]))
-        else:
-            answer = msgpack.encode(Outcome(reader.read(job)))
-        if len(answer) > job.limits.unpacked_bytes:
-            raise Unreadable.over("unpacked_bytes", job.limits, "it holds too much text")
-    except Exception as error:
-        answer = msgpack.encode(Outcome(problem=_reason(error, job)))
-    output.write(answer)
-    output.flush()
+        return msgpack.encode(_TASKS[job.task](job))
+    except BaseException as error:  # A panic in a Rust library is no Exception.
+        return msgpack.encode(Outcome(problem=_reason(error, job)))
 
 
-def _draw(reader: Reader, job: Job, view: View) -> Image | str:
-    try:
-        return reader.draw(job, view)
-    except Exception as error:
-        return _reason(error, job)
+def _read(job: Job) -> Outcome:
+    extract: Extract = _reader(job.kind).read(job)
+    members = list(_members(job))
+    batches = Batches(job.room)
+    blocks = extract.blocks + listing(members, has_heading=bool(extract.blocks))
+    if not any(each.text or each.label or any(each.rows) or each.is_drawn for each in blocks):
+        blocks = [Block(label="[no text]")]
+    batches.add_blocks(blocks)
+    is_cut = batches.is_full
+    batches.add_unshown(extract.unshown)
+    extract = replace(extract, blocks=[], unshown=[], pictures=extract.pictures[:_MOST_PICTURES])
+    return Outcome(extract, batches.shown, batches.unshown, is_cut, batches.is_full, len(members))
 
 
-def _reason(error: Exception, job: Job) -> str:
+def _draw(job: Job) -> Outcome:
+    images: list[Image | str] = []
+    for view in job.views:
+        try:
+            images.append(_reader(job.kind).draw(job, view))
+        except Exception as error:
+            images.append(_reason(error, job))
+    return Outcome(images=images)
+
+
+def _count(job: Job) -> Outcome:
+    return Outcome(Extract(pages=_reader(job.kind).count_pages(job)))
+
+
+def _unpack(job: Job) -> Outcome:
+    (member,) = islice(_members(job), job.member - 1, job.member)
+    return Outcome(unpacked=_unpacked(job, member))
+
+
+def _audit(job: Job) -> Outcome:
+    """All that the members hold, at every depth, for the gateway to search for secrets."""
+    batches = Batches(job.room)
+    _collect(job, batches)
+    return Outcome(batches=batches.shown, unshown=batches.unshown)
+
+
+def _collect(job: Job, batches: Batches) -> None:
+    for member in _members(job):
+        file = _unpacked(job, member)
+        media_type = identify(file.data, file.media_type, splitext(file.path)[1][1:].lower())
+        kind = kind_of(media_type, file.data)
+        batches.add_blocks([Block(file.path)])
+        if kind != "text":
+            batches.add_bytes(file.data)
+        if kind not in (None, "image") and file.data:
+            inner = Job("read", str(kind), media_type, file.data, job.limits, job.depth + 1)
+            extract = _reader(inner.kind).read(inner)
+            batches.add_blocks(extract.blocks)
+            batches.add_unshown(extract.unshown)
+            _collect(inner, batches)
+        if batches.is_full:
+            raise Unreadable.over("extracted_bytes", job.limits, "they are too large")
+
+
+def _members(job: Job) -> Iterator[Member]:
+    if hasattr(reader := _reader(job.kind), "members"):
+        yield from reader.members(job)
+
+
+def _unpacked(job: Job, member: Member) -> Unpacked:
+    limits = job.limits
+    if job.depth >= limits.nesting:
+        raise Unreadable.over("nesting", limits, "it lies inside too many other files")
+    data = member.read(limits.extracted_bytes + 1)
+    if len(data) > limits.extracted_bytes:
+        raise Unreadable.over("extracted_bytes", limits, "it is too large when unpacked")
+    return Unpacked(member.path, member.media_type, data)
+
+
+def _reason(error: BaseException, job: Job) -> str:
     if isinstance(error, MemoryError):
         error = Unreadable.over("convert_memory_bytes", job.limits, "it needs too much memory")
     if isinstance(error, Unreadable):
@@ -51,5 +124,7 @@ def _reason(error: Exception, job: Job) -> str:
     return f"it is damaged, or is not what its type says ({type(error).__name__})"
 
 
+_TASKS = {"read": _read, "draw": _draw, "count": _count, "unpack": _unpack, "audit": _audit}
+
 if __name__ == "__main__":
-    main()
+    serve(_reader, _answer)

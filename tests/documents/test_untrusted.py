@@ -1,4 +1,5 @@
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -82,12 +83,13 @@ def test_too_many_pixels_are_not_decoded(lab):
 
 
 def workers(agent):
+    """The processes that are at work on a file. Each is a fork of a warm one."""
     found = []
-    for child in psutil.Process(agent.process.pid).children():
-        try:
-            found += [child] if "mcp_gateway.documents.worker" in child.cmdline() else []
-        except psutil.NoSuchProcess:
-            continue
+    for child in psutil.Process(agent.process.pid).children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            command = child.cmdline()
+            if "mcp_gateway.documents.worker" in command and child.parent().cmdline() == command:
+                found += [child] if command[0] == sys.executable else []
     return found
 
 

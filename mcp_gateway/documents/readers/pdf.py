@@ -42,6 +42,10 @@ def read(job: Job) -> Extract:
     return Extract(blocks, remarks, len(document), pictures.views, properties)
 
 
+def count_pages(job: Job) -> int:
+    return len(_open(job))
+
+
 def draw(job: Job, view: View) -> Image:
     document = _open(job)
     page = document[view.page - 1]

@@ -28,6 +28,7 @@ def read(package: Package, part: str, root: Element) -> Extract:
     for listing in package.related(part, "richValueRel"):
         for place in package.related(listing, "image"):
             blocks.append(Block(package.pictures.mark(View(place=place)), "From a cell: "))
+    package.unshown += workbook.unused.values()
     return Extract(blocks, [f"{len(sheets)} sheet{'s' * (len(sheets) != 1)}"])
 
 
@@ -53,7 +54,8 @@ class _Workbook:
                 if element.tag == "si":
                     self._strings.append(_text(element))
                     element.clear()
-        package.unshown += self._strings  # Some may belong to cells that were deleted.
+        # Some may belong to cells that were deleted.
+        self.unused = dict(enumerate(self._strings))
         formats = Formats(counts_from_1904=is_true(attribute(root, "workbookPr", "date1904")))
         self._general = formats.built_in(0)
         self._styles: dict[str, Callable[[str], str]] = {}
@@ -111,6 +113,7 @@ class _Workbook:
         if not stored:
             return ""
         if kind == "s":
+            self.unused.pop(int(stored), None)
             return self._strings[int(stored)]
         if kind == "b":
             return "TRUE" if is_true(stored) else "FALSE"

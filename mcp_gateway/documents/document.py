@@ -1,0 +1,47 @@
+"""A converted file."""
+
+from dataclasses import dataclass, field
+
+from mcp_gateway.documents.file import File
+from mcp_gateway.documents.jobs import View
+from mcp_gateway.documents.parts import Part
+
+HOLDS_SECRET = "it holds one of the user's credentials"
+
+
+@dataclass(slots=True)
+class Document:
+    """A file as the model is shown it."""
+
+    file: File
+    parts: list[Part] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+    pages: int = 0
+    pictures: list[View] = field(default_factory=list)
+    # Why nothing of it can be shown.
+    problem: str | None = None
+    # Whether it is an image that providers take as it is.
+    is_fit: bool = False
+    # If so, images of `masked_pages` must not be handed out.
+    holds_secret: bool = False
+    masked_pages: frozenset[int] = frozenset()
+    # Why it is not known whether it holds a secret.
+    unchecked: str | None = None
+    # How many files it holds, and how many it lies inside.
+    members: int = 0
+    depth: int = 0
+
+    @property
+    def heading(self) -> str:
+        if self.problem:
+            return f"{self.file.title} cannot be shown: {self.problem}."
+        return f"{'; '.join([self.file.title, *self.remarks])}."
+
+    @property
+    def withheld(self) -> str | None:
+        """If the original must not be handed out in any way, the sentence that says why."""
+        if self.holds_secret:
+            return f"The original is withheld: {HOLDS_SECRET}."
+        if self.unchecked:
+            return f"The original is withheld: {self.unchecked}."
+        return None
