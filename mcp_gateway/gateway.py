@@ -15,15 +15,15 @@ from mcp_gateway.config.servers import resolve_path
 from mcp_gateway.core.background import Background
 from mcp_gateway.core.errors import ConfigError, Unavailable
 from mcp_gateway.core.exchange import Channel, Upstream
-from mcp_gateway.layers.deadline import Deadline
+from mcp_gateway.core.param_headers import MirrorParams
 from mcp_gateway.layers.delivery.layer import Delivery
 from mcp_gateway.layers.delivery.recipient import Recipient
 from mcp_gateway.layers.eras.switch import EraSwitch
 from mcp_gateway.layers.guard import Guard
 from mcp_gateway.layers.outbound import OutboundCheck
-from mcp_gateway.layers.param_headers import MirrorParams
 from mcp_gateway.layers.policy import Policy
 from mcp_gateway.layers.supervisor import Supervisor
+from mcp_gateway.links.deadline import Deadline
 from mcp_gateway.links.link import Link
 from mcp_gateway.links.stderr import Diagnostics
 from mcp_gateway.links.stdio import StdioTransport

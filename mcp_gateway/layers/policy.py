@@ -12,7 +12,7 @@ from mcp_gateway.core.errors import ConfigError, GatewayError, Withheld
 from mcp_gateway.core.exchange import Channel, Connect
 from mcp_gateway.core.logs import log
 from mcp_gateway.core.messages import LISTS, Json, field, objects, replaced
-from mcp_gateway.layers.pages import check_length, list_all
+from mcp_gateway.core.pages import check_length, list_all
 from mcp_gateway.rules.cleaning.cleaner import Cleaner
 from mcp_gateway.state.pins import LockFile, Pins, definition
 

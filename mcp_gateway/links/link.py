@@ -13,7 +13,7 @@ from mcp_gateway.core.errors import GatewayError, LimitExceeded, NotDelivered, U
 from mcp_gateway.core.exchange import Channel
 from mcp_gateway.core.framing import Frame, Unreadable
 from mcp_gateway.core.messages import Json, RequestId, as_id, error_response, field
-from mcp_gateway.links.calls import Call, Calls
+from mcp_gateway.links.pending import Call, Calls
 from mcp_gateway.links.rate import Rate
 from mcp_gateway.links.stderr import Diagnostics
 from mcp_gateway.links.transport import Transport

@@ -13,11 +13,11 @@ from mcp_gateway.config.resolved import Server
 from mcp_gateway.core.background import Background, InFlight, open_background
 from mcp_gateway.core.errors import LimitExceeded
 from mcp_gateway.core.logs import log
+from mcp_gateway.core.param_headers import CheckParams
 from mcp_gateway.fronts.dispatcher import Dispatcher
 from mcp_gateway.fronts.http.outlet import Outlet
 from mcp_gateway.fronts.http.wire import Rejected
 from mcp_gateway.gateway import Client, Connection, Gateway
-from mcp_gateway.layers.param_headers import CheckParams
 from mcp_gateway.system import memory
 
 Kind = Literal["sse", "streamable", "stateless"]

@@ -13,11 +13,11 @@ from mcp_gateway.core import messages, shapes
 from mcp_gateway.core.errors import GatewayError, InvalidParams, MethodNotFound
 from mcp_gateway.core.exchange import Channel, Notify, Upstream
 from mcp_gateway.core.messages import LISTS, Json, field, objects, replaced, without
+from mcp_gateway.core.pages import list_all
 from mcp_gateway.layers.delivery import payloads, tool
 from mcp_gateway.layers.delivery.agents import Agent
 from mcp_gateway.layers.delivery.presenter import Presenter
 from mcp_gateway.layers.delivery.recipient import Recipient
-from mcp_gateway.layers.pages import list_all
 from mcp_gateway.rules.files import blobs
 
 _GREETINGS = ("initialize", "server/discover")

@@ -12,7 +12,7 @@ from mcp_gateway.core.errors import GatewayError, Unavailable
 from mcp_gateway.core.exchange import Channel, Upstream
 from mcp_gateway.core.logs import log
 from mcp_gateway.core.messages import Json
-from mcp_gateway.layers.pages import list_all
+from mcp_gateway.core.pages import list_all
 from mcp_gateway.rules.cleaning.rules import Rules
 
 

@@ -13,7 +13,7 @@ from mcp_gateway.core.codec import encode
 from mcp_gateway.core.errors import GatewayError
 from mcp_gateway.core.exchange import Channel, Upstream
 from mcp_gateway.core.messages import Json, field, is_stateless, objects
-from mcp_gateway.layers.pages import list_all
+from mcp_gateway.core.pages import list_all
 
 
 class _SchemaWatcher:
