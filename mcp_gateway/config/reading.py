@@ -1,18 +1,14 @@
 """Reading the user's files. An error names the place and the mend, and never quotes a value."""
 
-import difflib
 import io
-import json
 import re
-import tomllib
-import typing
-from collections.abc import Iterator, Mapping
-from dataclasses import fields, is_dataclass
+from collections.abc import Iterator
 from math import inf
 from pathlib import Path
 from typing import Any
 
 from mcp_gateway.config.schema import Settings
+from mcp_gateway.config.validation import Validation
 from mcp_gateway.core.errors import ConfigError
 
 _WINDOWS_PATH_HINT = (
@@ -21,15 +17,6 @@ _WINDOWS_PATH_HINT = (
 )
 # "C:\new\tools" is valid TOML, for a path that holds a line break and a tab.
 _MANGLED_PATH = re.compile(r"(?:\A|=)(?:[A-Za-z]:|\.\.?|~)[\b\t\n\f\r]")
-_EXPECTED = {
-    "string_type": "text in quotes",
-    "bool_type": "true or false, without quotes",
-    "int_type": "a whole number, without quotes",
-    "float_type": "a number, without quotes",
-    "tuple_type": 'a list, such as ["a", "b"]',
-    "dict_type": 'a table, such as { NAME = "value" }',
-    "dataclass_type": "a table",
-}
 
 
 def read_text(path: Path) -> str:
@@ -66,22 +53,18 @@ def read_env_file(path: Path, *, strict: bool = True) -> dict[str, str]:
 
 
 def read_settings(path: Path) -> Settings:
-    from pydantic import TypeAdapter, ValidationError
-
     document = parse_toml(path, read_text(path))
-    problems = list(_bad_values("", document))
-    try:
-        # By way of JSON, where strict mode accepts a table for a dataclass and a list for a tuple.
-        as_json = json.dumps(document, default=lambda _date: None)
-        settings = TypeAdapter(Settings).validate_json(as_json, strict=True)
-    except ValidationError as invalid:
-        problems += map(_explain, invalid.errors(include_input=False))
-    if problems:
+    validation = Validation()
+    settings = validation.table("", document, Settings)
+    problems = [*_bad_values("", document), *validation.problems]
+    if problems or settings is None:
         raise ConfigError("\n".join(f"{path}: {problem}" for problem in problems))
     return settings
 
 
 def parse_toml(path: Path, text: str) -> dict[str, Any]:
+    import tomllib
+
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
@@ -115,27 +98,3 @@ def _bad_values(place: str, value: object) -> Iterator[str]:
         yield f"{place}: holds a NUL character. Remove it."
     elif isinstance(value, int | float) and not isinstance(value, bool) and not 0 < value < inf:
         yield f"{place}: a number must be finite and greater than 0."
-
-
-def _explain(error: Mapping[str, Any]) -> str:
-    location = error["loc"]
-    place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location)[1:]
-    if error["type"] == "unexpected_keyword_argument":
-        keys = _keys_at(location[:-1])
-        nearest = difflib.get_close_matches(location[-1].lower(), keys, n=1, cutoff=0.5)
-        mend = f"Did you mean {nearest[0]}?" if nearest else f"The keys here: {', '.join(keys)}."
-        return f"{place}: unknown key. {mend}"
-    if error["type"] == "missing":
-        return f"{place}: is missing."
-    if error["type"] in _EXPECTED:
-        return f"{place}: must be {_EXPECTED[error['type']]}."
-    return f"{place}: {error['msg'].replace('Input should', 'must')}."
-
-
-def _keys_at(location: tuple[str, ...]) -> list[str]:
-    table: Any = Settings
-    for key in location:
-        table = (
-            typing.get_type_hints(table)[key] if is_dataclass(table) else typing.get_args(table)[1]
-        )
-    return [each.name for each in fields(table)]
