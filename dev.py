@@ -2,7 +2,7 @@
 
 python dev.py demo             show what the gateway does
 python dev.py test [ARGS...]   run the tests; ARGS go to pytest
-python dev.py lint             run ruff and mypy
+python dev.py lint             run ruff, mypy and import-linter
 python dev.py bench [PART...]  measure it beside other gateways (Linux, with Node)
 """
 
@@ -17,11 +17,12 @@ ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 
+# Each command is a program in .venv, and its arguments.
 TASKS = {
-    "demo": [["mcp_gateway", "demo"]],
-    "test": [["pytest", "--numprocesses=auto", "--maxprocesses=4"]],
-    "bench": [["benchmarks"]],
-    "lint": [["ruff", "check", "."], ["ruff", "format", "--check", "."], ["mypy"]],
+    "demo": ["python -m mcp_gateway demo"],
+    "test": ["python -m pytest --numprocesses=auto --maxprocesses=4"],
+    "bench": ["python -m benchmarks"],
+    "lint": ["ruff check .", "ruff format --check .", "mypy", "lint-imports --no-logo"],
 }
 
 
@@ -34,12 +35,13 @@ def install(target: str) -> None:
     print(f"Installing into {VENV} ...", file=sys.stderr)
     if not PYTHON.exists():
         venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
-    run("pip", "install", "--quiet", "--disable-pip-version-check", "--editable", target)
+    run("python -m pip install --quiet --disable-pip-version-check --editable", target)
     stamp.touch()
 
 
-def run(*module_and_arguments: str) -> None:
-    if status := subprocess.call([PYTHON, "-m", *module_and_arguments], cwd=ROOT):
+def run(command: str, *arguments: str) -> None:
+    program, *words = command.split()
+    if status := subprocess.call([PYTHON.with_stem(program), *words, *arguments], cwd=ROOT):
         sys.exit(status)
 
 
@@ -50,7 +52,7 @@ def main(task: str = "", *arguments: str) -> None:
         sys.exit("Python 3.11 or later is needed.")
     install("." if task == "demo" else ".[dev]")
     for command in TASKS[task]:
-        run(*command, *arguments)
+        run(command, *arguments)
 
 
 if __name__ == "__main__":

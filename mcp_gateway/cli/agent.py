@@ -11,12 +11,15 @@ import anyio
 from mcp_gateway.config.resolved import Server
 from mcp_gateway.core import messages
 from mcp_gateway.core.background import open_background
-from mcp_gateway.core.errors import GatewayError
-from mcp_gateway.core.exchange import Channel, Notify
+from mcp_gateway.core.call import Call, Notify, decline, ignore
+from mcp_gateway.core.errors import GatewayError, LimitExceeded
 from mcp_gateway.core.framing import Parsed
 from mcp_gateway.core.messages import Json, field, objects
+from mcp_gateway.core.pages import list_all
 from mcp_gateway.fronts.dispatcher import Dispatcher
-from mcp_gateway.gateway import Client, Connection, Gateway
+from mcp_gateway.gateway import Gateway
+from mcp_gateway.layers.context import Context
+from mcp_gateway.state.client import Client
 from mcp_gateway.system import loop
 
 T = TypeVar("T")
@@ -33,6 +36,8 @@ class CallFailed(GatewayError):
 
 @dataclass(frozen=True)
 class Survey:
+    """What one server offers."""
+
     greeting: Json
     tools: list[Json]
 
@@ -47,8 +52,11 @@ def handshake(capabilities: Json | None = None) -> Json:
 
 
 class Agent:
-    def __init__(self, connection: Connection) -> None:
-        self._dispatcher = Dispatcher(connection, self._receive)
+    """An agent of the handshake era that declines every question."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._dispatcher = Dispatcher(context, self._receive)
         self.greeting: Json = {}
 
     async def initialize(self, capabilities: Json | None) -> None:
@@ -56,24 +64,29 @@ class Agent:
         await self._send(messages.notification(messages.INITIALIZED))
 
     async def request(
-        self, method: str, params: Json | None = None, on_notification: Notify | None = None
+        self, method: str, params: Json | None = None, on_notification: Notify = ignore
     ) -> Json:
         request = messages.new_request(method, params)
-        response = await self._dispatcher.answer(request, Channel().through(on_notification))
-        if "result" not in response:
-            raise CallFailed(field(response, "error").get("message", "The server failed."))
-        return field(response, "result")
+        call = self._dispatcher.new_call(request, on_notification)
+        return field(await self._succeed(request, call), "result")
 
     async def tools(self) -> list[Json]:
-        tools: list[Json] = []
-        page: Json = {}
-        while "tools" in field(self.greeting, "capabilities"):
-            cursor = page.get("nextCursor")
-            page = await self.request("tools/list", {"cursor": cursor} if cursor else None)
-            tools += objects(page.get("tools"))
-            if not page.get("nextCursor"):
-                break
-        return tools
+        if "tools" not in field(self.greeting, "capabilities"):
+            return []
+        call = self._dispatcher.new_call(messages.new_request("tools/list"), ignore)
+        try:
+            listing = await list_all(
+                self._succeed, "tools/list", call, self._context.settings.limits
+            )
+        except LimitExceeded as error:
+            raise CallFailed(str(error)) from None
+        return objects(listing["tools"])
+
+    async def _succeed(self, request: Json, call: Call) -> Json:
+        response = await self._dispatcher.answer(request, call)
+        if "result" not in response:
+            raise CallFailed(field(response, "error").get("message", "The server failed."))
+        return response
 
     async def _receive(self, message: Json) -> None:
         if "id" not in message:
@@ -81,7 +94,7 @@ class Agent:
         if message["method"] == "ping":
             await self._send(messages.result_response(message, {}))
         else:
-            await self._send(await Channel().ask(message))
+            await self._send(await decline(message))
 
     async def _send(self, message: Json) -> None:
         await self._dispatcher.accept(Parsed(message, 0))()
@@ -92,7 +105,7 @@ async def connect(
     gateway: Gateway, only: Server | None = None, capabilities: Json | None = None
 ) -> AsyncIterator[Agent]:
     async with open_background() as background:
-        agent = Agent(Connection(gateway, Client(), background, only))
+        agent = Agent(gateway.new_context(Client(), background, only))
         await agent.initialize(capabilities)
         yield agent
 
@@ -103,7 +116,7 @@ async def survey(gateway: Gateway) -> dict[str, Survey | CallFailed]:
     # Converting would add a tool and take schemas away.
     gateway, settings = copy(gateway), gateway.config.settings
     native = replace(settings, files=replace(settings.files, deliver="native"))
-    gateway.config = replace(gateway.config, settings=native)
+    gateway.use(replace(gateway.config, settings=native))
 
     async def ask(server: Server) -> None:
         patience = min(server.timeout_seconds, _SURVEY_SECONDS)

@@ -5,12 +5,13 @@ from typing import Literal
 
 from mcp_gateway.config.files import FileSettings
 from mcp_gateway.config.table import Table
-from mcp_gateway.core.framing import Bounds
-from mcp_gateway.rules.cleaning.rules import DEFAULT_BLOCKS, DEFAULT_DEPTH
+from mcp_gateway.core.limits import Limits
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class ServerSettings(Table):
+    """[servers.NAME]"""
+
     command: str | None = None
     args: tuple[str, ...] = ()
     env: dict[str, str] = field(default_factory=dict)
@@ -27,6 +28,8 @@ class ServerSettings(Table):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class RedactSettings(Table):
+    """[redact]"""
+
     secrets: tuple[str, ...] = ()
     secret_files: tuple[str, ...] = ()
     not_secrets: tuple[str, ...] = ()
@@ -36,24 +39,14 @@ class RedactSettings(Table):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Limits(Table):
-    # A 25 MB file that a server sends twice is a message of 67 MB.
-    message_bytes: int = 100_000_000
-    values: int = 1_000_000
-    depth: int = DEFAULT_DEPTH
-    blocks: int = DEFAULT_BLOCKS
-    list_items: int = 10_000
-    list_pages: int = 1000
-    notifications_per_second: int = 5000
-    stderr_bytes_per_minute: int = 1_000_000
-
-    @property
-    def bounds(self) -> Bounds:
-        return Bounds(self.message_bytes, self.values)
+class LimitSettings(Table, Limits):
+    """[limits]"""
 
 
 @dataclass(frozen=True, kw_only=True)
 class HubSettings(Table):
+    """[hub]"""
+
     # Providers allow 64, and agents add a prefix of their own.
     name_length: int = 48
     wait_seconds: float | None = None
@@ -62,11 +55,15 @@ class HubSettings(Table):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class ClientSettings(Table):
+    """[clients.NAME]"""
+
     token: str
 
 
 @dataclass(frozen=True, kw_only=True)
 class ServeSettings(Table):
+    """[serve]"""
+
     allowed_hosts: tuple[str, ...] = ()
     allowed_origins: tuple[str, ...] = ()
     path_prefix: str = ""
@@ -80,17 +77,23 @@ class ServeSettings(Table):
 
 @dataclass(frozen=True, kw_only=True)
 class InlineSettings(Table):
+    """[inline]"""
+
     enabled: bool = False
     allow_networks: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
 class AuditSettings(Table):
+    """[audit]"""
+
     file: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Settings(Table):
+    """The whole file."""
+
     env_file: str | None = None
     servers: dict[str, ServerSettings] = field(default_factory=dict)
     redact: RedactSettings = field(default_factory=RedactSettings)
@@ -100,4 +103,4 @@ class Settings(Table):
     serve: ServeSettings = field(default_factory=ServeSettings)
     inline: InlineSettings = field(default_factory=InlineSettings)
     audit: AuditSettings = field(default_factory=AuditSettings)
-    limits: Limits = field(default_factory=Limits)
+    limits: LimitSettings = field(default_factory=LimitSettings)

@@ -1,6 +1,7 @@
 """Work that goes on beside the calls, and waiting for work to end."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import TypeVarTuple
 
@@ -10,6 +11,7 @@ from anyio.abc import TaskGroup
 from mcp_gateway.core.logs import log
 
 Arguments = TypeVarTuple("Arguments")
+Job = Callable[[], Awaitable[object]]
 
 
 class Background:
@@ -73,10 +75,26 @@ class InFlight:
             await self._empty.wait()
 
 
-def back_off() -> Iterator[float]:
-    """Pauses between attempts: none at first, then longer and longer, up to half a minute."""
-    yield 0
-    pause = 0.25
-    while True:
-        yield pause
-        pause = min(pause * 2, 30)
+class Reused:
+    """Runs jobs side by side, as `Background` does, but keeps one task for the next job.
+
+    Making and ending a task is a quarter of what a small call would cost.
+    """
+
+    def __init__(self, background: Background) -> None:
+        self._background = background
+        self._next_job: asyncio.Future[Job] | None = None
+
+    def spawn(self, job: Job) -> None:
+        if self._next_job is None or self._next_job.done():
+            self._background.spawn(self._work, [job])
+        else:
+            self._next_job.set_result(job)
+            self._next_job = None
+
+    async def _work(self, first: list[Job]) -> None:
+        # Nothing here names a job, whose request may be large, while the next is awaited.
+        await first.pop()()
+        while self._next_job is None:
+            self._next_job = asyncio.Future()
+            await (await self._next_job)()

@@ -3,11 +3,10 @@
 import logging
 import os
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from queue import Full, Queue
 from threading import Thread
-
-from mcp_gateway.rules.secrets.redactor import Redactor
 
 LEVELS = ("debug", "info", "warning", "error")
 
@@ -26,12 +25,14 @@ def printable(text: str) -> str:
 
 
 class _Formatter(logging.Formatter):
-    def __init__(self, redactor: Redactor) -> None:
+    """Makes a record safe to show."""
+
+    def __init__(self, mask: Callable[[str], str]) -> None:
         super().__init__("mcp-gateway %(levelname)s %(message)s")
-        self._redactor = redactor
+        self._mask = mask
 
     def format(self, record: logging.LogRecord) -> str:
-        return printable(self._redactor.text(super().format(record))[:_MAX_RECORD_LENGTH])
+        return printable(self._mask(super().format(record))[:_MAX_RECORD_LENGTH])
 
 
 def _is_ours(record: logging.LogRecord) -> bool:
@@ -66,9 +67,9 @@ class _Handler(logging.Handler):
                 os.write(2, line)
 
 
-def configure(redactor: Redactor, level: str) -> None:
+def configure(mask: Callable[[str], str], level: str) -> None:
     handler = _Handler()
-    handler.setFormatter(_Formatter(redactor))
+    handler.setFormatter(_Formatter(mask))
     handler.addFilter(_is_ours)
     logging.basicConfig(level=logging.ERROR, handlers=[handler], force=True)
     log.setLevel(level.upper())

@@ -140,10 +140,8 @@ def notification(method: str, params: Json | None = None) -> Json:
     return {"jsonrpc": "2.0", "method": method, **({"params": params} if params else {})}
 
 
-def new_request(method: str, params: Json | None = None, like: Json | None = None) -> Json:
-    """A request of the gateway's own, in the era of the request `like`. A link sets its id."""
-    if like is not None and is_stateless(like):
-        params = {**(params or {}), "_meta": envelope(like)}
+def new_request(method: str, params: Json | None = None) -> Json:
+    """A request of the gateway's own. A link sets its id."""
     return {**notification(method, params), "id": 0}
 
 

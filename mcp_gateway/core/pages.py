@@ -1,40 +1,59 @@
-"""Reading a whole list from a server that pages it."""
+"""Lists that come a page at a time."""
 
-from itertools import count
+from dataclasses import dataclass
 
-from mcp_gateway.config.schema import Limits
 from mcp_gateway.core import messages
+from mcp_gateway.core.call import Call
 from mcp_gateway.core.codec import encode
 from mcp_gateway.core.errors import GatewayError, LimitExceeded
-from mcp_gateway.core.exchange import Channel, Upstream
+from mcp_gateway.core.exchange import Exchange
+from mcp_gateway.core.limits import Limits
 from mcp_gateway.core.messages import LISTS, Json, field, objects
 
 
-def check_length(method: str, pages: int, items: int, limits: Limits) -> None:
-    if items > limits.list_items:
-        raise LimitExceeded.of("list_items", limits.list_items, f"{method} has too many items")
-    if pages > limits.list_pages:
-        raise LimitExceeded.of("list_pages", limits.list_pages, f"{method} has too many pages")
+def next_cursor(page: Json) -> object:
+    """None on the last page. Some servers end with an empty cursor."""
+    cursor = page.get("nextCursor")
+    return None if cursor == "" else cursor
 
 
-async def list_all(upstream: Upstream, method: str, like: Json, limits: Limits) -> Json:
-    """The result of a list as if it had one page, asked for in the era of the request `like`."""
+@dataclass(frozen=True, slots=True)
+class ReadSoFar:
+    """How much of one list has come."""
+
+    method: str
+    pages: int = 0
+    items: int = 0
+
+    def plus(self, page: Json, limits: Limits) -> "ReadSoFar":
+        """Raises LimitExceeded as soon as it is plain that the list is too long."""
+        method = self.method
+        pages = self.pages + 1
+        items = self.items + len(objects(page.get(LISTS[method])))
+        if items > limits.list_items:
+            raise LimitExceeded.of("list_items", limits.list_items, f"{method} has too many items")
+        if pages >= limits.list_pages and next_cursor(page) is not None:
+            raise LimitExceeded.of("list_pages", limits.list_pages, f"{method} has too many pages")
+        return ReadSoFar(method, pages, items)
+
+
+async def list_all(exchange: Exchange, method: str, call: Call, limits: Limits) -> Json:
+    """The result of a list as if it had one page, asked for on behalf of `call`."""
     items: list[Json] = []
     params: Json = {}
-    size = 0
-    for pages in count(1):
-        response = await upstream.exchange(messages.new_request(method, params, like), Channel())
+    read, size = ReadSoFar(method), 0
+    while True:
+        response = await exchange(call.new_request(method, params), call.aside())
         if messages.error_code(response) == messages.METHOD_NOT_FOUND:
             return {LISTS[method]: items}
         if "result" not in response:
             raise GatewayError(f"{method} failed: {field(response, 'error').get('message')}")
         page = field(response, "result")
+        read = read.plus(page, limits)
         items += objects(page.get(LISTS[method]))
-        has_more = page.get("nextCursor") not in (None, "")
-        check_length(method, pages + has_more, len(items), limits)
-        if not has_more:
-            break
-        if (size := size + len(encode(page))) > limits.message_bytes:  # It becomes one message.
+        if next_cursor(page) is None:
+            return {**messages.without(page, "nextCursor"), LISTS[method]: items}
+        size += len(encode(page))
+        if size > limits.message_bytes:  # It becomes one message.
             raise LimitExceeded.of("message_bytes", limits.message_bytes, f"{method} is too large")
         params = {"cursor": page["nextCursor"]}
-    return {**messages.without(page, "nextCursor"), LISTS[method]: items}

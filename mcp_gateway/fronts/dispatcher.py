@@ -1,33 +1,40 @@
 """One agent's side of the conversation, whatever its transport.
 
-Every request gets one answer unless the agent cancels it, and the gateway's own errors are
-redacted here, on their way out.
+Every request gets its `Call` here, and one answer unless the agent cancels it. The gateway's own
+errors are redacted here, on their way out.
 """
 
-from collections.abc import Awaitable, Callable
-from contextlib import nullcontext
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
 from typing import Any
 
 import anyio
 
+from mcp_gateway import gateway
 from mcp_gateway.core import messages
 from mcp_gateway.core.background import InFlight
+from mcp_gateway.core.call import Ask, Call, Channel, Notify, decline
+from mcp_gateway.core.eras import Era
 from mcp_gateway.core.errors import GatewayError, Refused, Unavailable
-from mcp_gateway.core.exchange import Channel, Notify
+from mcp_gateway.core.exchange import Exchange
 from mcp_gateway.core.framing import Frame, Parsed, Unreadable
 from mcp_gateway.core.logs import log
-from mcp_gateway.core.messages import Json, RequestId, as_id, error_response, field
-from mcp_gateway.gateway import Connection
+from mcp_gateway.core.messages import Json, RequestId, as_id, error_response
+from mcp_gateway.layers.context import Context
 
 # What a frame asks for: run it to get the response to send, if there is one.
 Job = Callable[[], Awaitable[Any]]
 
+# For the errors of the calls that `close` ends to reach the agent.
+LAST_ERRORS_SECONDS = 0.5
+
 
 def method_of(frame: Frame) -> object:
-    value = frame.value if isinstance(frame, Parsed) else None
-    return value.get("method") if isinstance(value, dict) else None
+    if isinstance(frame, Parsed) and isinstance(frame.value, dict):
+        return frame.value.get("method")
+    return None
 
 
 def refusal_of(frame: Unreadable) -> Json:
@@ -37,71 +44,69 @@ def refusal_of(frame: Unreadable) -> Json:
 
 async def run_counted(job: Job, frame: Frame, calls: InFlight, send: Notify) -> None:
     """Run a job and send its response. A subscription never ends, so no shutdown waits for it."""
-    with nullcontext() if method_of(frame) == messages.LISTEN else calls:
-        if response := await job():
+    with InFlight() if method_of(frame) == messages.LISTEN else calls:
+        response = await job()
+        if response:
             await send(response)
 
 
+@dataclass
 class _Question:
-    def __init__(self) -> None:
-        self.answered = anyio.Event()
-        self.answer: Json = {}
+    """A server's request that the agent has yet to answer."""
+
+    answered: anyio.Event = field(default_factory=anyio.Event)
+    answer: Json = field(default_factory=dict)
 
 
 class Dispatcher:
-    def __init__(self, connection: Connection, send: Notify | None) -> None:
+    """Turns an agent's frames into exchanges with a stack of its own."""
+
+    def __init__(self, context: Context, send: Notify | None) -> None:
         """`send` takes the messages that belong to no request, if the agent can get any."""
-        self._connection = connection
-        side = self._channel(send) if send else Channel()
-        self._send = side.notify
+        self._context = context
+        self._side = Channel(send, partial(self._ask, send)) if send else Channel()
+        self._upstream = gateway.connect(context, self._side)
+        # A front may put a check of its own before the stack.
+        self.exchange: Exchange = self._upstream.exchange
+        # The name that the agent gave in its handshake.
+        self._agent: str | None = None
         self._question_ids = count(1)
         self._questions: dict[RequestId | None, _Question] = {}
-        self._running: dict[RequestId | None, tuple[anyio.CancelScope, Channel]] = {}
-        self._earlier_done: anyio.Event | None = None
+        self._running: dict[RequestId | None, tuple[anyio.CancelScope, Call]] = {}
         self._exchanges: set[anyio.CancelScope] = set()
+        # Set when the last message that others must not overtake is done. None once it is.
+        self._barrier: anyio.Event | None = None
         self._is_closed = False
-        self.upstream = connection.connect(side)
+
+    def new_call(
+        self,
+        request: Json,
+        notify: Notify,
+        ask: Ask = decline,
+        headers: Mapping[str, str] | None = None,
+    ) -> Call:
+        caller = self._context.client.caller
+        if messages.is_stateless(request):
+            envelope = messages.envelope(request)
+            agent = _name_in(messages.field(envelope, messages.CLIENT_INFO))
+            return Call(caller, agent, Era.STATELESS, envelope, notify, ask, headers or {})
+        if request["method"] == "initialize":
+            self._agent = _name_in(messages.field(request, "params", "clientInfo"))
+        return Call(caller, self._agent, Era.HANDSHAKE, {}, notify, ask, headers or {})
 
     def accept(self, frame: Frame, send: Notify | None = None) -> Job:
         """Take a frame, in the order of arrival. `send` takes the messages related to it."""
         if isinstance(frame, Unreadable):
             return self._accept_unreadable(frame)
-        accept = partial(self._accept, send or self._send)
         if isinstance(frame.value, list) and frame.value:
-            return partial(_run_batch, [accept(message) for message in frame.value])
-        return accept(frame.value)
+            return partial(_run_batch, [self._accept(each, send) for each in frame.value])
+        return self._accept(frame.value, send)
 
-    async def answer(self, request: Json, channel: Channel) -> Json:
+    async def answer(self, request: Json, call: Call) -> Json:
         """One exchange, for a caller that cancels it by cancelling its own task."""
-        response = await self._answer(request, channel, anyio.CancelScope())
+        response = await self._answer(request, call, anyio.CancelScope(), None)
         assert response is not None
         return response
-
-    async def _answer(
-        self,
-        request: Json,
-        channel: Channel,
-        scope: anyio.CancelScope,
-        after: anyio.Event | None = None,
-    ) -> Json | None:
-        """The response, with a failure turned into one; None if the agent cancelled `scope`."""
-        self._exchanges.add(scope)
-        try:
-            with scope:
-                if after is not None and not after.is_set():
-                    await after.wait()
-                if not (self._is_closed or scope.cancel_called):
-                    return await self.upstream.exchange(request, channel)
-            if self._is_closed:
-                raise Unavailable("The session ended before the server answered.")
-            return None
-        except GatewayError as error:
-            return self._failure(request, error)
-        except Exception as error:
-            log.exception("internal error")
-            return self._failure(request, GatewayError(f"Internal error: {type(error).__name__}."))
-        finally:
-            self._exchanges.discard(scope)
 
     def close(self) -> None:
         """End the calls in flight, each with an error."""
@@ -109,7 +114,7 @@ class Dispatcher:
         for scope in self._exchanges:
             scope.cancel()
 
-    def _accept(self, send: Notify, message: object) -> Job:
+    def _accept(self, message: object, send: Notify | None) -> Job:
         if not isinstance(message, dict):
             return _ready(error_response(None, messages.INVALID_REQUEST, "Expected a JSON object."))
         key = as_id(message.get("id"))
@@ -123,19 +128,25 @@ class Dispatcher:
             return self._accept_notification(message)
         if key in self._running:
             return _ready(error_response(key, messages.INVALID_REQUEST, "This id is in use."))
-        self._running[key] = anyio.CancelScope(), self._channel(send)
-        earlier = self._earlier_done
-        done = self._hold_later() if message["method"] == "initialize" else None
-        return partial(self._run_request, message, earlier, done)
+        if send is None:
+            call = self.new_call(message, self._side.notify, self._side.ask)
+        else:
+            call = self.new_call(message, send, partial(self._ask, send))
+        self._running[key] = anyio.CancelScope(), call
+        earlier = self._barrier
+        own = self._raise_barrier() if message["method"] == "initialize" else None
+        return partial(self._run_request, message, earlier, own)
 
     def _accept_notification(self, notification: Json) -> Job:
         if notification["method"] != messages.CANCELLED:
-            earlier = self._earlier_done
-            return partial(self._run_notification, notification, earlier, self._hold_later())
-        params = field(notification, "params")
-        if running := self._running.get(as_id(params.get("requestId"))):
-            running[1].cancellation.update(params)
-            running[0].cancel()
+            earlier = self._barrier
+            return partial(self._run_notification, notification, earlier, self._raise_barrier())
+        params = messages.field(notification, "params")
+        running = self._running.get(as_id(params.get("requestId")))
+        if running is not None:
+            scope, call = running
+            call.cancellation.update(params)
+            scope.cancel()
         return _ready(None)
 
     def _accept_unreadable(self, frame: Unreadable) -> Job:
@@ -145,47 +156,72 @@ class Dispatcher:
             return _ready(None)
         return _ready(response)
 
-    def _hold_later(self) -> anyio.Event:
+    def _raise_barrier(self) -> anyio.Event:
         """Later messages must not overtake the handshake or a notification."""
-        self._earlier_done = anyio.Event()
-        return self._earlier_done
+        self._barrier = anyio.Event()
+        return self._barrier
+
+    def _lift(self, barrier: anyio.Event) -> None:
+        barrier.set()
+        if self._barrier is barrier:
+            self._barrier = None
 
     async def _run_request(
-        self, request: Json, earlier: anyio.Event | None, done: anyio.Event | None
+        self, request: Json, earlier: anyio.Event | None, own: anyio.Event | None
     ) -> Json | None:
-        scope, channel = self._running[request["id"]]
+        scope, call = self._running[request["id"]]
         try:
-            return await self._answer(request, channel, scope, earlier)
+            return await self._answer(request, call, scope, earlier)
         finally:
             del self._running[request["id"]]
-            if done is not None:
-                done.set()
+            if own is not None:
+                self._lift(own)
 
     async def _run_notification(
-        self, notification: Json, earlier: anyio.Event | None, done: anyio.Event
+        self, notification: Json, earlier: anyio.Event | None, own: anyio.Event
     ) -> None:
         try:
             if earlier is not None and not earlier.is_set():
                 await earlier.wait()
-            await self.upstream.notify(notification)
+            await self._upstream.notify(notification)
         except GatewayError as error:
-            log.debug("a notification was dropped: %s", self._connection.redactor.text(str(error)))
+            log.debug("a notification was dropped: %s", self._context.redactor.text(str(error)))
         finally:
-            done.set()
+            self._lift(own)
+
+    async def _answer(
+        self, request: Json, call: Call, scope: anyio.CancelScope, earlier: anyio.Event | None
+    ) -> Json | None:
+        """The response, with a failure turned into one; None if the agent cancelled `scope`."""
+        self._exchanges.add(scope)
+        try:
+            with scope:
+                if earlier is not None and not earlier.is_set():
+                    await earlier.wait()
+                if not (self._is_closed or scope.cancel_called):
+                    return await self.exchange(request, call)
+            if self._is_closed:
+                raise Unavailable("The session ended before the server answered.")
+            return None
+        except GatewayError as error:
+            return self._failure(request, error)
+        except Exception as error:
+            log.exception("internal error")
+            return self._failure(request, GatewayError(f"Internal error: {type(error).__name__}."))
+        finally:
+            self._exchanges.discard(scope)
 
     def _failure(self, request: Json, error: GatewayError) -> Json:
-        text = self._connection.redactor.text(str(error))
-        log.debug("%s failed: %s", request["method"], text)
-        is_plain_call = request["method"] == "tools/call" and "task" not in field(request, "params")
+        redact = self._context.redactor.text
+        method, text = request["method"], redact(str(error))
+        log.debug("%s failed: %s", method, text)
+        is_plain_call = method == "tools/call" and "task" not in messages.field(request, "params")
         if isinstance(error, Refused) and is_plain_call:
             # As a result it reaches the model, which can then do as it says.
             result = {"content": [messages.text_block(text)], "isError": True}
             return messages.result_response(request, result)
-        data = messages.map_strings(error.data, self._connection.redactor.text)
+        data = messages.map_strings(error.data, redact)
         return error_response(request["id"], error.code, text, data)
-
-    def _channel(self, send: Notify) -> Channel:
-        return Channel(send, partial(self._ask, send))
 
     async def _ask(self, send: Notify, request: Json) -> Json:
         key = next(self._question_ids)
@@ -198,12 +234,18 @@ class Dispatcher:
             del self._questions[key]
             if not question.answered.is_set():
                 withdrawal = messages.notification(messages.CANCELLED, {"requestId": key})
-                self._connection.background.spawn(send, withdrawal)
+                self._context.background.spawn(send, withdrawal)
 
     def _settle(self, key: RequestId | None, answer: Json) -> None:
-        if question := self._questions.get(key):
+        question = self._questions.get(key)
+        if question is not None:
             question.answer = answer
             question.answered.set()
+
+
+def _name_in(client_info: Json) -> str | None:
+    name = client_info.get("name")
+    return name if isinstance(name, str) else None
 
 
 def _ready(response: Json | None) -> Job:
@@ -217,7 +259,8 @@ async def _run_batch(jobs: list[Job]) -> list[Json] | None:
     responses: list[Json] = []
 
     async def run(job: Job) -> None:
-        if response := await job():
+        response = await job()
+        if response:
             responses.append(response)
 
     async with anyio.create_task_group() as tasks:

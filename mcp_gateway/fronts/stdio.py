@@ -1,18 +1,20 @@
 """Serving one agent on standard input and output."""
 
+from functools import partial
+
 import anyio
 
-from mcp_gateway.core.background import InFlight, open_background
+from mcp_gateway.core.background import InFlight, Reused, open_background
 from mcp_gateway.core.codec import encode_framed
 from mcp_gateway.core.framing import LineFramer
-from mcp_gateway.fronts.dispatcher import Dispatcher, run_counted
-from mcp_gateway.gateway import Client, Connection, Gateway
+from mcp_gateway.fronts.dispatcher import LAST_ERRORS_SECONDS, Dispatcher, run_counted
+from mcp_gateway.gateway import Gateway
+from mcp_gateway.state.client import Client
 from mcp_gateway.system.loop import on_stop_signal
 from mcp_gateway.system.pipes import standard_streams
 
 # A script that pipes its requests in closes its end at once, and still expects the answers.
 _LAST_CALLS_SECONDS = 3
-_LAST_ERRORS_SECONDS = 0.5
 
 
 async def serve_stdio(gateway: Gateway) -> None:
@@ -28,16 +30,16 @@ async def serve_stdio(gateway: Gateway) -> None:
                 except OSError:
                     background.close()
 
-            calls = InFlight()
-            dispatcher = Dispatcher(Connection(gateway, Client(), background), send)
+            calls, tasks = InFlight(), Reused(background)
+            dispatcher = Dispatcher(gateway.new_context(Client(), background), send)
             framer, chunk = LineFramer(gateway.config.settings.limits.bounds), b"start"
             while chunk:
                 chunk = await source.receive()
                 for frame in filter(None, framer.feed(chunk)):
-                    background.spawn(run_counted, dispatcher.accept(frame), frame, calls, send)
+                    tasks.spawn(partial(run_counted, dispatcher.accept(frame), frame, calls, send))
             with anyio.move_on_after(_LAST_CALLS_SECONDS):
                 await anyio.lowlevel.checkpoint()  # The last frame's task has yet to start.
                 await calls.wait_empty()
             dispatcher.close()
-            with anyio.move_on_after(_LAST_ERRORS_SECONDS):
+            with anyio.move_on_after(LAST_ERRORS_SECONDS):
                 await calls.wait_empty()

@@ -1,18 +1,17 @@
 """The layer that applies the file and secret rules. Nothing to or from a server goes round it."""
 
 import time
-from collections.abc import Callable, Sequence
 from functools import partial
 
 from anyio import to_thread
 
+from mcp_gateway.core.call import Ask, Call, Channel, Notify, Report
 from mcp_gateway.core.errors import GatewayError
-from mcp_gateway.core.exchange import Channel, Connect
 from mcp_gateway.core.logs import log
 from mcp_gateway.core.messages import Json, field
+from mcp_gateway.layers.context import Connect, Context
 from mcp_gateway.rules.cleaning.cleaner import Cleaner
-from mcp_gateway.rules.cleaning.rules import Report, Rules
-from mcp_gateway.state.audit import CallRecord, Observer
+from mcp_gateway.state.audit import CallRecord
 
 _RECORDED = ("tools/call", "resources/read", "prompts/get", "tasks/result")
 _MAX_TOOL_NAME = 200
@@ -22,71 +21,67 @@ _VALUE_WEIGHT = 256
 
 
 class Guard:
-    def __init__(
-        self,
-        side: Channel,
-        connect: Connect,
-        rules: Rules,
-        check_outbound: Callable[[Json], None],
-        client: str,
-        observers: Sequence[Observer],
-    ) -> None:
-        self._rules = rules
-        self._cleaner = Cleaner(rules)
-        self._check_outbound = check_outbound
-        self._client = client
-        self._observers = observers
-        self._upstream = connect(self._guarded(side, None, Report()))
+    """Checks what goes to one server, cleans what comes from it, and records how each call went."""
 
-    async def exchange(self, request: Json, channel: Channel) -> Json:
-        report, began, outcome = Report(), time.perf_counter(), "cancelled"
+    def __init__(self, context: Context, side: Channel, connect: Connect) -> None:
+        self._context = context
+        self._cleaner = Cleaner(context.rules)
+        report = Report()
+        guarded = Channel(
+            partial(self._notify, side.notify, None, report), partial(self._ask, side.ask, report)
+        )
+        self._upstream = connect(context, guarded)
+
+    async def exchange(self, request: Json, call: Call) -> Json:
+        began, report = time.perf_counter(), call.report
+        outcome: Json | Exception | None = None
+        self._cleaner.rules = self._context.rules
         try:
             self._check_outbound(request)
-            if channel.headers:
-                self._check_outbound(dict(channel.headers))
-            outgoing = self._cleaner.to_server(request)
-            response = await self._upstream.exchange(
-                outgoing, self._guarded(channel, request, report)
+            if call.headers:
+                self._check_outbound(dict(call.headers))
+            guarded = call.through(
+                partial(self._notify, call.notify, request, report),
+                partial(self._ask, call.ask, report),
             )
-            clean = await self._clean(response, request, report)
-            outcome = _outcome(clean)
-            return clean
+            response = await self._upstream.exchange(self._cleaner.to_server(request), guarded)
+            outcome = await self._clean(response, request, report)
+            return outcome
         except Exception as error:
-            outcome = error.outcome if isinstance(error, GatewayError) else GatewayError.outcome
+            outcome = error
             raise
         finally:
-            self._vet_cancellation(channel.cancellation)
-            if self._observers and request["method"] in _RECORDED:
-                self._record(request, time.perf_counter() - began, outcome, report)
+            if call.cancellation:
+                self._vet_cancellation(call.cancellation)
+            if self._context.gateway.observers and request["method"] in _RECORDED:
+                self._record(request, call, time.perf_counter() - began, _name_of(outcome))
 
     async def notify(self, notification: Json) -> None:
         self._check_outbound(notification)
         await self._upstream.notify(notification)
 
+    def _check_outbound(self, message: Json) -> None:
+        self._context.gateway.outbound.check(self._context.server, message)
+
     def _vet_cancellation(self, cancellation: Json) -> None:
         """The link sends it once this call has unwound."""
         try:
-            if cancellation:
-                self._check_outbound(cancellation)
+            self._check_outbound(cancellation)
         except GatewayError:
             cancellation.clear()
 
-    def _guarded(self, channel: Channel, request: Json | None, report: Report) -> Channel:
-        notify = partial(self._notify, channel, request, report)
-        return channel.through(notify, partial(self._ask, channel, report))
-
     async def _notify(
-        self, channel: Channel, request: Json | None, report: Report, notification: Json
+        self, notify: Notify, request: Json | None, report: Report, notification: Json
     ) -> None:
         try:
             clean = await self._clean(notification, request, report)
         except GatewayError as error:
-            log.warning("[%s] a notification was dropped: %s", self._rules.server, error)
+            log.warning("[%s] a notification was dropped: %s", self._context.server.name, error)
         else:
-            await channel.notify(clean)
+            await notify(clean)
 
-    async def _ask(self, channel: Channel, report: Report, question: Json) -> Json:
-        answer = await channel.ask(await self._clean(question, None, report))
+    async def _ask(self, ask: Ask, report: Report, question: Json) -> Json:
+        answer = await ask(await self._clean(question, None, report))
         self._check_outbound(answer)
         return answer
 
@@ -99,34 +94,47 @@ class Guard:
             raise
         except Exception as error:
             # Only the type: the exception's text may quote what could not be checked.
-            cause = type(error).__name__
+            server, cause = self._context.server.name, type(error).__name__
             raise GatewayError(
-                f"A message from server {self._rules.server} could not be checked ({cause})."
+                f"A message from server {server} could not be checked ({cause})."
             ) from None
 
-    def _record(self, request: Json, seconds: float, outcome: str, report: Report) -> None:
+    def _record(self, request: Json, call: Call, seconds: float, outcome: str) -> None:
+        context, tool = self._context, None
         name = field(request, "params").get("name")
-        tool = self._rules.redactor.text(name)[:_MAX_TOOL_NAME] if isinstance(name, str) else None
-        server, method = self._rules.server, request["method"]
-        record = CallRecord(self._client, server, method, tool, seconds, outcome, report)
-        for observe in self._observers:
+        if isinstance(name, str):
+            tool = context.redactor.text(name)[:_MAX_TOOL_NAME]
+        server, method = context.server.name, request["method"]
+        record = CallRecord(call.caller.name, server, method, tool, seconds, outcome, call.report)
+        for observe in context.gateway.observers:
             observe(record)
 
 
 def _is_large(message: Json) -> bool:
-    room, pending = _LARGE, [*message.values()]
-    while pending and room > 0:
-        value = pending.pop()
+    """An estimate, which stops after a few thousand values."""
+    room = _LARGE
+    values = [*message.values()]
+    for value in values:
         if isinstance(value, str):
             room -= len(value)
-        elif isinstance(value, dict | list):
+        elif isinstance(value, (dict, list)):
             room -= len(value) * _VALUE_WEIGHT
-            pending += () if room <= 0 else value.values() if isinstance(value, dict) else value
+            if room <= 0:
+                break
+            values += value.values() if isinstance(value, dict) else value
     return room <= 0
 
 
-def _outcome(response: Json) -> str:
-    result = field(response, "result")
-    if "error" in response or result.get("isError"):
-        return "server_error" if "error" in response else "tool_error"
+def _name_of(outcome: Json | Exception | None) -> str:
+    if outcome is None:
+        return "cancelled"
+    if isinstance(outcome, GatewayError):
+        return outcome.outcome
+    if isinstance(outcome, Exception):
+        return GatewayError.outcome
+    if "error" in outcome:
+        return "server_error"
+    result = field(outcome, "result")
+    if result.get("isError"):
+        return "tool_error"
     return "input_required" if result.get("resultType") == "input_required" else "ok"

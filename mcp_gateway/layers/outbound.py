@@ -8,6 +8,8 @@ from mcp_gateway.rules.secrets.redactor import KnownValues
 
 
 class OutboundCheck:
+    """Knows whose each configured secret is."""
+
     def __init__(self, config: Config) -> None:
         secrets = set(config.secrets) if config.settings.redact.outbound_check else set()
         self._owners = {
@@ -20,10 +22,13 @@ class OutboundCheck:
         # One search of all of them clears nearly every message, however many servers there are.
         self._all = KnownValues(self._owners)
 
-    def __call__(self, server: Server, message: Json) -> None:
+    def check(self, server: Server, message: Json) -> None:
         """Raises Refused if the message holds a secret that is not in this server's settings."""
-        has_others = bool(self._servers) if server.is_inline else self._servers - {server.name}
-        if not (has_others and self._all.found_in(data := encode(message))):
+        is_owner = server.name in self._servers and not server.is_inline
+        if len(self._servers) == is_owner:  # No other server has any.
+            return
+        data = encode(message)
+        if not self._all.found_in(data):
             return
         own = [*server.args, *server.env.values(), *server.headers.values(), server.url or ""]
         held = "\n".join(own + [finding.value for finding in server.findings])

@@ -1,22 +1,19 @@
 """`subscriptions/listen`: keeping one open towards a server, and serving one to an agent."""
 
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NoReturn
 
 import anyio
 
 from mcp_gateway.core import messages
-from mcp_gateway.core.background import back_off
+from mcp_gateway.core.backoff import BackOff
+from mcp_gateway.core.call import Call
 from mcp_gateway.core.errors import Unavailable
-from mcp_gateway.core.exchange import Channel
+from mcp_gateway.core.exchange import Exchange
 from mcp_gateway.core.messages import LIST_CHANGED, Json, field, replaced
 
-Exchange = Callable[[Json, Channel], Awaitable[Json]]
-
 _MAX_UNSENT = 1000
-# A subscription that lasted this long was healthy, so the next is opened at once.
-_HEALTHY_SECONDS = 10
 
 
 def wanted_lists(wanted: Json) -> list[str]:
@@ -38,7 +35,7 @@ def _of_subscription(notification: Json, request: Json) -> Json:
 
 
 async def keep_listening(
-    exchange: Exchange, request: Json, channel: Channel, *, for_ever: bool = False
+    exchange: Exchange, request: Json, call: Call, *, for_ever: bool = False
 ) -> Json:
     """Listen, and listen again whenever the server is lost. The agent sees one subscription.
 
@@ -49,30 +46,28 @@ async def keep_listening(
     async def relay(notification: Json) -> None:
         nonlocal is_acknowledged
         if notification["method"] != messages.ACKNOWLEDGED:
-            await channel.notify(notification)
+            await call.notify(notification)
             return
         if not is_acknowledged:
             is_acknowledged = True
-            await channel.notify(notification)
+            await call.notify(notification)
         if has_missed:
             for kind in wanted_lists(field(notification, "params", "notifications")):
                 changed = messages.notification(LIST_CHANGED[kind])
-                await channel.notify(_of_subscription(changed, request))
+                await call.notify(_of_subscription(changed, request))
 
-    pauses = back_off()
+    back_off = BackOff()
     while True:
         began = anyio.current_time()
         try:
-            response = await exchange(request, channel.through(relay))
+            response = await exchange(request, call.through(relay))
             if not for_ever or "error" in response:
                 return response
         except Unavailable:
             if not (for_ever or is_acknowledged):
                 raise
         has_missed = True
-        if anyio.current_time() - began > _HEALTHY_SECONDS:
-            pauses = back_off()
-        await anyio.sleep(next(pauses))
+        await anyio.sleep(back_off.next_pause(anyio.current_time() - began))
 
 
 class Listener:
@@ -97,18 +92,20 @@ class Listener:
             self._unsent[method, uri] = notification
             self._arrival.set()
 
-    async def serve(self, channel: Channel) -> NoReturn:
+    async def serve(self, call: Call) -> NoReturn:
         params = {"notifications": self._honoured}
         acknowledgement = messages.notification(messages.ACKNOWLEDGED, params)
-        await channel.notify(_of_subscription(acknowledgement, self._request))
+        await call.notify(_of_subscription(acknowledgement, self._request))
         while True:
             await self._arrival.wait()
             self._arrival, unsent, self._unsent = anyio.Event(), self._unsent, {}
             for notification in unsent.values():
-                await channel.notify(_of_subscription(notification, self._request))
+                await call.notify(_of_subscription(notification, self._request))
 
 
 class Listeners:
+    """The subscriptions that are being served."""
+
     def __init__(self) -> None:
         self._all: list[Listener] = []
 

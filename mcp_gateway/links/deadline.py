@@ -1,100 +1,77 @@
-"""The time that a server has for each call."""
+"""The time that a server has for one call."""
 
+import asyncio
 from collections.abc import Callable
-from functools import partial
 from math import inf
-
-import anyio
-
-from mcp_gateway.core import messages
-from mcp_gateway.core.errors import TimedOut
-from mcp_gateway.core.exchange import Channel
-from mcp_gateway.core.messages import Json
-from mcp_gateway.links.link import Link
-
-# Both wait for something to happen, however long that takes.
-_UNLIMITED = (messages.LISTEN, "tasks/result")
+from time import monotonic
 
 
-class _Clock:
-    def __init__(self, seconds: float) -> None:
+class Deadlines:
+    """One timer for all of a link's calls. Nearly all end in time, and so never touch it."""
+
+    def __init__(self) -> None:
+        self._running: set[Deadline] = set()
+        self._timer: asyncio.TimerHandle | None = None
+        self._rings_at = inf
+
+    def add(self, deadline: "Deadline") -> None:
+        self._running.add(deadline)
+        if deadline.ends_at < self._rings_at:
+            self._set_timer(deadline.ends_at)
+
+    def remove(self, deadline: "Deadline") -> None:
+        self._running.discard(deadline)
+
+    def _set_timer(self, rings_at: float) -> None:
+        if self._timer is not None:
+            self._timer.cancel()
+        self._rings_at = rings_at
+        if rings_at < inf:
+            self._timer = asyncio.get_running_loop().call_later(rings_at - monotonic(), self._ring)
+
+    def _ring(self) -> None:
+        now = monotonic()
+        for deadline in [each for each in self._running if each.ends_at <= now]:
+            self._running.remove(deadline)
+            deadline.on_expiry()
+        self._set_timer(min((each.ends_at for each in self._running), default=inf))
+
+
+class Deadline:
+    """Progress winds it up again, and it stands still while a person is being asked."""
+
+    __slots__ = ("_all", "_left", "_pauses", "_seconds", "ends_at", "on_expiry")
+
+    def __init__(self, deadlines: Deadlines, seconds: float, on_expiry: Callable[[], None]) -> None:
+        self._all = deadlines
         self._seconds = self._left = seconds
         self._pauses = 0
-        self.scope = anyio.CancelScope(deadline=anyio.current_time() + seconds)
+        self.on_expiry = on_expiry
+        self.ends_at = monotonic() + seconds
+        deadlines.add(self)
 
     def restart(self) -> None:
         self._left = self._seconds
-        if not self._pauses:
-            self.scope.deadline = anyio.current_time() + self._seconds
+        self.ends_at = monotonic() + self._seconds
 
     def pause(self) -> None:
         if not self._pauses:
-            self._left, self.scope.deadline = self.scope.deadline - anyio.current_time(), inf
+            self._left = self.ends_at - monotonic()
+            self._all.remove(self)
         self._pauses += 1
 
     def resume(self) -> None:
         self._pauses -= 1
         if not self._pauses:
-            self.scope.deadline = anyio.current_time() + self._left
+            self.ends_at = monotonic() + self._left
+            self._all.add(self)
+
+    def stop(self) -> None:
+        """A pause that never ends, so that no question's end can set it going again."""
+        self._pauses += 1
+        self._all.remove(self)
+        self.on_expiry = _nothing  # Or the call and its answer would wait for the collector.
 
 
-class Deadline:
-    def __init__(
-        self, side: Channel, connect: Callable[[Channel], Link], server: str, seconds: float
-    ) -> None:
-        self._server = server
-        self._seconds = seconds
-        self._clocks: set[_Clock] = set()
-        self._side = side
-        self._open_questions = 0
-        self.link = connect(side.through(ask=self._ask_on_side))
-
-    async def exchange(self, request: Json, channel: Channel) -> Json:
-        if request["method"] in _UNLIMITED:
-            return await self.link.exchange(request, channel)
-        self._clocks.add(clock := _Clock(self._seconds))
-        for _ in range(self._open_questions):
-            clock.pause()
-        timed = channel.through(partial(_notify, channel, clock), partial(_ask, channel, clock))
-        try:
-            with clock.scope:
-                return await self.link.exchange(request, timed)
-        finally:
-            self._clocks.remove(clock)
-        raise TimedOut(
-            f"Server {self._server} gave no answer or progress for {self._seconds:g} s, so the "
-            f"call was cancelled (servers.{self._server}.timeout_seconds)."
-        )
-
-    async def _ask_on_side(self, question: Json) -> Json:
-        """A question that names no call may be holding up any of them."""
-        if question["method"] not in messages.FOR_A_PERSON:
-            return await self._side.ask(question)
-        self._open_questions += 1
-        for clock in self._clocks:
-            clock.pause()
-        try:
-            return await self._side.ask(question)
-        finally:
-            self._open_questions -= 1
-            for clock in self._clocks:
-                clock.resume()
-
-    async def notify(self, notification: Json) -> None:
-        await self.link.notify(notification)
-
-
-async def _notify(channel: Channel, clock: _Clock, notification: Json) -> None:
-    if notification["method"] == messages.PROGRESS:
-        clock.restart()
-    await channel.notify(notification)
-
-
-async def _ask(channel: Channel, clock: _Clock, question: Json) -> Json:
-    if question["method"] not in messages.FOR_A_PERSON:
-        return await channel.ask(question)
-    clock.pause()
-    try:
-        return await channel.ask(question)
-    finally:
-        clock.resume()
+def _nothing() -> None:
+    pass

@@ -1,14 +1,18 @@
 """The calls in flight on one link, and which of them a server's message belongs to."""
 
+import asyncio
 from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import count
+from math import inf
 
 import anyio
 
 from mcp_gateway.core import messages
 from mcp_gateway.core.bounded import BoundedTable
-from mcp_gateway.core.errors import GatewayError
-from mcp_gateway.core.exchange import Channel
+from mcp_gateway.core.call import Call
+from mcp_gateway.core.errors import GatewayError, TimedOut
 from mcp_gateway.core.messages import (
     SUBSCRIPTION_ID,
     Json,
@@ -18,6 +22,7 @@ from mcp_gateway.core.messages import (
     replaced,
     request_meta,
 )
+from mcp_gateway.links.deadline import Deadline, Deadlines
 from mcp_gateway.links.rate import Rate
 
 # How far an agent may fall behind on one call's notifications. Waiting for it instead would hold
@@ -25,22 +30,37 @@ from mcp_gateway.links.rate import Rate
 _MAX_BACKLOG_BYTES = 16 << 20
 _MESSAGE_OVERHEAD_BYTES = 1024
 _MAX_ABANDONED = 1000
+# Both wait for something to happen, however long that takes.
+_UNLIMITED = (messages.LISTEN, "tasks/result")
 
 
-class Call:
+class Pending:
+    """One request that has yet to get its outcome."""
+
     def __init__(
-        self, request: Json, channel: Channel, link_id: int, token: RequestId | None, rate: Rate
+        self,
+        request: Json,
+        call: Call,
+        link_id: int,
+        token: RequestId | None,
+        server: str,
+        deadlines: Deadlines,
     ) -> None:
         self.request = request
-        self.channel = channel
+        self.call = call
         self.link_id = link_id
         # The progress token that the server was given.
         self.token = token
-        self.rate = rate
         self.outcome: Json | Exception | None = None
+        # Made at its first notification, which most calls never have.
+        self.rate: Rate | None = None
+        self._server = server
         self._backlog: deque[tuple[Json, int]] = deque()
         self._backlog_bytes = 0
-        self._arrival: anyio.Event | None = None
+        self._arrival: asyncio.Future[None] | None = None
+        self._waiting: anyio.CancelScope | None = None
+        seconds = inf if request["method"] in _UNLIMITED else call.timeout_seconds
+        self.deadline = Deadline(deadlines, seconds, self._time_out)
 
     def for_server(self) -> Json:
         request = {**self.request, "id": self.link_id}
@@ -48,16 +68,20 @@ class Call:
             return request
         return replaced(request, ("params", "_meta", "progressToken"), self.token)
 
-    def for_agent(self, message: Json) -> Json:
-        """A message of this call, with the agent's id and progress token back in it."""
-        body = "params" if "method" in message else "result"
-        if SUBSCRIPTION_ID in field(message, body, "_meta"):
-            message = replaced(message, (body, "_meta", SUBSCRIPTION_ID), self.request["id"])
-        is_progress = message.get("method") == messages.PROGRESS
-        if is_progress and field(message, "params").get("progressToken") == self.token:
-            token = request_meta(self.request).get("progressToken")
-            return replaced(message, ("params", "progressToken"), token)
-        return message if "method" in message else {**message, "id": self.request["id"]}
+    def until_timed_out(self) -> anyio.CancelScope:
+        """For waiting on a peer, which `finish` alone would not interrupt."""
+        self._waiting = anyio.CancelScope()
+        return self._waiting
+
+    async def notify(self, notification: Json) -> None:
+        """Pass on a notification, with the agent's id and progress token back in it."""
+        notification = self._with_agents_id(notification, "params")
+        if notification["method"] == messages.PROGRESS:
+            self.deadline.restart()
+            if field(notification, "params").get("progressToken") == self.token:
+                token = request_meta(self.request).get("progressToken")
+                notification = replaced(notification, ("params", "progressToken"), token)
+        await self.call.notify(notification)
 
     def queue(self, notification: Json, size: int) -> None:
         if self._backlog and self._backlog_bytes > _MAX_BACKLOG_BYTES:
@@ -78,52 +102,92 @@ class Call:
             if self._backlog:
                 notification, size = self._backlog.popleft()
                 self._backlog_bytes -= size
-                await self.channel.notify(self.for_agent(notification))
+                with self.until_timed_out():
+                    await self.notify(notification)
             else:
-                self._arrival = anyio.Event()
-                await self._arrival.wait()
+                self._arrival = asyncio.Future()
+                await self._arrival
         if isinstance(self.outcome, Exception):
             raise self.outcome
-        return self.for_agent(self.outcome)
+        return {**self._with_agents_id(self.outcome, "result"), "id": self.request["id"]}
+
+    def _with_agents_id(self, message: Json, body: str) -> Json:
+        if SUBSCRIPTION_ID in field(message, body, "_meta"):
+            return replaced(message, (body, "_meta", SUBSCRIPTION_ID), self.request["id"])
+        return message
+
+    def _time_out(self) -> None:
+        server, seconds = self._server, self.call.timeout_seconds
+        self._backlog.clear()
+        self.finish(
+            TimedOut(
+                f"Server {server} gave no answer or progress for {seconds:g} s, so the call was "
+                f"cancelled (servers.{server}.timeout_seconds)."
+            )
+        )
+        if self._waiting is not None:
+            self._waiting.cancel()
 
     def _wake(self) -> None:
-        if self._arrival is not None:
-            self._arrival.set()
+        if self._arrival is not None and not self._arrival.done():
+            self._arrival.set_result(None)
 
 
-class Calls:
-    def __init__(self, notifications_per_second: int) -> None:
-        self._per_second = notifications_per_second
+class PendingCalls:
+    """Finds a request by the id or the progress token that its server was given."""
+
+    def __init__(self, server: str) -> None:
+        self._server = server
         self._ids = count(1)
-        self._by_id: dict[RequestId | None, Call] = {}
-        self._by_token: dict[RequestId | None, Call] = {}
+        self._by_id: dict[RequestId | None, Pending] = {}
+        self._by_token: dict[RequestId | None, Pending] = {}
         # The server may still be working on these, so their tokens are not given out again.
         self._abandoned: BoundedTable[RequestId | None, bool] = BoundedTable(_MAX_ABANDONED)
+        self._deadlines = Deadlines()
+        self._questions_of_all = 0
 
-    def all(self) -> list[Call]:
+    def all(self) -> list[Pending]:
         return list(self._by_id.values())
 
-    def only(self) -> Call | None:
+    def only(self) -> Pending | None:
         """The call in flight, if there is just one. Subscriptions do not count."""
-        calls = [call for call in self.all() if call.request["method"] != messages.LISTEN]
+        calls = [each for each in self.all() if each.request["method"] != messages.LISTEN]
         return calls[0] if len(calls) == 1 else None
 
-    def open(self, request: Json, channel: Channel) -> Call:
+    def open(self, request: Json, call: Call) -> Pending:
         link_id = next(self._ids)
         token = as_id(request_meta(request).get("progressToken"))
         # Stateless requests share a link, and may share a token.
-        while token in self._by_token or self._abandoned.get(token):
+        while token is not None and (token in self._by_token or self._abandoned.get(token)):
             token = f"{token}-{link_id}"
-        call = self._by_id[link_id] = Call(request, channel, link_id, token, Rate(self._per_second))
+        pending = Pending(request, call, link_id, token, self._server, self._deadlines)
+        self._by_id[link_id] = pending
         if token is not None:
-            self._by_token[token] = call
-        return call
+            self._by_token[token] = pending
+        for _ in range(self._questions_of_all):
+            pending.deadline.pause()
+        return pending
 
-    def close(self, call: Call) -> None:
-        del self._by_id[call.link_id]
-        self._by_token.pop(call.token, None)
-        if call.token is not None and not isinstance(call.outcome, dict):
-            self._abandoned.put(call.token, True)
+    def close(self, pending: Pending) -> None:
+        pending.deadline.stop()
+        del self._by_id[pending.link_id]
+        if pending.token is not None:
+            del self._by_token[pending.token]
+            if not isinstance(pending.outcome, dict):
+                self._abandoned.put(pending.token, True)
+
+    @contextmanager
+    def paused(self, asker: Pending | None) -> Iterator[None]:
+        """While a person is asked. A question that names no call may be holding up any of them."""
+        self._questions_of_all += asker is None
+        for each in [asker] if asker else self.all():
+            each.deadline.pause()
+        try:
+            yield
+        finally:
+            self._questions_of_all -= asker is None
+            for each in [asker] if asker else self.all():
+                each.deadline.resume()
 
     def is_stale(self, notification: Json) -> bool:
         """Whether it is the progress of a call that was given up, or of an ended subscription."""
@@ -132,18 +196,18 @@ class Calls:
             return bool(self._abandoned.get(as_id(params.get("progressToken"))))
         return SUBSCRIPTION_ID in field(params, "_meta")
 
-    def with_id(self, link_id: object) -> Call | None:
+    def with_id(self, link_id: object) -> Pending | None:
         if isinstance(link_id, str) and link_id.isascii() and link_id.isdigit():
             link_id = int(link_id[:20])  # Some servers quote every id.
         return self._by_id.get(as_id(link_id))
 
-    def owner_of(self, notification: Json) -> Call | None:
+    def owner_of(self, notification: Json) -> Pending | None:
         params = field(notification, "params")
         if notification["method"] == messages.PROGRESS:
             return self._by_token.get(as_id(params.get("progressToken")))
         if SUBSCRIPTION_ID in field(params, "_meta"):
-            call = self.with_id(params["_meta"][SUBSCRIPTION_ID])
-            return call if call and call.request["method"] == messages.LISTEN else None
+            named = self.with_id(params["_meta"][SUBSCRIPTION_ID])
+            return named if named and named.request["method"] == messages.LISTEN else None
         if notification["method"] == messages.LOG:
             # A stateless server logs only for a request that asked it to.
             asking = [c for c in self.all() if messages.LOG_LEVEL in request_meta(c.request)]

@@ -8,14 +8,19 @@ import anyio
 
 from mcp_gateway.config.resolved import Server
 from mcp_gateway.config.schema import Settings
-from mcp_gateway.core.background import InFlight, open_background
+from mcp_gateway.core.background import Background, InFlight, open_background
+from mcp_gateway.core.call import Call, Channel
 from mcp_gateway.core.errors import Unavailable
 from mcp_gateway.core.framing import Parsed
+from mcp_gateway.core.limits import Limits
 from mcp_gateway.core.messages import METHOD_NOT_FOUND, Json, error_response
+from mcp_gateway.core.param_headers import MirrorParams
 from mcp_gateway.links.http_client import HttpClient
+from mcp_gateway.links.link import ServerLink
 from mcp_gateway.links.sse import Sse
+from mcp_gateway.links.stderr import Diagnostics
 from mcp_gateway.links.streamable import NotStreamable, Streamable
-from mcp_gateway.links.transport import Receive, Reply
+from mcp_gateway.links.transport import Receive, Reply, Transport
 from mcp_gateway.rules.secrets.redactor import Redactor
 
 # When one request finds the session gone, the others get this long to find out the same, which
@@ -24,7 +29,28 @@ _LAST_REQUESTS_SECONDS = 0.5
 _OPENINGS = ("server/discover", "initialize")
 
 
+class RemoteLink(ServerLink):
+    """A link whose stateless calls repeat in headers the arguments that their schemas mark."""
+
+    def __init__(
+        self,
+        server: str,
+        transport: Transport,
+        diagnostics: Diagnostics,
+        side: Channel,
+        background: Background,
+        limits: Limits,
+    ) -> None:
+        super().__init__(server, transport, diagnostics, side, background, limits)
+        self._mirror = MirrorParams(super().exchange, limits)
+
+    async def exchange(self, request: Json, call: Call) -> Json:
+        return await self._mirror.exchange(request, call)
+
+
 class RemoteTransport:
+    """Unless the settings say which transport to use, the first message finds out."""
+
     def __init__(self, server: Server, redactor: Redactor, settings: Settings) -> None:
         self._server = server
         self._redactor = redactor
@@ -63,6 +89,9 @@ class RemoteTransport:
             with anyio.CancelScope(shield=True):
                 await self._close()
         raise AssertionError
+
+    def send_at_once(self, message: Json) -> bool:
+        return False
 
     async def send(
         self, message: Json, headers: Mapping[str, str], reply: Reply | None = None

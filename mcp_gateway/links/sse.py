@@ -23,6 +23,8 @@ _ENDPOINT_SECONDS = 15
 
 
 class Sse:
+    """One session: it lasts as long as its stream."""
+
     def __init__(self, http: HttpClient, redactor: Redactor, bounds: Bounds) -> None:
         self._http = http
         self._redactor = redactor

@@ -36,6 +36,8 @@ def launch_problem(server: Server) -> str | None:
 
 
 class StdioTransport:
+    """Starts the child, and finds out how it ended."""
+
     relates_questions = False
 
     def __init__(self, server: Server, diagnostics: Diagnostics, bounds: Bounds) -> None:
@@ -66,6 +68,13 @@ class StdioTransport:
                 raise lost
         except OSError as error:
             raise Unavailable(f"Server {server.name} cannot start: {error.strerror}.") from None
+
+    def send_at_once(self, message: Json) -> bool:
+        assert self._child is not None
+        try:
+            return self._child.stdin.send_at_once(encode_framed(message))
+        except OSError:
+            return False  # `send` will meet it too.
 
     async def send(
         self, message: Json, headers: Mapping[str, str], reply: Reply | None = None

@@ -10,6 +10,7 @@ import httpx2
 from mcp_gateway.core import headers as names
 from mcp_gateway.core import messages
 from mcp_gateway.core.background import Background
+from mcp_gateway.core.backoff import BackOff
 from mcp_gateway.core.codec import encode
 from mcp_gateway.core.errors import GatewayError, NotDelivered, Unavailable
 from mcp_gateway.core.events import EventFramer
@@ -29,8 +30,7 @@ from mcp_gateway.rules.secrets.redactor import Redactor
 _STREAM_END_SECONDS = 0.05
 # What a server announces before its GET stream is open is lost, but some delay the headers.
 _STREAM_OPEN_SECONDS = 0.25
-_FIRST_RETRY_SECONDS = 0.1
-_LAST_RETRY_SECONDS = 30
+_SHORTEST_RETRY_SECONDS = 0.1
 _GOODBYE_SECONDS = 1
 # With one of these a server speaks about the request, rather than about itself or the user.
 _ABOUT_THE_REQUEST = (400, 404, 406, 409, 415, 422)
@@ -43,6 +43,8 @@ class NotStreamable(Unavailable):
 
 
 class Streamable:
+    """A POST for each message, and in the handshake era a session with a stream of its own."""
+
     def __init__(
         self,
         http: HttpClient,
@@ -138,7 +140,7 @@ class Streamable:
         """A server may close a call's stream and have the client poll for the rest."""
         if not (ended.last_id and self._session):
             raise Unavailable(f"Server {self._http.name} closed the stream before it answered.")
-        await anyio.sleep(max(ended.retry_seconds or 0, _FIRST_RETRY_SECONDS))
+        await anyio.sleep(max(ended.retry_seconds or 0, _SHORTEST_RETRY_SECONDS))
         events = ended.resumed()
         async with self._http.open("GET", self._stream_headers(ended)) as response:
             if not response.is_success:
@@ -170,7 +172,7 @@ class Streamable:
 
     async def _listen(self, is_open: anyio.Event) -> None:
         """Keep the stream for messages that belong to no request open, if the server has one."""
-        events, pause, has_worked = EventFramer(self._bounds), _FIRST_RETRY_SECONDS, False
+        events, back_off, has_worked = EventFramer(self._bounds), BackOff(), False
         while True:
             opened_at = anyio.current_time()
             with suppress(Unavailable):
@@ -185,10 +187,9 @@ class Streamable:
                         await read_events(response, events, self._receive)
                     elif response.status_code < 500 and response.status_code not in (409, 429):
                         return
-            if anyio.current_time() - opened_at > _LAST_RETRY_SECONDS:
-                pause = _FIRST_RETRY_SECONDS
-            await anyio.sleep(max(pause, events.retry_seconds or 0))
-            events, pause = events.resumed(), min(pause * 2, _LAST_RETRY_SECONDS)
+            pause = back_off.next_pause(anyio.current_time() - opened_at)
+            await anyio.sleep(max(pause, events.retry_seconds or 0, _SHORTEST_RETRY_SECONDS))
+            events = events.resumed()
 
     def _stream_headers(self, events: EventFramer) -> dict[str, str]:
         position = {"last-event-id": events.last_id} if events.last_id else {}

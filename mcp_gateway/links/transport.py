@@ -19,6 +19,8 @@ class Reply(Protocol):
 
 
 class Transport(Protocol):
+    """Moves frames to and from one server."""
+
     @property
     def relates_questions(self) -> bool:
         """Whether it shows which call a server's request belongs to."""
@@ -31,6 +33,9 @@ class Transport(Protocol):
         It raises Unavailable when the connection ends, or reports that through `on_lost` first if
         cleaning up takes a while.
         """
+
+    def send_at_once(self, message: Json) -> bool:
+        """Send it, if that needs no waiting and its answer will come through `run`."""
 
     async def send(
         self, message: Json, headers: Mapping[str, str], reply: Reply | None = None

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from mcp_gateway.core.call import Report
 from mcp_gateway.core.codec import encode_framed
 from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.core.logs import log
-from mcp_gateway.rules.cleaning.rules import Report
 
 FORMAT = 1
 

@@ -32,7 +32,9 @@ class Stored:
         return f"{URI_PREFIX}{self.id}/{quote(self.document.file.name, safe='')}"
 
 
-class Store:
+class Files:
+    """The files that one client was given, by their ids. The oldest make room for new ones."""
+
     def __init__(self) -> None:
         # The key is random, so an id says nothing of a file and means nothing to another client.
         self._key = os.urandom(32)

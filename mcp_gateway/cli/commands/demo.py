@@ -7,10 +7,11 @@ from mcp_gateway.cli import agent, terminal
 from mcp_gateway.config import load
 from mcp_gateway.core import logs, messages
 from mcp_gateway.core.background import open_background
-from mcp_gateway.core.exchange import Channel
+from mcp_gateway.core.call import Call, Caller, Channel
 from mcp_gateway.core.messages import Json, field, objects
 from mcp_gateway.demo import FAKE_TOKEN
-from mcp_gateway.gateway import Client, Connection, Gateway
+from mcp_gateway.gateway import Gateway, link
+from mcp_gateway.state.client import Client
 
 EXAMPLES = "mcp-gateway demo"
 
@@ -22,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     command = [sys.executable, "-m", "mcp_gateway.demo.server", "--token", FAKE_TOKEN]
     gateway = Gateway(load.from_command(command))
-    logs.configure(gateway.redactor, "warning")
+    logs.configure(gateway.redactor.text, "warning")
     try:
         with terminal.waiting("Starting the example server"):
             rows = agent.run_until_stopped(partial(_compare, gateway))
@@ -36,14 +37,15 @@ def execute(arguments: argparse.Namespace) -> int:
 async def _compare(gateway: Gateway) -> list[tuple[str, str, str]]:
     rows: list[tuple[str, str, str]] = []
     async with open_background() as background:
-        (server,) = gateway.config.servers.values()
-        direct = Connection(gateway, Client(), background).open_link(server, Channel())
+        direct = link(gateway.new_context(Client(), background), Channel())
         async with agent.connect(gateway) as session:
-            await direct.exchange(agent.handshake(), Channel())
+            await direct.exchange(agent.handshake(), Call(Caller()))
             await direct.notify(messages.notification(messages.INITIALIZED))
             for tool in await session.tools():
                 params = {"name": tool["name"], "arguments": {}}
-                sent = await direct.exchange(messages.new_request("tools/call", params), Channel())
+                sent = await direct.exchange(
+                    messages.new_request("tools/call", params), Call(Caller())
+                )
                 given = await session.request("tools/call", params)
                 rows += _rows(tool["description"], field(sent, "result"), given)
     return rows

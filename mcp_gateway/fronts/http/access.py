@@ -9,8 +9,9 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from mcp_gateway.config.schema import ClientSettings, ServeSettings
+from mcp_gateway.core.call import Caller
 from mcp_gateway.fronts.http.wire import Rejected
-from mcp_gateway.gateway import Client
+from mcp_gateway.state.client import Client
 
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "[::1]")
 
@@ -56,9 +57,10 @@ class Clients:
     """Without tokens, everyone is one client."""
 
     def __init__(self, settings: Mapping[str, ClientSettings]) -> None:
-        self._anyone = None if settings else Client(is_local=False)
+        self._anyone = None if settings else Client(Caller(is_local=False))
         self._by_digest = [
-            (_digest(each.token), Client(name, is_local=False)) for name, each in settings.items()
+            (_digest(each.token), Client(Caller(name, is_local=False)))
+            for name, each in settings.items()
         ]
 
     def authenticate(self, headers: Headers) -> Client:

@@ -10,7 +10,7 @@ from mcp_gateway.config.resolved import Server
 from mcp_gateway.config.schema import ServerSettings, Settings
 from mcp_gateway.fronts.http.sessions import Tenant
 from mcp_gateway.fronts.http.wire import Rejected
-from mcp_gateway.gateway import Client
+from mcp_gateway.state.client import Client
 
 _URL = "mcp-gateway-url"
 _HEADER = "mcp-gateway-header-"
@@ -51,7 +51,7 @@ class InlineServers:
         key = (client, headers[_URL], tuple(sorted(own.items())))
         if (tenant := self._tenants.get(key)) is None:
             server = self._server(headers[_URL], own)
-            tenant = self._tenants[key] = Tenant(Client(client.name, is_local=False), server)
+            tenant = self._tenants[key] = Tenant(Client(client.caller), server)
         return tenant
 
     def _server(self, url: str, headers: dict[str, str]) -> Server:

@@ -14,16 +14,16 @@ from mcp_gateway.core.background import Background, InFlight, open_background
 from mcp_gateway.core.errors import LimitExceeded
 from mcp_gateway.core.logs import log
 from mcp_gateway.core.param_headers import CheckParams
-from mcp_gateway.fronts.dispatcher import Dispatcher
+from mcp_gateway.fronts.dispatcher import LAST_ERRORS_SECONDS, Dispatcher
 from mcp_gateway.fronts.http.outlet import Outlet
 from mcp_gateway.fronts.http.wire import Rejected
-from mcp_gateway.gateway import Client, Connection, Gateway
+from mcp_gateway.gateway import Gateway
+from mcp_gateway.state.client import Client
 from mcp_gateway.system import memory
 
 Kind = Literal["sse", "streamable", "stateless"]
 
 _TRY_LATER = {"retry-after": "5"}
-_LAST_ERRORS_SECONDS = 0.5
 _FEWEST_WORTH_COLLECTING = 10
 
 
@@ -72,7 +72,7 @@ class Session:
                         await anyio.sleep(settings.serve.idle_seconds - self.quiet_seconds)
                 self.is_open = False
                 self.dispatcher.close()
-                with anyio.move_on_after(_LAST_ERRORS_SECONDS):
+                with anyio.move_on_after(LAST_ERRORS_SECONDS):
                     await self.jobs.wait_empty()
             finally:
                 self.is_open = False
@@ -99,11 +99,11 @@ class Session:
             release()
 
     def _connect(self, gateway: Gateway) -> Dispatcher:
-        connection = Connection(gateway, self.tenant.client, self.background, self.tenant.server)
+        context = gateway.new_context(self.tenant.client, self.background, self.tenant.server)
         if self.kind != "stateless":
-            return Dispatcher(connection, self.outlet.send)
-        dispatcher = Dispatcher(connection, None)
-        dispatcher.upstream = CheckParams(dispatcher.upstream, gateway.config.settings.limits)
+            return Dispatcher(context, self.outlet.send)
+        dispatcher = Dispatcher(context, None)
+        dispatcher.exchange = CheckParams(dispatcher.exchange, context.settings.limits).exchange
         return dispatcher
 
 
@@ -162,11 +162,11 @@ class Sessions:
         sessions = [each for each in self._by_id.values() if each.is_open]
         if len(sessions) < limit:
             return True
-        held = Counter(each.tenant.client.name for each in sessions)
+        held = Counter(each.tenant.client.caller.name for each in sessions)
         greediest, most = held.most_common(1)[0]
-        theirs = (each for each in sessions if each.tenant.client.name == greediest)
+        theirs = (each for each in sessions if each.tenant.client.caller.name == greediest)
         idlest = max(theirs, key=lambda each: each.quiet_seconds)
-        if most > held[tenant.client.name] + 1 and idlest.quiet_seconds:
+        if most > held[tenant.client.caller.name] + 1 and idlest.quiet_seconds:
             idlest.close()
         return not idlest.is_open
 

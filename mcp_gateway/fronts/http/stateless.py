@@ -7,7 +7,6 @@ from mcp.shared import inbound
 
 from mcp_gateway.core import messages
 from mcp_gateway.core.errors import TimedOut, Unavailable
-from mcp_gateway.core.exchange import Channel
 from mcp_gateway.core.framing import Frame, Unreadable
 from mcp_gateway.core.headers import PARAM_PREFIX
 from mcp_gateway.core.messages import Json, as_id, request_meta
@@ -45,8 +44,8 @@ async def post(visit: Visit, frame: Frame) -> None:
     ):
         interval = visit.settings.serve.keep_alive_seconds
         with reply.watched(interval, lambda: idle_kind, connected.cancel):
-            channel = Channel(reply.event, headers=params)
-            response = await session.dispatcher.answer(request, channel)
+            call = session.dispatcher.new_call(request, reply.event, headers=params)
+            response = await session.dispatcher.answer(request, call)
             statuses = _PROBE_STATUS if request["method"] == "server/discover" else _STATUS
             code = messages.error_code(response)
             await reply.finish(response, statuses.get(as_id(code), 200))

@@ -13,9 +13,9 @@ from mcp_gateway.documents.conversion import Conversion, Document, image_block
 from mcp_gateway.documents.file import File, file_in, is_file
 from mcp_gateway.documents.jobs import View
 from mcp_gateway.documents.parts import Part, Size
+from mcp_gateway.layers.context import Context
 from mcp_gateway.layers.delivery import tool
 from mcp_gateway.layers.delivery.agents import Agent
-from mcp_gateway.layers.delivery.recipient import Recipient
 from mcp_gateway.rules.files import blobs
 from mcp_gateway.rules.secrets.redactor import PLACEHOLDER
 from mcp_gateway.state.files import Stored
@@ -42,11 +42,11 @@ class _Converted:
 
 
 class Presenter:
-    def __init__(self, recipient: Recipient, tool_name: str) -> None:
-        self._recipient = recipient
-        self._files = files = recipient.settings.files
+    def __init__(self, context: Context, tool_name: str) -> None:
+        self._context = context
+        self._files = files = context.settings.files
         self._tool_name = tool_name
-        self._conversion = Conversion(recipient.redactor, files, anyio.from_thread.check_cancelled)
+        self._conversion = Conversion(context.redactor, files, anyio.from_thread.check_cancelled)
         text_bytes = max(files.part_bytes - _FRAME.bytes, files.part_bytes // 2, 100)
         self._part_room = Size(text_bytes, _LINES - _FRAME.lines, _IMAGES)
         self._room = self._part_room + _FRAME
@@ -91,7 +91,7 @@ class Presenter:
 
     async def more(self, file_id: str, choice: str, number: int) -> list[Json]:
         """The added tool's answer. Raises InvalidParams."""
-        stored = self._recipient.store.get(file_id)
+        stored = self._context.client.files.get(file_id)
         document = stored.document
         counts = {"part": len(document.parts), "page": document.pages}
         total = counts.get(choice, len(document.pictures))
@@ -107,21 +107,23 @@ class Presenter:
 
     async def _convert(self, block: Json, agent: Agent, with_images: bool) -> _Converted | None:
         def read() -> tuple[Stored, str | None] | None:
-            file = file_in(block, self._recipient.redactor)
+            file = file_in(block, self._context.redactor)
             if file is None or (file.essence in agent.native and file.may_go_natively):
                 return None
             document = self._conversion.read(replace(file, source=""), self._part_room)
             if document.is_fit and not with_images:
                 drawn = Part([1], size=Size(images=1))
                 document = Document(document.file, [drawn], pages=1)
-            is_saved = self._recipient.is_local and not (document.is_fit or document.holds_secret)
-            stored = Stored(self._recipient.store.id_of(file), document)
+            is_saved = self._context.client.caller.is_local and not (
+                document.is_fit or document.holds_secret
+            )
+            stored = Stored(self._context.client.files.id_of(file), document)
             return stored, self._save(file) if is_saved else None
 
         if (outcome := await self._work(read)) is None:
             return None
         stored, path = outcome
-        store, capacity = self._recipient.store, self._files.store_bytes
+        store, capacity = self._context.client.files, self._files.store_bytes
         is_kept = not stored.document.is_fit and store.put(stored, capacity)
         if stored.document.holds_secret:
             original = "The original is withheld: it holds one of the user's credentials."
@@ -137,7 +139,7 @@ class Presenter:
         except OSError as error:
             log.warning("a file could not be saved in the cache folder: %s", error.strerror)
             return None
-        return None if path is None else self._recipient.redactor.text(str(path))
+        return None if path is None else self._context.redactor.text(str(path))
 
     async def _opening(self, converted: _Converted, uri: object, has_room: bool) -> list[Json]:
         stored = converted.stored
@@ -173,8 +175,8 @@ class Presenter:
         for text in (each.get("text", "") for each in blocks):
             if document.holds_secret and PLACEHOLDER in text:
                 self.has_shown_masks = True
-                if self._recipient.settings.redact.write_back_check:
-                    self._recipient.masks.remember(text)
+                if self._context.settings.redact.write_back_check:
+                    self._context.client.masks.remember(text)
         if number < total and leads_on:
             usage = self._usage(stored, "part", number + 1)
             blocks.append(text_block(f"[End of part {number} of {total}. For the next, {usage}.]"))
@@ -186,7 +188,7 @@ class Presenter:
         return tool.usage(self._tool_name, stored.id, choice, number)
 
     async def _work(self, job: Callable[[], T]) -> T:
-        return await anyio.to_thread.run_sync(job, limiter=self._recipient.workers)
+        return await anyio.to_thread.run_sync(job, limiter=self._context.gateway.workers)
 
 
 def _position(document: Document, number: int) -> str:

@@ -6,9 +6,11 @@ import anyio
 
 from mcp_gateway.core import messages
 from mcp_gateway.core.background import Background
+from mcp_gateway.core.call import Call, Channel
 from mcp_gateway.core.codec import encode
+from mcp_gateway.core.eras import PROBE, Era, Probed, read_probe
 from mcp_gateway.core.errors import GatewayError
-from mcp_gateway.core.exchange import Channel, Upstream
+from mcp_gateway.core.exchange import Upstream
 from mcp_gateway.core.messages import Json, field, objects, without
 from mcp_gateway.layers.subscriptions import keep_listening, listen_filter
 
@@ -21,6 +23,8 @@ _STATELESS_FIELDS = ("resultType", "ttlMs", "cacheScope")
 
 
 class AsHandshake:
+    """Answers the handshake itself, and repeats what that said in every request."""
+
     def __init__(self, server: Upstream, agent_side: Channel, background: Background) -> None:
         self._server = server
         self._agent_side = agent_side
@@ -31,7 +35,7 @@ class AsHandshake:
         self._listening: anyio.CancelScope | None = None
         self.server_side = Channel(self._forward)
 
-    async def open(self, initialize: Json) -> Json | None:
+    async def open(self, initialize: Json, call: Call) -> Json | None:
         """The answer to the agent's handshake, or None if the server is not stateless either."""
         params = field(initialize, "params")
         self._envelope = {
@@ -42,16 +46,17 @@ class AsHandshake:
             ),
         }
         try:
-            probe = self._stateless(messages.new_request("server/discover"))
-            found = field(await self._server.exchange(probe, Channel()), "result")
+            probe = self._stateless(messages.new_request(PROBE))
+            response = await self._server.exchange(probe, self._bridged(call.aside()))
         except GatewayError:
             return None
-        if messages.STATELESS_VERSION not in str(found.get("supportedVersions")):
+        if read_probe(response) is not Probed.ACCEPTED:
             return None
+        found = field(response, "result")
         self._capabilities = field(found, "capabilities")
         if "logging" in self._capabilities:
             self._envelope[messages.LOG_LEVEL] = "info"
-        await self._listen()
+        await self._listen(call)
         greeting = {
             "protocolVersion": messages.agreed_version(initialize),
             "capabilities": without(self._capabilities, "extensions"),
@@ -60,27 +65,27 @@ class AsHandshake:
         }
         return messages.result_response(initialize, greeting)
 
-    async def exchange(self, request: Json, channel: Channel) -> Json:
+    async def exchange(self, request: Json, call: Call) -> Json:
         method, params = request["method"], field(request, "params")
         if method == "logging/setLevel":
             self._envelope[messages.LOG_LEVEL] = params.get("level")
         elif method == "resources/subscribe":
             self._uris[str(params.get("uri"))] = None
-            await self._listen()
+            await self._listen(call)
         elif method == "resources/unsubscribe":
             self._uris.pop(str(params.get("uri")), None)
-            await self._listen()
+            await self._listen(call)
         elif method != "ping":
-            return await self._call(request, channel)
+            return await self._call(request, self._bridged(call))
         return messages.result_response(request, {})
 
     async def notify(self, notification: Json) -> None:
         """A stateless server takes none: it asks for what it needs in each call."""
 
-    async def _call(self, request: Json, channel: Channel) -> Json:
+    async def _call(self, request: Json, call: Call) -> Json:
         answers: Json = {}
         for _ in range(_MAX_ROUNDS):
-            response = await self._server.exchange(self._stateless(request, answers), channel)
+            response = await self._server.exchange(self._stateless(request, answers), call)
             result = field(response, "result")
             if "result" not in response:
                 return response
@@ -89,7 +94,7 @@ class AsHandshake:
             answers = {key: result[key] for key in ("requestState",) if key in result}
             if questions := field(result, "inputRequests"):
                 answers["inputResponses"] = {
-                    key: await _ask(channel, field(questions, key)) for key in questions
+                    key: await _ask(call, field(questions, key)) for key in questions
                 }
             else:
                 await anyio.sleep(_POLL_SECONDS)
@@ -100,7 +105,11 @@ class AsHandshake:
         params = {**without(field(request, "params"), "task"), **(answers or {}), "_meta": meta}
         return {**request, "params": params}
 
-    async def _listen(self) -> None:
+    def _bridged(self, call: Call) -> Call:
+        envelope = without(self._envelope, messages.LOG_LEVEL)
+        return call.bridged(Era.STATELESS, envelope)
+
+    async def _listen(self, call: Call) -> None:
         """Replace the subscription with one for what the agent wants now, leaving no gap."""
         lists = [
             k for k in messages.LIST_CHANGED if field(self._capabilities, k).get("listChanged")
@@ -109,14 +118,16 @@ class AsHandshake:
         try:
             if wanted := listen_filter(lists, list(self._uris)):
                 acknowledged = anyio.Event()
-                self._background.spawn(self._follow, wanted, self._listening, acknowledged)
+                self._background.spawn(self._follow, call, wanted, self._listening, acknowledged)
                 with anyio.move_on_after(_ACKNOWLEDGE_SECONDS):
                     await acknowledged.wait()
         finally:
             if earlier is not None:
                 earlier.cancel()
 
-    async def _follow(self, wanted: Json, scope: anyio.CancelScope, settled: anyio.Event) -> None:
+    async def _follow(
+        self, call: Call, wanted: Json, scope: anyio.CancelScope, settled: anyio.Event
+    ) -> None:
         async def relay(notification: Json) -> None:
             if notification["method"] == messages.ACKNOWLEDGED:
                 settled.set()
@@ -125,8 +136,9 @@ class AsHandshake:
 
         request = self._stateless(messages.new_request(messages.LISTEN, {"notifications": wanted}))
         request["params"]["_meta"].pop(messages.LOG_LEVEL, None)
+        own = self._bridged(call.aside()).through(relay)
         with scope:
-            await keep_listening(self._server.exchange, request, Channel(relay), for_ever=True)
+            await keep_listening(self._server.exchange, request, own, for_ever=True)
         settled.set()
 
     async def _forward(self, notification: Json) -> None:
@@ -136,11 +148,11 @@ class AsHandshake:
         await self._agent_side.notify(messages.notification(notification["method"], params))
 
 
-async def _ask(channel: Channel, question: Json) -> Json:
+async def _ask(call: Call, question: Json) -> Json:
     params = field(question, "params")
     if params.get("mode") == "url":
         params = {"elicitationId": uuid.uuid4().hex, **params}
-    answer = await channel.ask(messages.new_request(str(question.get("method")), params))
+    answer = await call.ask(messages.new_request(str(question.get("method")), params))
     if "result" not in answer:
         said = field(answer, "error").get("message")
         raise GatewayError(f"The server needs {question.get('method')}, but the agent said: {said}")

@@ -6,11 +6,13 @@ from contextlib import suppress
 import anyio
 
 from mcp_gateway.core import messages
-from mcp_gateway.core.background import Background, InFlight
+from mcp_gateway.core.background import InFlight
+from mcp_gateway.core.call import Call, Channel
+from mcp_gateway.core.eras import PROBE, Era
 from mcp_gateway.core.errors import GatewayError, MethodNotFound, Unavailable
-from mcp_gateway.core.exchange import Channel
 from mcp_gateway.core.messages import Json, field, replaced, request_meta, without
 from mcp_gateway.layers import subscriptions
+from mcp_gateway.layers.context import Context
 from mcp_gateway.layers.eras.questions import Questions
 from mcp_gateway.layers.supervisor import Supervisor
 
@@ -20,9 +22,12 @@ _CACHEABLE = (*messages.LISTS, "resources/read")
 
 
 class AsStateless:
-    def __init__(self, server: Supervisor, background: Background) -> None:
+    """Shakes hands on the agent's behalf, and keeps the session that the agent has no word for."""
+
+    def __init__(self, server: Supervisor, context: Context) -> None:
         self._server = server
-        self._background = background
+        self._caller = context.client.caller
+        self._background = context.background
         self._greeting: Json = {}
         # What the server has been told that the agent can do.
         self._declared: Json = {}
@@ -30,22 +35,20 @@ class AsStateless:
         self._is_open = False
         self._sent = InFlight()
         self._reopening = anyio.Lock()
-        self._questions = Questions(self._send, self._needs_turns, background)
+        self._questions = Questions(self._send, self._needs_turns, context.background)
         self._listeners = subscriptions.Listeners()
         self._subscribers: Counter[str] = Counter()
         self.server_side = Channel(self._on_notification, self._questions.ask)
 
-    async def open(self, request: Json) -> bool:
-        """Shake hands on behalf of the agent that sent `request`. False if the server refuses."""
-        declared = self._declared | _askable(request)
+    async def open(self, call: Call) -> bool:
+        """Shake hands on behalf of the agent that made `call`. False if the server refuses."""
+        declared = self._declared | _askable(call)
         params = {
             "protocolVersion": messages.HANDSHAKE_VERSIONS[-1],
             "capabilities": declared,
-            "clientInfo": request_meta(request).get(messages.CLIENT_INFO, messages.GATEWAY_INFO),
+            "clientInfo": call.envelope.get(messages.CLIENT_INFO, messages.GATEWAY_INFO),
         }
-        response = await self._server.exchange(
-            messages.new_request("initialize", params), Channel()
-        )
+        response = await self._request("initialize", params)
         if "result" not in response:
             return False
         self._greeting, self._log_level = field(response, "result"), None
@@ -55,21 +58,21 @@ class AsStateless:
         self._declared, self._is_open = declared, True
         return True
 
-    async def exchange(self, request: Json, channel: Channel) -> Json:
+    async def exchange(self, request: Json, call: Call) -> Json:
         if refusal := messages.version_refusal(request):
             return refusal
         method = request["method"]
         if method in messages.HANDSHAKE_ONLY or method.startswith("tasks/"):
             raise MethodNotFound("Method not found")
-        if method == "server/discover":
+        if method == PROBE:
             return messages.result_response(request, self._discovery())
-        if not self._is_open or not _askable(request).keys() <= self._declared.keys():
-            await self._declare_more(request)
+        if not self._is_open or not _askable(call).keys() <= self._declared.keys():
+            await self._declare_more(call)
         if method == messages.LISTEN:
-            return await self._listen(request, channel)
+            return await self._listen(request, call)
         await self._lower_log_level(request_meta(request).get(messages.LOG_LEVEL))
         send = self._questions.exchange if method in _MAY_ASK else self._send
-        response = await send(request, channel)
+        response = await send(request, call)
         if messages.error_code(response) == messages.RESOURCE_NOT_FOUND:
             return replaced(response, ("error", "code"), messages.INVALID_PARAMS)
         result = field(response, "result")
@@ -100,26 +103,31 @@ class AsStateless:
             },
         }
 
-    async def _declare_more(self, request: Json) -> None:
+    async def _declare_more(self, call: Call) -> None:
         """A session's capabilities are fixed, so an agent with more of them needs a new one."""
         async with self._reopening:
             is_idle = self._questions.is_idle and not self._sent.count
-            if is_idle and not _askable(request).keys() <= self._declared.keys():
+            if is_idle and not _askable(call).keys() <= self._declared.keys():
                 self._server.start_over()
                 self._is_open = False
-            if not (self._is_open or await self.open(request)):
+            if not (self._is_open or await self.open(call)):
                 raise Unavailable("The server refused a new handshake.")
 
-    async def _send(self, request: Json, channel: Channel) -> Json:
+    async def _send(self, request: Json, call: Call) -> Json:
         params = without(field(request, "params"), "_meta", "inputResponses")
         if meta := without(request_meta(request), *messages.ENVELOPE):
             params["_meta"] = meta
         with self._sent:
-            return await self._server.exchange({**request, "params": params}, channel)
+            return await self._server.exchange(
+                {**request, "params": params}, call.bridged(Era.HANDSHAKE, {})
+            )
+
+    async def _request(self, method: str, params: Json) -> Json:
+        return await self._server.exchange(messages.new_request(method, params), Call(self._caller))
 
     async def _tell(self, method: str, params: Json) -> None:
         with suppress(GatewayError):
-            await self._server.exchange(messages.new_request(method, params), Channel())
+            await self._request(method, params)
 
     async def _lower_log_level(self, level: object) -> None:
         """The session gets the lowest level that any call wanted, and each call is filtered."""
@@ -129,7 +137,7 @@ class AsStateless:
             self._log_level = str(level)
             await self._tell("logging/setLevel", {"level": level})
 
-    async def _listen(self, request: Json, channel: Channel) -> Json:
+    async def _listen(self, request: Json, call: Call) -> Json:
         wanted = field(request, "params", "notifications")
         lists = [kind for kind in subscriptions.wanted_lists(wanted) if kind in self._capabilities]
         can_subscribe = field(self._capabilities, "resources").get("subscribe")
@@ -141,7 +149,7 @@ class AsStateless:
             ) as listener:
                 for uri in uris:
                     await self._tell("resources/subscribe", {"uri": uri})
-                await listener.serve(channel)
+                await listener.serve(call)
         finally:
             self._subscribers -= Counter(set(uris))
             for uri in uris:
@@ -158,6 +166,6 @@ class AsStateless:
             self._listeners.publish(notification)
 
 
-def _askable(request: Json) -> Json:
-    capabilities = field(request_meta(request), messages.CLIENT_CAPABILITIES)
+def _askable(call: Call) -> Json:
+    capabilities = field(call.envelope, messages.CLIENT_CAPABILITIES)
     return {key: capabilities[key] for key in _ASKABLE if key in capabilities}

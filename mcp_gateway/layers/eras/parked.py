@@ -10,12 +10,14 @@ from dataclasses import dataclass, field
 import anyio
 
 from mcp_gateway.core import messages
-from mcp_gateway.core.exchange import Channel
+from mcp_gateway.core.call import Call
 from mcp_gateway.core.messages import Json, error_response, replaced, request_meta
 
 
 @dataclass(eq=False)
 class Question:
+    """A server's request, and its answer once there is one."""
+
     request: Json
     key: str = field(default_factory=lambda: secrets.token_hex(4))
     answer: Json | None = None
@@ -35,11 +37,13 @@ class Question:
 
 
 class ParkedCall:
+    """The server's one call, behind any number of the agent's requests."""
+
     def __init__(self, request: Json) -> None:
         self.state = secrets.token_urlsafe(24)
         self.first_request = self.request = request
-        # The way to the agent, while one of its requests is waiting.
-        self.channel: Channel | None = None
+        # The agent's call that is waiting on this one, if any is.
+        self.waiting: Call | None = None
         self.questions: list[Question] = []
         self.outcome: Json | Exception | None = None
         self.is_sent = False
@@ -87,14 +91,14 @@ class ParkedCall:
     async def notify(self, notification: Json) -> None:
         """Pass a notification to whichever of the agent's requests is waiting."""
         meta = request_meta(self.request)
-        if self.channel is None:
+        if self.waiting is None:
             return
         if notification["method"] == messages.PROGRESS:
             if "progressToken" in meta:
                 path = ("params", "progressToken")
-                await self.channel.notify(replaced(notification, path, meta["progressToken"]))
+                await self.waiting.notify(replaced(notification, path, meta["progressToken"]))
         elif notification["method"] == messages.LOG and _wants_log(meta, notification):
-            await self.channel.notify(notification)
+            await self.waiting.notify(notification)
 
 
 def _wants_log(meta: Json, notification: Json) -> bool:

@@ -13,11 +13,11 @@ import anyio
 
 from mcp_gateway.core import messages
 from mcp_gateway.core.background import Background
+from mcp_gateway.core.call import Call, decline
 from mcp_gateway.core.errors import GatewayError, InvalidParams
-from mcp_gateway.core.exchange import Channel
+from mcp_gateway.core.exchange import Exchange
 from mcp_gateway.core.messages import Json, field
 from mcp_gateway.layers.eras.parked import ParkedCall, Question
-from mcp_gateway.layers.subscriptions import Exchange
 
 # By then a server has asked all that it asks at once, and is waiting. Others may have their turn.
 _SETTLE_SECONDS = 1
@@ -34,6 +34,8 @@ _CAPABILITY_OF = {
 
 
 class Questions:
+    """Runs the calls that may ask, and gives each question to the call that it belongs to."""
+
     def __init__(
         self, send: Exchange, needs_turns: Callable[[], bool], background: Background
     ) -> None:
@@ -49,43 +51,43 @@ class Questions:
     def is_idle(self) -> bool:
         return not self._calls
 
-    async def exchange(self, request: Json, channel: Channel) -> Json:
-        call = self._call_of(request)
-        call.expiry.cancel()
-        call.request, call.channel = request, channel
+    async def exchange(self, request: Json, call: Call) -> Json:
+        parked = self._call_of(request)
+        parked.expiry.cancel()
+        parked.request, parked.waiting = request, call
         is_parked = False
         try:
-            if self._needs_turns() and not call.has_turn:
-                with anyio.move_on_after(_ANSWER_WAIT_SECONDS if call.is_sent else None):
+            if self._needs_turns() and not parked.has_turn:
+                with anyio.move_on_after(_ANSWER_WAIT_SECONDS if parked.is_sent else None):
                     await self._turn.acquire()
-                    call.has_turn = True
-            call.take_answers(request)
-            self._hand_over_held(call)
-            if not call.is_sent and not call.open_questions:
-                call.is_sent = True
-                self._background.spawn(self._run, call)
-            await call.wait_for_news()
-            if isinstance(call.outcome, Exception):
-                raise call.outcome
-            if call.outcome is not None:
-                return {**call.outcome, "id": request["id"]}
-            is_parked, call.expiry = True, anyio.CancelScope()
-            self._background.spawn(self._expire, call, call.expiry)
-            return call.asking()
+                    parked.has_turn = True
+            parked.take_answers(request)
+            self._hand_over_held(parked)
+            if not parked.is_sent and not parked.open_questions:
+                parked.is_sent = True
+                self._background.spawn(self._run, parked, call)
+            await parked.wait_for_news()
+            if isinstance(parked.outcome, Exception):
+                raise parked.outcome
+            if parked.outcome is not None:
+                return {**parked.outcome, "id": request["id"]}
+            is_parked, parked.expiry = True, anyio.CancelScope()
+            self._background.spawn(self._expire, parked, parked.expiry)
+            return parked.asking()
         finally:
-            call.channel = None
+            parked.waiting = None
             if not is_parked:
-                self._end(call)
+                self._end(parked)
 
-    async def ask(self, request: Json, call: ParkedCall | None = None) -> Json:
+    async def ask(self, request: Json, parked: ParkedCall | None = None) -> Json:
         """Take a server's request, with its call if the transport showed that."""
         if request["method"] == "ping":
             return messages.result_response(request, {})
         if request["method"] not in _CAPABILITY_OF:
-            return await Channel().ask(request)
+            return await decline(request)
         question = Question(request)
         try:
-            await self._place(question, [call] if call else self._possible_askers())
+            await self._place(question, [parked] if parked else self._possible_askers())
             await question.settled.wait()
         finally:
             question.decline("The server withdrew it.")
@@ -94,20 +96,20 @@ class Questions:
 
     async def log(self, notification: Json) -> None:
         """Pass on a log message that names no call, if it can belong to only one."""
-        waiting = [call for call in self._calls.values() if call.is_sent and call.channel]
+        waiting = [parked for parked in self._calls.values() if parked.is_sent and parked.waiting]
         if len(waiting) == 1:
             await waiting[0].notify(notification)
 
     def _call_of(self, request: Json) -> ParkedCall:
         params = field(request, "params")
         if "requestState" not in params:
-            call = ParkedCall(request)
-            self._calls[call.state] = call
-            return call
+            new = ParkedCall(request)
+            self._calls[new.state] = new
+            return new
         parked = self._calls.get(str(params["requestState"]))
         if (
             parked is None
-            or parked.channel
+            or parked.waiting
             or parked.is_abandoned
             or _subject(parked.first_request) != _subject(request)
         ):
@@ -115,15 +117,19 @@ class Questions:
         return parked
 
     def _possible_askers(self) -> list[ParkedCall]:
-        running = [call for call in self._calls.values() if call.is_sent and call.outcome is None]
+        running = [
+            parked for parked in self._calls.values() if parked.is_sent and parked.outcome is None
+        ]
         if not self._needs_turns():  # It is about no call in particular.
             return running[:1]
         # A call that waits for a person is not asking, unless no other can be.
-        return [call for call in running if call.has_turn or not call.open_questions] or running
+        return [
+            parked for parked in running if parked.has_turn or not parked.open_questions
+        ] or running
 
     async def _place(self, question: Question, askers: list[ParkedCall]) -> None:
         with anyio.move_on_after(_AMBIGUOUS_SECONDS):
-            while len(askers := [call for call in askers if call.outcome is None]) > 1:
+            while len(askers := [parked for parked in askers if parked.outcome is None]) > 1:
                 await self._a_call_ended.wait()
         if len(askers) > 1:
             question.decline("The gateway cannot tell which call this question belongs to.")
@@ -134,63 +140,63 @@ class Questions:
         else:
             self._held = [*(each for each in self._held if each.is_open), question]
 
-    def _hand_over_held(self, call: ParkedCall) -> None:
+    def _hand_over_held(self, parked: ParkedCall) -> None:
         held, self._held = self._held, []
         for question in held:
-            _put(question, call)
+            _put(question, parked)
 
-    async def _run(self, call: ParkedCall) -> None:
-        with call.work:
-            cancellation = call.channel.cancellation if call.channel else {}
-            channel = Channel(call.notify, partial(self.ask, call=call), {}, cancellation)
+    async def _run(self, parked: ParkedCall, first: Call) -> None:
+        call = first.through(parked.notify, partial(self.ask, parked=parked))
+        call.headers = {}
+        with parked.work:
             try:
-                call.finish(await self._send(call.first_request, channel))
+                parked.finish(await self._send(parked.first_request, call))
             except GatewayError as error:
-                call.finish(error)
+                parked.finish(error)
             finally:
-                if call.outcome is None:
+                if parked.outcome is None:
                     # The server may ask before it reads the cancellation.
                     with anyio.CancelScope(shield=True):
-                        await anyio.sleep(_SETTLE_SECONDS if call.has_turn else 0)
-                    call.finish(GatewayError("The call was abandoned."))
+                        await anyio.sleep(_SETTLE_SECONDS if parked.has_turn else 0)
+                    parked.finish(GatewayError("The call was abandoned."))
                 self._a_call_ended.set()
                 self._a_call_ended = anyio.Event()
-                if call.is_abandoned:
-                    self._forget(call)
+                if parked.is_abandoned:
+                    self._forget(parked)
 
-    async def _expire(self, call: ParkedCall, until_resumed: anyio.CancelScope) -> None:
+    async def _expire(self, parked: ParkedCall, until_resumed: anyio.CancelScope) -> None:
         with until_resumed:
             await anyio.sleep(_SETTLE_SECONDS)
-            self._give_up_turn(call)
+            self._give_up_turn(parked)
             await anyio.sleep(_PARKED_SECONDS)
-            self._end(call)
+            self._end(parked)
 
-    def _end(self, call: ParkedCall) -> None:
-        for question in call.open_questions:
+    def _end(self, parked: ParkedCall) -> None:
+        for question in parked.open_questions:
             # If the call did not need the answer, the question was not the call's.
-            if isinstance(call.outcome, dict) or not call.is_sent:
+            if isinstance(parked.outcome, dict) or not parked.is_sent:
                 self._held.append(question)
             else:
                 question.decline("The agent abandoned the call.")
-        call.is_abandoned = call.is_sent and call.outcome is None
-        call.work.cancel()
-        if not call.is_abandoned:
-            self._forget(call)
+        parked.is_abandoned = parked.is_sent and parked.outcome is None
+        parked.work.cancel()
+        if not parked.is_abandoned:
+            self._forget(parked)
 
-    def _forget(self, call: ParkedCall) -> None:
-        del self._calls[call.state]
-        self._give_up_turn(call)
+    def _forget(self, parked: ParkedCall) -> None:
+        del self._calls[parked.state]
+        self._give_up_turn(parked)
 
-    def _give_up_turn(self, call: ParkedCall) -> None:
-        if call.has_turn:
-            call.has_turn = False
+    def _give_up_turn(self, parked: ParkedCall) -> None:
+        if parked.has_turn:
+            parked.has_turn = False
             self._turn.release()
 
 
-def _put(question: Question, call: ParkedCall) -> None:
+def _put(question: Question, parked: ParkedCall) -> None:
     needed = _CAPABILITY_OF[question.request["method"]]
-    if needed in field(messages.request_meta(call.request), messages.CLIENT_CAPABILITIES):
-        call.add(question)
+    if needed in field(messages.request_meta(parked.request), messages.CLIENT_CAPABILITIES):
+        parked.add(question)
     else:
         question.decline(f"The agent does not support {needed}.")
 

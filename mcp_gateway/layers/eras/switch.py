@@ -1,127 +1,167 @@
-"""Finding out whether one server needs a bridge. If it does not, messages pass as they are."""
+"""Finding out whether one server needs a bridge. If it does not, messages pass as they are.
 
-from collections.abc import Callable
+An agent that speaks both eras is left to choose, so a bridge is built only when a request would
+otherwise fail. An outage is never taken for an old server.
+"""
+
 from contextlib import suppress
+from enum import Enum, auto
 
 import anyio
 
 from mcp_gateway.core import messages
-from mcp_gateway.core.background import Background, open_background
+from mcp_gateway.core.background import open_background
+from mcp_gateway.core.call import Call, Channel
+from mcp_gateway.core.eras import PROBE, Era, Probed, read_probe
 from mcp_gateway.core.errors import GatewayError, Unavailable
-from mcp_gateway.core.exchange import Channel, Upstream
-from mcp_gateway.core.messages import Json, field
-from mcp_gateway.layers.eras.as_handshake import AsHandshake
-from mcp_gateway.layers.eras.as_stateless import AsStateless
+from mcp_gateway.core.exchange import Upstream
+from mcp_gateway.core.messages import Json
+from mcp_gateway.core.states import States
+from mcp_gateway.layers.context import Connect, Context
 from mcp_gateway.layers.supervisor import Supervisor
 
 # Some children of the handshake era never answer a request that comes before the handshake.
 _PROBE_SECONDS = 4
-# Only a stateless server sends these.
-_STATELESS_ERRORS = (messages.HEADER_MISMATCH, messages.MISSING_CAPABILITY)
+
+
+class State(Enum):
+    """In which era the agent and the server have met."""
+
+    FREE = auto()  # In none yet, and the server would still take either.
+    # In none yet, but a child keeps to the era of the first request that it understands.
+    TOUCHED = auto()
+    STATELESS = auto()
+    HANDSHAKE = auto()  # From the moment that the agent offers one.
+    AS_STATELESS = auto()  # A stateless agent, bridged to a server of the handshake era.
+    AS_HANDSHAKE = auto()  # The other way round.
+
+
+_TRANSITIONS = {
+    State.FREE: (State.TOUCHED, State.HANDSHAKE),
+    State.TOUCHED: (State.FREE, State.STATELESS, State.AS_STATELESS, State.HANDSHAKE),
+    State.STATELESS: (State.HANDSHAKE,),
+    State.AS_STATELESS: (State.HANDSHAKE,),
+    State.HANDSHAKE: (State.AS_HANDSHAKE, State.FREE),
+    State.AS_HANDSHAKE: (),
+}
+_UNDECIDED = (State.FREE, State.TOUCHED)
+_SHOOK_HANDS = (State.HANDSHAKE, State.AS_HANDSHAKE)
 
 
 class EraSwitch:
-    def __init__(
-        self,
-        side: Channel,
-        supervise: Callable[[Channel], Supervisor],
-        background: Background,
-        *,
-        is_child: bool,
-        always_bridge: bool,
-    ) -> None:
-        self._agent_side = self._side = side
-        self._server = supervise(Channel(self._side_notify, self._side_ask))
-        self._background = background
-        self._is_child = is_child
-        self._always_bridge = always_bridge
-        self._probing = anyio.Lock()
-        # Whom to send to, once that is known.
-        self._route: Upstream | None = None
-        self._refusal: Json | None = None
-        self._agent_shook_hands = False
-        # A child keeps to the era of the first request that it understands.
-        self._may_be_locked = False
+    """Sends each request straight on, or over a bridge. The bridges are imported when needed."""
 
-    async def exchange(self, request: Json, channel: Channel) -> Json:
-        if request["method"] == "initialize" and not self._agent_shook_hands:
-            return await self._initialize(request, channel)
-        if self._agent_shook_hands or not messages.is_stateless(request):
-            return await (self._route or self._server).exchange(request, channel)
-        if request["method"] == "server/discover":
-            return await self._discover(request, channel)
-        if self._route is None:
-            await self._probe(messages.new_request("server/discover", like=request), Channel())
-        if self._route is None and self._refusal is not None:
-            await self._bridge(request)
-        return await (self._route or self._server).exchange(request, channel)
+    def __init__(self, context: Context, side: Channel, connect: Connect) -> None:
+        self._context = context
+        self._agent_side = self._side = side
+        server = connect(context, Channel(self._side_notify, self._side_ask))
+        assert isinstance(server, Supervisor)
+        self._server = server
+        self._route: Upstream = server
+        self._state = States(_TRANSITIONS)
+        self._probing = anyio.Lock()
+        # What a server of the handshake era answered to the probe.
+        self._refusal: Json | None = None
+
+    async def exchange(self, request: Json, call: Call) -> Json:
+        if self._state.now in _SHOOK_HANDS:
+            return await self._route.exchange(request, call)
+        if request["method"] == "initialize":
+            return await self._initialize(request, call)
+        if request["method"] == PROBE and call.era is Era.STATELESS:
+            return await self._discover(request, call)
+        if self._state.now in _UNDECIDED and call.era is Era.STATELESS:
+            await self._probe(call.new_request(PROBE), call.aside())
+            await self._bridge_if_refused(call)
+        return await self._route.exchange(request, call)
 
     async def notify(self, notification: Json) -> None:
-        await (self._route or self._server).notify(notification)
+        await self._route.notify(notification)
 
-    async def _initialize(self, request: Json, channel: Channel) -> Json:
-        if self._may_be_locked:
+    async def _initialize(self, request: Json, call: Call) -> Json:
+        if self._state.now is not State.FREE:
             self._server.start_over()
-        self._agent_shook_hands, self._may_be_locked = True, False
-        self._route, self._side = None, self._agent_side
+        self._state.move(State.HANDSHAKE)
+        self._route, self._side = self._server, self._agent_side
         response: Json = {}
         try:
-            response = await self._server.exchange(request, channel)
+            response = await self._server.exchange(request, call)
             if "result" not in response:
-                bridge = AsHandshake(self._server, self._agent_side, self._background)
-                if greeting := await bridge.open(request):
-                    self._route, self._side, response = bridge, bridge.server_side, greeting
+                response = await self._open_as_handshake(request, call) or response
             return response
         finally:
-            self._agent_shook_hands = "result" in response
+            if "result" not in response:
+                self._state.move(State.FREE)
 
-    async def _discover(self, request: Json, channel: Channel) -> Json:
-        if self._route is None and (response := await self._probe(request, channel)):
-            return response
-        if self._refusal is not None and self._always_bridge and self._route is None:
-            await self._bridge(request)
-        if self._refusal is not None and not (self._always_bridge and self._route):
+    async def _open_as_handshake(self, initialize: Json, call: Call) -> Json | None:
+        from mcp_gateway.layers.eras.as_handshake import AsHandshake
+
+        bridge = AsHandshake(self._server, self._agent_side, self._context.background)
+        greeting = await bridge.open(initialize, call)
+        if greeting is not None:
+            self._state.move(State.AS_HANDSHAKE)
+            self._route, self._side = bridge, bridge.server_side
+        return greeting
+
+    async def _discover(self, request: Json, call: Call) -> Json:
+        if self._state.now in _UNDECIDED:
+            response = await self._probe(request, call)
+            if response is not None:
+                return response
+        always_bridge = self._context.settings.hub.bridge == "always"
+        if always_bridge:
+            await self._bridge_if_refused(call)
+        is_bridged = always_bridge and self._state.now is State.AS_STATELESS
+        if self._refusal is not None and not is_bridged:
             # An agent that speaks both eras now falls back, and no bridge is needed.
             return {**self._refusal, "id": request["id"]}
-        return await (self._route or self._server).exchange(request, channel)
+        return await self._route.exchange(request, call)
 
-    async def _probe(self, request: Json, channel: Channel) -> Json | None:
+    async def _probe(self, request: Json, call: Call) -> Json | None:
         """Learn the server's era. Returns its answer, unless that shows the handshake era."""
         async with self._probing:
-            if self._agent_shook_hands:
+            if self._state.now in _SHOOK_HANDS:
                 raise Unavailable("The agent has moved on to a handshake.")
-            if self._route is not None:
+            if self._state.now not in _UNDECIDED:
                 return None
-            self._may_be_locked = True
-            response = await self._ask_era(request, channel)
-            if response is None:
-                self._refusal = messages.error_response(
-                    None, messages.METHOD_NOT_FOUND, "Method not found"
-                )
+            self._touch()
+            response = await self._ask_era(request, call)
+            if self._state.now is State.AS_STATELESS:
+                code = messages.METHOD_NOT_FOUND
+                self._refusal = messages.error_response(None, code, "Method not found")
                 return None
-            if _shows_stateless(response):
-                self._route, self._refusal = self._server, None
-            elif messages.CLIENT_CAPABILITIES in messages.request_meta(request):
-                self._refusal, self._may_be_locked = response, "result" in response
-                return None
-            return response
+            if response is None or self._state.now is not State.TOUCHED:
+                return response  # A handshake has overtaken it.
+            return self._conclude(response, call)
 
-    async def _ask_era(self, request: Json, channel: Channel) -> Json | None:
+    def _conclude(self, response: Json, call: Call) -> Json | None:
+        if read_probe(response) is not Probed.HANDSHAKE_ONLY:
+            self._state.move(State.STATELESS)
+            self._refusal = None
+            return response
+        if messages.CLIENT_CAPABILITIES not in call.envelope:
+            return response  # A stateless server would refuse such a probe too.
+        self._refusal = response
+        if "result" not in response:
+            self._state.move(State.FREE)
+        return None
+
+    async def _ask_era(self, request: Json, call: Call) -> Json | None:
         """None if the server turns out to ignore the probe, or to die of it; it is then bridged."""
-        if not self._is_child:
-            return await self._server.exchange(request, channel)
+        if self._context.server.url is not None:
+            return await self._server.exchange(request, call)
         for is_last in (False, True):
             try:
-                return await self._probe_child(request, channel)
+                return await self._probe_child(request, call)
             except Unavailable:
-                if self._agent_shook_hands:
+                if self._state.now in _SHOOK_HANDS:
                     raise
                 # Once may be chance, and an outage must not be taken for an old server.
-                if is_last and not await self._open_bridge(request):
+                if is_last and not await self._open_as_stateless(call):
                     raise
         return None
 
-    async def _probe_child(self, request: Json, channel: Channel) -> Json | None:
+    async def _probe_child(self, request: Json, call: Call) -> Json | None:
         has_tried = False
         async with open_background() as race:
 
@@ -131,48 +171,47 @@ class EraSwitch:
                 has_tried = True
                 # A child that is only slow to start answers the probe first.
                 with suppress(GatewayError):  # The probe's own failure is the one to report.
-                    if await self._open_bridge(request):
+                    if await self._open_as_stateless(call):
                         race.close()
 
             race.spawn(try_handshake)
-            response = await self._server.exchange(request, channel)
-            if has_tried and not _shows_stateless(response):
+            response = await self._server.exchange(request, call)
+            is_old = read_probe(response) is Probed.HANDSHAKE_ONLY
+            if has_tried and is_old and self._state.now is State.TOUCHED:
                 # It is about to accept that handshake, and may not accept another.
                 self._server.start_over()
             return response
         return None
 
-    async def _bridge(self, request: Json) -> None:
-        async with self._probing:
-            if self._route is None:
-                await self._open_bridge(request)
+    async def _bridge_if_refused(self, call: Call) -> None:
+        if self._refusal is not None and self._state.now in _UNDECIDED:
+            async with self._probing:
+                await self._open_as_stateless(call)
 
-    async def _open_bridge(self, request: Json) -> bool:
-        if self._agent_shook_hands:
+    async def _open_as_stateless(self, call: Call) -> bool:
+        """Whether this has bridged the server."""
+        if self._state.now not in _UNDECIDED:
             return False
-        bridge = AsStateless(self._server, self._background)
-        self._side, self._may_be_locked = bridge.server_side, True
+        from mcp_gateway.layers.eras.as_stateless import AsStateless
+
+        self._touch()
+        bridge = AsStateless(self._server, self._context)
+        self._side = bridge.server_side
         try:
-            if await bridge.open(request):
+            if await bridge.open(call) and self._state.now is State.TOUCHED:
+                self._state.move(State.AS_STATELESS)
                 self._route = bridge
         finally:
-            if self._route is not bridge:
+            if self._route is not bridge and self._side is bridge.server_side:
                 self._side = self._agent_side
         return self._route is bridge
+
+    def _touch(self) -> None:
+        if self._state.now is State.FREE:
+            self._state.move(State.TOUCHED)
 
     async def _side_notify(self, notification: Json) -> None:
         await self._side.notify(notification)
 
     async def _side_ask(self, question: Json) -> Json:
         return await self._side.ask(question)
-
-
-def _shows_stateless(response: Json) -> bool:
-    if messages.error_code(response) in _STATELESS_ERRORS:
-        return True
-    offered = field(response, "result").get("supportedVersions")
-    if messages.error_code(response) == messages.UNSUPPORTED_VERSION:
-        offered = field(response, "error", "data").get("supported")
-    return isinstance(offered, list) and any(
-        version not in messages.HANDSHAKE_VERSIONS for version in offered
-    )

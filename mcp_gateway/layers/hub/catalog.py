@@ -6,10 +6,13 @@ from math import inf
 import anyio
 
 from mcp_gateway.core import messages, shapes, tool_names
+from mcp_gateway.core.call import Call
+from mcp_gateway.core.eras import Era
 from mcp_gateway.core.errors import InvalidParams, ResourceNotFound
 from mcp_gateway.core.logs import log
 from mcp_gateway.core.messages import LISTS, Json, field, objects
 from mcp_gateway.core.shapes import Holds
+from mcp_gateway.layers.context import Context
 from mcp_gateway.layers.hub import merge
 from mcp_gateway.layers.hub.directory import Directory
 from mcp_gateway.layers.hub.member import Member
@@ -22,12 +25,14 @@ _TASK_SEPARATOR = ":"
 
 
 class Catalog:
+    """Translates between each server's own names, URIs and task ids and those that are shown."""
+
     def __init__(
-        self, members: Mapping[str, Member], name_length: int, deadline: Callable[[Member], float]
+        self, context: Context, members: Mapping[str, Member], deadline: Callable[[Member], float]
     ) -> None:
         self._members = members
         self._by_prefix = {member.prefix: member for member in members.values()}
-        self._name_length = name_length
+        self._context = context
         self._deadline = deadline
         self._directory = Directory(members)
         self._has_resources = False
@@ -37,19 +42,18 @@ class Catalog:
     def unprefixed(self) -> Member | None:
         return self._by_prefix.get("")
 
-    async def merged(self, request: Json) -> Json:
+    async def merged(self, method: str, call: Call) -> Json:
         """The result of a list request, with every server's pages in one."""
-        method = request["method"]
         wanted = _RESOURCE_LISTS if method in _RESOURCE_LISTS else (method,)
-        found = (await self._load(wanted, request))[method]
+        found = (await self._load(wanted, call))[method]
         result = {LISTS[method]: [item for items, _, _ in found for item in items]}
-        if not messages.is_stateless(request):
+        if call.era is Era.HANDSHAKE:
             return result
         is_complete = all(is_fresh for _, _, is_fresh in found)
         parts = [part for items, part, _ in found if items or "ttlMs" in part]
         return result | merge.cache_hints(parts, is_complete=is_complete)
 
-    async def named(self, method: str, name: object, like: Json) -> tuple[Member, str]:
+    async def named(self, method: str, name: object, call: Call) -> tuple[Member, str]:
         """The server that has a tool or prompt of the list `method`, and its own name for it."""
         prefix, rest = tool_names.split(name := str(name))
         if prefix not in self._by_prefix or not prefix:
@@ -58,20 +62,20 @@ class Catalog:
             if not tool_names.is_shortened(name):
                 return member, rest
             if name not in self._originals.get((member, method), {}):
-                listing, _ = await member.listing(method, like, self._deadline(member))
+                listing, _ = await member.listing(method, call, self._deadline(member))
                 self._show_items(member, method, listing)
             if name in self._originals[member, method]:
                 return member, self._originals[member, method][name]
         raise InvalidParams(f"Unknown {LISTS[method][:-1]}: {name}")
 
-    async def holder(self, uri: object, like: Json) -> Member:
+    async def holder(self, uri: object, call: Call) -> Member:
         """The server that has a resource."""
         member = self._directory.owner(uri := str(uri))
         if member is None:
-            await self._load(_RESOURCE_LISTS, like)
+            await self._load(_RESOURCE_LISTS, call)
             member = self._directory.owner(uri) or self._directory.likely_owner(uri)
         if member is None:
-            raise ResourceNotFound.of(uri, is_stateless=messages.is_stateless(like))
+            raise ResourceNotFound.of(uri, is_stateless=call.era is Era.STATELESS)
         self._directory.show_uri(member, uri)
         return member
 
@@ -81,7 +85,7 @@ class Catalog:
             raise InvalidParams(f"Unknown task: {task_id}")
         return self._members[server], own_id
 
-    async def show_result(self, member: Member, response: Json, request: Json) -> Json:
+    async def show_result(self, member: Member, response: Json, method: str, call: Call) -> Json:
         if not self._has_resources:
             uris: list[str] = []
 
@@ -89,10 +93,10 @@ class Catalog:
                 uris.extend([text] if holds is Holds.URI else [])
                 return text
 
-            shapes.map_fields(response, shapes.message_shape(response, request["method"]), note)
+            shapes.map_fields(response, shapes.message_shape(response, method), note)
             if uris:  # What a server lists must be its own before another can mention it.
-                await self._load(_RESOURCE_LISTS, request, anyio.current_time() + _BRIEF_SECONDS)
-        return self.show(member, response, request["method"])
+                await self._load(_RESOURCE_LISTS, call, anyio.current_time() + _BRIEF_SECONDS)
+        return self.show(member, response, method)
 
     def show(self, member: Member, message: Json, answers: str | None = None) -> Json:
         """A server's message, with URIs and task ids that lead back to that server."""
@@ -114,14 +118,14 @@ class Catalog:
         return message
 
     async def _load(
-        self, methods: tuple[str, ...], like: Json, latest: float = inf
+        self, methods: tuple[str, ...], call: Call, latest: float = inf
     ) -> dict[str, list[tuple[list[Json], Json, bool]]]:
         """For each list and server: the items as shown, its result, and whether that is fresh."""
         listings: dict[tuple[Member, str], tuple[Json, bool]] = {}
 
         async def load(member: Member, method: str) -> None:
             deadline = min(self._deadline(member), latest)
-            listings[member, method] = await member.listing(method, like, deadline)
+            listings[member, method] = await member.listing(method, call, deadline)
 
         order = [(member, method) for member in self._members.values() for method in methods]
         async with anyio.create_task_group() as tasks:
@@ -149,9 +153,9 @@ class Catalog:
                 self.show(member, {"result": listing}, method)["result"].get(LISTS[method])
             )
         originals: dict[str, str] = {}
-        items = []
+        items, name_length = [], self._context.settings.hub.name_length
         for item in whole:
-            name = tool_names.public_name(member.prefix, str(item.get("name")), self._name_length)
+            name = tool_names.public_name(member.prefix, str(item.get("name")), name_length)
             prefix = tool_names.split(name)[0]
             if name in originals or (prefix and self._by_prefix.get(prefix, member) is not member):
                 log.warning("[%s] %s is left out: that name is taken", member.name, name)

@@ -18,6 +18,8 @@ _MAX_TEMPLATES = 1000
 
 
 class Directory:
+    """The URIs, templates and schemes that each server has named."""
+
     def __init__(self, members: Mapping[str, Member]) -> None:
         self._members = members
         self._uris: dict[Member, BoundedTable[str, bool]] = {

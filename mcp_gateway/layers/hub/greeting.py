@@ -1,13 +1,16 @@
 """Opening the conversation with every server, within the time that the agent will wait."""
 
+import time
 from collections.abc import Mapping
 
 import anyio
 
-from mcp_gateway.config.schema import HubSettings
 from mcp_gateway.core import messages
+from mcp_gateway.core.call import Call
+from mcp_gateway.core.eras import Probed, read_probe
 from mcp_gateway.core.logs import log
 from mcp_gateway.core.messages import Json, field
+from mcp_gateway.layers.context import Context
 from mcp_gateway.layers.hub import merge
 from mcp_gateway.layers.hub.member import Fetch, Member
 
@@ -22,17 +25,23 @@ _GRACE_SECONDS = 0.5
 
 
 class Greeter:
-    def __init__(
-        self, members: Mapping[str, Member], settings: HubSettings, started: float
-    ) -> None:
+    """Greets every server at once, and merges what has come by the time that the agent is due."""
+
+    def __init__(self, context: Context, members: Mapping[str, Member]) -> None:
+        self._context = context
         self._members = members.values()
-        self._always_bridge = settings.bridge == "always"
-        self._chosen_wait = settings.wait_seconds
-        self._wait = settings.wait_seconds or _DEFAULT_WAIT_SECONDS
-        self._started = started
+        self._started = anyio.current_time()
+        if context.client.caller.is_local:
+            self._started -= time.process_time()  # It has been waiting since it started us.
+        self._agent = ""
         self._initialized = anyio.Event()
         # What a server that joins late has missed.
         self._setup: dict[str, Json] = {}
+
+    @property
+    def _wait(self) -> float:
+        chosen = self._context.settings.hub.wait_seconds
+        return chosen or _PATIENT_AGENTS.get(self._agent, _DEFAULT_WAIT_SECONDS)
 
     def deadline(self, member: Member) -> float:
         """A server that has never answered has had its time since the start."""
@@ -46,12 +55,8 @@ class Greeter:
             return max(due, now + _GRACE_SECONDS)
         return self.deadline(member)
 
-    def note_agent(self, request: Json) -> None:
-        info = field(request, "params", "clientInfo") or field(
-            messages.request_meta(request), messages.CLIENT_INFO
-        )
-        if self._chosen_wait is None and info:
-            self._wait = _PATIENT_AGENTS.get(str(info.get("name")), _DEFAULT_WAIT_SECONDS)
+    def note_agent(self, call: Call) -> None:
+        self._agent = call.agent or self._agent
 
     def note_setup(self, message: Json) -> None:
         self._setup[message["method"]] = message
@@ -62,13 +67,13 @@ class Greeter:
         if not self._initialized.is_set():
             self.note_setup(messages.notification(messages.INITIALIZED))
 
-    async def initialize(self, request: Json) -> Json:
+    async def initialize(self, request: Json, call: Call) -> Json:
         self._initialized, self._setup = anyio.Event(), {}
         # An agent's tasks are open to every server that can ask, so none is offered them.
         capabilities = messages.without(field(request, "params", "capabilities"), "tasks")
         shared = messages.replaced(request, ("params", "capabilities"), capabilities)
         fetches = {
-            member: member.initialize(shared, self.deadline(member), self._missed)
+            member: member.initialize(shared, call, self.deadline(member), self._missed)
             for member in self._members
         }
         for fetch in fetches.values():
@@ -81,18 +86,19 @@ class Greeter:
         }
         return messages.result_response(request, result)
 
-    async def discover(self, request: Json) -> Json:
-        fetches = {each: each.discover(request, self.deadline(each)) for each in self._members}
+    async def discover(self, request: Json, call: Call) -> Json:
+        fetches = {
+            each: each.discover(request, call, self.deadline(each)) for each in self._members
+        }
         refusals: list[Json] = []
+        always_bridge = self._context.settings.hub.bridge == "always"
 
         async def wait(fetch: Fetch) -> None:
             response = await fetch.wait()
-            versions = field(response or {}, "result").get("supportedVersions")
-            is_outage = response is None or messages.error_code(response) == messages.INTERNAL_ERROR
-            if messages.STATELESS_VERSION not in str(versions) and not (
-                is_outage or self._always_bridge
-            ):
-                refusals.append(response or {})
+            if response is None or messages.error_code(response) == messages.INTERNAL_ERROR:
+                return  # An outage says nothing of the era.
+            if read_probe(response) is not Probed.ACCEPTED and not always_bridge:
+                refusals.append(response)
                 waits.cancel_scope.cancel()
 
         async with anyio.create_task_group() as waits:

@@ -1,26 +1,24 @@
 """Sending each of an agent's messages to the server that it is for."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from itertools import count
 
 import anyio
 
-from mcp_gateway.config.schema import Settings
 from mcp_gateway.core import messages
-from mcp_gateway.core.background import Background, open_background
+from mcp_gateway.core.background import open_background
 from mcp_gateway.core.bounded import BoundedTable
+from mcp_gateway.core.call import Ask, Call, Channel, Notify
+from mcp_gateway.core.eras import PROBE, Era
 from mcp_gateway.core.errors import GatewayError, InvalidParams, MethodNotFound
-from mcp_gateway.core.exchange import Channel, Connect
 from mcp_gateway.core.messages import Json, RequestId, as_id, field, replaced, request_meta
 from mcp_gateway.layers import subscriptions
+from mcp_gateway.layers.context import Connect, Context
 from mcp_gateway.layers.hub.catalog import Catalog
 from mcp_gateway.layers.hub.greeting import Greeter
 from mcp_gateway.layers.hub.member import Member
-from mcp_gateway.rules.cleaning.rules import Rules
 
 # What is sent to every server should arrive before the agent's next call, but not hold it up.
 _BROADCAST_SECONDS = 1
@@ -29,35 +27,19 @@ _LIST_OF = {"tools/call": "tools/list", "prompts/get": "prompts/list"}
 _BY_URI = ("resources/read", "resources/subscribe", "resources/unsubscribe")
 
 
-@dataclass(frozen=True)
-class Seat:
-    """How to reach one server."""
-
-    prefix: str
-    rules: Rules
-    connect: Connect
-
-
 class Hub:
-    def __init__(
-        self,
-        side: Channel,
-        seats: Sequence[Seat],
-        settings: Settings,
-        background: Background,
-        started: float,
-    ) -> None:
+    """Answers what concerns all servers itself, and routes the rest by name, URI or task."""
+
+    def __init__(self, context: Context, side: Channel, connect: Connect) -> None:
         self._side = side
-        self._background = background
+        self._background = context.background
         self._members: dict[str, Member] = {}
-        for seat in seats:
-            member = Member(seat.prefix, seat.rules, settings.limits, background, self._announce)
-            member.upstream = seat.connect(self._from(member, side, None))
+        for own in map(context.of, context.servers):
+            member = Member(own, self._announce)
+            member.upstream = connect(own, Channel(*self._from(member, side, None)))
             self._members[member.name] = member
-        self._greeter = Greeter(self._members, settings.hub, started)
-        self._catalog = Catalog(
-            self._members, settings.hub.name_length, self._greeter.list_deadline
-        )
+        self._greeter = Greeter(context, self._members)
+        self._catalog = Catalog(context, self._members, self._greeter.list_deadline)
         self._listeners = subscriptions.Listeners()
         self._has_handshake = False
         # Progress tokens that outlive their call because it became a task, and whose they are.
@@ -66,20 +48,20 @@ class Hub:
         self._server_tokens: dict[RequestId | None, tuple[Member, object]] = {}
         self._token_numbers = count(1)
 
-    async def exchange(self, request: Json, channel: Channel) -> Json:
-        method, is_stateless = request["method"], messages.is_stateless(request)
-        self._greeter.note_agent(request)
+    async def exchange(self, request: Json, call: Call) -> Json:
+        method, is_stateless = request["method"], call.era is Era.STATELESS
+        self._greeter.note_agent(call)
         if method == "initialize" and not self._has_handshake:
             self._has_handshake = True
-            return await self._greeter.initialize(request)
+            return await self._greeter.initialize(request, call)
         if is_stateless and (refusal := messages.version_refusal(request)):
             return refusal
         if is_stateless and method in messages.HANDSHAKE_ONLY:
             raise MethodNotFound("Method not found")
-        if is_stateless and method == "server/discover":
-            return await self._greeter.discover(request)
+        if is_stateless and method == PROBE:
+            return await self._greeter.discover(request, call)
         if is_stateless and method == messages.LISTEN:
-            return await self._listen(request, channel)
+            return await self._listen(request, call)
         if method == "ping":
             return messages.result_response(request, {})
         self._greeter.assume_initialized()
@@ -89,13 +71,13 @@ class Hub:
         if method in messages.LISTS:
             if field(request, "params").get("cursor"):
                 raise InvalidParams("Invalid cursor: this list has one page.")
-            return messages.result_response(request, await self._catalog.merged(request))
-        member, routed = await self._route(request)
+            return messages.result_response(request, await self._catalog.merged(method, call))
+        member, routed = await self._route(request, call)
         token = as_id(request_meta(request).get("progressToken"))
         if token is not None and "task" in field(request, "params"):
             self._task_tokens.put(token, member)
-        response = await member.exchange(routed, self._from(member, channel, token))
-        return await self._catalog.show_result(member, response, request)
+        response = await member.exchange(routed, call.through(*self._from(member, call, token)))
+        return await self._catalog.show_result(member, response, method, call)
 
     async def notify(self, notification: Json) -> None:
         if notification["method"] == messages.INITIALIZED:
@@ -108,22 +90,22 @@ class Hub:
             progress = replaced(notification, ("params", "progressToken"), asker[1])
             self._background.spawn(asker[0].tell, progress)
 
-    async def _route(self, request: Json) -> tuple[Member, Json]:
+    async def _route(self, request: Json, call: Call) -> tuple[Member, Json]:
         """The server that a request is for, and the request in that server's own terms."""
         method, params = request["method"], field(request, "params")
         reference = field(params, "ref")
         path: tuple[str, ...]
         if method in _LIST_OF:
             path = ("params", "name")
-            member, own = await self._catalog.named(_LIST_OF[method], params.get("name"), request)
+            member, own = await self._catalog.named(_LIST_OF[method], params.get("name"), call)
         elif method == "completion/complete" and reference.get("type") == "ref/prompt":
             path = ("params", "ref", "name")
-            member, own = await self._catalog.named("prompts/list", reference.get("name"), request)
+            member, own = await self._catalog.named("prompts/list", reference.get("name"), call)
         elif method.startswith("tasks/"):
             path = ("params", "taskId")
             member, own = self._catalog.task(params.get("taskId"))
         elif method in _BY_URI or method == "completion/complete":
-            return await self._catalog.holder((reference or params).get("uri"), request), request
+            return await self._catalog.holder((reference or params).get("uri"), call), request
         elif self._catalog.unprefixed is not None and method != "initialize":
             return self._catalog.unprefixed, request
         else:
@@ -145,12 +127,12 @@ class Hub:
             for done in told.values():
                 await done.wait()
 
-    async def _listen(self, request: Json, channel: Channel) -> Json:
+    async def _listen(self, request: Json, call: Call) -> Json:
         wanted = field(request, "params", "notifications")
         lists, uris = subscriptions.wanted_lists(wanted), defaultdict(list)
         for uri in subscriptions.wanted_uris(wanted):
             with suppress(GatewayError):
-                uris[await self._catalog.holder(uri, request)].append(uri)
+                uris[await self._catalog.holder(uri, call)].append(uri)
         honoured = subscriptions.listen_filter(
             lists, [each for own in uris.values() for each in own]
         )
@@ -161,11 +143,11 @@ class Hub:
                     if own := subscriptions.listen_filter(lists, uris[member]):
                         waits.append((self._greeter.deadline(member), settled := anyio.Event()))
                         theirs = replaced(request, ("params", "notifications"), own)
-                        followers.spawn(_follow, member, theirs, listener, settled)
+                        followers.spawn(_follow, member, theirs, call, listener, settled)
                 for deadline, settled in waits:
                     with anyio.CancelScope(deadline=deadline):
                         await settled.wait()
-                await listener.serve(channel)
+                await listener.serve(call)
         raise AssertionError
 
     async def _announce(self, kind: str) -> None:
@@ -174,29 +156,30 @@ class Hub:
         if self._has_handshake:
             await self._side.notify(changed)
 
-    def _from(self, member: Member, channel: Channel, token: RequestId | None) -> Channel:
-        return channel.through(
-            partial(self._on_notification, member, channel, token),
-            partial(self._on_question, member, channel),
-        )
+    def _from(
+        self, member: Member, back: Channel | Call, token: RequestId | None
+    ) -> tuple[Notify, Ask]:
+        """The way back from one server."""
+        notify = partial(self._on_notification, member, back.notify, token)
+        return notify, partial(self._on_question, member, back.ask)
 
     async def _on_notification(
-        self, member: Member, channel: Channel, token: RequestId | None, notification: Json
+        self, member: Member, notify: Notify, token: RequestId | None, notification: Json
     ) -> None:
         if notification["method"] == messages.PROGRESS:
             named = as_id(field(notification, "params").get("progressToken"))
             if named is None or (named != token and self._task_tokens.get(named) is not member):
                 return  # It would pass for another server's progress.
-        await channel.notify(self._catalog.show(member, notification))
+        await notify(self._catalog.show(member, notification))
 
-    async def _on_question(self, member: Member, channel: Channel, question: Json) -> Json:
+    async def _on_question(self, member: Member, ask: Ask, question: Json) -> Json:
         meta, token = request_meta(question), f"gateway-{next(self._token_numbers)}"
         shown = self._catalog.show(member, question)
         if "progressToken" in meta:
             self._server_tokens[token] = member, meta["progressToken"]
             shown = replaced(shown, ("params", "_meta", "progressToken"), token)
         try:
-            answer = await channel.ask(shown)
+            answer = await ask(shown)
         finally:
             self._server_tokens.pop(token, None)
         path = ("result", "_meta", messages.RELATED_TASK)
@@ -204,7 +187,11 @@ class Hub:
 
 
 async def _follow(
-    member: Member, request: Json, listener: subscriptions.Listener, settled: anyio.Event
+    member: Member,
+    request: Json,
+    call: Call,
+    listener: subscriptions.Listener,
+    settled: anyio.Event,
 ) -> None:
     own_uris = subscriptions.wanted_uris(field(request, "params", "notifications"))
 
@@ -214,11 +201,13 @@ async def _follow(
         if notification["method"] != messages.RESOURCE_UPDATED or uri in own_uris:
             listener.offer(notification)
 
-    async def exchange(request: Json, channel: Channel) -> Json:
+    async def exchange(request: Json, call: Call) -> Json:
         try:
-            return await member.exchange(request, channel)
+            return await member.exchange(request, call)
         finally:
             settled.set()
 
     with suppress(GatewayError):
-        await subscriptions.keep_listening(exchange, request, Channel(relay), for_ever=True)
+        await subscriptions.keep_listening(
+            exchange, request, call.aside().through(relay), for_ever=True
+        )

@@ -5,14 +5,16 @@ from dataclasses import dataclass, field
 
 import anyio
 
-from mcp_gateway.config.schema import Limits
 from mcp_gateway.core import messages
-from mcp_gateway.core.background import Background, back_off
+from mcp_gateway.core.backoff import BackOff
+from mcp_gateway.core.call import Call
+from mcp_gateway.core.eras import Probed, read_probe
 from mcp_gateway.core.errors import GatewayError, Unavailable
-from mcp_gateway.core.exchange import Channel, Upstream
+from mcp_gateway.core.exchange import Upstream
 from mcp_gateway.core.logs import log
 from mcp_gateway.core.messages import Json
 from mcp_gateway.core.pages import list_all
+from mcp_gateway.layers.context import Context
 from mcp_gateway.rules.cleaning.rules import Rules
 
 
@@ -36,22 +38,16 @@ class Fetch:
 
 
 class Member:
+    """One server's stack, with what the hub knows of it."""
+
     upstream: Upstream
 
-    def __init__(
-        self,
-        prefix: str,
-        rules: Rules,
-        limits: Limits,
-        background: Background,
-        announce: Callable[[str], Awaitable[None]],
-    ) -> None:
+    def __init__(self, context: Context, announce: Callable[[str], Awaitable[None]]) -> None:
         """`announce` tells the agent that a kind of list has changed."""
-        self.name = rules.server
-        self.prefix = prefix
-        self.rules = rules
-        self._limits = limits
-        self._background = background
+        self.name = context.server.name
+        self.prefix = context.server.tool_prefix
+        self._context = context
+        self._background = context.background
         self._announce = announce
         self.capabilities: Json | None = None
         self.has_answered = False
@@ -64,28 +60,32 @@ class Member:
         self._fetches: dict[str, Fetch] = {}
 
     @property
+    def rules(self) -> Rules:
+        return self._context.rules
+
+    @property
     def has_joined(self) -> bool:
         return self._joined is None or self._joined.is_set()
 
     def may_offer(self, kind: str) -> bool:
         return self.capabilities is None or kind in self.capabilities
 
-    async def exchange(self, request: Json, channel: Channel) -> Json:
+    async def exchange(self, request: Json, call: Call) -> Json:
         if self._tried is not None and not self.has_joined:
             await self._tried.wait()
             if not self.has_joined:
                 raise Unavailable(self._cause or f"Server {self.name} is still starting.")
-        return await self.upstream.exchange(request, channel)
+        return await self.upstream.exchange(request, call)
 
-    def discover(self, request: Json, deadline: float) -> Fetch:
+    def discover(self, request: Json, call: Call, deadline: float) -> Fetch:
         """Its value is the response, which may be a refusal."""
 
         async def run() -> None:
             try:
-                fetch.value = await self.upstream.exchange(request, Channel())
+                fetch.value = await self.upstream.exchange(request, call.aside())
                 self._note_answer()
-                if "supportedVersions" in (result := messages.field(fetch.value, "result")):
-                    self.capabilities = messages.field(result, "capabilities")
+                if read_probe(fetch.value) is Probed.ACCEPTED:
+                    self.capabilities = messages.field(fetch.value, "result", "capabilities")
             except GatewayError as error:
                 self._note_failure(error)
             finally:
@@ -97,7 +97,7 @@ class Member:
         return self._discovery
 
     def initialize(
-        self, request: Json, deadline: float, setup: Callable[[], Awaitable[list[Json]]]
+        self, request: Json, call: Call, deadline: float, setup: Callable[[], Awaitable[list[Json]]]
     ) -> Fetch:
         """Shake hands, again and again until it works. Then send what `setup` returns."""
         joined = self._joined = anyio.Event()
@@ -105,10 +105,11 @@ class Member:
         self._fetches.clear()
 
         async def run() -> None:
-            for pause in back_off():
-                await anyio.sleep(pause)
+            back_off = BackOff()
+            while True:
+                await anyio.sleep(back_off.next_pause())
                 try:
-                    fetch.value = await self._shake_hands(request)
+                    fetch.value = await self._shake_hands(request, call)
                     break
                 except GatewayError as error:
                     self._note_failure(error)
@@ -119,8 +120,9 @@ class Member:
                 await self.tell(message)
             joined.set()
             tried.set()
-            for kind in filter(self.may_offer, messages.LIST_CHANGED) if fetch.was_missed else ():
-                await self._announce(kind)
+            if fetch.was_missed:
+                for kind in filter(self.may_offer, messages.LIST_CHANGED):
+                    await self._announce(kind)
 
         self._handshake = fetch = Fetch(deadline)
         self._background.spawn(run)
@@ -132,11 +134,11 @@ class Member:
             if "id" not in message:
                 await self.upstream.notify(message)
             elif self.may_offer("logging") or message["method"] != "logging/setLevel":
-                await self.upstream.exchange(message, Channel())
+                await self.upstream.exchange(message, Call(self._context.client.caller))
         except GatewayError as error:
             log.debug("[%s] %s", self.name, self.rules.redactor.text(str(error)))
 
-    async def listing(self, method: str, like: Json, deadline: float) -> tuple[Json, bool]:
+    async def listing(self, method: str, call: Call, deadline: float) -> tuple[Json, bool]:
         """A whole list, and whether it is fresh. A slow server's last list stands in for it."""
         kind = method.partition("/")[0]
         if not self.has_joined and self._handshake.value is None:
@@ -146,17 +148,20 @@ class Member:
         fetch = self._fetches.get(method)
         if fetch is None or fetch.value is not None or not fetch.was_missed:
             fetch = self._fetches[method] = Fetch(deadline)
-            self._background.spawn(self._fetch, fetch, method, like)
+            self._background.spawn(self._fetch, fetch, method, call)
         result = await fetch.wait()
         return (self._lists.get(method, {}), False) if result is None else (result, True)
 
-    async def _fetch(self, fetch: Fetch, method: str, like: Json) -> None:
-        for pause in back_off():
-            await anyio.sleep(pause)
+    async def _fetch(self, fetch: Fetch, method: str, call: Call) -> None:
+        back_off = BackOff()
+        while True:
+            await anyio.sleep(back_off.next_pause())
             if self._fetches.get(method) is not fetch and fetch.settled.is_set():
                 return
             try:
-                fetch.value = await list_all(self, method, like, self._limits)
+                fetch.value = await list_all(
+                    self.exchange, method, call, self._context.settings.limits
+                )
                 break
             except GatewayError as error:
                 self._note_failure(error)
@@ -173,11 +178,8 @@ class Member:
         if fetch.was_missed and has_changed and method != "tasks/list":
             await self._announce(method.partition("/")[0])
 
-    async def notify(self, notification: Json) -> None:
-        await self.upstream.notify(notification)
-
-    async def _shake_hands(self, request: Json) -> Json:
-        response = await self.upstream.exchange(request, Channel())
+    async def _shake_hands(self, request: Json, call: Call) -> Json:
+        response = await self.upstream.exchange(request, call.aside())
         if "result" not in response:
             said = messages.field(response, "error").get("message")
             raise Unavailable(f"Server {self.name} refused the handshake: {said}")

@@ -1,10 +1,11 @@
 """Both directions of one conversation: what a server sends, and what an agent hands back."""
 
 from mcp_gateway.core import shapes
+from mcp_gateway.core.call import Report
 from mcp_gateway.core.codec import encode
 from mcp_gateway.core.errors import Refused
 from mcp_gateway.core.messages import LISTEN, Json, field, replaced, strings
-from mcp_gateway.rules.cleaning.rules import Report, Rules
+from mcp_gateway.rules.cleaning.rules import Rules
 from mcp_gateway.rules.cleaning.walk import Walk
 from mcp_gateway.rules.secrets.redactor import PLACEHOLDER
 
@@ -20,14 +21,16 @@ _WRITE_BACK_REFUSAL = (
 
 
 class Cleaner:
+    """Applies `rules`, which may be replaced, to the messages between one agent and one server."""
+
     def __init__(self, rules: Rules) -> None:
-        self._rules = rules
+        self.rules = rules
         # The agent's spelling of each URI that it has subscribed to.
         self._subscribed: dict[str, str] = {}
 
     def to_server(self, request: Json) -> Json:
         """The request with its handles restored. Raises Refused if it would write a mask back."""
-        masks = self._rules.masks
+        masks = self.rules.masks
         if masks and request["method"] == "tools/call":
             arguments = field(request, "params", "arguments")
             # As JSON too, where a key stands beside its value.
@@ -50,25 +53,25 @@ class Cleaner:
             asked = self._asked_for(request)
         else:
             asked = {} if answers else self._subscribed
-        walk = Walk(self._rules, report or Report(), asked)
+        walk = Walk(self.rules, report or Report(), asked)
         clean = walk.fields(message, shapes.message_shape(message, answers), 1)
         path = shapes.payload_path(message, answers) if walk.masked else None
         if path is None or not (payload := field(clean, *path)):
             return clean
         # Nobody writes an error back, but people do quote one.
-        if self._rules.masks is not None and not payload.get("isError"):
+        if self.rules.masks is not None and not payload.get("isError"):
             for masked, original in walk.masked:
-                self._rules.masks.remember(masked, original)
+                self.rules.masks.remember(masked, original)
         return replaced(clean, path, shapes.with_note(payload, MASKED_NOTE))
 
     def _restore(self, text: str) -> str:
-        return self._rules.handles.restore(self._rules.server, text)
+        return self.rules.handles.restore(self.rules.server, text)
 
     def _asked_for(self, request: Json) -> dict[str, str]:
         asked: dict[str, str] = {}
 
         def note(uri: str) -> str:
-            if self._rules.redactor.text(uri) == uri:
+            if self.rules.redactor.text(uri) == uri:
                 asked[self._restore(uri)] = uri
             return uri
 

@@ -4,8 +4,9 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
+from mcp_gateway.core.call import Report
 from mcp_gateway.rules.cleaning.copies import Changes
-from mcp_gateway.rules.cleaning.rules import Report, Rules
+from mcp_gateway.rules.cleaning.rules import Rules
 from mcp_gateway.rules.files import blobs, names
 from mcp_gateway.rules.files.handles import is_handle
 from mcp_gateway.rules.files.identify import identify

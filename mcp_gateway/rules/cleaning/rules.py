@@ -1,15 +1,12 @@
-"""What cleaning is set to do, and what it did."""
+"""What cleaning is set to do."""
 
-from collections import Counter
 from dataclasses import dataclass, field
 
+from mcp_gateway.core.limits import DEFAULT_BLOCKS, DEFAULT_DEPTH
 from mcp_gateway.rules.files.handles import Handles
 from mcp_gateway.rules.secrets.redactor import Redactor
 from mcp_gateway.rules.secrets.write_back import MaskMemory
 
-# Far above real use.
-DEFAULT_DEPTH = 128
-DEFAULT_BLOCKS = 10_000
 # Each level takes up to three of the thousand frames on Python's stack.
 MAX_DEPTH = 256
 
@@ -26,12 +23,3 @@ class Rules:
     rewrite_uris: bool = True
     max_depth: int = DEFAULT_DEPTH
     max_blocks: int = DEFAULT_BLOCKS
-
-
-@dataclass(slots=True)
-class Report:
-    """Counts for the audit log. It holds no content."""
-
-    files_renamed: int = 0
-    files_withheld: int = 0
-    redactions: Counter[str] = field(default_factory=Counter)

@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from mcp_gateway.core import shapes
+from mcp_gateway.core.call import Report
 from mcp_gateway.core.errors import LimitExceeded
 from mcp_gateway.core.messages import Json, field, text_block, without
 from mcp_gateway.core.shapes import Holds, Shape
 from mcp_gateway.rules.cleaning import resources
 from mcp_gateway.rules.cleaning.copies import Changes, Copies
 from mcp_gateway.rules.cleaning.resources import CleanFile
-from mcp_gateway.rules.cleaning.rules import Report, Rules
+from mcp_gateway.rules.cleaning.rules import Rules
 
 
 class Walk:

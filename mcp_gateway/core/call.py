@@ -1,0 +1,101 @@
+"""What travels with a request. The front works it out once, and no layer guesses it again."""
+
+from collections import Counter
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field, replace
+from math import inf
+
+from mcp_gateway.core import messages
+from mcp_gateway.core.eras import Era
+from mcp_gateway.core.messages import METHOD_NOT_FOUND, Json, error_response
+
+Notify = Callable[[Json], Awaitable[None]]
+Ask = Callable[[Json], Awaitable[Json]]
+
+
+async def ignore(notification: Json) -> None:
+    pass
+
+
+async def decline(question: Json) -> Json:
+    return error_response(question["id"], METHOD_NOT_FOUND, "No agent is there to answer.")
+
+
+@dataclass(frozen=True, slots=True)
+class Channel:
+    """A way to the agent for what belongs to no request. By default it leads nowhere."""
+
+    notify: Notify = ignore
+    ask: Ask = decline
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    """Who calls: the holder of a token, or the one local agent."""
+
+    name: str = "default"
+    # Whether it runs on this machine as this user, as under `run` and `call`.
+    is_local: bool = True
+
+
+@dataclass(slots=True)
+class Report:
+    """What was done to a call's messages, for the audit log. It holds no content."""
+
+    files_renamed: int = 0
+    files_withheld: int = 0
+    redactions: Counter[str] = field(default_factory=Counter)
+
+
+@dataclass(slots=True)
+class Call:
+    """One request's circumstances. A layer that changes them passes a copy down."""
+
+    caller: Caller
+    # The name that the agent gives itself.
+    agent: str | None = None
+    era: Era = Era.HANDSHAKE
+    # What each request of a stateless agent repeats in its `_meta`.
+    envelope: Json = field(default_factory=dict)
+    # The way back, for the request's notifications and the server's questions.
+    notify: Notify = ignore
+    ask: Ask = decline
+    # The request's Mcp-Param-* headers.
+    headers: Mapping[str, str] = field(default_factory=dict)
+    # Whoever cancels the call may first say why here, as params of notifications/cancelled.
+    cancellation: Json = field(default_factory=dict)
+    report: Report = field(default_factory=Report)
+    # How long the server may stay silent. The supervisor sets it, and the link enforces it.
+    timeout_seconds: float = inf
+
+    def through(self, notify: Notify | None = None, ask: Ask | None = None) -> "Call":
+        """The same call, with a layer standing in its way back."""
+        # Written out, because `replace` would cost a small call more than a layer's own work.
+        return Call(
+            self.caller,
+            self.agent,
+            self.era,
+            self.envelope,
+            notify or self.notify,
+            ask or self.ask,
+            self.headers,
+            self.cancellation,
+            self.report,
+            self.timeout_seconds,
+        )
+
+    def aside(self) -> "Call":
+        """A call that the gateway makes on this one's behalf. The agent hears nothing of it."""
+        return Call(
+            self.caller, self.agent, self.era, self.envelope, timeout_seconds=self.timeout_seconds
+        )
+
+    def bridged(self, era: Era, envelope: Json) -> "Call":
+        """The same call, once a bridge has put its request into the server's era."""
+        return replace(self, era=era, envelope=envelope)
+
+    def new_request(self, method: str, params: Json | None = None) -> Json:
+        """A request of the gateway's own, in this call's era."""
+        if self.era is Era.STATELESS:
+            params = {**(params or {}), "_meta": dict(self.envelope)}
+        return messages.new_request(method, params)

@@ -1,0 +1,28 @@
+"""What a peer may cost. Each field is also a key of the [limits] table."""
+
+from dataclasses import dataclass
+
+from mcp_gateway.core.framing import Bounds
+
+# Far above real use.
+DEFAULT_DEPTH = 128
+DEFAULT_BLOCKS = 10_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    """Bounds on one message, one list, and how much a server may say unasked."""
+
+    # A 25 MB file that a server sends twice is a message of 67 MB.
+    message_bytes: int = 100_000_000
+    values: int = 1_000_000
+    depth: int = DEFAULT_DEPTH
+    blocks: int = DEFAULT_BLOCKS
+    list_items: int = 10_000
+    list_pages: int = 1000
+    notifications_per_second: int = 5000
+    stderr_bytes_per_minute: int = 1_000_000
+
+    @property
+    def bounds(self) -> Bounds:
+        return Bounds(self.message_bytes, self.values)

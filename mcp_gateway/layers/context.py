@@ -1,0 +1,87 @@
+"""What the layers of one connection stand on.
+
+Settings are one immutable value, which the gateway may replace. So a layer keeps its context, and
+reads what it needs from there for each call.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Protocol
+
+import anyio
+
+from mcp_gateway.config.resolved import Config, Server
+from mcp_gateway.config.schema import Settings
+from mcp_gateway.core.background import Background
+from mcp_gateway.core.call import Channel
+from mcp_gateway.core.exchange import Upstream
+from mcp_gateway.layers.outbound import OutboundCheck
+from mcp_gateway.rules.cleaning.rules import Rules
+from mcp_gateway.rules.secrets.redactor import Redactor
+from mcp_gateway.state.audit import Observer
+from mcp_gateway.state.client import Client
+from mcp_gateway.state.pins import LockFile
+
+
+class Shared(Protocol):
+    """What every client shares: the gateway, as a layer sees it."""
+
+    config: Config
+    outbound: OutboundCheck
+    workers: anyio.CapacityLimiter
+    observers: list[Observer]
+    lock: LockFile | None
+
+
+@dataclass(eq=False)
+class Context:
+    """One agent's connection: to every server above the hub, and to one below it."""
+
+    gateway: Shared
+    client: Client
+    # It also knows the secrets that this connection has learned, such as session ids.
+    redactor: Redactor
+    # The connection's own tasks. Its links close with it.
+    background: Background
+    # As they were configured when it opened.
+    servers: Sequence[Server]
+    _rules: tuple[Config, Rules] | None = field(default=None, init=False)
+
+    @property
+    def settings(self) -> Settings:
+        return self.gateway.config.settings
+
+    @property
+    def server(self) -> Server:
+        """The one server, with the settings that it has now."""
+        (server,) = self.servers
+        if server.is_inline:
+            return server
+        return self.gateway.config.servers.get(server.name, server)
+
+    @property
+    def rules(self) -> Rules:
+        """The file and secret rules between the one server and this client."""
+        config = self.gateway.config
+        if self._rules is None or self._rules[0] is not config:
+            self._rules = config, self._new_rules(config.settings)
+        return self._rules[1]
+
+    def of(self, server: Server) -> "Context":
+        return replace(self, servers=[server])
+
+    def _new_rules(self, settings: Settings) -> Rules:
+        return Rules(
+            self.redactor,
+            self.server.name,
+            self.client.handles,
+            self.client.masks if settings.redact.write_back_check else None,
+            settings.files.rewrite_uris,
+            settings.limits.depth,
+            settings.limits.blocks,
+        )
+
+
+# Makes the next layer down, given its side channel.
+Connect = Callable[[Context, Channel], Upstream]
+Layer = Callable[[Context, Channel, Connect], Upstream]

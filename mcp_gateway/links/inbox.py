@@ -1,0 +1,205 @@
+"""What a server sends on a link, and where each message goes.
+
+Messages reach the agent in the order in which they came, and nothing that a server sends can end
+more than the call that it belongs to.
+"""
+
+from contextlib import nullcontext
+from copy import copy
+from dataclasses import dataclass
+from math import inf
+
+import anyio
+
+from mcp_gateway.core import messages
+from mcp_gateway.core.background import Background
+from mcp_gateway.core.call import Channel, Notify
+from mcp_gateway.core.codec import encode
+from mcp_gateway.core.errors import GatewayError, LimitExceeded
+from mcp_gateway.core.framing import Frame, Unreadable
+from mcp_gateway.core.limits import Limits
+from mcp_gateway.core.messages import Json, RequestId, as_id, error_response, field
+from mcp_gateway.links.pending import Pending, PendingCalls
+from mcp_gateway.links.rate import Rate
+from mcp_gateway.links.stderr import Diagnostics
+from mcp_gateway.links.transport import Reply
+
+# A person or a model answers these, so a server has no use for more at once.
+_MAX_OPEN_QUESTIONS = 100
+_FLOOD_OVER_SECONDS = 5
+_UNREAD_REQUEST = (messages.PARSE_ERROR, messages.INVALID_REQUEST)
+
+
+class Inbox:
+    """Sorts frames into answers, notifications, the server's questions, and noise."""
+
+    def __init__(
+        self,
+        server: str,
+        calls: PendingCalls,
+        side: Channel,
+        send: Notify,
+        diagnostics: Diagnostics,
+        background: Background,
+        limits: Limits,
+    ) -> None:
+        """`send` takes the answers to the server's questions."""
+        self._server = server
+        self._calls = calls
+        self._side = side
+        self._send = send
+        self._diagnostics = diagnostics
+        self._background = background
+        self._per_second = limits.notifications_per_second
+        self._side_rate = Rate(self._per_second)
+        self._flooded_at = -inf
+        self._questions: dict[RequestId | None, anyio.CancelScope] = {}
+        # Whether a message has come since a call last took its turn.
+        self.is_mid_burst = False
+
+    def reply(self, pending: Pending) -> Reply:
+        return _OwnStream(self, pending)
+
+    def withdraw_questions(self) -> None:
+        for question in self._questions.values():
+            question.cancel()
+
+    async def receive(self, frame: Frame, stream_of: Pending | None = None) -> None:
+        """Handle a frame. `stream_of` is the call on whose own stream it came, if any."""
+        if isinstance(frame, Unreadable):
+            self._receive_unreadable(frame, stream_of)
+            return
+        batch = frame.value if isinstance(frame.value, list) and frame.value else [frame.value]
+        for message in batch:
+            if self.is_mid_burst:
+                # Lets a woken call pass its message on before this one overtakes it.
+                await anyio.lowlevel.checkpoint()
+            self.is_mid_burst = stream_of is None
+            if not isinstance(message, dict):
+                self._skip(message)
+            elif isinstance(message.get("method"), str):
+                await self._receive_method(message, frame.size // len(batch), stream_of)
+            elif "jsonrpc" in message and ("result" in message or "error" in message):
+                self._receive_response(message, stream_of)
+            elif message.get("jsonrpc") and "id" in message:
+                malformed = GatewayError("a response has neither a result nor an error")
+                self._receive_unreadable(Unreadable(malformed, message["id"], False), stream_of)
+            else:
+                self._skip(message)
+
+    def _receive_response(self, response: Json, stream_of: Pending | None) -> None:
+        pending = stream_of or self._calls.with_id(response.get("id"))
+        if pending is not None:
+            pending.finish(response)
+        elif response.get("id") is None:
+            # A server that cannot read a request cannot name it either.
+            only = self._calls.only()
+            if only is not None and messages.error_code(response) in _UNREAD_REQUEST:
+                only.finish(response)
+            else:
+                self._skip(response)
+
+    async def _receive_method(self, message: Json, size: int, stream_of: Pending | None) -> None:
+        owner = stream_of
+        if stream_of is None and "id" not in message:
+            owner = self._calls.owner_of(message)
+            if owner is None and self._calls.is_stale(message):
+                return
+        if not self._rate_of(owner).allows_one():
+            self._flooded(owner)
+        elif "id" in message:
+            self._receive_question(message, stream_of)
+            await anyio.lowlevel.checkpoint()  # Lets it set out before the next message does.
+        elif message["method"] == messages.CANCELLED:
+            self._receive_cancellation(field(message, "params").get("requestId"))
+        elif stream_of is not None:
+            await stream_of.notify(message)
+        elif owner is not None:
+            owner.queue(message, size)
+        else:
+            await self._side.notify(message)
+
+    def _rate_of(self, owner: Pending | None) -> Rate:
+        if owner is None:
+            return self._side_rate
+        if owner.rate is None:
+            owner.rate = Rate(self._per_second)
+        return owner.rate
+
+    def _flooded(self, owner: Pending | None) -> None:
+        what = f"Server {self._server} sends too many notifications"
+        error = LimitExceeded.of("notifications_per_second", self._per_second, what)
+        if owner is None:
+            now = anyio.current_time()
+            is_new = now - self._flooded_at > _FLOOD_OVER_SECONDS
+            self._flooded_at = now
+            if is_new:
+                self._diagnostics.add(f"{error}; the excess is dropped")
+                owner = self._calls.only()  # A flood that begins during it is taken to be its own.
+        if owner is not None:
+            owner.finish(error)
+
+    def _receive_unreadable(self, frame: Unreadable, stream_of: Pending | None) -> None:
+        error = copy(frame.error)
+        error.args = (f"Server {self._server} sent what the gateway cannot pass on: {error}.",)
+        pending = stream_of or self._calls.with_id(frame.id)
+        if frame.is_request and frame.id is not None:
+            self._background.spawn(self._send, error_response(frame.id, error.code, str(error)))
+        elif not frame.is_request and pending is not None:
+            pending.finish(error)
+        elif frame.text is not None:
+            self._diagnostics.add(frame.text, "skipped on stdout: ")
+        else:
+            self._diagnostics.add(str(error))
+
+    def _skip(self, value: object) -> None:
+        self._diagnostics.add(encode(value).decode(), "skipped on stdout: ")
+
+    def _receive_question(self, question: Json, asker: Pending | None) -> None:
+        key = as_id(question["id"])
+        if key is None or key in self._questions or len(self._questions) >= _MAX_OPEN_QUESTIONS:
+            self._diagnostics.add("a request with a bad or repeated id, or too many", "skipped: ")
+            return
+        self._questions[key] = anyio.CancelScope()
+        self._background.spawn(self._answer, question, asker)
+
+    async def _answer(self, question: Json, asker: Pending | None) -> None:
+        try:
+            with self._questions[question["id"]]:
+                answer = await self._ask(question, asker)
+                await self._send({**answer, "id": question["id"]})
+        finally:
+            del self._questions[question["id"]]
+
+    async def _ask(self, question: Json, asker: Pending | None) -> Json:
+        ask = asker.call.ask if asker else self._side.ask
+        is_for_a_person = question["method"] in messages.FOR_A_PERSON
+        try:
+            with self._calls.paused(asker) if is_for_a_person else nullcontext():
+                return await ask(question)
+        except GatewayError as error:
+            return error_response(None, error.code, str(error))
+
+    def _receive_cancellation(self, request_id: object) -> None:
+        question = self._questions.get(as_id(request_id))
+        pending = self._calls.with_id(request_id)
+        if question is not None:
+            question.cancel()
+        elif pending is not None and pending.request["method"] == messages.LISTEN:
+            ended = {"_meta": {messages.SUBSCRIPTION_ID: request_id}}
+            pending.finish(messages.result_response(pending.request, ended))
+
+
+@dataclass(frozen=True, slots=True)
+class _OwnStream:
+    """Takes the frames that come in answer to one request."""
+
+    inbox: Inbox
+    pending: Pending
+
+    @property
+    def is_complete(self) -> bool:
+        return self.pending.outcome is not None
+
+    async def receive(self, frame: Frame) -> None:
+        await self.inbox.receive(frame, self.pending)
