@@ -24,6 +24,8 @@ class ServerSettings(Table):
     allow: tuple[str, ...] | None = None
     deny: tuple[str, ...] = ()
     timeout_seconds: float = 300
+    # None leaves it to redact.found.
+    found: bool | None = None
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -34,6 +36,7 @@ class RedactSettings(Table):
     secret_files: tuple[str, ...] = ()
     not_secrets: tuple[str, ...] = ()
     patterns: bool = True
+    found: bool = True
     write_back_check: bool = True
     outbound_check: bool = True
 
