@@ -1,9 +1,14 @@
-"""What travels with a request. The front works it out once, and no layer guesses it again."""
+"""What travels with a request. The front works it out once, and no layer guesses it again.
+
+These are structs, because a dataclass takes several times as long to make or to copy.
+"""
 
 from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, field, replace
 from math import inf
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from mcp_gateway.core import messages
 from mcp_gateway.core.eras import Era
@@ -21,16 +26,14 @@ async def decline(question: Json) -> Json:
     return error_response(question["id"], METHOD_NOT_FOUND, "No agent is there to answer.")
 
 
-@dataclass(frozen=True, slots=True)
-class Channel:
+class Channel(Struct, frozen=True):
     """A way to the agent for what belongs to no request. By default it leads nowhere."""
 
     notify: Notify = ignore
     ask: Ask = decline
 
 
-@dataclass(frozen=True, slots=True)
-class Caller:
+class Caller(Struct, frozen=True):
     """Who calls: the holder of a token, or the one local agent."""
 
     name: str = "default"
@@ -38,8 +41,7 @@ class Caller:
     is_local: bool = True
 
 
-@dataclass(slots=True)
-class Report:
+class Report(Struct):
     """What was done to a call's messages, for the audit log. It holds no content."""
 
     files_renamed: int = 0
@@ -47,8 +49,7 @@ class Report:
     redactions: Counter[str] = field(default_factory=Counter)
 
 
-@dataclass(slots=True)
-class Call:
+class Call(Struct):
     """One request's circumstances. A layer that changes them passes a copy down."""
 
     caller: Caller
@@ -70,19 +71,7 @@ class Call:
 
     def through(self, notify: Notify | None = None, ask: Ask | None = None) -> "Call":
         """The same call, with a layer standing in its way back."""
-        # Written out, because `replace` would cost a small call more than a layer's own work.
-        return Call(
-            self.caller,
-            self.agent,
-            self.era,
-            self.envelope,
-            notify or self.notify,
-            ask or self.ask,
-            self.headers,
-            self.cancellation,
-            self.report,
-            self.timeout_seconds,
-        )
+        return replace(self, notify=notify or self.notify, ask=ask or self.ask)
 
     def aside(self) -> "Call":
         """A call that the gateway makes on this one's behalf. The agent hears nothing of it."""

@@ -10,6 +10,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from msgspec import Struct
+
 from mcp_gateway.core.codec import decode
 from mcp_gateway.core.errors import GatewayError, LimitExceeded
 from mcp_gateway.core.messages import Json, RequestId, as_id
@@ -28,6 +30,8 @@ LINES_BETWEEN_PAUSES = 1000
 
 
 class Bounds(NamedTuple):
+    """The limits on one frame."""
+
     message_bytes: int
     # Parsed, a value takes a hundred times the bytes that it can be written in.
     values: int = 1_000_000
@@ -48,8 +52,9 @@ class Unreadable:
         return isinstance(self.error, LimitExceeded)
 
 
-@dataclass(frozen=True, slots=True)
-class Parsed:
+class Parsed(Struct, frozen=True):
+    """A frame of JSON, and how many bytes it took."""
+
     value: Any
     size: int
 
@@ -61,14 +66,14 @@ class FrameBuffer:
     """Collects one frame."""
 
     def __init__(self, bounds: Bounds) -> None:
-        self._limit, self._max_values = bounds
+        self._bounds = bounds
         self._data = bytearray()
         self.size = 0
 
     def add(self, piece: bytes | memoryview) -> None:
         self.size += len(piece)
         self._data += piece
-        if self.size > self._limit and len(self._data) > 2 * _END_BYTES:
+        if self.size > self._bounds.message_bytes and len(self._data) > 2 * _END_BYTES:
             self._data = self._data[:_END_BYTES] + self._data[-_END_BYTES:]
 
     def take_text(self) -> str:
@@ -80,26 +85,32 @@ class FrameBuffer:
         """The frame collected so far, or None if it is blank. The buffer starts anew."""
         data, size = self._data, self.size
         self._data, self.size = bytearray(), 0
-        if size > self._limit:
-            too_large = "a message is too large"
-            return _salvage(data, LimitExceeded.of("message_bytes", self._limit, too_large))
-        if not data or data.isspace():
-            return None
-        # No value is written in less than two bytes.
-        if size > 2 * self._max_values and _has_more_values(data, self._max_values):
-            too_many = "a message holds too many values"
-            return _salvage(data, LimitExceeded.of("values", self._max_values, too_many))
-        try:
-            value = decode(data)
-        except ValueError as error:
-            cause = GatewayError(f"a message is not valid JSON: {error}")
-            return _salvage(data, cause, data.decode(errors="replace"))
-        if isinstance(value, list) and len(value) > _MAX_BATCH:
-            return Unreadable(LimitExceeded(f"a batch has over {_MAX_BATCH} messages"), None, False)
-        return Parsed(value, size)
+        return _frame(data, size, self._bounds)
 
 
-def _has_more_values(data: bytearray, limit: int) -> bool:
+def _frame(data: bytes | bytearray, size: int, bounds: Bounds) -> Frame | None:
+    """`size` is what was sent, of which `data` is only the ends if that was too much."""
+    max_bytes, max_values = bounds
+    if size > max_bytes:
+        too_large = "a message is too large"
+        return _salvage(data, LimitExceeded.of("message_bytes", max_bytes, too_large))
+    if not data or data.isspace():
+        return None
+    # No value is written in less than two bytes.
+    if size > 2 * max_values and _has_more_values(data, max_values):
+        too_many = "a message holds too many values"
+        return _salvage(data, LimitExceeded.of("values", max_values, too_many))
+    try:
+        value = decode(data)
+    except ValueError as error:
+        cause = GatewayError(f"a message is not valid JSON: {error}")
+        return _salvage(data, cause, data.decode(errors="replace"))
+    if isinstance(value, list) and len(value) > _MAX_BATCH:
+        return Unreadable(LimitExceeded(f"a batch has over {_MAX_BATCH} messages"), None, False)
+    return Parsed(value, size)
+
+
+def _has_more_values(data: bytes | bytearray, limit: int) -> bool:
     def marks(text: bytes | bytearray) -> int:
         # `find` passes over a window of base64 much faster than `count` does.
         return sum(
@@ -113,7 +124,7 @@ def _has_more_values(data: bytearray, limit: int) -> bool:
     return marks(data) > limit and marks(_STRING.sub(b"", data, 2 * limit)) > limit
 
 
-def _salvage(data: bytearray, error: GatewayError, text: str | None = None) -> Unreadable:
+def _salvage(data: bytes | bytearray, error: GatewayError, text: str | None = None) -> Unreadable:
     members: Json = {}
     for found in (
         _LEADING_MEMBERS.match(data[:_END_BYTES]),
@@ -131,17 +142,23 @@ class LineFramer:
     """One message to a line, as on stdio."""
 
     def __init__(self, bounds: Bounds) -> None:
+        self._bounds = bounds
         self._buffer = FrameBuffer(bounds)
         self._lines = 0
 
     def feed(self, chunk: bytes) -> Iterator[Frame | None]:
         """The frames that `chunk` completes, and None for a pause. An empty chunk is the end."""
         chunk = chunk or b"\n"
-        view, start = memoryview(chunk), 0
-        while (end := chunk.find(b"\n", start)) != -1:
-            self._buffer.add(view[start:end])
-            start, self._lines = end + 1, self._lines + 1
-            if (frame := self._buffer.take()) or self._lines % LINES_BETWEEN_PAUSES == 0:
+        start, end = 0, chunk.find(b"\n")
+        while end != -1:
+            if self._buffer.size:
+                self._buffer.add(memoryview(chunk)[start:end])
+                frame = self._buffer.take()
+            else:
+                frame = _frame(chunk[start:end], end - start, self._bounds)
+            start, end = end + 1, chunk.find(b"\n", end + 1)
+            self._lines += 1
+            if frame is not None or self._lines % LINES_BETWEEN_PAUSES == 0:
                 yield frame
         if start < len(chunk):
-            self._buffer.add(view[start:])
+            self._buffer.add(memoryview(chunk)[start:])

@@ -93,14 +93,19 @@ def strings(value: object) -> Iterator[str]:
 
 
 def map_strings(value: Any, change: Callable[[str], str]) -> Any:
-    """A copy of a JSON value with `change` applied to every string value."""
+    """A JSON value with `change` applied to every string value. What stays as it is, is shared."""
     if isinstance(value, str):
         return change(value)
-    if isinstance(value, dict):
-        return {key: map_strings(item, change) for key, item in value.items()}
-    if isinstance(value, list):
-        return [map_strings(item, change) for item in value]
-    return value
+    if not isinstance(value, (dict, list)):
+        return value
+    changed = value
+    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+        new = change(item) if isinstance(item, str) else map_strings(item, change)
+        if new is not item:
+            if changed is value:
+                changed = value.copy()
+            changed[key] = new
+    return changed
 
 
 def replaced(holder: Json, path: tuple[str, ...], value: object) -> Json:
@@ -115,7 +120,7 @@ def without(holder: Json, *keys: str) -> Json:
 
 def as_id(value: object) -> RequestId | None:
     """The value if it can be a request id or a progress token."""
-    return value if isinstance(value, str | int) and not isinstance(value, bool) else None
+    return value if type(value) is int or type(value) is str else None  # True is not an int here.
 
 
 def request_meta(message: Json) -> Json:

@@ -6,7 +6,8 @@ The rules themselves are the SDK's, imported only once a schema has such a mark.
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from mcp_gateway.core import messages
 from mcp_gateway.core.call import Call

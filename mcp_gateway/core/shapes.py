@@ -25,7 +25,7 @@ class Holds(Enum):
 
 Shape: TypeAlias = Mapping[str, "Shape | Holds"]
 
-# The protocol's own keys that are long enough to be taken for a secret.
+# The protocol's own keys, which are never taken for a secret.
 KEYS = frozenset(
     """
     annotations arguments audience cacheScope capabilities completion completions contents
@@ -36,7 +36,7 @@ KEYS = frozenset(
     protocolVersion readOnlyHint requestId requestState requestedSchema required resource
     resourceSubscriptions resourceTemplates resources resultType serverInfo statusMessage
     stopSequences structuredContent subscribe supportedVersions systemPrompt temperature
-    toolChoice toolUseId uriTemplate websiteUrl
+    toolChoice toolUseId uriTemplate websiteUrl isError jsonrpc name text type
     """.split()  # noqa: SIM905
 ) | {messages.SERVER_INFO, messages.SUBSCRIPTION_ID, messages.RELATED_TASK}
 
@@ -134,9 +134,11 @@ def message_shape(message: Json, answers: str | None = None) -> Shape:
 def map_request_uris(request: Json, change: Callable[[str], str]) -> Json:
     """The request with `change` applied to each string that may be a resource's URI."""
     path = _REQUEST_URIS.get(request["method"])
-    if path is None or (value := field(request, "params", *path[:-1]).get(path[-1])) is None:
+    if path is None:
         return request
-    return replaced(request, ("params", *path), map_strings(value, change))
+    value = field(request, "params", *path[:-1]).get(path[-1])
+    changed = map_strings(value, change)
+    return request if changed is value else replaced(request, ("params", *path), changed)
 
 
 def map_fields(message: Json, shape: Shape, change: Callable[[str, Holds, str], str]) -> Json:

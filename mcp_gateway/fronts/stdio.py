@@ -32,11 +32,15 @@ async def serve_stdio(gateway: Gateway) -> None:
 
             calls, tasks = InFlight(), Reused(background)
             dispatcher = Dispatcher(gateway.new_context(Client(), background), send)
-            framer, chunk = LineFramer(gateway.config.settings.limits.bounds), b"start"
-            while chunk:
-                chunk = await source.receive()
-                for frame in filter(None, framer.feed(chunk)):
-                    tasks.spawn(partial(run_counted, dispatcher.accept(frame), frame, calls, send))
+            framer = LineFramer(gateway.config.settings.limits.bounds)
+
+            def take(chunk: bytes) -> None:
+                for frame in framer.feed(chunk):
+                    if frame is not None:
+                        job = dispatcher.accept(frame)
+                        tasks.spawn(partial(run_counted, job, frame, calls, send))
+
+            await source.sift(take)
             with anyio.move_on_after(_LAST_CALLS_SECONDS):
                 await anyio.lowlevel.checkpoint()  # The last frame's task has yet to start.
                 await calls.wait_empty()

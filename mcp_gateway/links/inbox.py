@@ -64,6 +64,13 @@ class Inbox:
         for question in self._questions.values():
             question.cancel()
 
+    def receive_at_once(self, frame: Frame) -> bool:
+        if self.is_mid_burst or isinstance(frame, Unreadable) or not _is_response(frame.value):
+            return False
+        self.is_mid_burst = True
+        self._receive_response(frame.value, None)
+        return True
+
     async def receive(self, frame: Frame, stream_of: Pending | None = None) -> None:
         """Handle a frame. `stream_of` is the call on whose own stream it came, if any."""
         if isinstance(frame, Unreadable):
@@ -75,12 +82,12 @@ class Inbox:
                 # Lets a woken call pass its message on before this one overtakes it.
                 await anyio.lowlevel.checkpoint()
             self.is_mid_burst = stream_of is None
-            if not isinstance(message, dict):
+            if _is_response(message):
+                self._receive_response(message, stream_of)
+            elif not isinstance(message, dict):
                 self._skip(message)
             elif isinstance(message.get("method"), str):
                 await self._receive_method(message, frame.size // len(batch), stream_of)
-            elif "jsonrpc" in message and ("result" in message or "error" in message):
-                self._receive_response(message, stream_of)
             elif message.get("jsonrpc") and "id" in message:
                 malformed = GatewayError("a response has neither a result nor an error")
                 self._receive_unreadable(Unreadable(malformed, message["id"], False), stream_of)
@@ -188,6 +195,15 @@ class Inbox:
         elif pending is not None and pending.request["method"] == messages.LISTEN:
             ended = {"_meta": {messages.SUBSCRIPTION_ID: request_id}}
             pending.finish(messages.result_response(pending.request, ended))
+
+
+def _is_response(message: object) -> bool:
+    return (
+        isinstance(message, dict)
+        and "jsonrpc" in message
+        and ("result" in message or "error" in message)
+        and not isinstance(message.get("method"), str)
+    )
 
 
 @dataclass(frozen=True, slots=True)

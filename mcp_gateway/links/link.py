@@ -99,7 +99,7 @@ class ServerLink:
     async def _run(self) -> None:
         try:
             with self._lifetime:
-                await self._transport.run(self._inbox.receive, self._on_open, self._lose)
+                await self._transport.run(self._inbox, self._on_open, self._lose)
         except GatewayError as error:
             self._lose(error)
         finally:

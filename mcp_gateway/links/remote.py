@@ -20,7 +20,7 @@ from mcp_gateway.links.link import ServerLink
 from mcp_gateway.links.sse import Sse
 from mcp_gateway.links.stderr import Diagnostics
 from mcp_gateway.links.streamable import NotStreamable, Streamable
-from mcp_gateway.links.transport import Receive, Reply, Transport
+from mcp_gateway.links.transport import Receiver, Reply, Transport
 from mcp_gateway.rules.secrets.redactor import Redactor
 
 # When one request finds the session gone, the others get this long to find out the same, which
@@ -66,16 +66,16 @@ class RemoteTransport:
         return isinstance(self._chosen, Streamable)
 
     async def run(
-        self, receive: Receive, on_open: Callable[[], None], on_lost: Callable[[Exception], None]
+        self, inbox: Receiver, on_open: Callable[[], None], on_lost: Callable[[Exception], None]
     ) -> NoReturn:
         self._http = HttpClient(self._server, self._redactor, self._inline)
         try:
             async with open_background() as background:
                 self._streamable = Streamable(
-                    self._http, self._redactor, self._bounds, receive, on_lost, background
+                    self._http, self._redactor, self._bounds, inbox.receive, on_lost, background
                 )
                 self._follow: Callable[[Sse], None] = lambda sse: background.spawn(
-                    partial(sse.follow, receive, on_lost)
+                    partial(sse.follow, inbox.receive, on_lost)
                 )
                 if self._server.transport == "sse":
                     self._chosen = await self._open_sse(

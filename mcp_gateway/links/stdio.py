@@ -1,6 +1,7 @@
 """A server as a child process, one message to a line."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import NoReturn
 
@@ -9,11 +10,12 @@ import anyio
 from mcp_gateway.config.resolved import Server
 from mcp_gateway.core.codec import encode_framed
 from mcp_gateway.core.errors import Unavailable
-from mcp_gateway.core.framing import Bounds, LineFramer
+from mcp_gateway.core.framing import Bounds, Frame, LineFramer
 from mcp_gateway.core.messages import Json
 from mcp_gateway.links.stderr import Diagnostics
-from mcp_gateway.links.transport import Receive, Reply
+from mcp_gateway.links.transport import Receiver, Reply
 from mcp_gateway.system import children, processes
+from mcp_gateway.system.pipes import Stream
 
 # After the first sign of a child's end, how long the others may take: its exit status, its last
 # answers and its last words. A grandchild can hold a pipe open for ever.
@@ -48,7 +50,7 @@ class StdioTransport:
         self._is_ending = anyio.Event()
 
     async def run(
-        self, receive: Receive, on_open: Callable[[], None], on_lost: Callable[[Exception], None]
+        self, inbox: Receiver, on_open: Callable[[], None], on_lost: Callable[[Exception], None]
     ) -> NoReturn:
         server = self._server
         if problem := launch_problem(server):
@@ -59,7 +61,7 @@ class StdioTransport:
             async with children.spawn(program) as child:
                 self._child = child
                 on_open()
-                how = await self._follow(child, receive)
+                how = await self._follow(child, inbox)
                 tail = self._diagnostics.tail
                 lost = Unavailable(
                     f"Server {server.name} {how}." + (f" Its last output:\n{tail}" if tail else "")
@@ -85,16 +87,11 @@ class StdioTransport:
         except OSError:
             self._is_ending.set()  # `run` finds out why, and tells every waiting call.
 
-    async def _follow(self, child: children.Child, receive: Receive) -> str:
+    async def _follow(self, child: children.Child, inbox: Receiver) -> str:
         how = "closed its standard input or output"
 
         async def read_messages() -> None:
-            framer, chunk = LineFramer(self._bounds), b"start"
-            while chunk:
-                chunk = await child.stdout.receive()
-                for frame in framer.feed(chunk):
-                    await (receive(frame) if frame else anyio.lowlevel.checkpoint())
-                    del frame  # It may be large, and the next may be long in coming.
+            await _read_frames(child.stdout, LineFramer(self._bounds), inbox)
             self._is_ending.set()
 
         async def wait_for_exit() -> None:
@@ -109,3 +106,18 @@ class StdioTransport:
             await self._is_ending.wait()
             tasks.cancel_scope.deadline = anyio.current_time() + _LAST_WORDS_SECONDS
         return how
+
+
+async def _read_frames(stream: Stream, framer: LineFramer, inbox: Receiver) -> None:
+    def take(chunk: bytes) -> Iterator[Frame | None] | None:
+        """What is left of the chunk's frames, from the first that has to wait."""
+        frames = framer.feed(chunk)
+        for frame in frames:
+            if frame is None or not inbox.receive_at_once(frame):
+                return chain([frame], frames)
+        return None
+
+    while frames := await stream.sift(take):
+        for frame in frames:
+            await (inbox.receive(frame) if frame else anyio.lowlevel.checkpoint())
+            del frame  # It may be large, and the next may be long in coming.

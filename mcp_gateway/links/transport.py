@@ -9,6 +9,15 @@ from mcp_gateway.core.messages import Json
 Receive = Callable[[Frame], Awaitable[None]]
 
 
+class Receiver(Protocol):
+    """The link's end of the frames that belong to no request's own stream."""
+
+    def receive_at_once(self, frame: Frame) -> bool:
+        """Take it, if that needs no waiting."""
+
+    async def receive(self, frame: Frame) -> None: ...
+
+
 class Reply(Protocol):
     """The link's end of one request, for a transport that answers each on a stream of its own."""
 
@@ -26,7 +35,7 @@ class Transport(Protocol):
         """Whether it shows which call a server's request belongs to."""
 
     async def run(
-        self, receive: Receive, on_open: Callable[[], None], on_lost: Callable[[Exception], None]
+        self, inbox: Receiver, on_open: Callable[[], None], on_lost: Callable[[Exception], None]
     ) -> NoReturn:
         """Open the connection and deliver what arrives on it, until cancelled.
 

@@ -8,14 +8,16 @@ import asyncio
 import os
 import stat
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import Protocol
+from typing import Any, Protocol, TypeVar
 
 import anyio
 
 from mcp_gateway.system.threads import Outcome, in_daemon_thread
+
+T = TypeVar("T")
 
 # Linux's ceiling for an unprivileged process. Its default of 64 KiB makes a large file take
 # sixteen times as many turns.
@@ -29,6 +31,9 @@ class Stream(Protocol):
     async def receive(self) -> bytes:
         """Some bytes, or none at the end."""
 
+    async def sift(self, take: Callable[[bytes], T | None]) -> T | None:
+        """Give `take` each chunk until it returns something, or has had the last, empty one."""
+
     def send_at_once(self, data: bytes | bytearray) -> bool:
         """Begin to write, unless that would mean waiting. Raises OSError as `send` does."""
 
@@ -41,15 +46,14 @@ class Stream(Protocol):
 class Pipe:
     """One end of a POSIX pipe or socket.
 
-    It watches its descriptor through asyncio itself. anyio registers and unregisters it for every
-    read, which is a fifth of the time that a small call takes.
+    It watches its descriptor through asyncio itself, and hands each chunk over in the loop's
+    callback. anyio would register it for every read, and wake a task for every chunk.
     """
 
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
         self._loop = asyncio.get_running_loop()
-        self._readable: asyncio.Future[None] | None = None
-        self._is_watched = False
+        self._sifted: asyncio.Future[Any] | None = None
         self._unsent = _NOTHING
         self._written = anyio.Event()
         self._turn = anyio.Lock(fast_acquire=True)
@@ -59,22 +63,18 @@ class Pipe:
         os.set_blocking(descriptor, False)
 
     async def receive(self) -> bytes:
-        while not self._is_closed:
-            # Waiting first lets other tasks run, even if this peer never pauses.
-            self._readable = self._loop.create_future()
-            if not self._is_watched:
-                self._is_watched = True
-                self._loop.add_reader(self._descriptor, self._on_readable)
-            await self._readable
-            if self._is_closed:
-                break
-            try:
-                return os.read(self._descriptor, _PIPE_BYTES)
-            except BlockingIOError:
-                continue
-            except ConnectionError:
-                break
-        return b""
+        return await self.sift(bytes) or b""
+
+    async def sift(self, take: Callable[[bytes], T | None]) -> T | None:
+        if self._is_closed:
+            return None
+        sifted: asyncio.Future[T | None] = self._loop.create_future()
+        self._sifted = sifted
+        self._loop.add_reader(self._descriptor, self._on_readable, take, sifted)
+        try:
+            return await sifted
+        finally:
+            self._stop_reading()
 
     def send_at_once(self, data: bytes | bytearray) -> bool:
         if self._unsent or self._waiting_senders:
@@ -92,21 +92,35 @@ class Pipe:
         if self._is_closed:
             return
         self._is_closed = self._is_broken = True
-        self._on_readable()
-        self._stop_watching()
+        self._stop_reading()
         self._stop_writing()
         os.close(self._descriptor)
 
-    def _on_readable(self) -> None:
-        if self._readable is None or self._readable.done():
-            self._stop_watching()  # The reader is busy, and the loop would spin.
-        else:
-            self._readable.set_result(None)
+    def _on_readable(
+        self, take: Callable[[bytes], T | None], sifted: asyncio.Future[T | None]
+    ) -> None:
+        if sifted.done():
+            return
+        try:
+            chunk = os.read(self._descriptor, _PIPE_BYTES)
+        except BlockingIOError:
+            return
+        except OSError:
+            chunk = b""
+        try:
+            left = take(chunk)
+        except Exception as error:
+            sifted.set_exception(error)
+            return
+        if (left is not None or not chunk) and not sifted.done():
+            sifted.set_result(left)
 
-    def _stop_watching(self) -> None:
-        if self._is_watched:
-            self._is_watched = False
+    def _stop_reading(self) -> None:
+        sifted, self._sifted = self._sifted, None
+        if sifted is not None:
             self._loop.remove_reader(self._descriptor)
+            if not sifted.done():
+                sifted.set_result(None)
 
     async def _begin_in_turn(self, data: bytes | bytearray) -> None:
         self._waiting_senders += 1
@@ -161,29 +175,35 @@ class BlockingFile:
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
         self._turn = anyio.Lock()
-        self._in_use: Outcome[bytes] | None = None
+        self._last_write: Outcome[None] | None = None
         self._is_closed = False
 
     async def receive(self) -> bytes:
         if self._is_closed:
             return b""
-        self._in_use = in_daemon_thread(partial(os.read, self._descriptor, _PIPE_BYTES))
         try:
-            return await self._in_use.result()
+            return await in_daemon_thread(partial(os.read, self._descriptor, _PIPE_BYTES)).result()
         except OSError:
             return b""
+
+    async def sift(self, take: Callable[[bytes], T | None]) -> T | None:
+        while True:
+            chunk = await self.receive()
+            left = take(chunk)
+            if left is not None or not chunk:
+                return left
 
     def send_at_once(self, data: bytes | bytearray) -> bool:
         return False
 
     async def send(self, data: bytes | bytearray) -> None:
         async with self._turn:
-            if self._in_use is not None:
-                await self._in_use.result()  # Its sender may have been cancelled.
+            if self._last_write is not None:
+                await self._last_write.result()  # Its sender may have been cancelled.
             if self._is_closed:
                 raise BrokenPipeError
-            self._in_use = in_daemon_thread(partial(self._write, data))
-            await self._in_use.result()
+            self._last_write = in_daemon_thread(partial(self._write, data))
+            await self._last_write.result()
 
     def close(self) -> None:
         if not self._is_closed:
@@ -191,10 +211,9 @@ class BlockingFile:
             # Closing waits for a read or write that is under way.
             in_daemon_thread(partial(os.close, self._descriptor))
 
-    def _write(self, data: bytes | bytearray) -> bytes:
+    def _write(self, data: bytes | bytearray) -> None:
         with open(self._descriptor, "wb", closefd=False) as file:
             file.write(data)
-        return b""
 
 
 def open_stream(descriptor: int, *, is_wide: bool = True) -> Stream:

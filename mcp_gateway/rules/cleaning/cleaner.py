@@ -31,7 +31,7 @@ class Cleaner:
     def to_server(self, request: Json) -> Json:
         """The request with its handles restored. Raises Refused if it would write a mask back."""
         masks = self.rules.masks
-        if masks and request["method"] == "tools/call":
+        if request["method"] == "tools/call" and masks:
             arguments = field(request, "params", "arguments")
             # As JSON too, where a key stands beside its value.
             if any(map(masks.recognises, [*strings(arguments), encode(arguments).decode()])):

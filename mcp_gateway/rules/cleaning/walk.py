@@ -15,6 +15,8 @@ from mcp_gateway.rules.cleaning.rules import Rules
 
 
 class Walk:
+    """Cleans one message, and remembers what it masked there."""
+
     def __init__(self, rules: Rules, report: Report, asked: Mapping[str, str]) -> None:
         """`asked` maps URIs that the agent requested to its own spelling of them."""
         self._rules = rules
@@ -27,19 +29,21 @@ class Walk:
 
     def fields(self, holder: Json, shape: Shape, depth: int, done: Json | None = None) -> Json:
         """Clean a protocol object. The values in `done` are clean already."""
-        self._check_depth(depth)
+        if depth > self._rules.max_depth:
+            raise self._too_deep()
         clean: Json = {}
         for key, value in holder.items():
-            holds = shape.get(key)
             if done and key in done:
                 clean[key] = done[key]
-            elif holds is Holds.STRUCTURED:
-                clean[key] = None  # Keeps its place until the blocks that it repeats are done.
-            elif holds is not None:
-                clean[key] = self._value(value, holds, depth + 1)
-            else:
+            elif key not in shape:
                 name = key if key in shapes.KEYS else self._key(key, holder, clean)
-                clean[name] = self._data(value, depth + 1)
+                clean[name] = (
+                    self._text(value) if type(value) is str else self._data(value, depth + 1)
+                )
+            elif shape[key] is Holds.STRUCTURED:
+                clean[key] = None  # Keeps its place until the blocks that it repeats are done.
+            else:
+                clean[key] = self._value(value, shape[key], depth + 1)
         if "structuredContent" in shape and "structuredContent" in holder:
             clean["structuredContent"] = self._data(
                 holder["structuredContent"], depth + 1, self._copies
@@ -48,7 +52,8 @@ class Walk:
 
     def _value(self, value: Any, holds: Shape | Holds, depth: int) -> Any:
         if isinstance(value, list):
-            self._check_depth(depth)
+            if depth > self._rules.max_depth:
+                raise self._too_deep()
             return [self._value(item, holds, depth + 1) for item in value]
         if isinstance(value, dict):
             if not isinstance(holds, Holds):
@@ -81,14 +86,16 @@ class Walk:
             copy = copies.new_value(value, file) if copies else None
             return self._text(value) if copy is None else copy
         if isinstance(value, dict):
-            self._check_depth(depth)
+            if depth > self._rules.max_depth:
+                raise self._too_deep()
             file = (copies.file_in(value) or file) if copies else None
             clean: Json = {}
             for key, item in value.items():
                 clean[self._key(key, value, clean)] = self._data(item, depth + 1, copies, file)
             return clean
-        if isinstance(value, list | tuple):
-            self._check_depth(depth)
+        if isinstance(value, (list, tuple)):
+            if depth > self._rules.max_depth:
+                raise self._too_deep()
             return [self._data(item, depth + 1, copies, file) for item in value]
         return value
 
@@ -160,9 +167,8 @@ class Walk:
         file = resources.clean_file(self._rules, self._report, None, header[5:], encoded)
         return self._text(header) + marker + file.base64
 
-    def _check_depth(self, depth: int) -> None:
-        if depth > self._rules.max_depth:
-            raise LimitExceeded.of("depth", self._rules.max_depth, "a message is nested too deeply")
+    def _too_deep(self) -> LimitExceeded:
+        return LimitExceeded.of("depth", self._rules.max_depth, "a message is nested too deeply")
 
     def _count_block(self) -> None:
         self._blocks += 1
