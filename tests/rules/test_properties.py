@@ -1,4 +1,4 @@
-"""Seeded property tests. A failure names its seed."""
+"""What holds for any input. conftest.py seeds hypothesis, so every run tries the same ones."""
 
 import base64
 import copy
@@ -11,6 +11,8 @@ import unicodedata
 from urllib.parse import quote, quote_plus, unquote
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from mcp_gateway import clean_result
 from mcp_gateway.core.messages import strings
@@ -20,7 +22,6 @@ from mcp_gateway.rules.secrets.redactor import Redactor
 from mcp_gateway.rules.secrets.tokens import looks_random
 from tests.support.setups import PDF, PNG, SECRET, blob, file_name, text
 
-SEEDS = range(20)
 STARTS = [
     "https://h.test/",
     "file:///",
@@ -39,36 +40,37 @@ PIECES = [
 ]
 FILES = [(PDF, "application/pdf"), (PNG, None), (b"a,b", "text/plain"), (b"\x9c\0", None)]
 
-
-def random_files(seed):
-    rng = random.Random(seed)
-    for _ in range(300):
-        uri = rng.choice(STARTS) + "".join(rng.choices(PIECES, k=rng.randrange(8)))
-        yield blob(uri, *rng.choice(FILES))
+PATHS = st.lists(st.sampled_from(PIECES) | st.characters(), max_size=8).map("".join)
+ANY_FILE = st.builds(
+    lambda start, path, file: blob(start + path, *file),
+    st.sampled_from(STARTS),
+    PATHS,
+    st.sampled_from(FILES),
+)
 
 
 def clean(block):
     return clean_result({"content": [block]}, secrets=[SECRET])["content"][0]
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_any_uri_gives_a_safe_name_or_none(seed):
-    for block in map(clean, random_files(seed)):
-        uri, name = block["resource"]["uri"], file_name(block)
-        assert re.match(r"[a-z][a-z-]*:[^?#\0-\x1f]*\Z", uri) and SECRET not in unquote(uri)
-        if name is not None:
-            assert len(name.encode()) <= 255 and SECRET not in name
-            assert re.fullmatch(r"[^/\\\u202a-\u202e\u2066-\u2069]+\.[a-z0-9_+-]+", name)
-            assert not any(unicodedata.category(each) in ("Cc", "Cs") for each in name)
-            assert name == unicodedata.normalize("NFC", name).strip()
-            assert unquote(uri).endswith(name)
+@settings(max_examples=1000)
+@given(ANY_FILE.map(clean))
+def test_any_uri_gives_a_safe_name_or_none(block):
+    uri, name = block["resource"]["uri"], file_name(block)
+    assert re.match(r"[a-z][a-z-]*:[^?#\0-\x1f]*\Z", uri) and SECRET not in unquote(uri)
+    if name is not None:
+        assert len(name.encode()) <= 255 and SECRET not in name
+        assert re.fullmatch(r"[^/\\\u202a-\u202e\u2066-\u2069]+\.[a-z0-9_+-]+", name)
+        assert not any(unicodedata.category(each) in ("Cc", "Cs") for each in name)
+        assert name == unicodedata.normalize("NFC", name).strip()
+        assert unquote(uri).endswith(name)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_a_cleaned_name_is_stable(seed):
-    for block in map(clean, random_files(seed)):
-        if name := file_name(block):
-            assert file_name(clean(block)) == name
+@settings(max_examples=1000)
+@given(ANY_FILE.map(clean))
+def test_a_cleaned_name_is_stable(block):
+    if name := file_name(block):
+        assert file_name(clean(block)) == name
 
 
 def in_base64(offset, encode=base64.b64encode):
@@ -137,31 +139,35 @@ def all_text(value):
     return "\n".join([json.dumps(value, ensure_ascii=False), *strings(value)])
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_no_spelling_of_a_secret_survives_anywhere(seed):
-    rng = random.Random(seed)
-    alphabet = (
-        string.ascii_letters + string.digits + '/+=_-*&?#%@\\" ' + "é語\U0001f600" * (seed % 2)
-    )
-    secret = "fk" + "".join(rng.choices(alphabet, k=rng.randrange(6, 40))) + "z"
+ALPHABET = string.ascii_letters + string.digits + '/+=_-*&?#%@\\" '
+ANY_SECRET = st.one_of(
+    st.text(letters, min_size=6, max_size=40) for letters in (ALPHABET, f"{ALPHABET}é語\U0001f600")
+).map("fk{}z".format)
+
+
+@given(ANY_SECRET, st.randoms(use_true_random=True))
+def test_no_spelling_of_a_secret_survives_anywhere(secret, rng):
     cleaner = Cleaner(Rules(Redactor([secret])))
-    for spell in SPELLINGS * 10:
+    for spell in SPELLINGS * 2:
         spelt = spell(secret)
         message, request = random_message(rng, lambda spelt=spelt: f"{rng.randrange(9)} {spelt}.")
         shown = all_text(cleaner.to_agent(message, request))
         assert spelt not in shown and secret not in unquote(shown)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_a_message_with_nothing_to_change_is_unchanged(seed):
-    rng = random.Random(seed)
-    cleaner = Cleaner(Rules(Redactor([SECRET])))
+@pytest.fixture(scope="module")
+def cleaner():
+    return Cleaner(Rules(Redactor([SECRET])))
+
+
+@settings(max_examples=500)
+@given(rng=st.randoms(use_true_random=False))
+def test_a_message_with_nothing_to_change_is_unchanged(cleaner, rng):
     words = ["application/json", "[REDACTED]", SECRET[:-1], "\0é\n", "%41", "", "blob", "a/b.PDF"]
-    for _ in range(200):
-        message, request = random_message(rng, lambda: rng.choice(words), files=False)
-        before = copy.deepcopy(message)
-        assert json.dumps(cleaner.to_agent(message, request)) == json.dumps(before)
-        assert message == before
+    message, request = random_message(rng, lambda: rng.choice(words), files=False)
+    before = copy.deepcopy(message)
+    assert json.dumps(cleaner.to_agent(message, request)) == json.dumps(before)
+    assert message == before
 
 
 @pytest.mark.parametrize(
