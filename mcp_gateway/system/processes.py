@@ -13,8 +13,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-# Inherited by all that a process starts, which is how they are found once it has died.
-MARK = "MCP_GATEWAY_CHILD"
+from mcp_gateway.system import marks
 
 _BASICS = (
     "APPDATA COMSPEC HOMEDRIVE HOMEPATH LOCALAPPDATA PATH PATHEXT PROCESSOR_ARCHITECTURE "
@@ -45,24 +44,27 @@ class Program:
     command: Sequence[str] = field(repr=False)
     env: Mapping[str, str] = field(repr=False)
     cwd: str | None = None
+    # What it inherits besides its standard streams.
+    descriptors: Sequence[int] = ()
 
 
 class Process:
     """A running program, with unbuffered pipes to its standard streams. Raises OSError."""
 
-    def __init__(self, program: Program, *, keeps_stderr: bool) -> None:
-        self.mark = os.urandom(8).hex()
-        self.popen = subprocess.Popen(
-            program.command,
-            bufsize=0,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE if keeps_stderr else subprocess.DEVNULL,
-            env={**program.env, MARK: self.mark},
-            cwd=program.cwd,
-            start_new_session=True,
-            creationflags=_CREATION_FLAGS,
-        )
+    def __init__(self, program: Program, *, keeps_stderr: bool, mark: int | None = None) -> None:
+        with marks.passed_on(mark) as variables:
+            self.popen = subprocess.Popen(
+                program.command,
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE if keeps_stderr else subprocess.DEVNULL,
+                env={**program.env, **variables},
+                cwd=program.cwd,
+                pass_fds=program.descriptors,
+                start_new_session=True,
+                creationflags=_CREATION_FLAGS,
+            )
         self._group = _Group(self.popen)
 
     def terminate(self) -> None:
@@ -71,6 +73,9 @@ class Process:
 
     def kill(self) -> None:
         self._group.end(_KILL)
+
+    def has_in_group(self, pid: int) -> bool:
+        return self._group.holds(pid)
 
 
 if sys.platform == "win32":
@@ -106,6 +111,9 @@ if sys.platform == "win32":
             with suppress(win32api.error):
                 win32job.TerminateJobObject(self._job, number)
 
+        def holds(self, pid: int) -> bool:
+            return True  # Nothing can leave the job.
+
 else:
     _KILL = signal.SIGKILL
     _CREATION_FLAGS = 0
@@ -119,3 +127,9 @@ else:
         def end(self, number: int) -> None:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._leader, number)
+
+        def holds(self, pid: int) -> bool:
+            try:
+                return os.getpgid(pid) == self._leader
+            except OSError:
+                return False
