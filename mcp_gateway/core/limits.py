@@ -1,6 +1,7 @@
 """What a peer may cost. Each field is also a key of the [limits] table."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from mcp_gateway.core.framing import Bounds
 
@@ -23,6 +24,6 @@ class Limits:
     notifications_per_second: int = 5000
     stderr_bytes_per_minute: int = 1_000_000
 
-    @property
+    @cached_property
     def bounds(self) -> Bounds:
         return Bounds(self.message_bytes, self.values)

@@ -1,15 +1,15 @@
-"""Who may make a request: ASGI middleware for `Host` and `Origin`, and bearer tokens."""
+"""Who may make a request: the check of `Host` and `Origin`, and bearer tokens."""
 
 import hashlib
 import hmac
 import ipaddress
 from collections.abc import Iterable, Mapping
 
-from starlette.datastructures import Headers
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.responses import Response
 
 from mcp_gateway.config.schema import ClientSettings, ServeSettings
 from mcp_gateway.core.call import Caller
+from mcp_gateway.fronts.http.headers import Headers
 from mcp_gateway.fronts.http.wire import Rejected
 from mcp_gateway.state.client import Client
 
@@ -32,22 +32,19 @@ def _is_address(name: str) -> bool:
 class SiteCheck:
     """Keeps web pages out. A page can point its own name at this machine, but not an address."""
 
-    def __init__(self, app: ASGIApp, settings: ServeSettings, own_names: Iterable[str]) -> None:
-        self._app = app
+    def __init__(self, settings: ServeSettings, own_names: Iterable[str]) -> None:
         self._hosts = {each.lower() for each in (*_LOOPBACK_NAMES, *own_names)}
         self._hosts |= {each.lower() for each in settings.allowed_hosts}
         self._origins = {each.lower().rstrip("/") for each in settings.allowed_origins}
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        headers = Headers(scope=scope)
+    def refusal(self, headers: Headers) -> Response | None:
         host, origin = headers.get("host", "").lower(), headers.get("origin")
         name = _without_port(host)
-        app = self._app
         if not (name in self._hosts or host in self._hosts or _is_address(name)):
-            app = Rejected(421, "This Host is not in serve.allowed_hosts.").response
-        elif origin is not None and not self._allows(origin.lower(), host):
-            app = Rejected(403, "This Origin is not in serve.allowed_origins.").response
-        await app(scope, receive, send)
+            return Rejected(421, "This Host is not in serve.allowed_hosts.").response
+        if origin is not None and not self._allows(origin.lower(), host):
+            return Rejected(403, "This Origin is not in serve.allowed_origins.").response
+        return None
 
     def _allows(self, origin: str, host: str) -> bool:
         return origin in self._origins or origin in (f"http://{host}", f"https://{host}")

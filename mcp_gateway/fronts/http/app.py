@@ -1,20 +1,17 @@
 """The routes of `serve`."""
 
 from collections.abc import Awaitable, Callable, Iterable
-from dataclasses import dataclass
 
-from starlette.datastructures import Headers
 from starlette.middleware.cors import CORSMiddleware
-from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
-from starlette.routing import Route, Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from mcp_gateway.core import messages
-from mcp_gateway.core.framing import Parsed
+from mcp_gateway.core.framing import Frame, Parsed
 from mcp_gateway.core.headers import PROTOCOL_VERSION, SESSION_ID
 from mcp_gateway.fronts.http import handshake, sse, stateless
 from mcp_gateway.fronts.http.access import Clients, SiteCheck
+from mcp_gateway.fronts.http.headers import Headers, headers_of
 from mcp_gateway.fronts.http.inline import InlineServers
 from mcp_gateway.fronts.http.metrics import Metrics
 from mcp_gateway.fronts.http.sessions import Sessions, Tenant
@@ -26,16 +23,22 @@ Handler = Callable[[Visit], Awaitable[None]]
 
 
 async def _post_mcp(visit: Visit) -> None:
-    frame, version = await visit.read(), visit.headers.get(PROTOCOL_VERSION)
+    frame = await visit.read()
+    if _is_for_a_session(frame, visit.headers):
+        await handshake.post(visit, frame)
+    else:
+        await stateless.post(visit, frame)
+
+
+def _is_for_a_session(frame: Frame, headers: Headers) -> bool:
     message = frame.value if isinstance(frame, Parsed) and isinstance(frame.value, dict) else {}
-    is_handshake = version is None or version in messages.HANDSHAKE_VERSIONS
-    if message.get("method") == "initialize" and messages.VERSION not in messages.request_meta(
-        message
-    ):
-        is_handshake = True  # Its version is still to be agreed.
-    elif SESSION_ID not in visit.headers and messages.is_stateless(message):
-        is_handshake = False
-    await (handshake if is_handshake else stateless).post(visit, frame)
+    if message.get("method") == "initialize":
+        if messages.VERSION not in messages.request_meta(message):
+            return True  # Its version is still to be agreed.
+    elif SESSION_ID not in headers and messages.is_stateless(message):
+        return False
+    version = headers.get(PROTOCOL_VERSION)
+    return version is None or version in messages.HANDSHAKE_VERSIONS
 
 
 async def _get_mcp(visit: Visit) -> None:
@@ -44,95 +47,103 @@ async def _get_mcp(visit: Visit) -> None:
     await handshake.get(visit)
 
 
+_MCP: dict[str, Handler] = {"POST": _post_mcp, "GET": _get_mcp, "DELETE": handshake.delete}
+# Each is also at /servers/NAME/..., for that server alone.
 _ENDPOINTS: dict[str, dict[str, Handler]] = {
-    "mcp": {"POST": _post_mcp, "GET": _get_mcp, "DELETE": handshake.delete},
-    "sse": {"GET": sse.stream},
-    "messages": {"POST": sse.post},
+    "/mcp": _MCP,
+    "/mcp/": _MCP,
+    "/sse": {"GET": sse.stream},
+    "/messages": {"POST": sse.post},
 }
+_PAGES = ("/healthz", "/metrics")
+_ONE_SERVER = "/servers/"
 
 
-@dataclass(frozen=True)
-class _Endpoint:
-    host: "_Host"
-    handlers: dict[str, Handler]
+class _Routes:
+    """Finds the endpoint, and whose request it is. A router would cost more than the endpoint."""
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        try:
-            headers = Headers(scope=scope)
-            tenant = self.host.tenant(headers, scope["path_params"].get("server"))
-            if (handler := self.handlers.get(scope["method"])) is None:
-                allow = {"allow": ", ".join(self.handlers)}
-                await Response(status_code=405, headers=allow)(scope, receive, send)
-                return
-            settings = self.host.gateway.config.settings
-            await handler(
-                Visit(scope, receive, send, headers, tenant, self.host.sessions, settings)
-            )
-        except Rejected as rejection:
-            await rejection.response(scope, receive, send)
-
-
-class _Host:
     def __init__(self, gateway: Gateway, sessions: Sessions) -> None:
-        self.gateway = gateway
-        self.sessions = sessions
+        self._gateway = gateway
+        self._sessions = sessions
+        self._prefix = f"/{gateway.config.settings.serve.path_prefix.strip('/')}".rstrip("/")
         self._clients = Clients(gateway.config.settings.clients)
-        self._inline = InlineServers(gateway.config.settings)
+        self._inline = InlineServers(gateway)
         self._metrics = Metrics(sessions)
         gateway.observers.append(self._metrics.observe)
 
-    def tenant(self, headers: Headers, server_name: str | None) -> Tenant:
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            response = await self._route(scope, receive, send)
+        except Rejected as rejection:
+            response = rejection.response
+        if response is not None:
+            await response(scope, receive, send)
+
+    async def _route(self, scope: Scope, receive: Receive, send: Send) -> Response | None:
+        """None if an endpoint has answered."""
+        path, headers, name = scope["path"], scope["state"]["headers"], None
+        if path.startswith(f"{self._prefix}/"):  # The proxy may have cut it off already.
+            path = path.removeprefix(self._prefix)
+        if path in _PAGES:
+            return self._page(path, scope["method"], headers)
+        if path.startswith(_ONE_SERVER):
+            name, slash, rest = path.removeprefix(_ONE_SERVER).partition("/")
+            path = slash + rest
+        if path not in _ENDPOINTS or name == "":
+            return PlainTextResponse("Not Found", 404)
+        tenant = self._tenant(scope, headers, name)
+        handler = _ENDPOINTS[path].get(scope["method"])
+        if handler is None:
+            return Response(status_code=405, headers={"allow": ", ".join(_ENDPOINTS[path])})
+        folder = self._prefix if name is None else f"{self._prefix}{_ONE_SERVER}{name}"
+        settings = self._gateway.config.settings
+        await handler(
+            Visit(scope, receive, send, headers, folder, tenant, self._sessions, settings)
+        )
+        return None
+
+    def _tenant(self, scope: Scope, headers: Headers, server_name: str | None) -> Tenant:
         client = self._clients.authenticate(headers)
-        if inline := self._inline.tenant(client, headers):
+        servers = self._gateway.config.servers
+        inline = self._inline.tenant(client, scope, headers)
+        if inline is not None:
             if server_name is not None:
                 raise Rejected(400, "Name a server in the path or in Mcp-Gateway-Url, not both.")
             return inline
         if server_name is None:
-            if not self.gateway.config.servers:
+            if not servers:
                 raise Rejected(400, "This gateway has no server of its own. Send Mcp-Gateway-Url.")
             return Tenant(client)
-        if (server := self.gateway.config.servers.get(server_name)) is None:
+        if server_name not in servers:
             raise Rejected(404, "There is no server of this name.")
-        return Tenant(client, server)
+        return Tenant(client, servers[server_name])
 
-    async def metrics(self, request: Request) -> Response:
-        try:
-            self._clients.authenticate(request.headers)
-        except Rejected as rejection:
-            return rejection.response
-        return self._metrics.response()
-
-    async def health(self, request: Request) -> Response:
-        if self.sessions.is_draining:
+    def _page(self, path: str, method: str, headers: Headers) -> Response:
+        if method not in ("GET", "HEAD"):
+            return PlainTextResponse("Method Not Allowed", 405, {"allow": "GET, HEAD"})
+        if path == "/metrics":
+            self._clients.authenticate(headers)
+            return self._metrics.response()
+        if self._sessions.is_draining:
             return PlainTextResponse("shutting down\n", 503)
         return PlainTextResponse("ok\n")
 
 
 def build_app(gateway: Gateway, sessions: Sessions, own_names: Iterable[str]) -> ASGIApp:
-    host, settings = _Host(gateway, sessions), gateway.config.settings.serve
-    routes = [
-        Route(f"{folder}/{name}{slash}", _Endpoint(host, handlers))
-        for slash in ("", "/")
-        for folder in ("", "/servers/{server}")
-        for name, handlers in _ENDPOINTS.items()
-        if not slash or name == "mcp"
-    ]
-    routes += (Route("/healthz", host.health), Route("/metrics", host.metrics))
-    app: ASGIApp = Router(routes, redirect_slashes=False)
+    settings = gateway.config.settings.serve
+    site = SiteCheck(settings, own_names)
+    routes: ASGIApp = _Routes(gateway, sessions)
     if settings.allowed_origins:
-        app = CORSMiddleware(
-            app,
+        routes = CORSMiddleware(
+            routes,
             allow_origins=settings.allowed_origins,
             allow_methods=["GET", "POST", "DELETE"],
             allow_headers=["*"],
             expose_headers=[SESSION_ID],
         )
-    checked = SiteCheck(app, settings, own_names)
-    prefix = f"/{settings.path_prefix.strip('/')}".rstrip("/")
 
-    async def under_prefix(scope: Scope, receive: Receive, send: Send) -> None:
-        # Starlette then routes the path whether or not the proxy has cut the prefix off.
-        scope["root_path"] = prefix
-        await checked(scope, receive, send)
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        headers = scope["state"]["headers"] = headers_of(scope)
+        await (site.refusal(headers) or routes)(scope, receive, send)
 
-    return under_prefix
+    return app

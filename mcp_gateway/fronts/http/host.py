@@ -24,6 +24,8 @@ _FLUSH_SECONDS = 3
 
 
 class _Server(uvicorn.Server):
+    """uvicorn, with the signals left to the gateway."""
+
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         yield  # Its own handling stops listening at once, but a running call may need an answer.

@@ -3,13 +3,15 @@
 from dataclasses import replace
 from weakref import WeakValueDictionary
 
-from starlette.datastructures import Headers
+from starlette.types import Scope
 
 from mcp_gateway.config import servers
 from mcp_gateway.config.resolved import Server
-from mcp_gateway.config.schema import ServerSettings, Settings
+from mcp_gateway.config.schema import ServerSettings
+from mcp_gateway.fronts.http.headers import Headers, has_repeats
 from mcp_gateway.fronts.http.sessions import Tenant
 from mcp_gateway.fronts.http.wire import Rejected
+from mcp_gateway.gateway import Gateway
 from mcp_gateway.state.client import Client
 
 _URL = "mcp-gateway-url"
@@ -29,21 +31,21 @@ _Key = tuple[Client, str, tuple[tuple[str, str], ...]]
 class InlineServers:
     """One platform's token serves many people, so each URL and set of headers is a client apart."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, gateway: Gateway) -> None:
+        self._gateway = gateway
         # The sessions hold these, so what is known of a person goes with their last session.
         self._tenants: WeakValueDictionary[_Key, Tenant] = WeakValueDictionary()
 
-    def tenant(self, client: Client, headers: Headers) -> Tenant | None:
+    def tenant(self, client: Client, scope: Scope, headers: Headers) -> Tenant | None:
         """None if the request names no server."""
         given = [
             (name, value) for name, value in headers.items() if name.startswith((_URL, _HEADER))
         ]
         if not given:
             return None
-        if not self._settings.inline.enabled:
+        if not self._gateway.config.settings.inline.enabled:
             raise Rejected(403, "This gateway takes no Mcp-Gateway-* headers (inline.enabled).")
-        if _URL not in headers or len(dict(given)) < len(given):
+        if _URL not in headers or has_repeats(scope, b"mcp-gateway-"):
             raise Rejected(400, "Send Mcp-Gateway-Url, and each Mcp-Gateway-* header only once.")
         if sum(len(name) + len(value) for name, value in given) > _MAX_BYTES:
             raise Rejected(431, f"The Mcp-Gateway-* headers exceed {_MAX_BYTES} bytes.")
@@ -63,6 +65,8 @@ class InlineServers:
         if server.problem:
             raise Rejected(400, server.problem.replace("servers.inline.", "The inline server's "))
         findings = (
-            each for each in server.findings if each.value not in self._settings.redact.not_secrets
+            each
+            for each in server.findings
+            if each.value not in self._gateway.config.settings.redact.not_secrets
         )
         return replace(server, is_inline=True, findings=tuple(findings))

@@ -1,6 +1,7 @@
 """Prometheus metrics. No label is chosen by a peer, so their number is bounded."""
 
 from collections.abc import Sized
+from functools import cache
 
 import prometheus_client as prometheus
 from starlette.responses import Response
@@ -11,6 +12,8 @@ _SECONDS = (0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60, 300)
 
 
 class Metrics:
+    """Counts the calls that the guards record."""
+
     def __init__(self, sessions: Sized) -> None:
         self._registry = registry = prometheus.CollectorRegistry()
         prometheus.ProcessCollector(registry=registry)
@@ -32,10 +35,13 @@ class Metrics:
             "mcp_gateway_sessions", "Open sessions.", registry=registry
         )
         open_sessions.set_function(lambda: len(sessions))
+        # Looking up by labels costs more than counting.
+        self._calls_of = cache(self._calls.labels)
+        self._seconds_of = cache(self._seconds.labels)
 
     def observe(self, call: CallRecord) -> None:
-        self._calls.labels(call.server, call.method, call.outcome).inc()
-        self._seconds.labels(call.server).observe(call.seconds)
+        self._calls_of(call.server, call.method, call.outcome).inc()
+        self._seconds_of(call.server).observe(call.seconds)
         report = call.report
         for action, files in (
             ("renamed", report.files_renamed),

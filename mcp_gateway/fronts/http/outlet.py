@@ -14,12 +14,18 @@ _MAX_HELD_BYTES = 1 << 20
 
 
 class Outlet:
+    """A session's open streams, and the messages that have found none."""
+
     def __init__(self) -> None:
         # The GET stream, and the responses to the POSTs in flight.
         self.standing: Reply | None = None
         self.calls: list[Reply] = []
         self._held: deque[tuple[Json, int]] = deque()
         self._held_bytes = 0
+
+    @property
+    def has_held(self) -> bool:
+        return bool(self._held)
 
     @property
     def has_standing(self) -> bool:

@@ -2,12 +2,11 @@
 
 import secrets
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from time import monotonic
 from typing import Literal
 
 import anyio
+from msgspec import Struct
 
 from mcp_gateway.config.resolved import Server
 from mcp_gateway.core.background import Background, InFlight, open_background
@@ -27,8 +26,7 @@ _TRY_LATER = {"retry-after": "5"}
 _FEWEST_WORTH_COLLECTING = 10
 
 
-@dataclass(frozen=True, eq=False)
-class Tenant:
+class Tenant(Struct, frozen=True, eq=False, weakref=True):
     """Whose request it is and, unless it is for all of them, for which server."""
 
     client: Client
@@ -45,6 +43,7 @@ class Session:
     def __init__(self, tenant: Tenant, kind: Kind) -> None:
         self.id = secrets.token_hex(16)
         self.tenant = tenant
+        self.key = tenant.key
         self.kind = kind
         self.outlet = Outlet()
         self.started = anyio.Event()
@@ -54,11 +53,11 @@ class Session:
         self.ended = anyio.Event()
         self._lifetime = anyio.CancelScope()
         self._users: set[object] = set()
-        self._last_used = anyio.current_time()
+        self._last_used = monotonic()
 
     @property
     def quiet_seconds(self) -> float:
-        return 0 if self._users else anyio.current_time() - self._last_used
+        return 0 if self._users else monotonic() - self._last_used
 
     async def run(self, gateway: Gateway) -> None:
         """Returns once it has been closed or has idled out, and its children are gone."""
@@ -83,20 +82,14 @@ class Session:
         self.is_open = False
         self._lifetime.cancel()
 
-    @contextmanager
-    def in_use(self) -> Iterator[Callable[[], None]]:
-        """Keep it from idling out. Yields a function that lets go early."""
-        self._users.add(user := object())
+    def hold(self, user: object) -> None:
+        """Keep it from idling out, until `user` lets go."""
+        self._users.add(user)
 
-        def release() -> None:
-            if user in self._users:
-                self._users.remove(user)
-                self._last_used = anyio.current_time()
-
-        try:
-            yield release
-        finally:
-            release()
+    def release(self, user: object) -> None:
+        if user in self._users:
+            self._users.remove(user)
+            self._last_used = monotonic()
 
     def _connect(self, gateway: Gateway) -> Dispatcher:
         context = gateway.new_context(self.tenant.client, self.background, self.tenant.server)
@@ -108,6 +101,8 @@ class Session:
 
 
 class Sessions:
+    """Every client's sessions, within serve.max_sessions."""
+
     def __init__(self, gateway: Gateway, background: Background) -> None:
         self._gateway = gateway
         self.background = background
@@ -148,8 +143,7 @@ class Sessions:
             raise Rejected(400, "The request names no session. Send initialize first.")
         session = self._by_id.get(session_id)
         # Another client's session looks like none at all.
-        is_own = session and (session.tenant.key, session.kind) == (tenant.key, kind)
-        if session is None or not is_own or not session.is_open:
+        if not (session and session.is_open and session.kind == kind and session.key == tenant.key):
             raise Rejected(404, "There is no such session. Start a new one.")
         return session
 
@@ -180,8 +174,8 @@ class Sessions:
         finally:
             del self._by_id[session.id]
             log.debug("a session ended; %d remain", len(self._by_id))
-            if self._shared.get(session.tenant.key) is session:
-                del self._shared[session.tenant.key]
+            if self._shared.get(session.key) is session:
+                del self._shared[session.key]
             self._collect_now_and_then()
 
     def _collect_now_and_then(self) -> None:

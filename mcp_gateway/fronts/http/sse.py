@@ -10,10 +10,7 @@ from mcp_gateway.fronts.http.visit import Visit
 async def stream(visit: Visit) -> None:
     session, reply = await visit.sessions.open(visit.tenant, "sse"), visit.reply()
     # A relative URL is right under any prefix, but not every client resolves one.
-    folder = ""
-    if prefix := visit.scope.get("root_path"):
-        server = visit.scope["path_params"].get("server")
-        folder = f"{prefix}/servers/{server}/" if server else f"{prefix}/"
+    folder = f"{visit.folder}/" if visit.settings.serve.path_prefix.strip("/") else ""
     endpoint = f"event: endpoint\ndata: {folder}messages?session_id={session.id}\n\n"
     session.outlet.standing = reply
     try:

@@ -6,12 +6,14 @@ import anyio
 from mcp.shared import inbound
 
 from mcp_gateway.core import messages
+from mcp_gateway.core.eras import PROBE
 from mcp_gateway.core.errors import TimedOut, Unavailable
 from mcp_gateway.core.framing import Frame, Unreadable
 from mcp_gateway.core.headers import PARAM_PREFIX
 from mcp_gateway.core.messages import Json, as_id, request_meta
 from mcp_gateway.fronts.dispatcher import refusal_of
-from mcp_gateway.fronts.http.visit import Visit
+from mcp_gateway.fronts.http.headers import has_repeats
+from mcp_gateway.fronts.http.visit import Occupation, Visit
 from mcp_gateway.fronts.http.wire import Kind, Rejected, status_of_unreadable
 
 _STATUS: dict[object, int] = {
@@ -37,18 +39,16 @@ async def post(visit: Visit, frame: Frame) -> None:
     is_listen, meta = request["method"] == messages.LISTEN, request_meta(request)
     streams = is_listen or "progressToken" in meta or messages.LOG_LEVEL in meta
     idle_kind: Kind = "events" if streams else "json"
+    connected = anyio.CancelScope()
     with (
-        session.in_use(),
         nullcontext() if is_listen else visit.sessions.calls,
-        anyio.CancelScope() as connected,
+        connected,
+        Occupation(visit, session, reply, lambda: idle_kind, connected.cancel),
     ):
-        interval = visit.settings.serve.keep_alive_seconds
-        with reply.watched(interval, lambda: idle_kind, connected.cancel):
-            call = session.dispatcher.new_call(request, reply.event, headers=params)
-            response = await session.dispatcher.answer(request, call)
-            statuses = _PROBE_STATUS if request["method"] == "server/discover" else _STATUS
-            code = messages.error_code(response)
-            await reply.finish(response, statuses.get(as_id(code), 200))
+        call = session.dispatcher.new_call(request, reply.event, headers=params)
+        response = await session.dispatcher.answer(request, call)
+        statuses = _PROBE_STATUS if request["method"] == PROBE else _STATUS
+        await reply.finish(response, statuses.get(as_id(messages.error_code(response)), 200))
 
 
 def _message(frame: Frame) -> Json:
@@ -64,8 +64,7 @@ def _message(frame: Frame) -> Json:
 
 
 def _check(visit: Visit, request: Json) -> None:
-    names = [name for name, _ in visit.headers.raw if name.startswith(b"mcp-")]
-    if len(set(names)) < len(names):  # Two readers could each take a different copy.
+    if has_repeats(visit.scope, b"mcp-"):
         repeated = "An Mcp-* header is repeated."
         raise Rejected(400, repeated, code=messages.HEADER_MISMATCH, request_id=request["id"])
     verdict = inbound.classify_inbound_request(request, headers=visit.headers)

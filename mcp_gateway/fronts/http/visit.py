@@ -1,23 +1,27 @@
-"""What an endpoint is given: a request whose client and server are known."""
+"""What an endpoint is given."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
 
-from starlette.datastructures import Headers
+from msgspec import Struct
 from starlette.types import Receive, Scope, Send
 
 from mcp_gateway.config.schema import Settings
 from mcp_gateway.core.framing import Frame
 from mcp_gateway.core.headers import EVENT_STREAM
 from mcp_gateway.fronts.http import wire
-from mcp_gateway.fronts.http.sessions import Sessions, Tenant
+from mcp_gateway.fronts.http.headers import Headers
+from mcp_gateway.fronts.http.sessions import Session, Sessions, Tenant
 
 
-@dataclass(frozen=True, slots=True)
-class Visit:
+class Visit(Struct, frozen=True):
+    """A request whose client and server are known."""
+
     scope: Scope
     receive: Receive
     send: Send
     headers: Headers
+    # The path under which its endpoint stands, with serve.path_prefix.
+    folder: str
     tenant: Tenant
     sessions: Sessions
     settings: Settings
@@ -29,3 +33,28 @@ class Visit:
         accept = self.headers.get("accept", "*/*")
         can_stream = self.scope["method"] == "GET" or EVENT_STREAM in accept or "*/*" in accept
         return wire.Reply(self.receive, self.send, self.sessions.background, can_stream=can_stream)
+
+
+class Occupation:
+    """While a reply is open: its session cannot idle out, and its connection is watched."""
+
+    def __init__(
+        self,
+        visit: Visit,
+        session: Session,
+        reply: wire.Reply,
+        idle_kind: Callable[[], wire.Kind],
+        on_gone: Callable[[], object],
+    ) -> None:
+        """`idle_kind` says what the reply becomes if it has to be kept alive."""
+        self._session = session
+        self._reply = reply
+        session.hold(reply)
+        reply.watch(visit.settings.serve.keep_alive_seconds, idle_kind, on_gone)
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *_: object) -> None:
+        self._reply.unwatch()
+        self._session.release(self._reply)

@@ -1,12 +1,10 @@
 """One HTTP request and its response."""
 
 import asyncio
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from typing import Literal
 
 import anyio
-from starlette.datastructures import Headers
 from starlette.responses import Response
 from starlette.types import Receive, Send
 
@@ -16,11 +14,13 @@ from mcp_gateway.core.codec import encode
 from mcp_gateway.core.events import KEEP_ALIVE, encode_event
 from mcp_gateway.core.framing import Bounds, Frame, FrameBuffer, Unreadable
 from mcp_gateway.core.headers import EVENT_STREAM, JSON
+from mcp_gateway.fronts.http.headers import Headers
 
 Kind = Literal["events", "json"]
 
 # nginx holds a response back until it ends, unless told not to.
-_STREAMING = {"cache-control": "no-store, no-transform", "x-accel-buffering": "no"}
+_STREAMING = [(b"cache-control", b"no-store, no-transform"), (b"x-accel-buffering", b"no")]
+_MEDIA_TYPES = {"events": EVENT_STREAM.encode(), "json": JSON.encode()}
 # Most calls are over by then, and are spared the cost of a task that watches their connection.
 _UNWATCHED_SECONDS = 0.02
 
@@ -77,8 +77,9 @@ class Reply:
         self._background = background
         self._can_stream = can_stream
         self._kind: Kind | None = None
-        self._turn = anyio.Lock(fast_acquire=True)
+        self._turn = asyncio.Lock()  # anyio's takes several times as long to make and to take.
         self._is_over = False
+        self._watching: asyncio.TimerHandle | anyio.CancelScope | None = None
         self.headers: dict[str, str] = {}
 
     @property
@@ -112,27 +113,24 @@ class Reply:
             if response is not None:
                 body = encode_event(response) if self._kind == "events" else encode(response)
             if self._kind is None:
-                await self._start("json", status, {"content-length": str(len(body))})
+                await self._start("json", status, [(b"content-length", b"%d" % len(body))])
             await self._send({"type": "http.response.body", "body": body})
 
-    @contextmanager
-    def watched(
+    def watch(
         self, interval: float, idle_kind: Callable[[], Kind], on_gone: Callable[[], object]
-    ) -> Iterator[None]:
-        """Meanwhile, keep the connection alive and call `on_gone` if the client closes it."""
-        scopes: list[anyio.CancelScope] = []
+    ) -> None:
+        """Until `unwatch`, keep the connection alive and call `on_gone` if the client closes it."""
 
         def begin() -> None:
-            scopes.append(anyio.CancelScope())
-            self._background.spawn(self._watch, scopes[0], interval, idle_kind, on_gone)
+            self._watching = anyio.CancelScope()
+            self._background.spawn(self._watch, self._watching, interval, idle_kind, on_gone)
 
-        timer = asyncio.get_running_loop().call_later(_UNWATCHED_SECONDS, begin)
-        try:
-            yield
-        finally:
-            timer.cancel()
-            for scope in scopes:
-                scope.cancel()
+        self._watching = asyncio.get_running_loop().call_later(_UNWATCHED_SECONDS, begin)
+
+    def unwatch(self) -> None:
+        if self._watching is not None:
+            self._watching.cancel()
+            self._watching = None
 
     async def _watch(
         self,
@@ -153,8 +151,9 @@ class Reply:
                 self._is_over = True
                 on_gone()
 
-    async def _start(self, kind: Kind, status: int, extra: Mapping[str, str]) -> None:
-        headers = {"content-type": EVENT_STREAM if kind == "events" else JSON, **extra}
-        raw = [(name.encode(), value.encode()) for name, value in (headers | self.headers).items()]
+    async def _start(self, kind: Kind, status: int, extra: list[tuple[bytes, bytes]]) -> None:
+        raw = [(b"content-type", _MEDIA_TYPES[kind]), *extra]
+        for name, value in self.headers.items():
+            raw.append((name.encode(), value.encode()))
         await self._send({"type": "http.response.start", "status": status, "headers": raw})
         self._kind = kind
