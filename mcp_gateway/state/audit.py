@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -23,6 +24,8 @@ class CallRecord:
     seconds: float
     outcome: str
     report: Report
+    # Of an inline server, whose name says nothing. The rest of its URL may hold a token.
+    host: str | None = None
 
 
 Observer = Callable[[CallRecord], None]
@@ -45,6 +48,7 @@ class AuditLog:
             "time": datetime.now(UTC).isoformat(timespec="milliseconds"),
             "client": call.client,
             "server": call.server,
+            "host": call.host,
             "method": call.method,
             "tool": call.tool,
             "duration_ms": round(call.seconds * 1000, 2),
@@ -65,6 +69,18 @@ class AuditLog:
         # One write in append mode, so that several gateways can share the file.
         descriptor = os.open(self._path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
         try:
+            if data and self._is_torn(os.fstat(descriptor).st_size):
+                data = b"\n" + data
             os.write(descriptor, data)
         finally:
             os.close(descriptor)
+
+    def _is_torn(self, size: int) -> bool:
+        """Whether a crash or a full disk left the last line unfinished."""
+        if size == 0:  # As for a pipe or a terminal, which must not be read.
+            return False
+        # A log may be one that the gateway can append to but not read.
+        with suppress(OSError), self._path.open("rb", buffering=0) as file:
+            file.seek(size - 1)
+            return file.read(1) not in (b"\n", b"")
+        return False

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.agents import PATIENCE, StdioAgent
 from tests.support.documents import NAMESPACES, pdf, picture, repacked, run, word
-from tests.support.reading import body, deliver, file, saved_path, texts, words
+from tests.support.reading import body, deliver, file, texts, words
 from tests.support.setups import SECRET, b64, still_running, text
 
 OLE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
@@ -49,7 +49,6 @@ def test_a_file_that_cannot_be_shown_costs_only_its_own_block(agent, name):
     assert (before, good, len(result["content"])) == ("before", "fine", 4)
     assert note.startswith(f"{name} (") and f"{len(data):,} bytes) cannot be shown" in note
     assert reason in note and len(note) < 600
-    assert saved_path(result).read_bytes() == data
 
 
 def test_an_entity_cannot_read_a_file(agent, tmp_path):

@@ -73,8 +73,9 @@ def check_pixels(size: tuple[int, int], limits: ConversionLimits) -> None:
 
 
 def _open(data: bytes, limits: ConversionLimits) -> PIL.Image.Image:
+    formats = [*_FORMATS, *PIL.Image.OPEN.keys() & {"HEIF"}]  # Its reader registers that one.
     try:
-        image = PIL.Image.open(io.BytesIO(data), formats=_FORMATS)
+        image = PIL.Image.open(io.BytesIO(data), formats=formats)
     except PIL.UnidentifiedImageError:
         raise Unreadable("it is damaged, or in an image format that is not supported") from None
     check_pixels(image.size, limits)

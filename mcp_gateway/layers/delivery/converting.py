@@ -54,8 +54,8 @@ class Converting:
 
     async def original(self, request: Json, uri: str) -> Json:
         document = self._context.client.files.at(uri).document
-        if document.holds_secret:
-            raise InvalidParams("The original is withheld: it holds one of the user's credentials.")
+        if document.withheld:
+            raise InvalidParams(document.withheld)
         file = document.file
         blob = await anyio.to_thread.run_sync(blobs.encode, file.data)
         named = {"mimeType": file.media_type, "blob": blob, "_meta": {"filename": file.name}}

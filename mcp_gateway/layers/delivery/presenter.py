@@ -91,8 +91,16 @@ class Presenter:
 
     async def more(self, file_id: str, choice: str, number: int) -> list[Json]:
         """The added tool's answer. Raises InvalidParams."""
-        stored = self._context.client.files.get(file_id)
+        stored = await self._find(file_id)
         document = stored.document
+        if (choice, number) == ("part", 1) and not document.parts:
+            if document.is_fit:
+                encoded = blobs.encode(document.file.data)
+                return [
+                    text_block(document.heading),
+                    image_block(document.file.media_type, encoded),
+                ]
+            return [text_block(f"{document.heading}\n{document.withheld or ''}".strip())]
         counts = {"part": len(document.parts), "page": document.pages}
         total = counts.get(choice, len(document.pictures))
         if not 1 <= number <= total:
@@ -105,19 +113,36 @@ class Presenter:
         images = await self._work(lambda: list(self._conversion.draw(document, [view])))
         return [text_block(f"{document.file.name}, {choice} {number} of {total}:"), *images]
 
+    async def _find(self, file_id: str) -> Stored:
+        store = self._context.client.files
+        try:
+            return store.get(file_id)
+        except InvalidParams:
+            parent_id, _, key = file_id.rpartition(".")
+            if not parent_id or len(file_id) > 100:
+                raise
+        parent = (await self._find(parent_id)).document
+        room = self._part_room
+        member = await self._work(lambda: self._conversion.member(parent, key, room, file_id))
+        store.put(stored := Stored(file_id, member), self._files.store_bytes)
+        return stored
+
     async def _convert(self, block: Json, agent: Agent, with_images: bool) -> _Converted | None:
         def read() -> tuple[Stored, str | None] | None:
             file = file_in(block, self._context.redactor)
             if file is None or (file.essence in agent.native and file.may_go_natively):
                 return None
-            document = self._conversion.read(replace(file, source=""), self._part_room)
+            file_id = self._context.client.files.id_of(file)
+            as_text = "blob" not in field(block, "resource") and block["type"] == "resource"
+            file = replace(file, source="")
+            document = self._conversion.read(file, self._part_room, file_id, as_text=as_text)
             if document.is_fit and not with_images:
                 drawn = Part([1], size=Size(images=1))
                 document = Document(document.file, [drawn], pages=1)
             is_saved = self._context.client.caller.is_local and not (
-                document.is_fit or document.holds_secret
+                document.is_fit or document.withheld
             )
-            stored = Stored(self._context.client.files.id_of(file), document)
+            stored = Stored(file_id, document)
             return stored, self._save(file) if is_saved else None
 
         if (outcome := await self._work(read)) is None:
@@ -125,8 +150,8 @@ class Presenter:
         stored, path = outcome
         store, capacity = self._context.client.files, self._files.store_bytes
         is_kept = not stored.document.is_fit and store.put(stored, capacity)
-        if stored.document.holds_secret:
-            original = "The original is withheld: it holds one of the user's credentials."
+        if stored.document.withheld:
+            original = stored.document.withheld
         elif path:
             original = f"The original is saved at: {path}"
         else:
