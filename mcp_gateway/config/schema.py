@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from mcp_gateway.config.files import FileSettings
+from mcp_gateway.config.serve import ClientSettings, InlineSettings, ServeSettings
 from mcp_gateway.config.table import Table
 from mcp_gateway.core.limits import Limits
 
@@ -54,36 +55,6 @@ class HubSettings(Table):
     name_length: int = 48
     wait_seconds: float | None = None
     bridge: Literal["auto", "always"] = "auto"
-
-
-@dataclass(frozen=True, kw_only=True, repr=False)
-class ClientSettings(Table):
-    """[clients.NAME]"""
-
-    token: str
-
-
-@dataclass(frozen=True, kw_only=True)
-class ServeSettings(Table):
-    """[serve]"""
-
-    allowed_hosts: tuple[str, ...] = ()
-    allowed_origins: tuple[str, ...] = ()
-    path_prefix: str = ""
-    max_sessions: int = 1000
-    idle_seconds: float = 1800
-    # Under the 60 s after which nginx and most load balancers drop a quiet connection.
-    keep_alive_seconds: float = 15
-    # Under the 30 s that Kubernetes allows.
-    shutdown_seconds: float = 25
-
-
-@dataclass(frozen=True, kw_only=True)
-class InlineSettings(Table):
-    """[inline]"""
-
-    enabled: bool = False
-    allow_networks: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

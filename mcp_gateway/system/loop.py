@@ -20,15 +20,20 @@ def run(main: Callable[[], Awaitable[T]]) -> T:
     return anyio.run(main, backend_options={"use_uvloop": sys.platform != "win32"})
 
 
-async def on_stop_signal(stop: Callable[[], object]) -> None:
-    """Call `stop` at each request to end the process, until cancelled."""
+async def on_stop_signal(
+    stop: Callable[[], object], hang_up: Callable[[], object] | None = None
+) -> None:
+    """Call `stop` at each request to end the process, until cancelled. SIGHUP is one by default."""
     if sys.platform == "win32":
         # Ctrl-C cancels the main task by itself, and a job object ends the children with us.
         await anyio.sleep_forever()
     else:
         with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals:
-            async for _ in signals:
-                stop()
+            async for number in signals:
+                if number == signal.SIGHUP and hang_up is not None:
+                    hang_up()
+                else:
+                    stop()
 
 
 def allow_many_connections() -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 
 from starlette.responses import Response
 
-from mcp_gateway.config.schema import ClientSettings, ServeSettings
+from mcp_gateway.config.serve import ClientSettings, ServeSettings
 from mcp_gateway.core.call import Caller
 from mcp_gateway.fronts.http.headers import Headers
 from mcp_gateway.fronts.http.wire import Rejected

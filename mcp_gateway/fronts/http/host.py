@@ -1,9 +1,12 @@
 """Listening, and stopping without cutting a call short."""
 
+import asyncio
 import ipaddress
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
+from typing import cast
 
 import anyio
 import uvicorn
@@ -12,6 +15,7 @@ from mcp_gateway.core.background import open_background
 from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.core.logs import log
 from mcp_gateway.fronts.http.app import build_app
+from mcp_gateway.fronts.http.connections import BoundedConnection
 from mcp_gateway.fronts.http.sessions import Sessions
 from mcp_gateway.gateway import Gateway
 from mcp_gateway.system.loop import on_stop_signal
@@ -52,11 +56,12 @@ async def serve_http(gateway: Gateway, listener: socket.socket, host: str) -> No
         (hurry.cancel if stopping.is_set() else stopping.set)()
 
     async with open_background() as signals, open_background() as background:
-        signals.spawn(on_stop_signal, stop)
+        signals.spawn(on_stop_signal, stop, partial(log.info, "SIGHUP is ignored"))
         sessions = Sessions(gateway, background)
         server = _Server(
             uvicorn.Config(
                 build_app(gateway, sessions, [host]),
+                http=cast(type[asyncio.Protocol], partial(BoundedConnection, gateway)),
                 lifespan="off",
                 ws="none",
                 log_config=None,

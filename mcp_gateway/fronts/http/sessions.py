@@ -2,6 +2,7 @@
 
 import secrets
 from collections import Counter
+from functools import partial
 from time import monotonic
 from typing import Literal
 
@@ -15,6 +16,7 @@ from mcp_gateway.core.logs import log
 from mcp_gateway.core.param_headers import CheckParams
 from mcp_gateway.fronts.dispatcher import LAST_ERRORS_SECONDS, Dispatcher
 from mcp_gateway.fronts.http.outlet import Outlet
+from mcp_gateway.fronts.http.quota import Quota
 from mcp_gateway.fronts.http.wire import Rejected
 from mcp_gateway.gateway import Gateway
 from mcp_gateway.state.client import Client
@@ -59,16 +61,16 @@ class Session:
     def quiet_seconds(self) -> float:
         return 0 if self._users else monotonic() - self._last_used
 
-    async def run(self, gateway: Gateway) -> None:
+    async def run(self, gateway: Gateway, quota: Quota) -> None:
         """Returns once it has been closed or has idled out, and its children are gone."""
         settings = gateway.config.settings
         async with open_background() as self.background:
             try:
                 self.dispatcher = self._connect(gateway)
+                self.dispatcher.exchange = partial(quota.exchange, self.dispatcher.exchange)
                 self.started.set()
                 with self._lifetime:
-                    while self.quiet_seconds < settings.serve.idle_seconds:
-                        await anyio.sleep(settings.serve.idle_seconds - self.quiet_seconds)
+                    await self._wait_until_idle(settings.serve.idle_seconds)
                 self.is_open = False
                 self.dispatcher.close()
                 with anyio.move_on_after(LAST_ERRORS_SECONDS):
@@ -91,6 +93,12 @@ class Session:
             self._users.remove(user)
             self._last_used = monotonic()
 
+    async def _wait_until_idle(self, seconds: float) -> None:
+        left = seconds
+        while left > 0:
+            await anyio.sleep(left)
+            left = seconds - self.quiet_seconds
+
     def _connect(self, gateway: Gateway) -> Dispatcher:
         context = gateway.new_context(self.tenant.client, self.background, self.tenant.server)
         if self.kind != "stateless":
@@ -108,6 +116,7 @@ class Sessions:
         self.background = background
         self._by_id: dict[str, Session] = {}
         self._shared: dict[object, Session] = {}
+        self._quota = Quota(gateway)
         self.calls = InFlight()
         self.is_draining = False
         self._uncollected = 0
@@ -170,7 +179,7 @@ class Sessions:
 
     async def _run(self, session: Session) -> None:
         try:
-            await session.run(self._gateway)
+            await session.run(self._gateway, self._quota)
         finally:
             del self._by_id[session.id]
             log.debug("a session ended; %d remain", len(self._by_id))
