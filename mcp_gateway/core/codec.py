@@ -1,5 +1,6 @@
 """JSON to and from bytes, with every number kept exactly."""
 
+import codecs
 import re
 from typing import Any
 
@@ -38,13 +39,18 @@ def encode_framed(value: object, before: bytes = b"", after: bytes = b"\n") -> b
 
 def decode(data: bytes | bytearray) -> Any:
     """Parse JSON. Raises ValueError, with no part of the input in its text."""
+    return decode_or_mend(data)[0]
+
+
+def decode_or_mend(data: bytes | bytearray) -> tuple[Any, bool]:
+    """Also whether what is not Unicode had to be replaced."""
     try:
         try:
-            return _decoder.decode(data)
+            return _decoder.decode(data), False
         except ValueError:
-            # JavaScript servers emit half a surrogate pair when they cut a string.
-            text = data.decode("utf-8-sig", "replace")
-            return _decoder.decode(_SURROGATE_ESCAPES.sub(_mend_surrogate, text))
+            # JavaScript emits half a surrogate pair when it cuts a string.
+            text = _SURROGATE_ESCAPES.sub(_mend_surrogate, data.decode("utf-8-sig", "replace"))
+            return _decoder.decode(text), text.encode() != data.removeprefix(codecs.BOM_UTF8)
     except RecursionError:
         raise ValueError("JSON is nested far deeper than limits.depth") from None
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from mcp_gateway.core.codec import decode
+from mcp_gateway.core.codec import decode, decode_or_mend
 from mcp_gateway.core.errors import GatewayError, LimitExceeded
 from mcp_gateway.core.messages import Json, RequestId, as_id
 
@@ -35,6 +35,8 @@ class Bounds(NamedTuple):
     message_bytes: int
     # Parsed, a value takes a hundred times the bytes that it can be written in.
     values: int = 1_000_000
+    # A server's broken text is still worth reading. An agent's may be about to be written down.
+    mends_text: bool = True
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,7 +92,7 @@ class FrameBuffer:
 
 def _frame(data: bytes | bytearray, size: int, bounds: Bounds) -> Frame | None:
     """`size` is what was sent, of which `data` is only the ends if that was too much."""
-    max_bytes, max_values = bounds
+    max_bytes, max_values, _ = bounds
     if size > max_bytes:
         too_large = "a message is too large"
         return _salvage(data, LimitExceeded.of("message_bytes", max_bytes, too_large))
@@ -101,12 +103,16 @@ def _frame(data: bytes | bytearray, size: int, bounds: Bounds) -> Frame | None:
         too_many = "a message holds too many values"
         return _salvage(data, LimitExceeded.of("values", max_values, too_many))
     try:
-        value = decode(data)
+        value, is_mended = decode_or_mend(data)
     except ValueError as error:
         cause = GatewayError(f"a message is not valid JSON: {error}")
         return _salvage(data, cause, data.decode(errors="replace"))
     if isinstance(value, list) and len(value) > _MAX_BATCH:
         return Unreadable(LimitExceeded(f"a batch has over {_MAX_BATCH} messages"), None, False)
+    if is_mended and not bounds.mends_text:
+        message = value if isinstance(value, dict) else {}
+        cause = GatewayError("a message holds bytes that are not UTF-8, or half a surrogate pair")
+        return Unreadable(cause, as_id(message.get("id")), "method" in message)
     return Parsed(value, size)
 
 

@@ -27,3 +27,7 @@ class Limits:
     @cached_property
     def bounds(self) -> Bounds:
         return Bounds(self.message_bytes, self.values)
+
+    @cached_property
+    def agents_bounds(self) -> Bounds:
+        return Bounds(self.message_bytes, self.values, mends_text=False)

@@ -32,7 +32,7 @@ async def serve_stdio(gateway: Gateway) -> None:
 
             calls, tasks = InFlight(), Reused(background)
             dispatcher = Dispatcher(gateway.new_context(Client(), background), send)
-            framer = LineFramer(gateway.config.settings.limits.bounds)
+            framer = LineFramer(gateway.config.settings.limits.agents_bounds)
 
             def take(chunk: bytes) -> None:
                 for frame in framer.feed(chunk):

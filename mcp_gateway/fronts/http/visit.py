@@ -27,7 +27,7 @@ class Visit(Struct, frozen=True):
     settings: Settings
 
     async def read(self) -> Frame:
-        return await wire.read_frame(self.headers, self.receive, self.settings.limits.bounds)
+        return await wire.read_frame(self.headers, self.receive, self.settings.limits.agents_bounds)
 
     def reply(self) -> wire.Reply:
         accept = self.headers.get("accept", "*/*")
