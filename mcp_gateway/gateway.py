@@ -13,6 +13,7 @@ caller. A connection is one session, or one client's stateless requests: it has 
 and owns its links, their children, and the secrets learned from them.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 
@@ -31,6 +32,7 @@ from mcp_gateway.layers.guard import Guard
 from mcp_gateway.layers.hub import hub_if_many
 from mcp_gateway.layers.outbound import OutboundCheck
 from mcp_gateway.layers.policy import Policy
+from mcp_gateway.layers.starts import FailedStarts
 from mcp_gateway.layers.supervisor import Supervisor
 from mcp_gateway.links.opening import open_link
 from mcp_gateway.state.audit import AuditLog, Observer
@@ -68,6 +70,7 @@ class Gateway:
         self.redactor = config.new_redactor()
         self.workers = anyio.CapacityLimiter(config.settings.files.workers)
         self.observers: list[Observer] = []
+        self.failed_starts: defaultdict[str, FailedStarts] = defaultdict(FailedStarts)
         self.lock: LockFile | None = None
         if config.path is not None:
             self.lock = LockFile(lock_path(config.path))

@@ -42,5 +42,17 @@ class Config:
             return name
         return public_name(server.tool_prefix, name, self.settings.hub.name_length)
 
+    def bound_by(self, server: Server) -> list[Server]:
+        """The servers whose rules hold for this one: a client cannot shed them by naming a URL.
+
+        One server answers at many paths, so every configured server at the same host counts.
+        """
+        if not server.is_inline:
+            return [server]
+        from mcp_gateway.config.hosts import host_of
+
+        host = host_of(server.url or "")
+        return [each for each in self.servers.values() if each.url and host_of(each.url) == host]
+
     def new_redactor(self) -> Redactor:
         return Redactor(self.secrets, patterns=self.settings.redact.patterns)

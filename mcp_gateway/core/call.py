@@ -49,6 +49,22 @@ class Report(Struct):
     redactions: Counter[str] = field(default_factory=Counter)
 
 
+class SameLink:
+    """Keeps the calls that share it on one link: the one that the first of them goes to."""
+
+    def __init__(self) -> None:
+        self._number: int | None = None
+
+    @property
+    def is_free(self) -> bool:
+        return self._number is None
+
+    def admits(self, link_number: int) -> bool:
+        if self._number is None:
+            self._number = link_number
+        return self._number == link_number
+
+
 class Call(Struct):
     """One request's circumstances. A layer that changes them passes a copy down."""
 
@@ -68,6 +84,8 @@ class Call(Struct):
     report: Report = field(default_factory=Report)
     # How long the server may stay silent. The supervisor sets it, and the link enforces it.
     timeout_seconds: float = inf
+    # If the link has been replaced, the supervisor raises LinkReplaced and sends nothing.
+    same_link: SameLink | None = None
 
     def through(self, notify: Notify | None = None, ask: Ask | None = None) -> "Call":
         """The same call, with a layer standing in its way back."""

@@ -27,16 +27,32 @@ class Unavailable(GatewayError):
     outcome = "unavailable"
 
 
-class NotDelivered(Unavailable):
+class Interrupted(Unavailable):
+    """The answer broke off. The request may have run, so only a harmless one is sent again."""
+
+
+class Lost(Interrupted):
+    """The connection is gone, and has to be opened anew."""
+
+
+class NotDelivered(Lost):
     """The connection is gone and the server did not run the request, so it may be sent again."""
 
 
+class LinkReplaced(Unavailable):
+    """The request was not sent, since the link on which it was checked has been replaced."""
+
+
 class TimedOut(Unavailable):
+    """The server stayed silent for too long, and was told to cancel."""
+
     code = -31002
     outcome = "timed_out"
 
 
 class LimitExceeded(GatewayError):
+    """The text names the setting, if there is one."""
+
     code = -31003
     outcome = "over_limit"
 
@@ -53,6 +69,8 @@ class Refused(GatewayError):
 
 
 class InvalidParams(GatewayError):
+    """JSON-RPC's error of that name."""
+
     code = -32602
 
 
@@ -63,10 +81,14 @@ class Withheld(InvalidParams):
 
 
 class MethodNotFound(GatewayError):
+    """JSON-RPC's error of that name."""
+
     code = -32601
 
 
 class ResourceNotFound(GatewayError):
+    """The handshake era's code. The stateless one has none of its own."""
+
     code = -32002
 
     @classmethod

@@ -4,6 +4,7 @@ Settings are one immutable value, which the gateway may replace. So a layer keep
 reads what it needs from there for each call.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
@@ -16,6 +17,7 @@ from mcp_gateway.core.background import Background
 from mcp_gateway.core.call import Channel
 from mcp_gateway.core.exchange import Upstream
 from mcp_gateway.layers.outbound import OutboundCheck
+from mcp_gateway.layers.starts import FailedStarts
 from mcp_gateway.rules.cleaning.rules import Rules
 from mcp_gateway.rules.secrets.redactor import Redactor
 from mcp_gateway.state.audit import Observer
@@ -31,6 +33,7 @@ class Shared(Protocol):
     workers: anyio.CapacityLimiter
     observers: list[Observer]
     lock: LockFile | None
+    failed_starts: defaultdict[str, FailedStarts]
 
 
 @dataclass(eq=False)

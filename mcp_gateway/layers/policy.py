@@ -1,14 +1,17 @@
 """Which of one server's tools an agent may see and call, and how long its lists may be."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import partial
+
+from msgspec.structs import replace
 
 from mcp_gateway.config.resolved import Server
 from mcp_gateway.core import messages
 from mcp_gateway.core.bounded import BoundedTable
-from mcp_gateway.core.call import Call, Channel, Notify
-from mcp_gateway.core.errors import ConfigError, GatewayError, Withheld
+from mcp_gateway.core.call import Call, Channel, Notify, SameLink
+from mcp_gateway.core.errors import ConfigError, GatewayError, LinkReplaced, Withheld
 from mcp_gateway.core.logs import log
 from mcp_gateway.core.messages import LISTS, Json, field, objects, replaced
 from mcp_gateway.core.pages import ReadSoFar, list_all, next_cursor
@@ -17,6 +20,8 @@ from mcp_gateway.rules.cleaning.cleaner import Cleaner
 from mcp_gateway.state.pins import Pins, definition
 
 _MAX_OPEN_LISTS = 64
+# During one call. Each costs a new list.
+_MAX_RESTARTS = 2
 
 
 def is_allowed(server: Server, tool: str) -> bool:
@@ -36,6 +41,8 @@ class Policy:
         self._context = context
         # The definitions that the server has shown since it last said that they had changed.
         self._shown: BoundedTable[str, Json] = BoundedTable(context.settings.limits.list_items)
+        # A restarted server may have other definitions, and says nothing of it.
+        self._shown_on = SameLink()
         # What came before each cursor.
         self._read_so_far: BoundedTable[int, ReadSoFar] = BoundedTable(_MAX_OPEN_LISTS)
         watched = Channel(partial(self._on_notification, side.notify), side.ask)
@@ -44,8 +51,7 @@ class Policy:
     async def exchange(self, request: Json, call: Call) -> Json:
         method = request["method"]
         if method == "tools/call":
-            await self._check_call(request, call)
-            return await self._upstream.exchange(request, call)
+            return await self._call_tool(request, call)
         if method == messages.LISTEN:
             call = call.through(partial(self._on_notification, call.notify))
         response = await self._upstream.exchange(request, call)
@@ -73,35 +79,59 @@ class Policy:
             raise GatewayError(str(error)) from None
         return None if servers is None else servers.get(server.name, Pins())
 
-    async def _check_call(self, request: Json, call: Call) -> None:
+    async def _call_tool(self, request: Json, call: Call) -> Json:
         name, server = field(request, "params").get("name"), self._context.server
-        has_policy = server.allow is not None or server.deny
-        if has_policy and not (isinstance(name, str) and is_allowed(server, name)):
-            raise Withheld(f"The tool {name} is not allowed (servers.{server.name}.allow or deny).")
+        denier = self._denier(server, name)
+        if denier is not None:
+            raise Withheld(f"The tool {name} is not allowed (servers.{denier.name}.allow or deny).")
         pins = self._pins(server)
         if pins is None:
-            return
-        name = str(name)
-        pinned = pins.tools.get(name)
+            return await self._upstream.exchange(request, call)
+        for _ in range(_MAX_RESTARTS):
+            with suppress(LinkReplaced):
+                return await self._call_pinned(str(name), pins, request, call)
+        return await self._call_pinned(str(name), pins, request, call)
+
+    async def _call_pinned(self, name: str, pins: Pins, request: Json, call: Call) -> Json:
+        pinned, checked_on = pins.tools.get(name), self._shown_on
+        send = partial(self._send_on, checked_on)
+        if checked_on.is_free:
+            self._forget_definitions()
         if pinned is not None and self._shown.get(name) != pinned:
-            limits = self._context.settings.limits
-            listing = await list_all(self._upstream.exchange, "tools/list", call, limits)
+            listing = await list_all(send, "tools/list", call, self._context.settings.limits)
             self._offered({"result": listing})
         if pinned is None or self._shown.get(name) != pinned:
             raise Withheld(
                 f"The tool {name} is new or has changed since it was pinned. "
                 "The user can review and accept it with `mcp-gateway pin`."
             )
+        return await send(request, call)
+
+    async def _send_on(self, link: SameLink, request: Json, call: Call) -> Json:
+        try:
+            return await self._upstream.exchange(request, replace(call, same_link=link))
+        except LinkReplaced:
+            if link is self._shown_on:
+                self._shown_on = SameLink()
+            raise
+
+    def _denier(self, server: Server, tool: object) -> Server | None:
+        """The server whose `allow` or `deny` keeps the tool from the agent."""
+        for each in self._context.gateway.config.bound_by(server):
+            has_policy = each.allow is not None or each.deny
+            if has_policy and not (isinstance(tool, str) and is_allowed(each, tool)):
+                return each
+        return None
 
     def _offered(self, response: Json) -> Json:
         server = self._context.server
         pins = self._pins(server)
-        if pins is None and server.allow is None and not server.deny:
-            return response
-        tools = objects(response["result"].get("tools"))
-        tools = [tool for tool in tools if is_allowed(server, str(tool.get("name")))]
+        listed = objects(response["result"].get("tools"))
+        tools = [tool for tool in listed if self._denier(server, tool.get("name")) is None]
         if pins is not None:
             tools = [tool for tool in tools if self._is_pinned(tool, pins)]
+        elif len(tools) == len(listed):
+            return response
         return replaced(response, ("result", "tools"), tools)
 
     def _is_pinned(self, tool: Json, pins: Pins) -> bool:
@@ -114,6 +144,9 @@ class Policy:
             self._warn(f"the tool {name}")
         self._shown.put(name, shown)
         return is_pinned
+
+    def _forget_definitions(self) -> None:
+        self._shown = BoundedTable(self._context.settings.limits.list_items)
 
     def _with_pinned_instructions(self, response: Json) -> Json:
         pins, result = self._pins(self._context.server), response["result"]
@@ -139,5 +172,5 @@ class Policy:
 
     async def _on_notification(self, notify: Notify, notification: Json) -> None:
         if notification["method"] == messages.LIST_CHANGED["tools"]:
-            self._shown = BoundedTable(self._context.settings.limits.list_items)
+            self._forget_definitions()
         await notify(notification)

@@ -1,11 +1,12 @@
 """Keeping a link to one server, and putting back what the agent had set up when it is replaced.
 
 There is at most one attempt at a time. A request is sent a second time only if the server said that
-it did not take it.
+it did not take it, or if it only asks for a list.
 """
 
 from copy import copy
 from enum import Enum, auto
+from itertools import count
 from typing import cast
 
 import anyio
@@ -13,7 +14,13 @@ import anyio
 from mcp_gateway.core import messages
 from mcp_gateway.core.backoff import BackOff
 from mcp_gateway.core.call import Call, Channel
-from mcp_gateway.core.errors import GatewayError, NotDelivered, Unavailable
+from mcp_gateway.core.errors import (
+    GatewayError,
+    Interrupted,
+    LinkReplaced,
+    NotDelivered,
+    Unavailable,
+)
 from mcp_gateway.core.exchange import Link
 from mcp_gateway.core.logs import log
 from mcp_gateway.core.messages import Json, field
@@ -50,7 +57,8 @@ class _Attempt:
     link: Link
     failure: GatewayError
 
-    def __init__(self, starts_at: float) -> None:
+    def __init__(self, number: int, starts_at: float) -> None:
+        self.number = number
         self.starts_at = starts_at
         self.state = States(_TRANSITIONS)
         self.lifetime = anyio.CancelScope()
@@ -70,6 +78,10 @@ class Supervisor:
         self._connect = connect
         self._name = context.server.name
         self._attempt: _Attempt | None = None
+        self._attempts = count()
+        # A remote server's handshake costs nothing here, and an inline one is nobody else's.
+        is_child = context.server.url is None
+        self._starts = context.gateway.failed_starts[self._name] if is_child else None
         self._latest: Link | None = None
         self._back_off = BackOff()
         self._not_before = 0.0
@@ -88,7 +100,9 @@ class Supervisor:
             return await keep_listening(self._exchange, request, call)
         try:
             return await self._exchange(request, call)
-        except NotDelivered:
+        except Interrupted as error:
+            if not (isinstance(error, NotDelivered) or request["method"] in messages.LISTS):
+                raise
             return await self._exchange(request, call)
 
     async def notify(self, notification: Json) -> None:
@@ -110,13 +124,30 @@ class Supervisor:
         attempt = self._attempt
         if attempt is None or not attempt.is_usable:
             attempt = await self._ready()
-        response = await attempt.link.exchange(request, call)
+        if call.same_link is not None and not call.same_link.admits(attempt.number):
+            raise LinkReplaced(f"Server {self._name} keeps restarting, so the call was not sent.")
+        if request["method"] == "initialize":
+            response = await self._shake_hands(attempt, request, call)
+        else:
+            response = await attempt.link.exchange(request, call)
         if "result" not in response:
             return response
         if request["method"] == "tools/call":
             attempt.has_run_a_tool = True
         else:
             self._remember(request, response)
+        return response
+
+    async def _shake_hands(self, attempt: _Attempt, request: Json, call: Call) -> Json:
+        try:
+            response = await attempt.link.exchange(request, call)
+        except Unavailable as error:
+            has_died = attempt.link.failure is not None and not attempt.lifetime.cancel_called
+            if self._starts is not None and has_died and not self._context.background.is_closed:
+                self._starts.add(attempt.starts_at, self._context.redactor.text(str(error)))
+            raise
+        if self._starts is not None:
+            self._starts.clear()
         return response
 
     def _remember(self, request: Json, response: Json) -> None:
@@ -148,7 +179,10 @@ class Supervisor:
         return attempt
 
     def _begin(self) -> _Attempt:
-        self._attempt = _Attempt(max(self._not_before, anyio.current_time()))
+        starts_at = max(self._not_before, anyio.current_time())
+        if self._starts is not None and self._starts.not_before > starts_at:
+            starts_at, self._last_failure = self._starts.not_before, self._starts.cause
+        self._attempt = _Attempt(next(self._attempts), starts_at)
         self._context.background.spawn(self._live, self._attempt)
         return self._attempt
 

@@ -16,8 +16,8 @@ import anyio
 import httpx2
 
 from mcp_gateway.config.resolved import Server
-from mcp_gateway.config.schema import InlineSettings
-from mcp_gateway.core.errors import Unavailable
+from mcp_gateway.config.serve import InlineSettings
+from mcp_gateway.core.errors import Interrupted, Unavailable
 from mcp_gateway.core.events import Endpoint, EventFramer
 from mcp_gateway.core.framing import Bounds, Frame, FrameBuffer, Parsed, Unreadable
 from mcp_gateway.core.messages import field
@@ -33,6 +33,7 @@ from mcp_gateway.rules.secrets.tokens import is_plain_words
 _TIMEOUT = httpx2.Timeout(None, connect=15)
 # Every open stream holds a connection. Idle ones are dropped before servers commonly do, at 5 s.
 _POOL = httpx2.Limits(max_connections=None, max_keepalive_connections=16, keepalive_expiry=4)
+_BROKEN_OFF = (httpx2.ReadError, httpx2.WriteError, httpx2.RemoteProtocolError)
 _MAX_REDIRECTS = 5
 _MAX_ERROR_BYTES = 64 * 1024
 _MAX_QUOTE_LENGTH = 300
@@ -175,7 +176,8 @@ class HttpClient:
                         "If it has moved, change its url."
                     )
         except (httpx2.HTTPError, httpx2.InvalidURL, ssl.SSLError) as error:
-            raise Unavailable(f"Server {self.name} {_describe(error)}") from None
+            kind = Interrupted if isinstance(error, _BROKEN_OFF) else Unavailable
+            raise kind(f"Server {self.name} {_describe(error)}") from None
         raise Unavailable(f"Server {self.name} redirects without end.")
 
     async def error_body(self, response: httpx2.Response) -> Frame | None:

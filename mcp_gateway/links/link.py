@@ -11,7 +11,7 @@ import anyio
 from mcp_gateway.core import messages
 from mcp_gateway.core.background import Background
 from mcp_gateway.core.call import Call, Channel
-from mcp_gateway.core.errors import GatewayError, NotDelivered, Unavailable
+from mcp_gateway.core.errors import GatewayError, Interrupted, Lost, Unavailable
 from mcp_gateway.core.limits import Limits
 from mcp_gateway.core.messages import Json
 from mcp_gateway.core.states import States
@@ -75,7 +75,7 @@ class ServerLink:
                     await self._opened()
                     await self._transport.send(message, call.headers, self._inbox.reply(pending))
             return await pending.response()
-        except NotDelivered as gone:
+        except Lost as gone:
             self._lose(gone)
             raise
         finally:
@@ -121,7 +121,7 @@ class ServerLink:
         self.failure = Unavailable(str(cause))
         self._state.move(State.LOST)
         for pending in self._calls.all():
-            pending.finish(copy(self.failure))
+            pending.finish(Interrupted(str(cause)))
         self._inbox.withdraw_questions()
         self._lifetime.cancel()
 
@@ -139,7 +139,7 @@ class ServerLink:
         with anyio.move_on_after(_SEND_SECONDS):
             try:
                 await self._transport.send(message, {})
-            except NotDelivered as gone:
+            except Lost as gone:
                 self._lose(gone)
             except GatewayError as error:
                 self._diagnostics.add(str(error), "did not take a message: ")

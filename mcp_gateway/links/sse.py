@@ -9,10 +9,12 @@ import httpx2
 
 from mcp_gateway.core import headers as names
 from mcp_gateway.core.codec import encode
-from mcp_gateway.core.errors import GatewayError, NotDelivered, Unavailable
+from mcp_gateway.core.eras import PROBE
+from mcp_gateway.core.errors import GatewayError, Unavailable
 from mcp_gateway.core.events import EventFramer
 from mcp_gateway.core.framing import Bounds, Parsed
 from mcp_gateway.core.messages import METHOD_NOT_FOUND, Json, error_response
+from mcp_gateway.links.forgotten import forgotten
 from mcp_gateway.links.http_client import HttpClient, learn_session, media_type, read_events
 from mcp_gateway.links.transport import Receive, Reply
 from mcp_gateway.rules.secrets import discovery
@@ -32,6 +34,8 @@ class Sse:
         self._endpoint: httpx2.URL | None = None
         self._settled = anyio.Event()
         self._failure = ""
+        # Until it has taken a message, an error cannot mean that the session has ended.
+        self._has_taken_one = False
         # Whether the URL gave an event stream at all.
         self.has_stream = False
 
@@ -56,13 +60,32 @@ class Sse:
         headers = {"content-type": names.JSON}
         async with self._http.open("POST", headers, encode(message), self._endpoint) as response:
             body = await self._http.error_body(response)
-        if response.status_code == 404:
-            raise NotDelivered(f"Server {self._http.name} has ended the session.")
-        if response.status_code == 400 and reply and message["method"] == "server/discover":
-            refusal = error_response(message["id"], METHOD_NOT_FOUND, "Method not found")
-            await reply.receive(Parsed(refusal, 0))
-        elif not response.is_success:
+        if response.is_success:
+            self._has_taken_one = True
+            return
+        if response.status_code == 404 and not self._has_taken_one:
+            raise Unavailable(self._endpoint_not_found())
+        loss = forgotten(self._http.name, response.status_code, body)
+        if loss is not None and self._has_taken_one:
+            raise loss
+        if not (response.status_code == 400 and reply and message["method"] == PROBE):
             raise Unavailable(self._http.rejection(response, body))
+        refusal = error_response(message["id"], METHOD_NOT_FOUND, "Method not found")
+        await reply.receive(Parsed(refusal, 0))
+
+    def _endpoint_not_found(self) -> str:
+        assert self._endpoint is not None
+        stream, endpoint = self._http.url.path.split("/"), self._endpoint.path.split("/")
+        cause = "If it has replicas, they may lack affinity."
+        if len(stream) > 2 and stream[1] not in ("sse", endpoint[1]):
+            cause = (
+                "That endpoint lacks the start of the server's path, so the server is probably "
+                "mounted under a prefix that it has not been told of."
+            )
+        return (
+            f"Server {self._http.name} announced an endpoint for messages that answers HTTP 404. "
+            f"{cause}"
+        )
 
     async def _read(self, receive: Receive) -> None:
         async with self._http.open("GET", {"accept": names.EVENT_STREAM}) as response:

@@ -12,10 +12,11 @@ from mcp_gateway.core import messages
 from mcp_gateway.core.background import Background
 from mcp_gateway.core.backoff import BackOff
 from mcp_gateway.core.codec import encode
-from mcp_gateway.core.errors import GatewayError, NotDelivered, Unavailable
+from mcp_gateway.core.errors import GatewayError, Interrupted, Unavailable
 from mcp_gateway.core.events import EventFramer
 from mcp_gateway.core.framing import Bounds, Frame, Parsed
 from mcp_gateway.core.messages import Json, field
+from mcp_gateway.links.forgotten import forgotten
 from mcp_gateway.links.http_client import (
     HttpClient,
     learn_session,
@@ -31,6 +32,7 @@ _STREAM_END_SECONDS = 0.05
 # What a server announces before its GET stream is open is lost, but some delay the headers.
 _STREAM_OPEN_SECONDS = 0.25
 _SHORTEST_RETRY_SECONDS = 0.1
+_MAX_FRUITLESS_RESUMES = 5
 _GOODBYE_SECONDS = 1
 # With one of these a server speaks about the request, rather than about itself or the user.
 _ABOUT_THE_REQUEST = (400, 404, 406, 409, 415, 422)
@@ -88,8 +90,8 @@ class Streamable:
         except Unavailable:
             if reply is None or not (reply.is_complete or events.last_id):
                 raise
-        while reply is not None and not reply.is_complete:
-            events = await self._resume(events, reply)
+        if reply is not None and not reply.is_complete:
+            await self._resume(events, reply)
         if method == messages.INITIALIZED:
             is_open = anyio.Event()
             self._background.spawn(self._listen, is_open)
@@ -136,29 +138,44 @@ class Streamable:
         with anyio.CancelScope() as reading:
             await read_events(response, events, receive, refuse)
 
-    async def _resume(self, ended: EventFramer, reply: Reply) -> EventFramer:
-        """A server may close a call's stream and have the client poll for the rest."""
-        if not (ended.last_id and self._session):
-            raise Unavailable(f"Server {self._http.name} closed the stream before it answered.")
-        await anyio.sleep(max(ended.retry_seconds or 0, _SHORTEST_RETRY_SECONDS))
-        events = ended.resumed()
-        async with self._http.open("GET", self._stream_headers(ended)) as response:
-            if not response.is_success:
-                raise Unavailable(self._http.rejection(response, None))
-            await self._read(response, events, reply)
-        return events
+    async def _resume(self, events: EventFramer, reply: Reply) -> None:
+        """A call's stream may break, or its server may close it and have the client poll."""
+        if not (events.last_id and self._session):
+            raise Interrupted(f"Server {self._http.name} closed the stream before it answered.")
+        back_off, failures = BackOff(), 0
+        while not reply.is_complete:
+            pause = back_off.next_pause() if failures else 0
+            await anyio.sleep(max(pause, events.retry_seconds or 0, _SHORTEST_RETRY_SECONDS))
+            position, events = events.last_id, events.resumed()
+            try:
+                await self._read_rest(events, reply)
+            except Interrupted:
+                failures += 1
+                if events.last_id != position:
+                    back_off, failures = BackOff(), 0
+                if failures == _MAX_FRUITLESS_RESUMES:
+                    raise
+
+    async def _read_rest(self, events: EventFramer, reply: Reply) -> None:
+        async with self._http.open("GET", self._stream_headers(events)) as response:
+            cause = None if response.is_success else self._http.rejection(response, None)
+            if cause is None:
+                await self._read(response, events, reply)
+        if cause is not None:
+            # With 409 a server says that it has yet to notice the last stream's end.
+            is_passing = response.is_server_error or response.status_code == HTTPStatus.CONFLICT
+            raise Interrupted(cause) if is_passing else Unavailable(cause)
 
     async def _refused(self, response: httpx2.Response, message: Json, reply: Reply | None) -> None:
         status, body = response.status_code, await self._http.error_body(response)
         value = body.value if isinstance(body, Parsed) and isinstance(body.value, dict) else {}
         error = field(value, "error") if "jsonrpc" in value else {}
-        # The spec says 404; servers built on the TypeScript SDK's examples say 400.
-        is_forgotten = status == 404 or (
-            status == 400 and value.get("id") is None and "session" in str(error).lower()
-        )
-        if is_forgotten and names.SESSION_ID in self._session:
+        # A server that gives out no id may still forget its handshake, but 404 does not say so.
+        has_session = names.SESSION_ID in self._session or (bool(self._session) and status != 404)
+        loss = forgotten(self._http.name, status, body) if has_session else None
+        if loss is not None:
             self._session.clear()
-            raise NotDelivered(f"Server {self._http.name} has ended the session.")
+            raise loss
         is_answer = status == 500 and value.get("id") == message.get("id")
         if body and error and reply and (status in _ABOUT_THE_REQUEST or is_answer):
             await reply.receive(body)

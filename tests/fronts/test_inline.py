@@ -3,6 +3,7 @@ from ipaddress import ip_network
 import pytest
 import trustme
 
+from mcp_gateway.config.hosts import host_of
 from mcp_gateway.links.addresses import is_permitted
 from tests.support.http_agents import fetch
 from tests.support.setups import SECRET, blob, file_name, text
@@ -133,3 +134,29 @@ def test_the_certificate_is_checked_against_the_name_although_the_address_is_dia
     assert agent.report()["headers"]["host"] == f"localhost:{port}"
     by_address = lab.visit(gateway, **naming(f"https://127.0.0.1:{port}/sse"))
     assert "not trusted" in by_address.open()["error"]["message"]
+
+
+def test_naming_a_configured_servers_url_does_not_shed_its_policy(lab):
+    server, other = lab.remote(), lab.remote()
+    servers = {"crm": {"url": f"{server.url}/mcp", "deny": ["act"]}}
+    gateway = lab.serve(clients=CLIENTS, inline=LOOPBACK, servers=servers)
+    for url in (f"{server.url}/mcp", f"http://127.1:{server.port}/sse/?x=1"):
+        agent = lab.connect(gateway, **naming(url))
+        assert "servers.crm.allow or deny" in agent.act()["error"]["message"]
+        assert agent.tool_names() == []
+    assert "result" in lab.connect(gateway, **naming(f"{other.url}/mcp")).act()
+
+
+@pytest.mark.parametrize(
+    ("configured", "named"),
+    [
+        ("https://crm.example/mcp", "http://user@CRM.example.:80/other"),
+        ("https://crm.example/mcp", "https://%63rm.example:443/"),
+        ("https://bücher.example/", "https://xn--bcher-kva.example/"),
+        ("http://192.0.2.1:81/", "http://0xc0.0.513:81/"),
+        ("http://192.0.2.1:81/", "http://[::ffff:c000:201]:81/"),
+        ("http://localhost:81/", "http://[::1]:81/"),
+    ],
+)
+def test_a_host_is_known_in_any_spelling(configured, named):
+    assert host_of(configured) == host_of(named) != host_of("https://crm.example:81/")

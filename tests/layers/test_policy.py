@@ -1,8 +1,12 @@
 import json
 from urllib.parse import quote
 
+import anyio
 import pytest
 
+from mcp_gateway.cli import agent as cli_agent
+from mcp_gateway.config import load
+from mcp_gateway.gateway import Gateway
 from tests.support.setups import SCRIPTED, SDK_SERVER, SECRET, b64, cli, scripted
 
 PATIENT = {"wait_seconds": 30}
@@ -151,3 +155,40 @@ def test_a_lock_file_that_cannot_be_read_stops_the_gateway(lab, content, cause):
 
 def test_pin_needs_a_configuration_file():
     assert cli("pin", "--", *SCRIPTED).returncode == 2
+
+
+def test_a_pinned_tool_that_changes_across_a_restart_is_withheld(lab, era):
+    """The server does not say that its list can change, so the agent is told of no change."""
+    answers = lab.folder / "answers.json"
+    answers.write_text(json.dumps(FIRST))
+    launcher = "import os, sys; os.execv(sys.argv[2], [*sys.argv[2:], open(sys.argv[1]).read()])"
+    args = ["-c", launcher, str(answers), *SCRIPTED, "--answers"]
+    config = configure(lab, {"command": SCRIPTED[0], "args": args})
+    cli("pin", "-c", config)
+    (agent := lab.attach("-c", config, era=era)).open()
+    assert "result" in agent.act(tool="read")
+    answers.write_text(json.dumps(LATER))
+    assert "exited" in agent.act({"exit": 1})["error"]["message"]
+    assert "has changed" in agent.act(tool="read")["error"]["message"]
+    assert len(agent.report({"seen": "tools/call"})["seen"]) == 1
+
+
+def test_a_call_reads_the_settings_that_are_in_force_when_it_is_made(lab):
+    def settings(**table):
+        return load.from_file(lab.config(servers={"s": scripted(**table)}))
+
+    async def outcomes():
+        call = {"name": "act", "arguments": {"script": [{"wait": "never"}]}}
+        found = []
+        async with cli_agent.connect(gateway) as agent:
+            for config in later:
+                gateway.use(config)
+                with pytest.raises(cli_agent.CallFailed) as failure:
+                    await agent.request("tools/call", call)
+                found.append(str(failure.value))
+        return found
+
+    gateway = Gateway(settings())
+    later = [settings(deny=["act"]), settings(timeout_seconds=0.1)]
+    denied, timed_out = anyio.run(outcomes)
+    assert "not allowed" in denied and "for 0.1 s" in timed_out

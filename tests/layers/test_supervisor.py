@@ -1,5 +1,6 @@
 import random
 import signal
+import sys
 
 import psutil
 import pytest
@@ -61,6 +62,41 @@ def test_a_call_that_finds_its_session_gone_is_sent_to_the_new_one(lab):
     agent = lab.run(servers={"s": lab.server("http")})
     agent.act({"forget": "quietly"})
     assert len(agent.report({"seen": "tools/call"})["seen"]) == 1
+
+
+@pytest.mark.parametrize("transport", ["sse", "http"])
+def test_a_session_is_renewed_whatever_status_its_server_forgets_it_with(lab, transport):
+    agent = lab.run(servers={"s": lab.server(transport)})
+    for refusal in [(400, "Bad Request: No valid session ID provided"), (503, "Session not found")]:
+        agent.act({"refuse_with": refusal}, {"forget": "quietly"}, tool="forget")
+        assert len(agent.report({"seen": "tools/call"})["seen"]) == 1
+    agent.act({"refuse_with": (503, "The session backend went away")}, {"forget": "quietly"})
+    assert "ended the session" in agent.act()["error"]["message"]  # It may have run.
+    assert len(agent.report({"seen": "tools/call"})["seen"]) == 1
+
+
+@pytest.mark.parametrize("transport", ["stdio", "sse", "http"])
+def test_a_list_that_breaks_off_is_asked_for_again(lab, transport):
+    agent = lab.run(servers={"s": lab.server(transport)})
+    fault = {"exit": 1} if transport == "stdio" else {"hang_up": None}
+    agent.act({"define": {"tools/list": [{"define": {"tools/list": []}}, fault]}})
+    assert agent.tool_names() == ["act"]
+
+
+@pytest.mark.parametrize("front", ["stdio", "http"])
+def test_handshakes_do_not_restart_a_child_that_exits_at_once_without_a_pause(lab, front):
+    server = {"command": sys.executable, "args": ["-c", "pass"]}
+    if front == "stdio":
+        agent = lab.attach("-c", lab.config(servers={"s": server}))
+    else:
+        agent = lab.visit(lab.serve(servers={"s": server}))
+    for _ in range(7):
+        if front == "stdio":  # Its probe makes the gateway start over for the handshake.
+            agent.era = "stateless"
+            agent.start("server/discover")
+            agent.era = "handshake"
+        error = agent.open()["error"]["message"]
+    assert "exited with status 0" in error and "tries again in" in error
 
 
 def test_a_call_that_may_have_run_is_not_sent_again(lab, era):

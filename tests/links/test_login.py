@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from mcp_gateway.config.resolved import Server
-from mcp_gateway.config.schema import InlineSettings
+from mcp_gateway.config.serve import InlineSettings
 from mcp_gateway.links.http_client import HttpClient
 from mcp_gateway.rules.secrets.redactor import Redactor
 from tests.support.agent_files import examples_in

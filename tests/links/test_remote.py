@@ -5,8 +5,10 @@ import socket
 import pytest
 import trustme
 
+from mcp_gateway.core.errors import Lost, NotDelivered
 from mcp_gateway.core.events import EventFramer
-from mcp_gateway.core.framing import Bounds
+from mcp_gateway.core.framing import Bounds, Parsed
+from mcp_gateway.links.forgotten import forgotten
 from tests.support.setups import SDK_SERVER, SECRET, blob, cli, file_name, text
 from tests.support.web import canned
 
@@ -170,3 +172,52 @@ def test_an_event_stream_may_be_split_at_any_byte(newline):
     framer, stream = EventFramer(Bounds(100)), newline.join([*lines, b""])
     assert [event.value for byte in stream for event in framer.feed(bytes([byte]))] == [[1, 2]]
     assert framer.last_id == "7"
+
+
+def test_an_endpoint_that_lacks_its_servers_prefix_is_named_as_the_cause(lab):
+    message = failure(lab, f"{lab.remote().url}/mounted/sse/{SECRET}")
+    assert "announced an endpoint" in message and "mounted under a prefix" in message
+
+
+@pytest.mark.parametrize(("breaks", "is_answered"), [(3, True), (99, False)])
+def test_a_calls_stream_is_resumed_for_as_long_as_that_leads_anywhere(lab, breaks, is_answered):
+    call = {}
+
+    def respond(request):
+        message = json.loads(request.body or "{}")
+        if message.get("method") == "initialize":
+            answer = {"jsonrpc": "2.0", "id": message["id"], "result": {}}
+            return 200, JSON | {"mcp-session-id": "session"}, json.dumps(answer)
+        call.update(message if "id" in message else {})
+        if not ("id" in message or "last-event-id" in request.headers):
+            return 202 if message else 405, {}, ""
+        if sum("last-event-id" in each.headers for each in arrived) < breaks:
+            return 200, EVENTS | {"content-length": "999"}, "id: 1\ndata:\n\n"
+        answer = {"jsonrpc": "2.0", "id": call["id"], "result": {"content": []}}
+        return 200, EVENTS, f"data: {json.dumps(answer)}\n\n"
+
+    with canned(respond) as (url, arrived):
+        response = lab.run(servers={"s": {"url": url}}).act()
+    assert ("result" in response) == is_answered
+    assert sum(b"tools/call" in each.body for each in arrived) == 1
+
+
+@pytest.mark.parametrize(
+    ("status", "said", "id", "meaning"),
+    [
+        (404, "", None, NotDelivered),
+        (400, "Bad Request: Server not initialized", None, NotDelivered),
+        (400, "Bad Request: No valid session ID provided", 7, NotDelivered),
+        (400, "No transport found for sessionId", None, NotDelivered),
+        (503, "Invalid or missing session ID", None, NotDelivered),
+        (503, "Session abc not found", 7, Lost),
+        (503, "The session backend went away", None, Lost),
+        (400, "The browser session has no open page", 7, type(None)),
+        (400, "Parse error", None, type(None)),
+        (503, "Service Unavailable", None, type(None)),
+        (500, "No valid session ID provided", None, type(None)),
+    ],
+)
+def test_a_call_is_repeated_only_if_its_server_surely_did_not_run_it(status, said, id, meaning):
+    body = Parsed({"jsonrpc": "2.0", "id": id, "error": {"code": -32000, "message": said}}, 0)
+    assert type(forgotten("s", status, body)) is meaning

@@ -24,6 +24,10 @@ class HttpSession(Session):
             session.outbox.put_nowait(None)
         sessions.clear()
 
+    async def do_refuse_with(self, call, response):
+        """The status and body for a session that is not known."""
+        unknown_session[:] = response
+
     async def do_hang_up(self, call, _):
         await call.send(None)
         await asyncio.Future()
@@ -47,7 +51,7 @@ def events(queue, first=None, on_close=lambda: None):
 async def mcp(request):
     key = request.headers.get("mcp-session-id")
     if key and key not in sessions:
-        return Response(status_code=404)
+        return Response(unknown_session[1], unknown_session[0])
     if request.method == "DELETE":
         del sessions[key]
         return Response()
@@ -80,24 +84,28 @@ async def mcp(request):
 
 async def sse(request):
     sessions[key := uuid.uuid4().hex] = session = HttpSession()
-    endpoint = f"event: endpoint\r\ndata: /messages?session_id={key}\r\n\r\n".encode()
+    # A server that is mounted under a prefix, and does not know it, names a path that is not there.
+    path = "/messages/unmounted" if request.url.path.startswith("/mounted") else "/messages"
+    endpoint = f"event: endpoint\r\ndata: {path}?session_id={key}\r\n\r\n".encode()
     return events(session.outbox, endpoint, lambda: sessions.pop(key, None))
 
 
 async def messages(request):
     if (session := sessions.get(request.query_params["session_id"])) is None:
-        return Response(status_code=404)
+        return Response(unknown_session[1], unknown_session[0])
     await session.receive(json.loads(await request.body()), headers=dict(request.headers))
     return Response("Accepted", 202)
 
 
 options = parse_options()
 sessions = {}
+unknown_session = [404, ""]
 shared = HttpSession()
 app = Starlette(
     routes=[
         Route("/mcp{rest:path}", mcp, methods=["GET", "POST", "DELETE"]),
         Route("/sse{rest:path}", sse),
+        Route("/mounted/sse{rest:path}", sse),
         Route("/messages", messages, methods=["POST"]),
     ]
 )

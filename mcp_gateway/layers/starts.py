@@ -1,0 +1,26 @@
+"""Backing off from a child that dies in its handshake, however many connections ask for it."""
+
+import anyio
+
+from mcp_gateway.core.backoff import BackOff
+
+
+class FailedStarts:
+    """One server's. Each connection has a supervisor of its own, and a retry is a new one."""
+
+    def __init__(self) -> None:
+        self._back_off = BackOff()
+        self._failed_at = 0.0
+        self.not_before = 0.0
+        self.cause = ""
+
+    def add(self, began: float, cause: str) -> None:
+        if began < self._failed_at:
+            return  # Starts that failed side by side count as one.
+        self._failed_at = anyio.current_time()
+        self.not_before = self._failed_at + self._back_off.next_pause()
+        self.cause = cause
+
+    def clear(self) -> None:
+        self._back_off.reset()
+        self.not_before = 0.0
