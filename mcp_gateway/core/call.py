@@ -46,6 +46,11 @@ class Report(Struct):
 
     files_renamed: int = 0
     files_withheld: int = 0
+    files_converted: int = 0
+    # The id and size of each file that a [FILE:id] in the arguments stood for.
+    files_sent: tuple[tuple[str, int], ...] = ()
+    # Whose answer it is, where there are several servers.
+    server: str = ""
     redactions: Counter[str] = field(default_factory=Counter)
 
 
