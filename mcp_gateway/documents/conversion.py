@@ -2,28 +2,31 @@
 
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from urllib.parse import quote
 
+from msgspec import structs
+
 from mcp_gateway.core.errors import InvalidParams
-from mcp_gateway.core.messages import Json, text_block
-from mcp_gateway.documents import markdown, parts
-from mcp_gateway.documents.document import HOLDS_SECRET, Document
+from mcp_gateway.core.messages import Json
+from mcp_gateway.documents.document import UNCHECKED, Document
+from mcp_gateway.documents.drawing import Drawing, image_block
 from mcp_gateway.documents.file import File
-from mcp_gateway.documents.jobs import Extract, Image, Job, Task, Unpacked, Unreadable, View
+from mcp_gateway.documents.jobs import Extract, Unpacked, Unreadable, Unsupported, View
 from mcp_gateway.documents.kinds import kind_of
 from mcp_gateway.documents.limits import ConversionLimits
 from mcp_gateway.documents.masking import Masking
 from mcp_gateway.documents.parts import Part, Size
 from mcp_gateway.documents.running import run
-from mcp_gateway.rules.files import blobs, names
+from mcp_gateway.rules.files import names
 from mcp_gateway.rules.files.identify import identify
 from mcp_gateway.rules.secrets.redactor import Redactor
 
 __all__ = ["Conversion", "Document", "image_block"]
 
 _SOURCE = "source"
-_UNCHECKED = "it could not be checked for the user's credentials"
+# Each takes seconds, and an agent gives up on a call after a minute.
+_IMAGES_WITH_OCR = 2
 # Of `convert_seconds`. The file itself is ready by then, and the agent is waiting for it.
 _SHARE_FOR_MEMBERS = 0.4
 
@@ -43,24 +46,25 @@ class Conversion:
         self, file: File, room: Size, file_id: str = "", *, as_text: bool = False, depth: int = 0
     ) -> Document:
         """`file_id` is what its members' ids start with. `as_text` leaves markup as it is."""
-        kind = "text" if as_text else kind_of(file.media_type, file.data)
-        if kind != "text" and not file.data:
-            return Document(file, problem="it is empty")
-        document = Document(file, depth=depth)
+        if self._drawing.uses_ocr:
+            room = replace(room, images=min(room.images, _IMAGES_WITH_OCR))
+        document = Document(file, room=room, depth=depth)
         # The guard has searched only the bytes of the outermost file.
         document.holds_secret = depth > 0 and bool(self.redactor.spans(file.data))
-        if kind is None:
-            document.problem = "the gateway cannot turn this type into text or images"
-            return document
-        job = Job("read", kind, file.media_type, file.data, self.limits, depth)
         try:
-            self._fill(document, job, room, file_id)
+            document.kind = "text" if as_text else kind_of(file.media_type, file.data)
+            if document.kind != "text" and not file.data:
+                raise Unsupported("it is empty")
+            self._fill(document, file_id)
+        except Unsupported as error:
+            return replace(document, problem=self.redactor.text(str(error)))
         except Unreadable as error:
-            problem = self.redactor.text(str(error))
-            return Document(file, problem=problem, unchecked=_UNCHECKED)
+            return Document(file, problem=self.redactor.text(str(error)), unchecked=UNCHECKED)
+        self._drawing.inspect(document)
         if document.members and not document.withheld:
             self._check_members(document)
-        if kind == "html" and file_id and not document.withheld:
+        if document.kind == "html" and file_id and not document.withheld:
+            document.has_source = True
             document.remarks.append(f'as Markdown (its source is the file "{file_id}.{_SOURCE}")')
         return document
 
@@ -70,66 +74,48 @@ class Conversion:
         Raises InvalidParams if there is none, or it cannot be unpacked.
         """
         file = document.file
-        if key == _SOURCE and kind_of(file.media_type, file.data) == "html":
-            if document.withheld:
-                raise InvalidParams(document.withheld)
+        if key == _SOURCE and document.has_source:
             return self.read(file, room, as_text=True, depth=document.depth)
         if not (key.isdecimal() and len(key) < 10 and 1 <= int(key) <= document.members):
             raise InvalidParams(f"{file.name} holds no such file. It holds {document.members}.")
+        job = structs.replace(document.job("unpack", self.limits), member=int(key))
         try:
-            unpacked = run(self._job("unpack", document, member=int(key)), self.check).unpacked
+            unpacked = run(job, self.check).unpacked
         except Unreadable as error:
             reason = self.redactor.text(str(error))
             raise InvalidParams(f"File {key} in {file.name} cannot be opened: {reason}.") from None
         assert unpacked is not None
         return self.read(self._named(unpacked), room, file_id, depth=document.depth + 1)
 
-    def count_pages(self, file: File) -> int | None:
-        """A PDF's pages, without reading them. None if it cannot be opened."""
-        try:
-            job = Job("count", "pdf", file.media_type, file.data, self.limits)
-            return (run(job, self.check).extract or Extract()).pages
-        except Unreadable:
-            return None
-
     def show(self, document: Document, part: Part) -> list[Json]:
         """A part as text and image blocks."""
-        views = [View(item) for item in part.items if isinstance(item, int)]
-        drawn = self.draw(document, views)
-        return [text_block(item) if isinstance(item, str) else next(drawn) for item in part.items]
+        return list(self._drawing.part(document, part))
 
     def draw(self, document: Document, views: list[View]) -> Iterator[Json]:
-        """For each view an image block, or a note that says why there is none."""
-        allowed = [view for view in views if view.place or view.page not in document.masked_pages]
-        try:
-            job = self._job("draw", document, views=allowed)
-            images = run(job, self.check).images if allowed else []
-        except Unreadable as error:
-            images = [str(error)] * len(allowed)
-        drawn = dict(zip(allowed, images, strict=True))
-        for view in views:
-            image = drawn.get(view, HOLDS_SECRET)
-            if isinstance(image, Image):
-                yield image_block(image.media_type, blobs.encode(image.data))
-            else:
-                yield text_block(f"[The image cannot be shown: {self.redactor.text(image)}.]")
+        """For each view an image block or a note that says why there is none, then any OCR text."""
+        return self._drawing.views(document, views)
 
-    def _fill(self, document: Document, job: Job, room: Size, file_id: str) -> None:
+    @property
+    def _drawing(self) -> Drawing:
+        return Drawing(self.redactor, self.limits, self.check, self.progress)
+
+    def _fill(self, document: Document, file_id: str) -> None:
         masking = Masking(self.redactor, self._check_within(self.limits.convert_seconds))
-        outcome = run(job, self.check)
-        blocks = masking.blocks(outcome.batches, is_typeset=job.kind != "text")
-        document.parts = parts.cut(markdown.passages(blocks, file_id), room)
+        outcome = run(document.job("read", self.limits), self.check)
+        blocks = masking.blocks(outcome.batches, is_typeset=document.kind != "text")
+        document.parts = document.cut(blocks, file_id)
         masking.search(outcome.unshown)
         extract = outcome.extract or Extract()
         document.remarks = list(map(self.redactor.text, extract.remarks))
         document.pages, document.pictures = extract.pages, extract.pictures
         document.is_fit = extract.is_fit and not document.holds_secret
+        document.scans = frozenset(extract.scans)
         document.members = outcome.members
         document.holds_secret |= masking.has_found
         document.masked_pages = frozenset(masking.pages)
         excess = Unreadable.over("extracted_bytes", self.limits, "it holds too much text")
         if outcome.is_incomplete:
-            document.unchecked = f"{_UNCHECKED}, because {excess}"
+            document.unchecked = f"{UNCHECKED}, because {excess}"
         if outcome.is_cut:
             document.remarks.append(f"its end is left out, because {excess}")
             # The last page that was begun may hold a secret further down.
@@ -141,14 +127,14 @@ class Conversion:
         check = self._check_within(seconds)
         masking = Masking(self.redactor, check)
         try:
-            outcome = run(self._job("audit", document), check)
+            outcome = run(document.job("audit", self.limits), check)
             masking.search(outcome.unshown)
             for _ in masking.blocks(outcome.batches):
                 if masking.has_found:
                     break
         except Unreadable as error:
             reason = self.redactor.text(str(error))
-            document.unchecked = f"a file in {_UNCHECKED}, because {reason}"
+            document.unchecked = f"a file in {UNCHECKED}, because {reason}"
         document.holds_secret = masking.has_found
 
     def _check_within(self, seconds: float) -> Callable[[], None]:
@@ -161,15 +147,6 @@ class Conversion:
 
         return check
 
-    def _job(
-        self, task: Task, document: Document, *, views: list[View] | None = None, member: int = 0
-    ) -> Job:
-        file = document.file
-        kind = kind_of(file.media_type, file.data) or "text"
-        return Job(
-            task, kind, file.media_type, file.data, self.limits, document.depth, views or [], member
-        )
-
     def _named(self, member: Unpacked) -> File:
         """Typed and named by the rules for a file that a server sends."""
         location = names.locate(f"file:///{quote(self.redactor.text(member.path))}", self.redactor)
@@ -177,7 +154,3 @@ class Conversion:
         media_type = identify(member.data, member.media_type * is_safe, location.extension)
         name = names.file_name(location.segment, media_type, self.redactor)
         return File(name or names.default_name(media_type), media_type, member.data)
-
-
-def image_block(media_type: str, base64: str) -> Json:
-    return {"type": "image", "mimeType": media_type, "data": base64}

@@ -1,12 +1,17 @@
 """A converted file."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from mcp_gateway.documents import markdown, parts
 from mcp_gateway.documents.file import File
-from mcp_gateway.documents.jobs import View
-from mcp_gateway.documents.parts import Part
+from mcp_gateway.documents.jobs import Block, Job, Task, View
+from mcp_gateway.documents.limits import ConversionLimits
+from mcp_gateway.documents.parts import Part, Size
+from mcp_gateway.documents.recognition import Recognised
 
 HOLDS_SECRET = "it holds one of the user's credentials"
+UNCHECKED = "it could not be checked for the user's credentials"
 
 
 @dataclass(slots=True)
@@ -30,6 +35,14 @@ class Document:
     # How many files it holds, and how many it lies inside.
     members: int = 0
     depth: int = 0
+    # Whether its markup may be asked for as it is.
+    has_source: bool = False
+    # Which reader it needs, and what each of its parts may hold.
+    kind: str = "image"
+    room: Size = field(default_factory=Size)
+    # The pages whose words can be had only from their images, and what OCR has read so far.
+    scans: frozenset[int] = frozenset()
+    recognised: dict[View, Recognised] = field(default_factory=dict)
 
     @property
     def heading(self) -> str:
@@ -45,3 +58,10 @@ class Document:
         if self.unchecked:
             return f"The original is withheld: {self.unchecked}."
         return None
+
+    def job(self, task: Task, limits: ConversionLimits) -> Job:
+        file = self.file
+        return Job(task, self.kind, file.name, file.media_type, file.data, limits, self.depth)
+
+    def cut(self, blocks: Iterable[Block], file_id: str = "") -> list[Part]:
+        return parts.cut(markdown.passages(blocks, file_id), self.room)

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from mcp_gateway.documents.limits import ConversionLimits
 
-Task = Literal["read", "draw", "count", "unpack", "audit", "recognise"]
+Task = Literal["read", "draw", "unpack", "audit"]
 
 
 class Unreadable(Exception):
@@ -19,6 +19,13 @@ class Unreadable(Exception):
     @classmethod
     def too_slow(cls, limits: ConversionLimits) -> "Unreadable":
         return cls.over("convert_seconds", limits, "reading it takes too long")
+
+
+class Unsupported(Unreadable):
+    """No reader takes the file, so there was no conversion to fail."""
+
+    def __init__(self, why: str = "the gateway cannot turn this type into text or images") -> None:
+        super().__init__(why)
 
 
 class View(Struct, frozen=True):
@@ -61,6 +68,8 @@ class Extract(Struct):
     # What a reader of the blocks should know, such as "12 pages".
     remarks: list[str] = []
     pages: int = 0
+    # The pages whose words can be had only from their images.
+    scans: list[int] = []
     pictures: list[View] = []
     # Text that is in the file but is not shown. A secret there also withholds the original.
     unshown: list[str] = []
@@ -74,12 +83,13 @@ class Job(Struct):
     task: Task
     # The name of the reader's module.
     kind: str
+    name: str
     media_type: str
     data: bytes
     limits: ConversionLimits
     # Where the file is itself a member: how many others it lies inside.
     depth: int = 0
-    # What to draw or recognise.
+    # What to draw.
     views: list[View] = []
     # What to unpack.
     member: int = 0
@@ -116,3 +126,4 @@ class Outcome(Struct):
     # For each view, its image or why there is none.
     images: list[Image | str] = []
     problem: str | None = None
+    is_unsupported: bool = False

@@ -1,30 +1,57 @@
 """Which reader a file goes to. A kind is the name of a module in `readers/`."""
 
 import re
+from importlib.util import find_spec
 
+from mcp_gateway.documents.jobs import Unsupported
 from mcp_gateway.rules.files import media_types
-from mcp_gateway.rules.files.identify import looks_like_text
+from mcp_gateway.rules.files.identify import looks_like_text, markup_type
 
 _EXTENSIONS = {
     "pdf": "pdf",
-    "office": "docx docm dotx xlsx xlsm xltx pptx pptm potx ppsx odt ods odp",
+    "office": "docx docm dotx xlsx xlsm xlsb xltx pptx pptm potx ppsx odt ods odp",
+    "compound": "doc xls ppt msg",
+    "rtf": "rtf",
+    "html": "html xhtml",
+    "epub": "epub",
+    "mail": "eml",
+    "archive": "tar gz tgz bz2 xz",
+    "database": "sqlite",
+    "parquet": "parquet",
+    "heic": "heic heif",
 }
-_BY_EXTENSION = {
-    extension: kind for kind, listed in _EXTENSIONS.items() for extension in listed.split()
-}
-_HTML = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:!doctype html|html|table)\b", re.IGNORECASE)
+_KINDS = {extension: kind for kind, listed in _EXTENSIONS.items() for extension in listed.split()}
+_HTML_TABLE = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:table|meta|style|div)\b", re.IGNORECASE)
 
 
-def kind_of(media_type: str, data: bytes) -> str | None:
-    """None for a type that no reader takes."""
+def kind_of(media_type: str, data: bytes) -> str:
+    """Raises Unsupported."""
     essence = media_types.essence(media_type)
-    kind = _BY_EXTENSION.get(next(iter(media_types.extensions(essence)), ""))
+    kind = _listed(essence)
+    if data.startswith(media_types.OLE_SIGNATURE):
+        return "compound"
+    if kind == "compound":
+        # Many programs export a web page under the name of an old Office format, and Windows
+        # calls a CSV file application/vnd.ms-excel.
+        if markup := "text/html" if _HTML_TABLE.match(data) else markup_type(data):
+            return _listed(markup)
+        return "compound" if b"\0" in data and not looks_like_text(data) else "text"
+    if kind == "database" and not data.startswith(b"SQLite"):  # Any program may call a file .db.
+        kind = ""
+    if kind == "heic" and not find_spec("pi_heif"):
+        raise Unsupported("reading it needs the gateway's heic extra, mcp-file-gateway[heic]")
     if kind:
         return kind
     if media_types.is_text(essence):
         return "text"
     if essence.startswith("image/"):
         return "image"
+    if media_types.is_built_on(essence, "application/zip"):
+        return "archive"
     if looks_like_text(data) and not essence.startswith(("audio/", "video/")):
         return "text"
-    return None
+    raise Unsupported
+
+
+def _listed(media_type: str) -> str:
+    return _KINDS.get(next(iter(media_types.extensions(media_type)), ""), "")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from msgspec import DecodeError, msgpack
 
-from mcp_gateway.documents.jobs import Job, Outcome, Unreadable
+from mcp_gateway.documents.jobs import Job, Outcome, Unreadable, Unsupported
 from mcp_gateway.system.workers import Workers
 
 _WORKERS = Workers(f"{__package__}.worker")
@@ -35,5 +35,5 @@ def run(job: Job, check: Callable[[], object]) -> Outcome:
     except OSError as error:
         raise Unreadable(f"its reader could not be started ({error.strerror})") from None
     if outcome.problem:
-        raise Unreadable(outcome.problem)
+        raise (Unsupported if outcome.is_unsupported else Unreadable)(outcome.problem)
     return outcome

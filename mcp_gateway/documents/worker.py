@@ -4,7 +4,9 @@ A reader is a module with `read(job)`. It has `draw(job, view)` if it finds page
 `members(job)` if its files hold others, and `warm_up()` if a library loads things on first use.
 """
 
+import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from itertools import islice
@@ -15,13 +17,25 @@ from msgspec import msgpack
 from msgspec.structs import replace
 
 from mcp_gateway.documents.batches import Batches
-from mcp_gateway.documents.jobs import Block, Extract, Image, Job, Outcome, Unpacked, Unreadable
+from mcp_gateway.documents.jobs import (
+    Block,
+    Extract,
+    Image,
+    Job,
+    Outcome,
+    Unpacked,
+    Unreadable,
+    Unsupported,
+)
 from mcp_gateway.documents.kinds import kind_of
 from mcp_gateway.documents.readers.members import Member, listing
+from mcp_gateway.rules.files import media_types
 from mcp_gateway.rules.files.identify import identify
 from mcp_gateway.system.worker_side import confine, serve
 
 _MOST_PICTURES = 10_000
+# Old web pages leave thousands of elements open.
+_DEEPEST_CALL = 10_000
 
 
 @cache
@@ -39,7 +53,8 @@ def _answer(encoded: bytes) -> bytes:
     try:
         return msgpack.encode(_TASKS[job.task](job))
     except BaseException as error:  # A panic in a Rust library is no Exception.
-        return msgpack.encode(Outcome(problem=_reason(error, job)))
+        problem, is_unsupported = _reason(error, job), isinstance(error, Unsupported)
+        return msgpack.encode(Outcome(problem=problem, is_unsupported=is_unsupported))
 
 
 def _read(job: Job) -> Outcome:
@@ -66,10 +81,6 @@ def _draw(job: Job) -> Outcome:
     return Outcome(images=images)
 
 
-def _count(job: Job) -> Outcome:
-    return Outcome(Extract(pages=_reader(job.kind).count_pages(job)))
-
-
 def _unpack(job: Job) -> Outcome:
     (member,) = islice(_members(job), job.member - 1, job.member)
     return Outcome(unpacked=_unpacked(job, member))
@@ -86,23 +97,27 @@ def _collect(job: Job, batches: Batches) -> None:
     for member in _members(job):
         file = _unpacked(job, member)
         media_type = identify(file.data, file.media_type, splitext(file.path)[1][1:].lower())
-        kind = kind_of(media_type, file.data)
         batches.add_blocks([Block(file.path)])
-        if kind != "text":
+        if not media_types.is_text(media_type):
             batches.add_bytes(file.data)
-        if kind not in (None, "image") and file.data:
-            inner = Job("read", str(kind), media_type, file.data, job.limits, job.depth + 1)
-            extract = _reader(inner.kind).read(inner)
-            batches.add_blocks(extract.blocks)
-            batches.add_unshown(extract.unshown)
-            _collect(inner, batches)
+        with suppress(Unsupported):
+            kind = kind_of(media_type, file.data)
+            inner = Job("read", kind, file.path, media_type, file.data, job.limits, job.depth + 1)
+            if file.data and kind not in ("image", "heic"):
+                extract = _reader(kind).read(inner)
+                batches.add_blocks(extract.blocks)
+                batches.add_unshown(extract.unshown)
+                _collect(inner, batches)
         if batches.is_full:
             raise Unreadable.over("extracted_bytes", job.limits, "they are too large")
 
 
 def _members(job: Job) -> Iterator[Member]:
     if hasattr(reader := _reader(job.kind), "members"):
-        yield from reader.members(job)
+        try:
+            yield from reader.members(job)
+        except Exception as error:  # It need not cost the text of the file that holds it.
+            yield Member.broken(_reason(error, job))
 
 
 def _unpacked(job: Job, member: Member) -> Unpacked:
@@ -124,7 +139,8 @@ def _reason(error: BaseException, job: Job) -> str:
     return f"it is damaged, or is not what its type says ({type(error).__name__})"
 
 
-_TASKS = {"read": _read, "draw": _draw, "count": _count, "unpack": _unpack, "audit": _audit}
+_TASKS = {"read": _read, "draw": _draw, "unpack": _unpack, "audit": _audit}
 
 if __name__ == "__main__":
+    sys.setrecursionlimit(_DEEPEST_CALL)
     serve(_reader, _answer)

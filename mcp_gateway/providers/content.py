@@ -1,12 +1,13 @@
 """From MCP content blocks to one provider's parts. Every block gives at least one, in order."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from msgspec import json
 
-from mcp_gateway.core.messages import Json, map_strings
+from mcp_gateway.core.messages import Json, field, map_strings
 from mcp_gateway.documents.file import File, file_in
+from mcp_gateway.documents.kinds import kind_of
 from mcp_gateway.library import redactor_for
 from mcp_gateway.providers.converter import Convert
 from mcp_gateway.providers.formats import AUDIO_FORMATS, Format
@@ -14,6 +15,7 @@ from mcp_gateway.providers.storage import storable
 from mcp_gateway.rules.files import media_types
 
 _LONGEST_UNKNOWN_STRING = 2000
+_PLAIN = "text/plain; charset=utf-8"
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +48,8 @@ class Content:
             yield "[A file cannot be shown: its base64 is invalid.]"
             return
         if file is not None:
+            if "text" in field(block, "resource") and kind_of(file.media_type, b"") != "text":
+                file = replace(file, media_type=_PLAIN)  # Markup that was sent as text stays so.
             yield from self._file(file)
         elif block.get("type") == "text" and isinstance(block.get("text"), str):
             yield block["text"]

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from mcp_gateway.core.bounded import BoundedTable
+from mcp_gateway.core.errors import InvalidParams
 from mcp_gateway.core.messages import Json, strings, text_block
-from mcp_gateway.documents.conversion import Conversion, image_block
+from mcp_gateway.documents.conversion import Conversion, Document, image_block
 from mcp_gateway.documents.file import File
 from mcp_gateway.documents.limits import ConversionLimits
 from mcp_gateway.documents.parts import Size
@@ -20,6 +21,8 @@ Convert = Callable[[str, str, bytes], Sequence[Mapping[str, Any]]]
 # A history is converted again on every turn.
 _REMEMBERED_CHARACTERS = 64_000_000
 _SMALLEST_TEXT_LIMIT = 100
+_SMALLEST_ROOM = 1000
+_MOST_MEMBERS = 20
 
 
 class Converter:
@@ -52,12 +55,12 @@ class Converter:
         key = file.title, hashlib.sha256(data).digest()
         blocks = self._recent.get(key)
         if blocks is None:
-            blocks = self._convert(file)
+            blocks = self._show(self._conversion.read(file, self._room), self._room)
             self._recent.put(key, blocks, sum(map(len, strings(blocks))))
         return [dict(block) for block in blocks]
 
-    def _convert(self, file: File) -> list[Json]:
-        document = self._conversion.read(file, self._room)
+    def _show(self, document: Document, room: Size) -> list[Json]:
+        file = document.file
         blocks = [text_block(document.heading)]
         if document.is_fit:
             return [*blocks, image_block(file.media_type, blobs.encode(file.data))]
@@ -66,4 +69,19 @@ class Converter:
         if rest := document.parts[1:]:
             start = f", from page {rest[0].pages[0]}" if rest[0].pages else ""
             blocks.append(text_block(f"[The rest of {file.name} is left out{start}: too long.]"))
+        # There is no tool here to open its attachments with, so they follow while there is room.
+        for number in range(1, document.members + 1):
+            left = _remaining(room, blocks)
+            if rest or number > _MOST_MEMBERS or left.bytes < _SMALLEST_ROOM or left.images < 1:
+                note = f"[The files in {file.name} are left out from number {number}: too long.]"
+                return [*blocks, text_block(note)]
+            try:
+                blocks += self._show(self._conversion.member(document, str(number), left), left)
+            except InvalidParams as error:
+                blocks.append(text_block(f"[{error}]"))
         return blocks
+
+
+def _remaining(room: Size, blocks: list[Json]) -> Size:
+    used = sum((Size.of(each.get("text", ""), "data" in each) for each in blocks), Size())
+    return Size(room.bytes - used.bytes, room.lines, room.images - used.images)

@@ -9,8 +9,6 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 
-FORKS = sys.platform == "linux"
-
 _LENGTH_BYTES = 8
 _CHUNK_BYTES = 1 << 16
 _INPUT, _OUTPUT, _ERRORS = 0, 1, 2
@@ -41,10 +39,11 @@ def serve(prepare: Callable[[str], object], answer: Callable[[bytes], bytes]) ->
     with suppress(EOFError):
         while True:
             prepare(read_frame(_INPUT).decode())
-            if not FORKS:
+            if sys.platform == "linux":
+                _answer_in_a_fork(answer, output)
+            else:
                 write_frame(output, answer(read_frame(_INPUT)))
                 return
-            _answer_in_a_fork(answer, output)
 
 
 def confine(seconds: float, memory_bytes: int) -> None:
@@ -60,37 +59,38 @@ def confine(seconds: float, memory_bytes: int) -> None:
             resource.setrlimit(resource.RLIMIT_AS, (memory_bytes, memory_bytes))
 
 
-def _answer_in_a_fork(answer: Callable[[bytes], bytes], output: int) -> None:
-    """Raises EOFError if the fork fails, or the gateway goes away."""
-    assert sys.platform == "linux"
-    # The answer waits here, so that the gateway gets it only once the fork has ended.
-    result = os.memfd_create("answer")
-    has_ended, is_running = os.pipe()
-    if (fork := os.fork()) == 0:
-        try:
-            job = read_frame(_INPUT)
-            # These pipes will carry other people's files.
-            os.dup2(_ERRORS, _INPUT)
-            os.close(output)
-            with os.fdopen(result, "wb") as stream:
-                stream.write(answer(job))
-            os._exit(0)
-        finally:
-            os._exit(1)
-    os.close(is_running)
-    watch = select.poll()
-    watch.register(has_ended, select.POLLHUP)
-    watch.register(output, select.POLLERR)
-    if output in dict(watch.poll()):
-        os.kill(fork, signal.SIGKILL)
-    if os.waitpid(fork, 0)[1]:
-        raise EOFError
-    length, sent = os.fstat(result).st_size, 0
-    os.write(output, length.to_bytes(_LENGTH_BYTES))
-    while sent < length:
-        sent += os.sendfile(output, result, sent, length - sent)
-    os.close(result)
-    os.close(has_ended)
+if sys.platform == "linux":
+
+    def _answer_in_a_fork(answer: Callable[[bytes], bytes], output: int) -> None:
+        """Raises EOFError if the fork fails, or the gateway goes away."""
+        # The answer waits here, so that the gateway gets it only once the fork has ended.
+        result = os.memfd_create("answer")
+        has_ended, is_running = os.pipe()
+        if (fork := os.fork()) == 0:
+            try:
+                job = read_frame(_INPUT)
+                # These pipes will carry other people's files.
+                os.dup2(_ERRORS, _INPUT)
+                os.close(output)
+                with os.fdopen(result, "wb") as stream:
+                    stream.write(answer(job))
+                os._exit(0)
+            finally:
+                os._exit(1)
+        os.close(is_running)
+        watch = select.poll()
+        watch.register(has_ended, select.POLLHUP)
+        watch.register(output, select.POLLERR)
+        if output in dict(watch.poll()):
+            os.kill(fork, signal.SIGKILL)
+        if os.waitpid(fork, 0)[1]:
+            raise EOFError
+        length, sent = os.fstat(result).st_size, 0
+        os.write(output, length.to_bytes(_LENGTH_BYTES))
+        while sent < length:
+            sent += os.sendfile(output, result, sent, length - sent)
+        os.close(result)
+        os.close(has_ended)
 
 
 def _read(descriptor: int, length: int) -> bytes:

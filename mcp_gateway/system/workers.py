@@ -20,7 +20,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from mcp_gateway.system.processes import Process, Program
-from mcp_gateway.system.worker_side import FORKS, read_frame, write_frame
+from mcp_gateway.system.worker_side import read_frame, write_frame
 
 _WATCH_SECONDS = 0.05
 _IDLE_SECONDS = 60
@@ -71,7 +71,7 @@ class Workers:
                 pipes.shutdown()
                 worker.end()
                 raise
-        if FORKS:
+        if sys.platform == "linux":
             self._keep(worker)
         else:
             worker.end()

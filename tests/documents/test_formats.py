@@ -1,5 +1,6 @@
 import io
 from pathlib import Path
+from unittest.mock import ANY
 
 import pytest
 from PIL import Image
@@ -107,6 +108,8 @@ def test_slides_come_in_the_order_of_the_show(agent):
         "| Year | Sales |\n| --- | --- |\n| 2026 | 7 |",
         "[chart]",
         "|  | East | West |\n| --- | --- | --- |\n| Units | 19.2 | 21 |",
+        "## Attached files",
+        ANY,  # The chart's workbook.
     ]
 
 
@@ -193,8 +196,7 @@ def test_a_pdf_form_keeps_its_answers_comments_and_links(agent):
         canvas.linkURL("https://help.example/form", (40, 600, 60, 620))
 
     assert body(deliver(agent, "form.pdf", pdf(form))).split("\n\n")[1:] == [
-        "Name:",
-        "[field applicant: Example Ltd]",
+        "Name: [field applicant: Example Ltd]",
         "[comment: Check this]",
         "[link: https://help.example/form ]",
     ]

@@ -5,6 +5,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from mcp_gateway.documents.readers.storage_writer import compound_file
 from tests.support.agents import PATIENCE, StdioAgent
 from tests.support.documents import NAMESPACES, pdf, picture, repacked, run, word
 from tests.support.reading import body, deliver, file, texts, words
@@ -30,12 +31,12 @@ def slow_document():
 BAD_FILES = {
     "cut.pdf": (lambda: pdf(["Hi"])[:300], "damaged"),
     "locked.pdf": (lambda: pdf(["Hi"], encrypt="fake-password"), "encrypted"),
-    "locked.docx": (lambda: OLE + "EncryptedPackage".encode("utf-16-le"), "encrypted"),
+    "locked.docx": (lambda: compound_file({"EncryptedPackage": b"x"}), "encrypted"),
     "cut.xlsx": (lambda: word()[:500], "damaged"),
     "entities.docx": (entity_bomb, "damaged"),
     "cut.png": (lambda: picture(size=(900, 900))[:200], "damaged"),
     "empty.png": (bytes, "empty"),
-    "old.doc": (lambda: OLE + bytes(600), "cannot turn this type"),
+    "old.doc": (lambda: OLE + bytes(600), "damaged"),
     "song.mp3": (lambda: b"ID3\x03\0" + bytes(600), "cannot turn this type"),
 }
 

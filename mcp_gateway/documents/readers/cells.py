@@ -5,6 +5,9 @@ from collections.abc import Callable
 from datetime import datetime, time, timedelta
 from functools import partial
 
+from openpyxl.styles.numbers import BUILTIN_FORMATS, is_date_format, is_timedelta_format
+from openpyxl.utils.datetime import from_excel
+
 # Built-in date formats that differ by East Asian locale, and so have no code in the standard.
 _LOCAL_DATES = (*range(27, 37), *range(50, 59))
 _LITERALS = re.compile(r'"[^"]*"|[\\_*].|\[[^\]]*\]')
@@ -12,22 +15,18 @@ _CURRENCY = re.compile(r"\[\$([^\]-]+)|(?<!\[)([$€£¥₹₩])")
 
 
 class Formats:
-    """openpyxl is imported on use: most Word and PowerPoint files have no number to format."""
+    """One workbook's ways to show a number."""
 
     def __init__(self, *, counts_from_1904: bool = False) -> None:
         self._epoch = datetime(1904, 1, 1) if counts_from_1904 else datetime(1899, 12, 30)
 
     def built_in(self, number: int) -> Callable[[str], str]:
-        from openpyxl.styles.numbers import BUILTIN_FORMATS
-
         code = "yyyy" if number in _LOCAL_DATES else BUILTIN_FORMATS.get(number, "General")
         # A built-in format's currency is that of whoever opens the file.
         return self.of(code.replace("$", ""))
 
     def of(self, code: str) -> Callable[[str], str]:
         """What shows a stored number in a cell that has this format."""
-        from openpyxl.styles.numbers import is_date_format, is_timedelta_format
-
         bare = _LITERALS.sub("", code.split(";")[0])
         if is_timedelta_format(code):
             return partial(_shown, _duration)
@@ -42,8 +41,6 @@ class Formats:
         return partial(_shown, lambda number: f"{number:.15g}{unit}")
 
     def _date(self, serial: float) -> str:
-        from openpyxl.utils.datetime import from_excel
-
         moment: datetime | time = from_excel(serial, self._epoch)
         return moment.isoformat().removesuffix("T00:00:00").replace("T", " ")
 

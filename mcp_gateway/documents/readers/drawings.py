@@ -1,25 +1,24 @@
-"""What the office formats share: shapes, pictures, charts, diagrams and equations."""
+"""What the office formats share: shapes, pictures, charts and diagrams."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from xml.etree.ElementTree import Element
 
 from mcp_gateway.documents.jobs import Block, View
 from mcp_gateway.documents.readers.cells import Formats
+from mcp_gateway.documents.readers.equations import equation
+from mcp_gateway.documents.readers.inline import linked
 from mcp_gateway.documents.readers.package import Package, attribute, is_true, outermost
 
-# The pieces of each construct, and how they read on one line.
-_EQUATIONS = {
-    "f": ("({})/({})", "num", "den"),
-    "sSup": ("{}^({})", "e", "sup"),
-    "sSub": ("{}_({})", "e", "sub"),
-    "sSubSup": ("{}_({})^({})", "e", "sub", "sup"),
-    "rad": ("root{}({})", "deg", "e"),
-    "nary": ("_({})^({}) {}", "sub", "sup", "e"),
-}
+_OBJECTS = ("OLEObject", "objectEmbed", "oleObj")
 
 
 def graphics(package: Package, part: str, holder: Element) -> Iterator[Block]:
     """The pictures, tables, charts and diagrams in a shape."""
+    objects = outermost(holder, *_OBJECTS, "txbxContent")
+    places = [package.target(part, each.get("r:id")) for each in objects if each.tag in _OBJECTS]
+    yield from (Block(package.mark(place)) for place in places)
+    if places:  # Its picture is only an icon or a preview.
+        return
     description = next(filter(None, (each.get("descr") for each in holder.iter())), "")
     for each in outermost(holder, "blip", "imagedata", "tbl", "chart", "relIds", "txbxContent"):
         if each.tag in ("blip", "imagedata"):
@@ -52,32 +51,6 @@ def paragraph_text(package: Package, part: str, paragraph: Element) -> str:
 
 def shape_text(package: Package, part: str, shape: Element) -> str:
     return "\n".join(filter(None, (paragraph_text(package, part, p) for p in shape.iter("p"))))
-
-
-def flattened(blocks: Iterable[Block]) -> str:
-    """Blocks as plain lines, for where Markdown allows no blocks."""
-    lines: list[str] = []
-    for block in blocks:
-        lines += [block.label.lstrip("# ") + block.text, *map("; ".join, block.rows)]
-    return "\n".join(filter(None, lines)).strip()
-
-
-def linked(text: str, address: str | None) -> str:
-    return f"{text} <{address}>" if address and address not in (text, f"mailto:{text}") else text
-
-
-def equation(element: Element) -> str:
-    if element.tag == "t":
-        return element.text or ""
-    if element.tag == "d":
-        inner = ", ".join(map(equation, element.findall("e")))
-        opening, closing = attribute(element, "dPr/begChr"), attribute(element, "dPr/endChr")
-        return f"{opening or '('}{inner}{closing or ')'}"
-    if element.tag in _EQUATIONS:
-        form, *names = _EQUATIONS[element.tag]
-        sign = (attribute(element, "naryPr/chr") or "∫") if element.tag == "nary" else ""
-        return sign + form.format(*("".join(map(equation, element.findall(n))) for n in names))
-    return "".join(map(equation, element))
 
 
 def _table(package: Package, part: str, table: Element) -> list[list[str]]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from mcp_gateway.documents.jobs import Block
+from mcp_gateway.documents.jobs import Block, Unreadable
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +20,13 @@ class Member:
     @classmethod
     def of(cls, path: str, data: bytes, media_type: str = "") -> "Member":
         return cls(path, len(data), lambda _most: data, media_type)
+
+    @classmethod
+    def broken(cls, reason: str) -> "Member":
+        def read(_most: int) -> bytes:
+            raise Unreadable(reason)
+
+        return cls("[one or more that cannot be read]", None, read)
 
 
 def mark(number: int) -> str:

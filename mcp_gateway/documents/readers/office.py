@@ -1,8 +1,13 @@
 """Word, Excel, PowerPoint and OpenDocument files, told apart by what they hold."""
 
+import posixpath
+from collections.abc import Iterator
+
 from mcp_gateway.documents.jobs import Extract, Image, Job, Unreadable, View
-from mcp_gateway.documents.readers import open_document, sheets, slides, word
+from mcp_gateway.documents.readers import binary_sheets, open_document, sheets, slides, word
+from mcp_gateway.documents.readers.members import Member
 from mcp_gateway.documents.readers.package import Package
+from mcp_gateway.documents.readers.storages import embedded
 
 _READERS = {"document": word.read, "workbook": sheets.read, "presentation": slides.read}
 _PROPERTIES = ("core-properties", "extended-properties", "custom-properties")
@@ -22,10 +27,18 @@ def draw(job: Job, view: View) -> Image:
     return redraw(Package(job).open(view.place).read(), job.limits)
 
 
+def members(job: Job) -> Iterator[Member]:
+    package = Package(job)
+    for part in package.embedded:
+        yield embedded(package.open(part).read(), posixpath.basename(part))
+
+
 def _microsoft(package: Package) -> Extract:
     for properties in package.related("", *_PROPERTIES):
         package.unshown += package.xml(properties).itertext()
     for part in package.related("", "officeDocument"):
+        if part.endswith(".bin"):
+            return binary_sheets.read(package, part)
         root = package.xml(part)
         if root.tag in _READERS:
             return _READERS[root.tag](package, part, root)

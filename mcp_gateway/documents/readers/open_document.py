@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from xml.etree.ElementTree import Element
 
 from mcp_gateway.documents.jobs import Block, Extract, Unreadable, View
-from mcp_gateway.documents.readers import drawings, sheets
+from mcp_gateway.documents.readers import sheets
+from mcp_gateway.documents.readers.inline import flattened, linked
 from mcp_gateway.documents.readers.package import Package, attribute, outermost
 
 MANIFEST = "META-INF/manifest.xml"
@@ -66,7 +67,7 @@ class _Reader:
                 yield from self.blocks(element, depth, style)
 
     def flattened(self, holder: Element) -> str:
-        return drawings.flattened(self.blocks(holder))
+        return flattened(self.blocks(holder))
 
     def slide(self, slide: Element, number: int) -> Iterator[Block]:
         titles = slide.findall("*[@class='title']")
@@ -90,20 +91,20 @@ class _Reader:
                     cells |= dict.fromkeys(columns, value)
             if cells:
                 rows |= dict.fromkeys(numbers, cells)
-        yield sheets.table(rows) if rows else Block(label="[empty sheet]")
+        yield sheets.table(rows) if rows else sheets.empty()
         for shapes in sheet.findall("shapes"):
             yield from self.blocks(shapes)
 
     def _value(self, cell: Element) -> str:
         """As it is displayed, except that a date is unambiguous and a number is not rounded."""
         lines = list(self.blocks(each for each in cell if each.tag != "p"))
-        shown = drawings.flattened(self.blocks(cell.findall("p")))
+        shown = flattened(self.blocks(cell.findall("p")))
         exact = cell.get("date-value") or cell.get("value", "")
         if exact and cell.get("value-type") in ("date", "float", "currency"):
             exact = f"{exact.replace('T', ' ')} {cell.get('currency', '')}".rstrip()
             # TRUE and a postcode are stored as numbers too.
             shown = shown if shown.isalpha() or shown.lstrip("0") == exact else exact
-        return drawings.flattened([Block(shown), *lines])
+        return flattened([Block(shown), *lines])
 
     def _paragraph(self, paragraph: Element) -> Iterator[Block]:
         floating: list[Block] = []
@@ -136,7 +137,7 @@ class _Reader:
             return f"^{text}"
         if self._setting(element, "text-properties", "text-line-through-style") == "solid":
             return f"~~{text}~~"
-        return drawings.linked(text, element.get("href"))
+        return linked(text, element.get("href"))
 
     def _list(self, element: Element, depth: int, style: str | None) -> Iterator[Block]:
         path = f"list-level-style-number[@level='{depth + 1}']"
@@ -163,7 +164,7 @@ class _Reader:
             formula = embedded.findtext("semantics/annotation")
             yield from [Block(formula)] if formula else self.blocks(embedded.findall("body"))
         elif first.tag in ("image", "object", "object-ole", "plugin"):
-            yield Block(label="[linked or embedded object left out]")
+            yield Block(self._package.mark(place))
         else:
             yield from self.blocks(frame)
 

@@ -5,6 +5,7 @@ Names lose their namespaces here, so that the Strict and Transitional formats re
 
 import io
 import posixpath
+import re
 import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,17 +14,23 @@ from urllib.parse import unquote
 from xml.etree.ElementTree import Element, iterparse
 
 from mcp_gateway.documents.jobs import Job, Unreadable
+from mcp_gateway.documents.readers import members
 from mcp_gateway.documents.readers.pictures import Pictures
 
-_OLE = b"\xd0\xcf\x11\xe0"
+# Where Microsoft's formats and OpenDocument keep the files that were put into a document.
+_EMBEDDED = re.compile(
+    r"(?:.+/embeddings/[^/]+|word/[^/]+\.(?:docx|x?html?|mht|rtf|txt)|object \d+)"
+)
 _REFERENCES = ("officeDocument/2006/relationships", "officeDocument/relationships")
-_CONTENT = ("t", "blip", "imagedata", "chart", "relIds")
+_CONTENT = ("t", "blip", "imagedata", "chart", "relIds", "oleObj")
 # Tracked deletions, field codes and formulas.
 _UNSHOWN = ("delText", "instrText", "f")
 
 
 @dataclass(frozen=True)
 class Relation:
+    """What a part refers to."""
+
     kind: str
     # The name of a part or, if external, an address. That is never fetched.
     target: str
@@ -31,10 +38,9 @@ class Relation:
 
 
 class Package:
+    """The parts of one file, and what its readers collect as they go."""
+
     def __init__(self, job: Job) -> None:
-        if job.data.startswith(_OLE):
-            is_encrypted = "EncryptedPackage".encode("utf-16-le") in job.data
-            raise Unreadable("it is encrypted" if is_encrypted else "it is in a pre-2007 format")
         self._archive = zipfile.ZipFile(io.BytesIO(job.data))
         self._limits = job.limits
         self._room = job.limits.unpacked_bytes
@@ -43,11 +49,18 @@ class Package:
             for each in self._archive.infolist()
         }
         self._relations: dict[str, dict[str, Relation]] = {}
+        self.embedded = sorted(filter(_EMBEDDED.fullmatch, self._entries))
         self.pictures = Pictures()
         self.unshown: list[str] = []
 
     def has(self, name: str) -> bool:
         return name.lower() in self._entries
+
+    def mark(self, name: str | None) -> str:
+        """What stands in the text for an embedded object."""
+        if (name or "").lower() in self.embedded:
+            return members.mark(self.embedded.index(str(name).lower()) + 1)
+        return "[linked or embedded object left out]"
 
     def open(self, name: str) -> io.BufferedIOBase:
         """A part's bytes. zipfile gives no more than the size that is checked here."""

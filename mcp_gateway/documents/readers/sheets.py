@@ -7,6 +7,8 @@ import re
 from collections.abc import Callable, Iterator
 from xml.etree.ElementTree import Element
 
+from openpyxl.utils import column_index_from_string, get_column_letter
+
 from mcp_gateway.documents.jobs import Block, Extract, View
 from mcp_gateway.documents.readers import drawings
 from mcp_gateway.documents.readers.cells import Formats
@@ -23,13 +25,25 @@ def read(package: Package, part: str, root: Element) -> Extract:
         is_hidden = sheet.get("state", "visible") != "visible"
         blocks.append(heading(sheet.get("name", ""), is_hidden=is_hidden))
         if target := package.target(part, sheet.get("r:id")):
-            content = [*workbook.cells(target), *_extras(package, target)]
-            blocks += content or [Block(label="[empty sheet]")]
+            content = [
+                *workbook.cells(target),
+                *_comments(package, target),
+                *drawn(package, target),
+            ]
+            blocks += content or [empty()]
     for listing in package.related(part, "richValueRel"):
         for place in package.related(listing, "image"):
             blocks.append(Block(package.pictures.mark(View(place=place)), "From a cell: "))
     package.unshown += workbook.unused.values()
-    return Extract(blocks, [f"{len(sheets)} sheet{'s' * (len(sheets) != 1)}"])
+    return Extract(blocks, [counted(len(sheets))])
+
+
+def counted(sheets: int) -> str:
+    return f"{sheets} sheet{'s' * (sheets != 1)}"
+
+
+def empty() -> Block:
+    return Block(label="[empty sheet]")
 
 
 def heading(name: str, *, is_hidden: bool) -> Block:
@@ -38,8 +52,6 @@ def heading(name: str, *, is_hidden: bool) -> Block:
 
 def table(rows: dict[int, dict[int, str]]) -> Block:
     """The table of the cells that hold something, given by row and column from 1."""
-    from openpyxl.utils import get_column_letter
-
     columns = sorted({column for row in rows.values() for column in row})
     lines = ([str(at), *(row.get(each, "") for each in columns)] for at, row in rows.items())
     return Block(rows=[["Row", *map(get_column_letter, columns)], *lines])
@@ -92,8 +104,6 @@ class _Workbook:
         yield from links
 
     def _row(self, row: Element) -> Iterator[tuple[int, str]]:
-        from openpyxl.utils import column_index_from_string
-
         column = 0
         for cell in row.findall("c"):
             letters = cell.get("r", "").rstrip("0123456789")
@@ -128,10 +138,13 @@ def _text(holder: Element) -> str:
     return _ESCAPE.sub(lambda found: chr(int(found[1], 16)), text)
 
 
-def _extras(package: Package, sheet: str) -> Iterator[Block]:
+def _comments(package: Package, sheet: str) -> Iterator[Block]:
     for comments in package.related(sheet, "comments"):
         for comment in package.xml(comments).iter("comment"):
             yield Block(_text(comment), f"Comment on {comment.get('ref')}: ", is_list_item=True)
+
+
+def drawn(package: Package, sheet: str) -> Iterator[Block]:
     for drawing in package.related(sheet, "drawing"):
         for shape in outermost(package.xml(drawing), "sp", "pic", "graphicFrame"):
             yield from drawings.graphics(package, drawing, shape)

@@ -3,12 +3,11 @@
 import base64
 import re
 
-import chardet
-
-from mcp_gateway.documents.jobs import Block, Extract, Image, Job, Unreadable, View
+from mcp_gateway.documents.jobs import Block, Extract, Image, Job, View
+from mcp_gateway.documents.readers import charsets
+from mcp_gateway.documents.readers.charsets import warm_up as warm_up
 from mcp_gateway.documents.readers.pictures import Pictures
 from mcp_gateway.rules.files import media_types
-from mcp_gateway.rules.files.identify import looks_like_text, marked_encoding
 
 # SVG, HTML and Markdown files embed pictures like this. A short one costs little and stays.
 _EMBEDDED_PICTURE = re.compile(
@@ -33,21 +32,4 @@ def draw(job: Job, view: View) -> Image:
 
 
 def _decode(job: Job) -> tuple[str, list[str]]:
-    remarks = []
-    encoding = marked_encoding(job.data) or media_types.charset(job.media_type)
-    if encoding is None:
-        era, whole = chardet.EncodingEra.MODERN_WEB, len(job.data) + 1
-        guess = chardet.detect(job.data, encoding_era=era, max_bytes=whole, prefer_superset=True)
-        # chardet takes a log with colour codes for binary.
-        if guess["encoding"] is None and not looks_like_text(job.data):
-            raise Unreadable("it declares no charset, and its bytes fit none")
-        encoding = guess["encoding"] or "utf-8"
-        if encoding != "utf-8" and not job.data.isascii():
-            remarks.append(f"charset guessed: {encoding}")
-    try:
-        text = job.data.decode(encoding, "replace").removeprefix("\ufeff")
-    except LookupError:
-        raise Unreadable(f"its charset, {encoding}, is unknown") from None
-    if "\ufffd" in text:
-        remarks.append(f"\ufffd marks bytes that are not {encoding}")
-    return text, remarks
+    return charsets.decode(job.data, media_types.charset(job.media_type))

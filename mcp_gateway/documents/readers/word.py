@@ -6,15 +6,16 @@ from xml.etree.ElementTree import Element
 
 from mcp_gateway.documents.jobs import Block, Extract
 from mcp_gateway.documents.readers import drawings
+from mcp_gateway.documents.readers.equations import equation
+from mcp_gateway.documents.readers.inline import flattened, linked
 from mcp_gateway.documents.readers.package import Package, attribute, outermost
+from mcp_gateway.documents.readers.symbols import symbol
 from mcp_gateway.documents.readers.word_styles import Styles
 
 _CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 # Each kind of note, and what its number starts with.
 _NOTES = {"footnote": "", "endnote": "end", "comment": "comment"}
 _CHANGES = ("ins", "del", "moveFrom", "moveTo")
-# The Wingdings characters that forms use.
-_SYMBOLS = {"F0FC": "✓", "F0FB": "✗", "F0FE": "☑", "F0FD": "☒", "F0A8": "☐", "F06F": "☐"}
 _LINK_FIELD = re.compile(r'\s*HYPERLINK\s+"([^"]+)"')
 _MOST_COLUMNS = 64
 
@@ -53,10 +54,12 @@ class _Story:
             elif element.tag == "tbl":
                 yield Block(rows=self._rows(element))
             else:
-                yield Block(label="[embedded document left out]")
+                yield Block(
+                    self._package.mark(self._package.target(self._part, element.get("r:id")))
+                )
 
     def flattened(self, holder: Element) -> str:
-        return drawings.flattened(self.blocks(holder))
+        return flattened(self.blocks(holder))
 
     def _paragraph(self, paragraph: Element) -> Iterator[Block]:
         floating: list[Block] = []
@@ -85,15 +88,16 @@ class _Story:
                 return _styled(element, self._inline(element, floating))
             case "hyperlink":
                 address = self._package.address(self._part, element.get("r:id"))
-                return drawings.linked(self._inline(element, floating), address)
+                return linked(self._inline(element, floating), address)
             case "fldChar" | "instrText":
                 return self._field(element)
             case "footnoteReference" | "endnoteReference" | "commentReference":
                 return f"[^{_NOTES[tag.removesuffix('Reference')]}{element.get('id')}]"
             case "oMath":
-                return drawings.equation(element)
+                return equation(element)
             case "sym":
-                return _SYMBOLS.get(element.get("char", "").upper(), "[symbol]")
+                font = element.get("font", "Wingdings")
+                return symbol(font, int(element.get("char", "0"), 16)) or "[symbol]"
             case "drawing" | "pict" | "object":
                 floating += drawings.graphics(self._package, self._part, element)
                 for box in outermost(element, "txbxContent"):

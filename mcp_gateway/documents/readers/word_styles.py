@@ -64,7 +64,7 @@ class Styles:
             at = int(slot[1]) - 1
             outer = self._level(instance, at)
             count = counts.get(at, int(attribute(outer, "start") or 1))
-            return _numeral(count, attribute(outer, "numFmt") or "")
+            return numeral(count, attribute(outer, "numFmt") or "")
 
         number = re.sub(r"%([1-9])", spell, attribute(level, "lvlText") or "")
         return (depth, number) if number else None
@@ -91,14 +91,14 @@ class Styles:
             name = attribute(self._styles[name], "basedOn")
 
 
-def _numeral(count: int, form: str) -> str:
+def numeral(count: int, form: str) -> str:
     if not (0 < count < 4000 and form.endswith(("Letter", "Roman"))):
         return f"{count:02}" if form == "decimalZero" else str(count)
     if form.endswith("Letter"):
-        numeral = chr(ord("a") + (count - 1) % 26) * ((count - 1) // 26 + 1)
+        spelt = chr(ord("a") + (count - 1) % 26) * ((count - 1) // 26 + 1)
     else:
-        numeral = ""
+        spelt = ""
         for value, letters in _ROMAN.items():
             times, count = divmod(count, value)
-            numeral += letters * times
-    return numeral.upper() if form.startswith("upper") else numeral
+            spelt += letters * times
+    return spelt.upper() if form.startswith("upper") else spelt

@@ -59,6 +59,13 @@ _OFFICE_PARTS = {
     DOCX: b"word/document.xml",
     XLSX: b"xl/workbook.xml",
     PPTX: b"ppt/presentation.xml",
+    "application/vnd.ms-excel.sheet.binary.macroenabled.12": b"xl/workbook.bin",
+}
+# OpenDocument files and e-books start with an entry that names their type.
+_OWN_TYPE = re.compile(rb".{30}mimetype(application/[a-z.+-]{1,60})", re.DOTALL)
+_MARKUP = {
+    "text/html": rb"(?i)(?:\xef\xbb\xbf)?\s*<(?:!doctype html|html)\b",
+    "message/rfc822": rb"(?i)(?:[\w-]+:.*?\n)?(?:mime-version|message-id|received): ",
 }
 
 # UTF-32's little-endian mark starts with UTF-16's, so it is tried first.
@@ -89,6 +96,11 @@ def has_signature(data: bytes) -> bool:
     return _signature(data, _STRONG) is not None
 
 
+def markup_type(data: bytes) -> str | None:
+    """The type of a web page or a mail, going by how it starts."""
+    return _signature(data, _MARKUP)
+
+
 def looks_like_text(data: bytes) -> bool:
     if marked_encoding(data):
         return True
@@ -114,7 +126,9 @@ def _essence(data: bytes, declared: str, extension: str) -> str:
     is_named_text = by_extension is not None and media_types.is_text(by_extension)
     if weak and not is_named_text and not looks_like_text(data):
         return weak
-    return by_extension or (PLAIN_TEXT if looks_like_text(data) else OCTET_STREAM)
+    if known := by_extension or markup_type(data):
+        return known
+    return PLAIN_TEXT if looks_like_text(data) else OCTET_STREAM
 
 
 def _signature(data: bytes, table: dict[str, bytes]) -> str | None:
@@ -124,6 +138,9 @@ def _signature(data: bytes, table: dict[str, bytes]) -> str | None:
 
 def _office_type(archive: bytes) -> str | None:
     """The Office format that the archive's directory shows. Nothing is unpacked."""
+    own = _OWN_TYPE.match(archive)
+    if own and media_types.is_built_on(own[1].decode(), _ZIP):
+        return own[1].decode()
     end = archive.rfind(b"PK\x05\x06")
     if end == -1:
         return None

@@ -2,6 +2,7 @@
 
 import re
 
+OLE_SIGNATURE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 OCTET_STREAM = "application/octet-stream"
 PLAIN_TEXT = "text/plain"
 PDF = "application/pdf"
@@ -51,7 +52,7 @@ _TEXT = {
     "application/xhtml+xml": "xhtml html",
     "application/yaml": "yaml yml",
     "image/svg+xml": "svg",
-    "message/rfc822": "eml",
+    "message/rfc822": "eml mht mhtml",
 }
 
 # Each container, then the formats that share its signature.

@@ -1,0 +1,81 @@
+"""ZIP and tar archives, and single compressed files. They are listed, and never written to disk."""
+
+import bz2
+import gzip
+import io
+import lzma
+import posixpath
+import tarfile
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from mcp_gateway.documents.jobs import Extract, Job, Unreadable
+from mcp_gateway.documents.readers.members import Member
+
+_OPENERS: dict[bytes, Callable[[io.BytesIO], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZ": bz2.open,
+    b"\xfd7": lzma.open,
+}
+_TAR_MAGIC = slice(257, 262)
+_IS_ENCRYPTED = 0x1
+_HAS_UTF8_NAME = 0x800
+
+
+def read(job: Job) -> Extract:
+    count = sum(1 for _ in members(job))
+    return Extract(remarks=[f"{count:,} file{'s' * (count != 1)}"])
+
+
+def members(job: Job) -> Iterator[Member]:
+    opened = _opened(job.data)
+    is_tar = opened.read(_TAR_MAGIC.stop)[_TAR_MAGIC] == b"ustar"
+    if is_tar or job.media_type in ("application/x-tar", "application/x-compressed-tar"):
+        yield from _in_tar(job.data)
+    elif isinstance(opened, io.BytesIO):
+        archive = zipfile.ZipFile(opened)
+        for entry in archive.infolist():
+            if entry.file_size or not entry.is_dir():
+                yield Member(_name(entry), entry.file_size, partial(_from_zip, archive, entry))
+    else:
+        yield Member(posixpath.splitext(job.name)[0], None, _opened(job.data).read)
+
+
+def _in_tar(data: bytes) -> Iterator[Member]:
+    # Archives that were joined end to end have zeros between them.
+    tar = tarfile.TarFile(fileobj=_opened(data), ignore_zeros=True, errors="replace")
+    for each in tar:
+        if each.isfile():
+            yield Member(each.name, each.size, partial(_from_tar, tar, each))
+
+
+def _opened(data: bytes) -> Any:
+    stream = io.BytesIO(data)
+    if data[:2] in _OPENERS and data[_TAR_MAGIC] != b"ustar":
+        return _OPENERS[data[:2]](stream)
+    return stream
+
+
+def _name(entry: zipfile.ZipInfo) -> str:
+    if not entry.flag_bits & _HAS_UTF8_NAME:
+        with suppress(UnicodeError):  # macOS writes UTF-8 without saying so.
+            return entry.filename.encode("cp437").decode()
+    return entry.filename
+
+
+def _from_zip(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, most: int) -> bytes:
+    if entry.flag_bits & _IS_ENCRYPTED:
+        raise Unreadable("it is encrypted")
+    try:
+        return archive.open(entry).read(most)
+    except NotImplementedError:
+        raise Unreadable("it is compressed by a method that is not supported") from None
+
+
+def _from_tar(archive: tarfile.TarFile, entry: tarfile.TarInfo, most: int) -> bytes:
+    stream = archive.extractfile(entry)
+    assert stream is not None
+    return stream.read(most)
