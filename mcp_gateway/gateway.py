@@ -29,11 +29,11 @@ from mcp_gateway.layers.context import Context, Layer
 from mcp_gateway.layers.delivery.layer import Delivery
 from mcp_gateway.layers.eras.switch import EraSwitch
 from mcp_gateway.layers.guard import Guard
+from mcp_gateway.layers.hosted import supervisor
 from mcp_gateway.layers.hub import hub_if_many
 from mcp_gateway.layers.outbound import OutboundCheck
 from mcp_gateway.layers.policy import Policy
 from mcp_gateway.layers.starts import FailedStarts
-from mcp_gateway.layers.supervisor import Supervisor
 from mcp_gateway.links.opening import open_link
 from mcp_gateway.state.audit import AuditLog, Observer
 from mcp_gateway.state.client import Client
@@ -45,7 +45,7 @@ STACK: list[Layer] = [
     Guard,  # Names files and masks secrets. Nothing to or from a server goes round it.
     Policy,  # Withholds the tools that are denied, or have changed since they were pinned.
     EraSwitch,  # Bridges an agent and a server that share no era of the protocol.
-    Supervisor,  # Keeps a link to the server, and replaces one that is lost.
+    supervisor,  # Keeps a link to the server, and replaces one that is lost.
 ]
 
 
@@ -71,6 +71,7 @@ class Gateway:
         self.workers = anyio.CapacityLimiter(config.settings.files.workers)
         self.observers: list[Observer] = []
         self.failed_starts: defaultdict[str, FailedStarts] = defaultdict(FailedStarts)
+        self.hosted: Layer | None = None
         self.lock: LockFile | None = None
         if config.path is not None:
             self.lock = LockFile(lock_path(config.path))

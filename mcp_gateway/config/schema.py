@@ -25,6 +25,7 @@ class ServerSettings(Table):
     allow: tuple[str, ...] | None = None
     deny: tuple[str, ...] = ()
     timeout_seconds: float = 300
+    shared: bool = False
     # None leaves it to redact.found.
     found: bool | None = None
 

@@ -58,16 +58,15 @@ class SameLink:
     """Keeps the calls that share it on one link: the one that the first of them goes to."""
 
     def __init__(self) -> None:
-        self._number: int | None = None
+        # On the way to a shared child there are two supervisors.
+        self._numbers: dict[object, int] = {}
 
     @property
     def is_free(self) -> bool:
-        return self._number is None
+        return not self._numbers
 
-    def admits(self, link_number: int) -> bool:
-        if self._number is None:
-            self._number = link_number
-        return self._number == link_number
+    def admits(self, supervisor: object, link_number: int) -> bool:
+        return self._numbers.setdefault(supervisor, link_number) == link_number
 
 
 class Call(Struct):

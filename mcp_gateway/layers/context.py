@@ -29,10 +29,13 @@ class Shared(Protocol):
     """What every client shares: the gateway, as a layer sees it."""
 
     config: Config
+    redactor: Redactor
     outbound: OutboundCheck
     workers: anyio.CapacityLimiter
     observers: list[Observer]
     lock: LockFile | None
+    # Under `serve`, what supervises a child.
+    hosted: "Layer | None"
     failed_starts: defaultdict[str, FailedStarts]
 
 

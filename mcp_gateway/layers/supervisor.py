@@ -116,6 +116,9 @@ class Supervisor:
         self._setup.clear()
         self._back_off.reset()
         self._not_before = 0
+        self._drop_link()
+
+    def _drop_link(self) -> None:
         if self._attempt is not None:
             self._attempt.lifetime.cancel()
             self._attempt = None
@@ -124,7 +127,7 @@ class Supervisor:
         attempt = self._attempt
         if attempt is None or not attempt.is_usable:
             attempt = await self._ready()
-        if call.same_link is not None and not call.same_link.admits(attempt.number):
+        if call.same_link is not None and not call.same_link.admits(self, attempt.number):
             raise LinkReplaced(f"Server {self._name} keeps restarting, so the call was not sent.")
         if request["method"] == "initialize":
             response = await self._shake_hands(attempt, request, call)
@@ -236,13 +239,18 @@ class Supervisor:
             if message["method"] == "initialize" and "result" not in response:
                 said = field(response, "error").get("message")
                 raise Unavailable(f"Server {self._name} refused a new handshake: {said}")
-        log.info("[%s] is back", self._name)
+        if self._last_failure:
+            log.info("[%s] is back", self._name)
         context.background.spawn(self._announce_changes)
 
     async def _announce_changes(self) -> None:
-        for kind, method in messages.LIST_CHANGED.items():
-            if field(self._capabilities, kind).get("listChanged"):
-                await self._side.notify(messages.notification(method))
+        for kind in self._changed_lists():
+            await self._side.notify(messages.notification(messages.LIST_CHANGED[kind]))
+
+    def _changed_lists(self) -> list[str]:
+        """Those that a new link may have changed, of those that the agent expects news of."""
+        offered = self._capabilities
+        return [kind for kind in messages.LIST_CHANGED if field(offered, kind).get("listChanged")]
 
     def _closed(self) -> GatewayError:
         return Unavailable(f"The connection to server {self._name} was closed.")

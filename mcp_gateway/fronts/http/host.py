@@ -18,6 +18,7 @@ from mcp_gateway.fronts.http.app import build_app
 from mcp_gateway.fronts.http.connections import BoundedConnection
 from mcp_gateway.fronts.http.sessions import Sessions
 from mcp_gateway.gateway import Gateway
+from mcp_gateway.layers.hosted.children import HostedChildren
 from mcp_gateway.system.loop import on_stop_signal
 
 _BACKLOG = 2048
@@ -57,6 +58,7 @@ async def serve_http(gateway: Gateway, listener: socket.socket, host: str) -> No
 
     async with open_background() as signals, open_background() as background:
         signals.spawn(on_stop_signal, stop, partial(log.info, "SIGHUP is ignored"))
+        gateway.hosted = HostedChildren(background).supervise
         sessions = Sessions(gateway, background)
         server = _Server(
             uvicorn.Config(

@@ -108,7 +108,10 @@ class EraSwitch:
             response = await self._probe(request, call)
             if response is not None:
                 return response
-        always_bridge = self._context.settings.hub.bridge == "always"
+        context = self._context
+        # A seat at a shared child speaks only the handshake era, whatever the child does.
+        is_seat = context.server.shared and context.gateway.hosted is not None
+        always_bridge = is_seat or context.settings.hub.bridge == "always"
         if always_bridge:
             await self._bridge_if_refused(call)
         is_bridged = always_bridge and self._state.now is State.AS_STATELESS
