@@ -4,7 +4,10 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from mcp_gateway.config.files import FileSettings
+from mcp_gateway.config.oauth import OAuthSettings
+from mcp_gateway.config.sandbox import SandboxSettings
 from mcp_gateway.config.serve import ClientSettings, InlineSettings, ServeSettings
+from mcp_gateway.config.status import StatusSettings
 from mcp_gateway.config.table import Table
 from mcp_gateway.core.limits import Limits
 
@@ -21,6 +24,7 @@ class ServerSettings(Table):
     transport: Literal["http", "sse"] | None = None
     headers: dict[str, str] = field(default_factory=dict)
     ca_file: str | None = None
+    oauth: OAuthSettings = field(default_factory=OAuthSettings)
     prefix: str | None = None
     allow: tuple[str, ...] | None = None
     deny: tuple[str, ...] = ()
@@ -28,6 +32,7 @@ class ServerSettings(Table):
     shared: bool = False
     # None leaves it to redact.found.
     found: bool | None = None
+    sandbox: SandboxSettings | None = None
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -71,6 +76,7 @@ class Settings(Table):
 
     env_file: str | None = None
     servers: dict[str, ServerSettings] = field(default_factory=dict)
+    wrapped: dict[str, ServerSettings] = field(default_factory=dict)
     redact: RedactSettings = field(default_factory=RedactSettings)
     files: FileSettings = field(default_factory=FileSettings)
     hub: HubSettings = field(default_factory=HubSettings)
@@ -78,4 +84,5 @@ class Settings(Table):
     serve: ServeSettings = field(default_factory=ServeSettings)
     inline: InlineSettings = field(default_factory=InlineSettings)
     audit: AuditSettings = field(default_factory=AuditSettings)
+    status: StatusSettings = field(default_factory=StatusSettings)
     limits: LimitSettings = field(default_factory=LimitSettings)

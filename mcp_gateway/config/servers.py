@@ -3,21 +3,26 @@
 import os
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from mcp_gateway.config.resolved import Server
+from mcp_gateway.config.sandbox import SandboxSettings
 from mcp_gateway.config.schema import ServerSettings
 from mcp_gateway.config.variables import Expander
 from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.rules.secrets import discovery
+from mcp_gateway.system import environment
 from mcp_gateway.system.processes import minimal_environment
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]*")
 _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _HEADER_VALUE = re.compile(r"[\t\x20-\x7e]*")
-_ONLY_WITH = {"command": ("args", "env", "cwd"), "url": ("transport", "headers", "ca_file")}
+_ONLY_WITH = {
+    "command": ("args", "env", "cwd", "sandbox"),
+    "url": ("transport", "headers", "ca_file"),
+}
 
 
 def expand_home(text: str) -> str:
@@ -34,7 +39,7 @@ def from_file(
     place = f"servers.{name}"
     _check_keys(name, settings)
     expander = Expander(variables)
-    settings = expander.expand(place, settings)
+    settings = expander.expand(place, _with_credentials(settings))
     if settings.command is not None:
         command = expand_home(settings.command)
         env = {key: expand_home(value) for key, value in settings.env.items()}
@@ -42,12 +47,21 @@ def from_file(
             settings,
             command=str(folder / command) if os.sep in command or "/" in command else command,
             args=tuple(map(expand_home, settings.args)),
-            env=minimal_environment() | env,
+            env=environment.merged(minimal_environment(), env),
             cwd=str(resolve_path(settings.cwd or "", folder)),
+            sandbox=settings.sandbox and with_full_paths(settings.sandbox, folder),
         )
     elif settings.ca_file is not None:
         settings = replace(settings, ca_file=str(resolve_path(settings.ca_file, folder)))
     return resolve(name, settings, expander)
+
+
+def with_full_paths(sandbox: SandboxSettings, folder: Path) -> SandboxSettings:
+    return replace(
+        sandbox,
+        read=tuple(str(resolve_path(each, folder)) for each in sandbox.read),
+        write=tuple(str(resolve_path(each, folder)) for each in sandbox.write),
+    )
 
 
 def resolve(name: str, settings: ServerSettings, expander: Expander | None = None) -> Server:
@@ -66,9 +80,20 @@ def resolve(name: str, settings: ServerSettings, expander: Expander | None = Non
         *discovery.in_variables(f"{place}.(variables)", expander.used if expander else {}),
     )
     problems = (expander.problems if expander else []) or list(_remote_problems(place, settings))
+    if settings.sandbox is not None:
+        from mcp_gateway.config import sandboxed
+
+        findings += (*sandboxed.findings(place, settings.sandbox, settings.env),)
+        problems = problems or list(sandboxed.problems(place, settings.sandbox, settings.env))
     return Server(
-        **asdict(settings), name=name, findings=findings, problem="\n".join(problems) or None
+        **vars(settings), name=name, findings=findings, problem="\n".join(problems) or None
     )
+
+
+def _with_credentials(settings: ServerSettings) -> ServerSettings:
+    """A sandbox's credential that `env` does not set is the gateway's variable of that name."""
+    names = settings.sandbox.credentials if settings.sandbox else ()
+    return replace(settings, env={name: f"${{{name}}}" for name in names} | settings.env)
 
 
 def _check_keys(name: str, settings: ServerSettings) -> None:

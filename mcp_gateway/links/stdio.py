@@ -14,7 +14,7 @@ from mcp_gateway.core.framing import Bounds, Frame, LineFramer
 from mcp_gateway.core.messages import Json
 from mcp_gateway.links.stderr import Diagnostics
 from mcp_gateway.links.transport import Receiver, Reply
-from mcp_gateway.system import children, processes
+from mcp_gateway.system import children, failures, processes
 from mcp_gateway.system.pipes import Stream
 
 # After the first sign of a child's end, how long the others may take: its exit status, its last
@@ -69,7 +69,8 @@ class StdioTransport:
                 on_lost(lost)
                 raise lost
         except OSError as error:
-            raise Unavailable(f"Server {server.name} cannot start: {error.strerror}.") from None
+            cause = failures.describe(error)
+            raise Unavailable(f"Server {server.name} cannot start: {cause}.") from None
 
     def send_at_once(self, message: Json) -> bool:
         assert self._child is not None

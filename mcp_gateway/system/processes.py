@@ -13,7 +13,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from mcp_gateway.system import marks
+from mcp_gateway.system import batch_files, marks
 
 _BASICS = (
     "APPDATA COMSPEC HOMEDRIVE HOMEPATH LOCALAPPDATA PATH PATHEXT PROCESSOR_ARCHITECTURE "
@@ -52,14 +52,15 @@ class Process:
     """A running program, with unbuffered pipes to its standard streams. Raises OSError."""
 
     def __init__(self, program: Program, *, keeps_stderr: bool, mark: int | None = None) -> None:
+        command, env = batch_files.launch(program.command, program.env)
         with marks.passed_on(mark) as variables:
             self.popen = subprocess.Popen(
-                program.command,
+                command,
                 bufsize=0,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE if keeps_stderr else subprocess.DEVNULL,
-                env={**program.env, **variables},
+                env={**env, **variables},
                 cwd=program.cwd,
                 pass_fds=program.descriptors,
                 start_new_session=True,

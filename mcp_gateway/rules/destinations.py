@@ -1,0 +1,50 @@
+"""A host with its port, as a sandbox's settings list it and as its server asks for it."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from ipaddress import ip_address
+
+HTTPS_PORT = 443
+
+_FORM = re.compile(r"(?:\[([0-9a-f:.]+)\]|((?:\*\.)?[a-z0-9_.-]{1,254}))(?::([0-9]{1,5}))?")
+# A name's last label is no number, or a resolver would read 127.1 and 0x7f000001 as addresses.
+_NAME = re.compile(r"(?:\*\.)?(?:[\w-]{1,63}\.)*(?!(?:\d+|0x[0-9a-f]*)\Z)[\w-]{1,63}")
+
+
+@dataclass(frozen=True)
+class Destination:
+    """`host` is in its one usual spelling. In a setting it may start with `*.`."""
+
+    host: str
+    port: int
+
+    @classmethod
+    def parse(cls, text: str, default_port: int = HTTPS_PORT) -> "Destination":
+        """Raises ValueError."""
+        form = _FORM.fullmatch(text.lower()) if text.isascii() else None
+        if form is None:
+            raise ValueError("not a host")
+        host, port = form[1] or form[2].removesuffix("."), int(form[3] or default_port)
+        if not 0 < port < 1 << 16:
+            raise ValueError("not a port")
+        if form[1] or not _NAME.fullmatch(host):
+            host = str(ip_address(host))
+        return cls(host, port)
+
+    def __str__(self) -> str:
+        return self.authority(HTTPS_PORT)
+
+    def authority(self, default_port: int | None = None) -> str:
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return host if self.port == default_port else f"{host}:{self.port}"
+
+    @property
+    def is_address(self) -> bool:
+        return not _NAME.fullmatch(self.host)
+
+    def is_among(self, listed: Iterable["Destination"]) -> bool:
+        return any(each.port == self.port and self._is_at(each.host) for each in listed)
+
+    def _is_at(self, host: str) -> bool:
+        return host == self.host or (host.startswith("*.") and self.host.endswith(host[1:]))
