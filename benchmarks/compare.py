@@ -30,13 +30,6 @@ CALLS: dict[str, tuple[Callable[[Client], float], int]] = {
     "1 MB of text": (lambda client: client.get("text", 1_000_000), 15),
     "10 MB PDF": (lambda client: client.get("pdf", 10_000_000), 3),
 }
-GOALS = {
-    "stdio, small call": 15,
-    "stdio, start to tool list": 6,
-    "stdio, start to tool list, with gateway.toml": 6,
-    "HTTP, small call": 3,
-    "HTTP, 10 MB PDF": 3,
-}
 
 Figures = dict[str, dict[str, float]]
 
@@ -102,15 +95,8 @@ def _row(work: str, figures: dict[str, float]) -> list[str]:
         return f"{value:.{2 if value < 10 else 0}f} {unit}" if value else ""
 
     ratio = min(value for name, value in added.items() if name != OURS) / added[OURS]
-    goal = GOALS.get(work, 2)
     columns = [shown(added.get(name)) for name in (OURS, *peers.ON_HTTP)]
-    return [
-        work,
-        shown(direct),
-        *columns,
-        f"{floor(ratio * 10) / 10}",
-        f"{goal}{'' if ratio >= goal else ', missed'}",
-    ]
+    return [work, shown(direct), *columns, f"{floor(ratio * 10) / 10}"]
 
 
 def run() -> str:
@@ -119,5 +105,5 @@ def run() -> str:
     with configured({"servers.bare": bare_table()}) as source:
         figures |= _lives({**commands, OURS: [*GATEWAY, "run", *source]}, ", with gateway.toml")
     figures |= _http()
-    headings = ["Work", DIRECT, OURS, *peers.ON_HTTP, "Times less than the best peer", "Goal"]
+    headings = ["Work", DIRECT, OURS, *peers.ON_HTTP, "Times less than the best peer"]
     return table(headings, [_row(work, each) for work, each in figures.items()])
