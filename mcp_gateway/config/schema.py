@@ -9,6 +9,7 @@ from mcp_gateway.config.sandbox import SandboxSettings
 from mcp_gateway.config.serve import ClientSettings, InlineSettings, ServeSettings
 from mcp_gateway.config.status import StatusSettings
 from mcp_gateway.config.table import Table
+from mcp_gateway.config.team import AuthSettings, RoleSettings
 from mcp_gateway.core.limits import Limits
 
 
@@ -81,6 +82,8 @@ class Settings(Table):
     files: FileSettings = field(default_factory=FileSettings)
     hub: HubSettings = field(default_factory=HubSettings)
     clients: dict[str, ClientSettings] = field(default_factory=dict)
+    auth: AuthSettings | None = None
+    roles: dict[str, RoleSettings] = field(default_factory=dict)
     serve: ServeSettings = field(default_factory=ServeSettings)
     inline: InlineSettings = field(default_factory=InlineSettings)
     audit: AuditSettings = field(default_factory=AuditSettings)

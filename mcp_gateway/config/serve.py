@@ -12,10 +12,16 @@ class ClientSettings(Table):
     token: str
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class ServeSettings(Table):
     """[serve]"""
 
+    # Where clients reach it, through any proxy.
+    public_url: str | None = None
+    # What replicas share. None keeps it in this process.
+    store: str | None = None
+    store_key: str | None = None
+    traces: bool = False
     allowed_hosts: tuple[str, ...] = ()
     allowed_origins: tuple[str, ...] = ()
     path_prefix: str = ""
@@ -30,6 +36,18 @@ class ServeSettings(Table):
     keep_alive_seconds: float = 15
     # Under the 30 s that Kubernetes allows.
     shutdown_seconds: float = 25
+
+    @property
+    def prefix(self) -> str:
+        """path_prefix as /a/b, or empty."""
+        return f"/{self.path_prefix.strip('/')}".rstrip("/")
+
+    @property
+    def public_base(self) -> str:
+        """What a client puts before a route such as /mcp. Only with a public_url."""
+        assert self.public_url is not None
+        scheme, _, host, *_ = self.public_url.split("/")
+        return f"{scheme}//{host}{self.prefix}"
 
 
 @dataclass(frozen=True, kw_only=True)

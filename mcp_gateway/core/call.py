@@ -34,11 +34,19 @@ class Channel(Struct, frozen=True):
 
 
 class Caller(Struct, frozen=True):
-    """Who calls: the holder of a token, or the one local agent."""
+    """Who calls: a person who has signed in, the holder of a token, or the one local agent."""
 
+    # No two callers share one, on any replica. A person's is ISSUER#PERSON.
     name: str = "default"
     # Whether it runs on this machine as this user, as under `run` and `call`.
     is_local: bool = True
+    # The value of auth.person_claim, and all the claims of the token that the request came with.
+    person: str | None = None
+    claims: Json = field(default_factory=dict)
+
+    @classmethod
+    def signed_in(cls, issuer: str, person: str, claims: Json) -> "Caller":
+        return cls(f"{issuer}#{person}", False, person, claims)
 
 
 class Report(Struct):

@@ -1,0 +1,129 @@
+"""Checking the tables that host a team against each other, and finding their secrets."""
+
+import re
+from collections.abc import Collection, Iterator
+from fnmatch import fnmatchcase
+from urllib.parse import urlsplit
+
+from mcp_gateway.config.schema import Settings
+from mcp_gateway.config.serve import ServeSettings
+from mcp_gateway.config.team import AuthSettings, RoleSettings
+from mcp_gateway.core.errors import ConfigError
+from mcp_gateway.rules.secrets import discovery
+from mcp_gateway.rules.secrets.discovery import Finding
+
+_MIN_STORE_KEY_LENGTH = 32
+# Scopes and the public URL stand between quotes in a header.
+_QUOTABLE = r"[!#-\[\]-~]+"
+
+
+def check(settings: Settings, servers: Collection[str]) -> None:
+    problems = list(_in_serve(settings.serve))
+    if settings.auth is not None:
+        problems += _in_auth(settings.auth, settings.serve)
+    for name, role in settings.roles.items():
+        problems += _in_role(f"roles.{name}", role, settings, servers)
+    if problems:
+        raise ConfigError("\n".join(problems))
+
+
+def findings(settings: Settings) -> Iterator[Finding]:
+    if settings.auth is not None and settings.auth.client_secret:
+        yield Finding("auth.client_secret", settings.auth.client_secret)
+    if settings.serve.store_key:
+        yield Finding("serve.store_key", settings.serve.store_key)
+    if settings.serve.store:
+        yield from discovery.in_server_url("serve.store", settings.serve.store)
+
+
+def unknown_names(settings: Settings, servers: Collection[str]) -> Iterator[str]:
+    """What roles grant to no client, or on no server. It must not hold up their removal."""
+    for name, role in settings.roles.items():
+        yield from _unknown_clients(f"roles.{name}", role, settings)
+        yield from _unknown_servers(f"roles.{name}.allow", role.allow, settings, servers)
+
+
+def is_safe_url(url: str) -> bool:
+    """Whether nobody on the network can read or change what goes there."""
+    from mcp_gateway.config.hosts import host_of
+
+    host, _ = host_of(url)
+    scheme = url.partition("://")[0]
+    return bool(host) and (scheme == "https" or (scheme == "http" and host == "localhost"))
+
+
+def _is_plain_url(url: str) -> bool:
+    is_quotable = re.fullmatch(_QUOTABLE, url) and not re.search("[?#]", url)
+    return bool(is_quotable) and is_safe_url(url) and "@" not in urlsplit(url).netloc
+
+
+def _in_serve(serve: ServeSettings) -> Iterator[str]:
+    if serve.public_url is not None:
+        if not _is_plain_url(serve.public_url):
+            yield (
+                "serve.public_url: must be a URL such as https://tools.example.com, with no query. "
+                "Only a loopback address may have http://."
+            )
+        elif urlsplit(serve.public_url).path.rstrip("/") not in ("", serve.prefix):
+            yield "serve.public_url: a path in it must be serve.path_prefix. Leave out /mcp."
+    if serve.store is not None:
+        if not serve.store.startswith(("redis://", "rediss://", "unix://")):
+            yield "serve.store: must be a URL that starts with redis://, rediss:// or unix://."
+        if serve.store_key is None:
+            yield "serve.store_key: is missing. What is kept in serve.store is encrypted with it."
+    if serve.store_key is not None and len(serve.store_key) < _MIN_STORE_KEY_LENGTH:
+        yield (
+            f"serve.store_key: must be {_MIN_STORE_KEY_LENGTH} or more random characters, "
+            "such as `openssl rand -base64 32` prints."
+        )
+
+
+def _in_auth(auth: AuthSettings, serve: ServeSettings) -> Iterator[str]:
+    if not _is_plain_url(auth.issuer):
+        yield (
+            "auth.issuer: must be the URL in the tokens' iss claim, such as "
+            "https://login.example.com. Only a loopback address may have http://."
+        )
+    if not (auth.audiences and all(auth.audiences)):
+        yield "auth.audience: must not be empty. It is the aud claim of tokens for this gateway."
+    if not all(re.fullmatch(_QUOTABLE, scope) for scope in auth.scopes):
+        yield 'auth.scopes: a scope is one word of ASCII. List them as ["a", "b"].'
+    if not auth.person_claim:
+        yield "auth.person_claim: must name a claim."
+    if auth.client_secret is not None and not auth.client_id:
+        yield "auth.client_id: is missing, and auth.client_secret needs it."
+    if serve.public_url is None:
+        yield "serve.public_url: is missing. With [auth], clients must be told the gateway's URL."
+
+
+def _in_role(
+    place: str, role: RoleSettings, settings: Settings, servers: Collection[str]
+) -> Iterator[str]:
+    if not (role.claims or role.clients):
+        yield f"{place}: give claims or clients, to say who holds it."
+    if role.claims and settings.auth is None:
+        yield f"{place}.claims: only the tokens of an [auth] issuer have claims. Add [auth]."
+    for key, patterns in (("allow", role.allow), ("deny", role.deny)):
+        for index, pattern in enumerate(patterns):
+            server, _, tool = pattern.partition("/")
+            if not (server and tool):
+                yield f"{place}.{key}[{index}]: must be SERVER/TOOL, such as crm/* or */read_*."
+    if role.deny:  # Here a misspelt name would let through what was meant to be kept back.
+        yield from _unknown_clients(place, role, settings)
+        yield from _unknown_servers(f"{place}.deny", role.deny, settings, servers)
+
+
+def _unknown_clients(place: str, role: RoleSettings, settings: Settings) -> Iterator[str]:
+    for index, client in enumerate(role.clients):
+        if client not in settings.clients:
+            yield f"{place}.clients[{index}]: there is no [clients.NAME] table of this name."
+
+
+def _unknown_servers(
+    place: str, patterns: tuple[str, ...], settings: Settings, servers: Collection[str]
+) -> Iterator[str]:
+    names = [*servers, "inline"] if settings.inline.enabled else list(servers)
+    for index, pattern in enumerate(patterns):
+        server, slash, _ = pattern.partition("/")
+        if slash and not any(fnmatchcase(name, server) for name in names):
+            yield f"{place}[{index}]: no server has this name. There are: {', '.join(names)}."

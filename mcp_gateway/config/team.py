@@ -1,0 +1,34 @@
+"""Who may use a hosted gateway, and for what: [auth] and [roles]. See docs/sign-in.md."""
+
+from dataclasses import dataclass, field
+
+from mcp_gateway.config.table import Table
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class AuthSettings(Table):
+    """[auth]"""
+
+    issuer: str
+    audience: str | tuple[str, ...]
+    scopes: tuple[str, ...] = ()
+    person_claim: str = "sub"
+    # The gateway's own client at the issuer, with which it signs a browser in.
+    client_id: str | None = None
+    client_secret: str | None = None
+
+    @property
+    def audiences(self) -> tuple[str, ...]:
+        return (self.audience,) if isinstance(self.audience, str) else self.audience
+
+
+@dataclass(frozen=True, kw_only=True)
+class RoleSettings(Table):
+    """[roles.NAME]"""
+
+    # A person holds the role if every claim has its value, or one of its values.
+    claims: dict[str, str | bool | tuple[str, ...]] = field(default_factory=dict)
+    clients: tuple[str, ...] = ()
+    allow: tuple[str, ...] = ()
+    deny: tuple[str, ...] = ()
+    calls_per_minute: int | None = None
