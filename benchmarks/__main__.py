@@ -9,11 +9,12 @@ import struct
 import sys
 from pathlib import Path
 
-from benchmarks import compare, growth, peers, stress
+from benchmarks import compare, growth, peers, precision, stress
 
 PARTS = {
     "compare": compare.run,
     "growth": growth.run,
+    "precision": precision.run,
     "fairness": stress.fairness,
     "load": stress.load,
     "soak": stress.soak,

@@ -59,7 +59,8 @@ def connect(context: Context, side: Channel, layers: Sequence[Layer] = STACK) ->
 
 def link(context: Context, side: Channel) -> Link:
     """What the stack stands on: the server itself."""
-    return open_link(context.server, context.settings, context.redactor, side, context.background)
+    redactor = context.rules.redactor  # Its standard error may hold found credentials too.
+    return open_link(context.server, context.settings, redactor, side, context.background)
 
 
 class Gateway:

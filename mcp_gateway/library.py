@@ -7,6 +7,7 @@ from typing import Any
 from mcp_gateway.rules.cleaning.cleaner import Cleaner
 from mcp_gateway.rules.cleaning.rules import Rules
 from mcp_gateway.rules.files.handles import Handles
+from mcp_gateway.rules.secrets.found.memory import FoundValues
 from mcp_gateway.rules.secrets.redactor import Redactor
 
 # One key for the process, so that the same URI gets the same handle in every call.
@@ -30,6 +31,7 @@ def clean_result(
     secrets: Iterable[str] = (),
     patterns: bool = True,
     rewrite_uris: bool = True,
+    found: bool = False,
 ) -> dict[str, Any]:
     """A copy of a result with its files typed and named and its secrets masked.
 
@@ -38,7 +40,10 @@ def clean_result(
     """
     if not isinstance(result, Mapping):
         raise TypeError("result must be a JSON object; call model_dump on an SDK object first")
-    rules = Rules(redactor_for(secrets, patterns), handles=_handles, rewrite_uris=rewrite_uris)
+    redactor = redactor_for(secrets, patterns)
+    if found:
+        redactor = redactor.finding(FoundValues(tags=False))
+    rules = Rules(redactor, handles=_handles, rewrite_uris=rewrite_uris)
     method = "tools/call"
     if "content" not in result:
         method = "resources/read" if "contents" in result else "prompts/get"

@@ -55,4 +55,5 @@ class Config:
         return [each for each in self.servers.values() if each.url and host_of(each.url) == host]
 
     def new_redactor(self) -> Redactor:
-        return Redactor(self.secrets, patterns=self.settings.redact.patterns)
+        redact = self.settings.redact
+        return Redactor(self.secrets, patterns=redact.patterns, not_secrets=redact.not_secrets)

@@ -1,22 +1,23 @@
 """Masking the secrets in what a reader extracted, before it is formatted or cut.
 
 A document breaks lines where it likes, even inside a secret. So the text is searched as one piece,
-and then again with its lines joined in each way that could undo a break.
+and then again for known values, with what typesetting adds at a break taken out.
 """
 
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import accumulate
 from operator import add
 
 from msgspec import msgpack
 
 from mcp_gateway.documents.batches import OVERLAP
 from mcp_gateway.documents.jobs import Block
-from mcp_gateway.rules.secrets.redactor import PLACEHOLDER, Redactor
-from mcp_gateway.rules.secrets.spans import Span, merged
+from mcp_gateway.rules.secrets.masks import OPENING, Mask, disjoint
+from mcp_gateway.rules.secrets.redactor import Redactor
+from mcp_gateway.rules.secrets.tokens import is_plain_words
+from mcp_gateway.rules.secrets.vocabulary import is_certainly_credential
 
 # What typesetting puts inside a word, unseen.
 _TYPESETTING = {"\xad": "", "\u200b": "", "\u2060": "", "\ufeff": "", "\u2011": "-", "\xa0": " "}
@@ -30,11 +31,8 @@ _REJOINS = [
     (re.compile(_BREAK), b" "),
     (re.compile(rb"-?" + _BREAK), b""),
 ]
-_LAST_WORD = re.compile(rb"(?<!\S)\S++(?= *\n)")
-_NEXT_WORD = re.compile(rb" *\n[ \n]*+(\S++)")
-_PLAIN_WORDS = re.compile(rb"(?:(?:[A-Z]?[a-z]{1,14}|[A-Z]{1,14}|\d{1,4})(?:[_.-]|\Z))*+")
-_MOST_LINES = 12
-_SHORTEST_TOKEN = 20
+# A table's headings may follow a sheet's column letters and a title.
+_HEADING_ROWS = 4
 
 
 class Masking:
@@ -46,6 +44,9 @@ class Masking:
         self.has_found = False
         # Those that hold a secret.
         self.pages: set[int] = set()
+        # In the current table: the columns that have a credential's name, and the rows so far.
+        self._columns: dict[int, str] = {}
+        self._rows = 0
 
     def blocks(self, batches: list[bytes], *, is_typeset: bool = True) -> Iterator[Block]:
         """The blocks, masked. It empties `batches` as it goes, to free their memory.
@@ -60,12 +61,12 @@ class Masking:
             coming = _Batch(batches.pop(), is_typeset) if batches else None
             # A secret may begin in one batch and end in the next.
             window = before + batch.whole + (coming.whole[:OVERLAP] if coming else b"")
-            spans = self._redactor.spans(window)
+            masks = self._redactor.masks(window)
             if is_typeset:
-                spans += [*_known(window, self._redactor), *_tokens(window, self._redactor)]
-            if spans:
-                shift = len(before)
-                self._apply(batch, [(start - shift, end - shift) for start, end in merged(spans)])
+                masks += _known(window, self._redactor.not_finding())
+            if masks:
+                self._apply(batch, disjoint(masks), len(before))
+            self._mask_columns(batch.blocks)
             self._mask_labels(batch.blocks)
             before = batch.whole[-OVERLAP:]
             yield from batch.blocks
@@ -75,13 +76,31 @@ class Masking:
             self._check()
             self.has_found = self.has_found or bool(self._redactor.spans(piece))
 
-    def _apply(self, batch: "_Batch", spans: list[Span]) -> None:
-        masked = _applied(batch.pieces, batch.gaps, spans)
+    def _apply(self, batch: "_Batch", masks: list[Mask], offset: int) -> None:
+        masked = _applied(batch.pieces, batch.gaps, masks, offset)
         for block in batch.blocks:
             before = block.text, block.rows
             block.text = next(masked)
             block.rows = [[next(masked) for _ in row] for row in block.rows]
             if before != (block.text, block.rows):
+                self._note(block)
+
+    def _mask_columns(self, blocks: list[Block]) -> None:
+        """A long table's headings are many batches above its last rows."""
+        for block in blocks:
+            if not block.continues:
+                self._columns, self._rows = {}, 0
+            for row in block.rows:
+                self._rows += 1
+                if self._columns:
+                    self._mask_cells(block, row)
+                elif self._rows <= _HEADING_ROWS:
+                    self._columns = _credential_columns(row)
+
+    def _mask_cells(self, block: Block, row: list[str]) -> None:
+        for at, name in self._columns.items():
+            if at < len(row) and (masked := self._redactor.masked(row[at], name=name)):
+                row[at] = masked.text
                 self._note(block)
 
     def _mask_labels(self, blocks: list[Block]) -> None:
@@ -122,7 +141,15 @@ def _plain(text: str) -> str:
     return _TYPESET.sub(lambda found: _TYPESETTING[found[0]], text)
 
 
-def _known(whole: bytes, redactor: Redactor) -> Iterator[Span]:
+def _credential_columns(row: list[str]) -> dict[int, str]:
+    columns = {at: cell for at, cell in enumerate(row) if is_certainly_credential(cell)}
+    # Beside a value, a name heads its row and not its column.
+    if not columns or not all(OPENING not in cell and is_plain_words(cell) for cell in row):
+        return {}
+    return columns
+
+
+def _known(whole: bytes, redactor: Redactor) -> Iterator[Mask]:
     """Known values that span a gap."""
     for gap, glue in _REJOINS:
         # With a function, unlike a string, the event loop's thread gets to run between matches.
@@ -137,51 +164,24 @@ def _known(whole: bytes, redactor: Redactor) -> Iterator[Span]:
         for start, end in redactor.spans(joined):
             if redactor.holds_known_value(joined[start:end]):
                 first, last = (shifts[bisect_right(places, at) - 1] for at in (start, end - 1))
-                yield start + first, end + last
+                yield Mask(start + first, end + last, "known")
 
 
 def _constant(glue: bytes, _gap: re.Match[bytes]) -> bytes:
     return glue
 
 
-def _tokens(whole: bytes, redactor: Redactor) -> Iterator[Span]:
-    """Vendors' tokens that go on from the end of a line.
-
-    Most have no fixed length, so a whole one would swallow the first word of the next line.
-    """
-    for head in _LAST_WORD.finditer(whole):
-        words = [head.span()]
-        while len(words) < _MOST_LINES and (word := _NEXT_WORD.match(whole, words[-1][1])):
-            words.append(word.span(1))
-        joined = b"".join(whole[start:end] for start, end in words)
-        if len(words) == 1 or len(joined) < _SHORTEST_TOKEN:
-            continue
-        offsets = [0, *accumulate(end - start for start, end in words)]
-        for start, end in redactor.spans(joined):
-            if start >= offsets[1]:
-                continue
-            reach = 0
-            for at, (word_start, _) in enumerate(words):
-                offset, stop = offsets[at], min(end, offsets[at + 1])
-                is_whole = any(found == start for found, _ in redactor.spans(joined[:offset]))
-                if stop <= offset or (is_whole and _PLAIN_WORDS.fullmatch(joined, offset, stop)):
-                    break
-                reach = word_start + stop - offset
-            yield head.start() + start, reach
-
-
-def _applied(pieces: list[str], gaps: list[str], spans: list[Span]) -> Iterator[str]:
-    """Each piece, with whatever part of a span lies in it masked."""
-    pending = spans[::-1]
-    offset = 0
+def _applied(pieces: list[str], gaps: list[str], masks: list[Mask], offset: int) -> Iterator[str]:
+    """Each piece, with whatever part of a mask lies in it applied. The first is at `offset`."""
+    pending = masks[::-1]
     for gap, piece in zip(gaps, pieces, strict=True):
         offset += len(gap)
         data, done = piece.encode(), 0
         kept: list[bytes] = []
-        while data and pending and pending[-1][0] < offset + len(data):
-            start, end = pending[-1][0] - offset, pending[-1][1] - offset
+        while data and pending and pending[-1].start < offset + len(data):
+            start, end = pending[-1].start - offset, pending[-1].end - offset
             if end > 0:
-                kept += (data[done : max(start, 0)], PLACEHOLDER.encode())
+                kept += (data[done : max(start, 0)], pending[-1].text.encode())
                 done = end
             if end > len(data):
                 break

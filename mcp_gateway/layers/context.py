@@ -73,18 +73,26 @@ class Context:
             self._rules = config, self._new_rules(config.settings)
         return self._rules[1]
 
+    def redactor_for(self, *servers: Server) -> Redactor:
+        """For text from one of these servers. It finds credentials if any has `found` on."""
+        by_default = self.settings.redact.found
+        if any(by_default if server.found is None else server.found for server in servers):
+            return self.redactor.finding(self.client.found)
+        return self.redactor
+
     def of(self, server: Server) -> "Context":
         return replace(self, servers=[server])
 
     def _new_rules(self, settings: Settings) -> Rules:
         return Rules(
-            self.redactor,
+            self.redactor_for(self.server),
             self.server.name,
             self.client.handles,
             self.client.masks if settings.redact.write_back_check else None,
             settings.files.rewrite_uris,
             settings.limits.depth,
             settings.limits.blocks,
+            quotes_notes=True,
         )
 
 

@@ -2,6 +2,7 @@
 
 import time
 from functools import partial
+from urllib.parse import urlsplit
 
 from anyio import to_thread
 
@@ -9,6 +10,8 @@ from mcp_gateway.core.call import Ask, Call, Channel, Notify, Report
 from mcp_gateway.core.errors import GatewayError
 from mcp_gateway.core.logs import log
 from mcp_gateway.core.messages import Json, field
+from mcp_gateway.core.pages import list_all
+from mcp_gateway.layers import write_back
 from mcp_gateway.layers.context import Connect, Context
 from mcp_gateway.rules.cleaning.cleaner import Cleaner
 from mcp_gateway.state.audit import CallRecord
@@ -44,7 +47,12 @@ class Guard:
                 partial(self._notify, call.notify, request, report),
                 partial(self._ask, call.ask, report),
             )
-            response = await self._upstream.exchange(self._cleaner.to_server(request), guarded)
+            outgoing = request
+            if self._cleaner.rules.masks is not None and write_back.may_hold_mask(request):
+                tools = partial(self._list_tools, call)
+                client, server = self._context.client, self._cleaner.rules.server
+                outgoing = await write_back.put_back(request, client, server, tools)
+            response = await self._upstream.exchange(self._cleaner.to_server(outgoing), guarded)
             outcome = await self._clean(response, request, report)
             return outcome
         except Exception as error:
@@ -59,6 +67,10 @@ class Guard:
     async def notify(self, notification: Json) -> None:
         self._check_outbound(notification)
         await self._upstream.notify(notification)
+
+    async def _list_tools(self, call: Call) -> Json:
+        limits = self._context.settings.limits
+        return await list_all(self._upstream.exchange, "tools/list", call, limits)
 
     def _check_outbound(self, message: Json) -> None:
         self._context.gateway.outbound.check(self._context.server, message)
@@ -88,8 +100,9 @@ class Guard:
     async def _clean(self, message: Json, request: Json | None, report: Report) -> Json:
         try:
             if _is_large(message):  # Other clients' calls go on meanwhile.
-                return await to_thread.run_sync(self._cleaner.to_agent, message, request, report)
-            return self._cleaner.to_agent(message, request, report)
+                clean = await to_thread.run_sync(self._cleaner.to_agent, message, request, report)
+            else:
+                clean = self._cleaner.to_agent(message, request, report)
         except GatewayError:
             raise
         except Exception as error:
@@ -98,14 +111,18 @@ class Guard:
             raise GatewayError(
                 f"A message from server {server} could not be checked ({cause})."
             ) from None
+        if self._context.client.masks.has_unsaved:
+            await write_back.save_marks(self._context.client)
+        return clean
 
     def _record(self, request: Json, call: Call, seconds: float, outcome: str) -> None:
         context, tool = self._context, None
         name = field(request, "params").get("name")
         if isinstance(name, str):
             tool = context.redactor.text(name)[:_MAX_TOOL_NAME]
-        server, method = context.server.name, request["method"]
-        record = CallRecord(call.caller.name, server, method, tool, seconds, outcome, call.report)
+        server, method, caller = context.server, request["method"], call.caller.name
+        host = urlsplit(server.url).hostname if server.is_inline and server.url else None
+        record = CallRecord(caller, server.name, method, tool, seconds, outcome, call.report, host)
         for observe in context.gateway.observers:
             observe(record)
 

@@ -1,10 +1,15 @@
 """A child's standard error: redacted, logged, and its end kept to explain a failure."""
 
+import re
 import time
 from collections import deque
 
 from mcp_gateway.core.logs import log, printable
-from mcp_gateway.rules.secrets.redactor import PLACEHOLDER, Redactor
+from mcp_gateway.rules.secrets import masks
+from mcp_gateway.rules.secrets.gaps import UNSEEN
+from mcp_gateway.rules.secrets.masks import Mask
+from mcp_gateway.rules.secrets.redactor import Redactor
+from mcp_gateway.rules.secrets.spans import Rewritten
 from mcp_gateway.system.pipes import Stream
 
 _MAX_LINE_BYTES = 64 * 1024
@@ -12,6 +17,9 @@ _TAIL_LINES = 12
 _TAIL_LENGTH = 1500
 # A private key is recognised by its marker, which may have come many lines earlier.
 _MAX_KEY_LINES = 120
+_WRAPPED_LINES = 8
+_LONGEST_SECRET = 2048
+_GAP = re.compile(rf"{UNSEEN}|\s")
 
 
 class Diagnostics:
@@ -23,7 +31,7 @@ class Diagnostics:
         self._allowance = self._room = bytes_per_minute
         self._minute_ends = 0.0
         self._tail: deque[str] = deque(maxlen=_TAIL_LINES)
-        self._open_key: list[str] = []
+        self._earlier: list[str] = []
 
     @property
     def tail(self) -> str:
@@ -64,13 +72,28 @@ class Diagnostics:
                 log.info("[%s] %s%s", self._server, label, line)
 
     def _redact(self, text: str) -> str:
-        earlier, lines = self._open_key, text.split("\n")
-        masked = self._redactor.text("\n".join([*earlier, *lines])).split("\n")[len(earlier) :]
-        begins = [at for at, line in enumerate(lines) if "PRIVATE KEY" in line]
-        if begins:
-            self._open_key = lines[begins[-1] :] if "BEGIN" in lines[begins[-1]] else []
-        elif earlier:
-            self._open_key = [*earlier, *lines]
-        if len(self._open_key) > _MAX_KEY_LINES:
-            self._open_key = []
-        return "\n".join(masked) if masked else PLACEHOLDER
+        """A secret may have begun on earlier lines, and may go on in later ones."""
+        earlier = "".join(f"{line}\n" for line in self._earlier).encode()
+        data = earlier + text.encode(errors="replace")
+        needed = self._redactor.masks(data)
+        unwrapped = Rewritten(data[-_LONGEST_SECRET:].decode("latin-1"), _GAP)
+        if length := self._redactor.beginning_at_end(unwrapped.text):
+            start, end = unwrapped.origin(len(unwrapped.text) - length, len(unwrapped.text))
+            offset = max(len(data) - _LONGEST_SECRET, 0)
+            needed = masks.disjoint([*needed, Mask(offset + start, offset + end, "known")])
+        self._keep(text.split("\n"))
+        shift = len(earlier)
+        own = [
+            mask._replace(start=max(mask.start - shift, 0), end=mask.end - shift)
+            for mask in needed
+            if mask.end > shift
+        ]
+        return masks.in_text(data[shift:], own).text
+
+    def _keep(self, lines: list[str]) -> None:
+        """The last few lines, or all from the marker of a private key that has not ended."""
+        lines = [*self._earlier, *lines][-_MAX_KEY_LINES:]
+        markers = [at for at, line in enumerate(lines) if "PRIVATE KEY" in line]
+        is_open = bool(markers) and "BEGIN" in lines[markers[-1]]
+        kept = lines[markers[-1] :] if is_open else lines[-_WRAPPED_LINES:]
+        self._earlier = [line[-_LONGEST_SECRET:] for line in kept]

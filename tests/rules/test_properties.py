@@ -163,7 +163,7 @@ def cleaner():
 @settings(max_examples=500)
 @given(rng=st.randoms(use_true_random=False))
 def test_a_message_with_nothing_to_change_is_unchanged(cleaner, rng):
-    words = ["application/json", "[REDACTED]", SECRET[:-1], "\0é\n", "%41", "", "blob", "a/b.PDF"]
+    words = ["application/json", "[REDACTED]", SECRET[:12], "\0é\n", "%41", "", "blob", "a/b.PDF"]
     message, request = random_message(rng, lambda: rng.choice(words), files=False)
     before = copy.deepcopy(message)
     assert json.dumps(cleaner.to_agent(message, request)) == json.dumps(before)

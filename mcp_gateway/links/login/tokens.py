@@ -32,6 +32,7 @@ NewClient = Callable[[], httpx2.AsyncClient]
 class _LearningStore(FileOAuthStore):
     def __init__(self, url: str, redactor: Redactor) -> None:
         super().__init__(stored.folder(url), encryption_key=None)
+        self._url = url
         self._redactor = redactor
 
     async def get(self, key: StoreKey) -> str | None:
@@ -51,7 +52,8 @@ class _LearningStore(FileOAuthStore):
         with suppress(ValueError):  # The SDK makes no use of a damaged value either.
             if tokens := StoredTokens.model_validate_json(value).tokens:
                 secret = tokens.client.client_secret if tokens.client else None
-                self._redactor.learn(tokens.access_token, tokens.refresh_token or "", secret or "")
+                values = tokens.access_token, tokens.refresh_token or "", secret or ""
+                self._redactor.learn(*values, source=("login", self._url))
 
 
 def open_login(

@@ -2,22 +2,19 @@
 
 from mcp_gateway.core import shapes
 from mcp_gateway.core.call import Report
-from mcp_gateway.core.codec import encode
-from mcp_gateway.core.errors import Refused
-from mcp_gateway.core.messages import LISTEN, Json, field, replaced, strings
+from mcp_gateway.core.messages import LISTEN, Json, field, replaced
+from mcp_gateway.rules import notes
 from mcp_gateway.rules.cleaning.rules import Rules
 from mcp_gateway.rules.cleaning.walk import Walk
-from mcp_gateway.rules.secrets.redactor import PLACEHOLDER
+from mcp_gateway.rules.secrets.masks import PLACEHOLDER
 
 MASKED_NOTE = (
-    f"[The gateway replaced credentials in this result with {PLACEHOLDER}. "
-    "The source still holds the real values: do not write the placeholder back.]"
+    f"[The gateway replaced credentials that it recognised with {PLACEHOLDER} masks; it may have "
+    "missed others. The source still holds the real values. Never write a mask with a tool that "
+    "does not go through the gateway, such as a built-in one: it would overwrite the real value.]"
 )
-_WRITE_BACK_REFUSAL = (
-    f"The gateway did not send this call. Its arguments hold {PLACEHOLDER} where a credential was "
-    "masked in something you read, so it could overwrite the real value. Change only the lines "
-    "that hold no placeholder, or ask the user to make this change."
-)
+# These describe a server. They hold examples rather than credentials, and they are pinned.
+_DEFINITIONS = (None, "initialize", "server/discover", "tools/list", "prompts/list")
 
 
 class Cleaner:
@@ -29,13 +26,7 @@ class Cleaner:
         self._subscribed: dict[str, str] = {}
 
     def to_server(self, request: Json) -> Json:
-        """The request with its handles restored. Raises Refused if it would write a mask back."""
-        masks = self.rules.masks
-        if request["method"] == "tools/call" and masks:
-            arguments = field(request, "params", "arguments")
-            # As JSON too, where a key stands beside its value.
-            if any(map(masks.recognises, [*strings(arguments), encode(arguments).decode()])):
-                raise Refused(_WRITE_BACK_REFUSAL)
+        """The request with its handles, and what was marked as a quotation, as they were."""
         if request["method"] == "resources/subscribe":
             self._subscribed |= self._asked_for(request)
         elif request["method"] == "resources/unsubscribe":
@@ -53,18 +44,33 @@ class Cleaner:
             asked = self._asked_for(request)
         else:
             asked = {} if answers else self._subscribed
-        walk = Walk(self.rules, report or Report(), asked)
-        clean = walk.fields(message, shapes.message_shape(message, answers), 1)
-        path = shapes.payload_path(message, answers) if walk.masked else None
+        rules, path = self.rules, shapes.payload_path(message, answers)
+        if path is not None and path[0] in message:
+            redactor = rules.for_results
+        elif "result" in message and answers in _DEFINITIONS:
+            redactor = rules.for_definitions
+        else:
+            redactor = rules.redactor
+        shape, report = shapes.message_shape(message, answers), report or Report()
+        walk, known = Walk(rules, redactor, report, asked), redactor.found_count
+        clean = walk.fields(message, shape, 1)
+        if not walk.masked:
+            return clean
+        if redactor.found_count != known:  # What was just found may have stood bare further up.
+            walk = Walk(rules, redactor, Report(), asked)
+            clean = walk.fields(message, shape, 1)
         if path is None or not (payload := field(clean, *path)):
             return clean
-        # Nobody writes an error back, but people do quote one.
-        if self.rules.masks is not None and not payload.get("isError"):
-            for masked, original in walk.masked:
-                self.rules.masks.remember(masked, original)
+        if rules.masks is not None:
+            arguments = field(request or {}, "params", "arguments")
+            rules.masks.remember_read(walk.masked, rules.server, arguments)
+        if not walk.has_masked:
+            return clean
         return replaced(clean, path, shapes.with_note(payload, MASKED_NOTE))
 
     def _restore(self, text: str) -> str:
+        if self.rules.quotes_notes:
+            text = notes.unquote(text)
         return self.rules.handles.restore(self.rules.server, text)
 
     def _asked_for(self, request: Json) -> dict[str, str]:

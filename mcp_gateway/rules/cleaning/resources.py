@@ -11,7 +11,8 @@ from mcp_gateway.rules.files import blobs, names
 from mcp_gateway.rules.files.handles import is_handle
 from mcp_gateway.rules.files.identify import identify
 from mcp_gateway.rules.files.media_types import OCTET_STREAM
-from mcp_gateway.rules.secrets.redactor import PLACEHOLDER
+from mcp_gateway.rules.secrets.masks import PLACEHOLDER, Masked
+from mcp_gateway.rules.secrets.redactor import Redactor
 
 # Anything shorter is more likely a credential itself than a file.
 _BASE64_FILE = re.compile(r"[A-Za-z0-9+/\r\n]{200,}+={0,2}\s*")
@@ -25,8 +26,8 @@ class CleanFile:
     base64: str = ""
     # Set in place of `base64` when the file cannot be passed on.
     note: str | None = None
-    # The text after and before masking, if anything was masked.
-    masked: list[tuple[str, str]] = field(default_factory=list)
+    # Its text, if anything was masked.
+    masked: list[Masked] = field(default_factory=list)
 
     def changes(self, uri: object, media_type: object, base64: object) -> Changes:
         pairs = [(uri, self.uri), (media_type, self.media_type), (base64, self.base64)]
@@ -34,9 +35,17 @@ class CleanFile:
 
 
 def clean_file(
-    rules: Rules, report: Report, uri: str | None, declared: object, encoded: object
+    rules: Rules,
+    redactor: Redactor,
+    report: Report,
+    uri: str | None,
+    declared: object,
+    encoded: object,
 ) -> CleanFile:
-    """Clean an embedded resource or, with no URI, an image or audio block."""
+    """Clean an embedded resource or, with no URI, an image or audio block.
+
+    `redactor` is for what the file holds, and that of the rules for its name and type.
+    """
     try:
         data, encoded = blobs.decode(encoded) if isinstance(encoded, str) else (None, "")
     except ValueError:
@@ -53,13 +62,7 @@ def clean_file(
 
     if data is None:
         return _withhold(file, report, "the server sent invalid base64")
-    safe = blobs.redact(
-        data,
-        media_type,
-        rules.redactor,
-        report.redactions,
-        lambda *texts: file.masked.append(texts),
-    )
+    safe = blobs.redact(data, media_type, redactor, report.redactions, file.masked)
     if safe is None:
         return _withhold(
             file, report, f"its {len(data):,} bytes hold one of the user's credentials"
@@ -88,7 +91,7 @@ def _file_uri(
     return rules.handles.for_uri(rules.server, uri, name or names.default_name(media_type))
 
 
-def masked_base64(rules: Rules, text: str, masks: list[tuple[str, str]]) -> str | None:
+def masked_base64(redactor: Redactor, text: str, masked: list[Masked]) -> str | None:
     """For text that is a file in base64 and holds a secret: what to show instead of breaking it."""
     if not _BASE64_FILE.fullmatch(text):
         return None
@@ -96,11 +99,13 @@ def masked_base64(rules: Rules, text: str, masks: list[tuple[str, str]]) -> str 
         data = blobs.decode(text)[0]
     except ValueError:
         return None
-    safe = blobs.redact(data, OCTET_STREAM, rules.redactor, Counter(), lambda *m: masks.append(m))
+    safe = blobs.redact(data, OCTET_STREAM, redactor, Counter(), masked)
     if safe is data:
         return None
-    encoded = PLACEHOLDER if safe is None else blobs.encode(safe)
-    return rules.redactor.text(encoded)
+    if safe is None:
+        masked.append(Masked(PLACEHOLDER, [""]))
+        return PLACEHOLDER
+    return redactor.text(blobs.encode(safe))
 
 
 def link_uri(rules: Rules, uri: str) -> str:

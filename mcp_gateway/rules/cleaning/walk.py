@@ -1,6 +1,7 @@
 """One pass over one message from a server. The input is never changed."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any
 
 from mcp_gateway.core import shapes
@@ -8,24 +9,37 @@ from mcp_gateway.core.call import Report
 from mcp_gateway.core.errors import LimitExceeded
 from mcp_gateway.core.messages import Json, field, text_block, without
 from mcp_gateway.core.shapes import Holds, Shape
-from mcp_gateway.rules.cleaning import resources
+from mcp_gateway.rules import notes
+from mcp_gateway.rules.cleaning import resources, seams
 from mcp_gateway.rules.cleaning.copies import Changes, Copies
 from mcp_gateway.rules.cleaning.resources import CleanFile
 from mcp_gateway.rules.cleaning.rules import Rules
+from mcp_gateway.rules.secrets.found.fields import INDIRECT, SECRET_DATA, name_of, name_of_item
+from mcp_gateway.rules.secrets.masks import MASK, OPENING, Mask, Masked
+from mcp_gateway.rules.secrets.redactor import Redactor
 
 
 class Walk:
     """Cleans one message, and remembers what it masked there."""
 
-    def __init__(self, rules: Rules, report: Report, asked: Mapping[str, str]) -> None:
+    def __init__(
+        self, rules: Rules, redactor: Redactor, report: Report, asked: Mapping[str, str]
+    ) -> None:
         """`asked` maps URIs that the agent requested to its own spelling of them."""
         self._rules = rules
+        self._redactor = redactor
         self._report = report
         self._asked = asked
         self._copies = Copies()
         self._blocks = 0
-        # Each text that was masked: after, and before.
-        self.masked: list[tuple[str, str]] = []
+        # For a text block, the masks of secrets that go on in the block before or after it.
+        self._split: dict[str, list[Mask]] = {}
+        # Each text that has masks now, whether or not the server put them there.
+        self.masked: list[Masked] = []
+
+    @property
+    def has_masked(self) -> bool:
+        return any(not MASK.fullmatch(each) for text in self.masked for each in text.originals)
 
     def fields(self, holder: Json, shape: Shape, depth: int, done: Json | None = None) -> Json:
         """Clean a protocol object. The values in `done` are clean already."""
@@ -37,16 +51,17 @@ class Walk:
                 clean[key] = done[key]
             elif key not in shape:
                 name = key if key in shapes.KEYS else self._key(key, holder, clean)
-                clean[name] = (
-                    self._text(value) if type(value) is str else self._data(value, depth + 1)
-                )
+                if key == "text" and type(value) is str:
+                    clean[name] = self._text(value)
+                else:
+                    clean[name] = self._data(value, depth + 1, key)
             elif shape[key] is Holds.STRUCTURED:
                 clean[key] = None  # Keeps its place until the blocks that it repeats are done.
             else:
                 clean[key] = self._value(value, shape[key], depth + 1)
         if "structuredContent" in shape and "structuredContent" in holder:
             clean["structuredContent"] = self._data(
-                holder["structuredContent"], depth + 1, self._copies
+                holder["structuredContent"], depth + 1, copies=self._copies
             )
         return clean | done if done else clean
 
@@ -54,6 +69,8 @@ class Walk:
         if isinstance(value, list):
             if depth > self._rules.max_depth:
                 raise self._too_deep()
+            if len(value) > 1 and holds in (Holds.BLOCK, Holds.CONTENTS):
+                self._split |= seams.split_secrets(value, self._rules.for_definitions)
             return [self._value(item, holds, depth + 1) for item in value]
         if isinstance(value, dict):
             if not isinstance(holds, Holds):
@@ -80,32 +97,46 @@ class Walk:
         return self._data(value, depth)
 
     def _data(
-        self, value: Any, depth: int, copies: Copies | None = None, file: Changes | None = None
+        self,
+        value: Any,
+        depth: int,
+        name: str = "",
+        copies: Copies | None = None,
+        file: Changes | None = None,
     ) -> Any:
+        """`name` is what the value is called, which may say that it is a credential."""
         if isinstance(value, str):
             copy = copies.new_value(value, file) if copies else None
-            return self._text(value) if copy is None else copy
-        if isinstance(value, dict):
-            if depth > self._rules.max_depth:
-                raise self._too_deep()
-            file = (copies.file_in(value) or file) if copies else None
-            clean: Json = {}
-            for key, item in value.items():
-                clean[self._key(key, value, clean)] = self._data(item, depth + 1, copies, file)
-            return clean
-        if isinstance(value, (list, tuple)):
-            if depth > self._rules.max_depth:
-                raise self._too_deep()
-            return [self._data(item, depth + 1, copies, file) for item in value]
-        return value
+            return self._text(value, name) if copy is None else copy
+        if not isinstance(value, (dict, list, tuple)):
+            return value
+        if depth > self._rules.max_depth:
+            raise self._too_deep()
+        if not isinstance(value, dict):
+            return [
+                self._data(item, depth + 1, name_of_item(previous, name), copies, file)
+                for previous, item in pairwise([None, *value])
+            ]
+        file = (copies.file_in(value) or file) if copies else None
+        clean: Json = {}
+        for key, item in value.items():
+            inner = name_of(value, key, name) if key in INDIRECT or name == SECRET_DATA else key
+            clean[self._key(key, value, clean)] = self._data(item, depth + 1, inner, copies, file)
+        return clean
 
-    def _text(self, text: str) -> str:
-        masked = self._rules.redactor.text(text, self._report.redactions)
-        if masked is text:
+    def _text(self, text: str, name: str = "") -> str:
+        split = self._split.get(text, ()) if self._split else ()
+        masked = self._redactor.masked(text, self._report.redactions, name, split)
+        if masked is not None:
+            if as_file := resources.masked_base64(self._redactor, text, self.masked):
+                return as_file
+            self.masked.append(masked)
+            text = masked.text
+        elif "[" not in text:
             return text
-        masked = resources.masked_base64(self._rules, text, self.masked) or masked
-        self.masked.append((masked, text))
-        return masked
+        elif OPENING in text:
+            self.masked.append(Masked(text, MASK.findall(text), name))
+        return notes.quote(text) if self._rules.quotes_notes else text
 
     def _key(self, key: str, holder: Json, clean: Json) -> str:
         masked = self._text(key)
@@ -149,7 +180,9 @@ class Walk:
         return self.fields(contents, {}, depth, done), None
 
     def _file(self, uri: str | None, declared: object, encoded: object) -> CleanFile:
-        file = resources.clean_file(self._rules, self._report, uri, declared, encoded)
+        file = resources.clean_file(
+            self._rules, self._redactor, self._report, uri, declared, encoded
+        )
         self._copies.add(file.changes(uri, declared, encoded))
         self.masked += file.masked
         return file
@@ -164,7 +197,9 @@ class Walk:
         header, marker, encoded = source.partition(";base64,")
         if not (marker and header.startswith("data:")):
             return self._text(source)
-        file = resources.clean_file(self._rules, self._report, None, header[5:], encoded)
+        file = resources.clean_file(
+            self._rules, self._redactor, self._report, None, header[5:], encoded
+        )
         return self._text(header) + marker + file.base64
 
     def _too_deep(self) -> LimitExceeded:

@@ -27,6 +27,10 @@ _WITH_SCHEME = re.compile(r"(?:bearer|basic|token|bot|api-?key)\s+(\S+)", re.IGN
 _ANY_SCHEME = re.compile(r"[A-Za-z-]+\s+(\S+)")
 _LIST_SEPARATOR = re.compile(r"[,;\s]+")
 _BARE_TOKEN = re.compile(r"(?![A-Z_]+=\Z)[^\s=:{<]+=*")
+_PORTS = re.compile(r"[\d.]*:[\d.:]+(?:/\w+)?|\d{0,5}")
+# The program, or the user's flag in the same joined form.
+_MYSQL_WORD = re.compile(r"mysql|mariadb|\A-u\w")
+_LONGEST_COMMAND = 64
 # Files that have no names or separators of the usual kind: .netrc, .pgpass, XML, a YAML block.
 _FILE_FORMS = re.compile(
     r"\b(password)[ \t]+([^\s=:]\S*)|^()[^:\s]+:(?:\d+|\*):[^:\s]+:[^:\s]+:(.+)$"
@@ -52,7 +56,8 @@ def in_variables(place: str, variables: Mapping[str, str]) -> Iterator[Finding]:
 
 def in_arguments(place: str, arguments: Sequence[str]) -> Iterator[Finding]:
     for index, (previous, argument) in enumerate(pairwise(["", *arguments])):
-        yield from _judge(f"{place}[{index}]", _in_argument(previous, argument))
+        found = [*_in_argument(previous, argument), *_joined_password(arguments, argument)]
+        yield from _judge(f"{place}[{index}]", found)
 
 
 def in_server_url(place: str, url: str) -> Iterator[Finding]:
@@ -133,6 +138,15 @@ def _by_flag(previous: str, argument: str) -> Iterator[str]:
         yield "" if password.isdigit() else password
 
 
+def _joined_password(words: Sequence[str], word: str) -> Iterator[str]:
+    """The password in `mysql -pPASSWORD`. The program may be hidden in a wrapper or a container."""
+    if not word.startswith("-p") or _PORTS.fullmatch(value := word[2:]):
+        return
+    is_option = is_plain_words(value.partition("=")[0])  # -parallel, -profile=dev
+    if not is_option or any(map(_MYSQL_WORD.search, words[:_LONGEST_COMMAND])):
+        yield value
+
+
 def _in_text(text: str) -> Iterator[str]:
     if document := _as_json(text):
         yield from _in_json("", document)
@@ -161,6 +175,7 @@ def _in_json(name: str, value: object) -> Iterator[str]:
             yield from _in_json(name, item)
             if isinstance(previous, str) and isinstance(item, str):
                 yield from _by_flag(previous, item)
+                yield from _joined_password([previous], item)
 
 
 def _in_basic(encoded: str) -> Iterator[str]:
@@ -190,6 +205,7 @@ def _in_command_line(text: str) -> Iterator[str]:
         for previous, word in pairwise(["", *words]):
             is_nested = previous == "-c" or _as_json(word)
             yield from _in_argument(previous, word) if is_nested else _by_flag(previous, word)
+            yield from _joined_password(words, word)
 
 
 def _key_lines(text: str) -> list[str]:

@@ -2,47 +2,49 @@
 
 import re
 
+from mcp_gateway.rules.secrets.gaps import GAP
+
 _WORD = "[A-Za-z0-9]"
 _URL_SAFE = "[A-Za-z0-9_-]"
 
-_FORMATS = {
-    "anthropic": rf"sk-ant-[a-z]+\d\d-{_URL_SAFE}{{32,}}",
-    "atlassian": rf"ATATT3{_URL_SAFE}{{40,}}(?:=[0-9A-F]{{8}})?",
-    "databricks": r"dapi[0-9a-f]{32}\b",
-    "digitalocean": r"do[opr]_v1_[0-9a-f]{64}",
-    "docker": rf"dckr_(?:pat|oat)_{_URL_SAFE}{{27,}}",
-    "github": rf"gh[pousr]_{_WORD}{{36,}}|github_pat_\w{{50,}}",
-    "gitlab": rf"gl(?:pat|dt|rt|ptt)-{_URL_SAFE}{{20,}}(?:\.\w\w\.\w{{9}})?",
-    "google": rf"AIza{_URL_SAFE}{{35}}|GOCSPX-{_URL_SAFE}{{28}}|ya29\.[\w.-]{{40,}}{_WORD}",
-    "groq": rf"gsk_{_WORD}{{52}}",
-    "huggingface": rf"hf_{_WORD}{{34,}}",
-    "linear": rf"lin_api_{_WORD}{{40}}",
-    "notion": rf"ntn_{_WORD}{{40,}}",
-    "npm": rf"npm_{_WORD}{{36,}}",
-    "openai": rf"sk-(?:proj|svcacct|admin)-{_URL_SAFE}{{40,}}|sk-{_WORD}{{48}}\b",
-    "openrouter": r"sk-or-v1-[0-9a-f]{64}",
-    "pypi": rf"pypi-AgE{_URL_SAFE}{{50,}}",
-    "sendgrid": rf"SG\.{_URL_SAFE}{{22}}\.{_URL_SAFE}{{43}}",
-    "shopify": r"shp(?:at|ca|pa|ss)_[0-9a-fA-F]{32}",
-    "slack": r"xox[abeprscd]-\d+-[A-Za-z0-9-]{20,}|xapp-\d-[A-Za-z0-9-]{30,}",
-    "stripe": rf"[sr]k_(?:live|test)_{_WORD}{{24,}}|whsec_{_WORD}{{32,}}",
-    "supabase": rf"sbp_[0-9a-f]{{40}}|sb_secret_{_URL_SAFE}{{30,}}",
-    "vault": rf"hv[sb]\.{_URL_SAFE}{{24,}}",
-}
-
-# Markdown escapes the underscore of a prefix.
-VENDOR_FORMATS = {
-    vendor: re.sub(r"(?<=[a-z1\])])_", r"\\\\?_", pattern) for vendor, pattern in _FORMATS.items()
-}
-
-_DUMMY = re.compile(rb"example|placeholder|dummy|your[_-]|redacted|(.)\1{9}", re.IGNORECASE)
-# A token starts a word, or follows an escape or a terminal's colour code.
-_BOUNDARY = re.compile(rb"(?:\A|[\W_]|\\\w|(?:%|%25|\\x|\\u00)[0-9A-Fa-f]{2}|\[[0-9;]*[mK])\Z")
-_LONGEST_BOUNDARY = 20
+# The vendor, the prefix, and what follows it.
+FORMATS = [
+    ("anthropic", "sk-ant-", rf"[a-z]+\d\d-{_URL_SAFE}{{32,}}"),
+    ("atlassian", "ATATT3", rf"{_URL_SAFE}{{40,}}(?:=[0-9A-F]{{8}})?"),
+    ("databricks", "dapi[0-9a-f][0-9a-f]", r"[0-9a-f]{30}\b"),
+    ("digitalocean", "do[opr]_v1_", "[0-9a-f]{64}"),
+    ("docker", "dckr_[po]at_", rf"{_URL_SAFE}{{27,}}"),
+    ("github", "gh[pousr]_", rf"{_WORD}{{36,}}"),
+    ("github", "github_pat_", r"\w{50,}"),
+    ("gitlab", "gl(?:pat|dt|rt|ptt)-", rf"{_URL_SAFE}{{20,}}(?:\.\w\w\.\w{{9}})?"),
+    ("google", "AIza", rf"{_URL_SAFE}{{35}}"),
+    ("google", "GOCSPX-", rf"{_URL_SAFE}{{28}}"),
+    ("google", "ya29[.]", rf"[\w.-]{{40,}}{_WORD}"),
+    ("groq", "gsk_", rf"{_WORD}{{52}}"),
+    ("huggingface", "hf_", rf"{_WORD}{{34,}}"),
+    ("linear", "lin_api_", rf"{_WORD}{{40}}"),
+    ("notion", "ntn_", rf"{_WORD}{{40,}}"),
+    ("npm", "npm_", rf"{_WORD}{{36,}}"),
+    ("openai", "sk-", rf"(?:proj|svcacct|admin)-{_URL_SAFE}{{40,}}|{_WORD}{{48}}\b"),
+    ("openrouter", "sk-or-", "v1-[0-9a-f]{64}"),
+    ("pypi", "pypi-AgE", rf"{_URL_SAFE}{{50,}}"),
+    ("sendgrid", "SG[.]", rf"{_URL_SAFE}{{22}}\.{_URL_SAFE}{{43}}"),
+    ("shopify", "shp(?:at|ca|pa|ss)_", "[0-9a-fA-F]{32}"),
+    ("slack", "xox[abeprscd]-", r"\d+-[A-Za-z0-9-]{20,}"),
+    ("slack", "xapp-", r"\d-[A-Za-z0-9-]{30,}"),
+    ("stripe", "[sr]k_(?:live|test)_", rf"{_WORD}{{24,}}"),
+    ("stripe", "whsec_", rf"{_WORD}{{32,}}"),
+    ("supabase", "sbp_", "[0-9a-f]{40}"),
+    ("supabase", "sb_secret_", rf"{_URL_SAFE}{{30,}}"),
+    ("vault", "hv[sb][.]", rf"{_URL_SAFE}{{24,}}"),
+]
 
 
-def is_real_token(data: bytes, start: int, end: int) -> bool:
-    """Whether a match is neither an obvious dummy nor a chance run inside encoded data."""
-    if not _BOUNDARY.search(data[max(start - _LONGEST_BOUNDARY, 0) : start]):
-        return False
-    return not _DUMMY.search(data, start, end)
+def _with_gaps(prefix: str) -> str:
+    gapped = re.sub(r"\[.*?\]|[\w-]", lambda character: character[0] + GAP, prefix)
+    return gapped.replace("_", r"\\?_")  # As Markdown escapes it.
+
+
+_PREFIXES = "|".join(_with_gaps(prefix) for _, prefix, _ in FORMATS)
+# How every token begins, even a broken one. It compiles far faster than the formats would.
+BEGINNING = rf"(?:{_PREFIXES})(?:[\w.-]{GAP}){{19}}[\w.-]"

@@ -1,56 +1,36 @@
 """Masking secrets in text and bytes.
 
 Nearly everything holds no secret, so one pass of one automaton decides that, in time linear in the
-input whatever it holds. Only after a hit does each rule run on its own.
+input whatever it holds. Only after a hit is each rule imported, compiled and run on its own.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from copy import copy
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import chain
-from typing import Any
 
 import msgspec
-import re2
 
-from mcp_gateway.rules.secrets import private_keys, spellings
-from mcp_gateway.rules.secrets.patterns import VENDOR_FORMATS, is_real_token
-from mcp_gateway.rules.secrets.spans import Span, merged
+from mcp_gateway.rules.secrets import masks, private_keys, vocabulary
+from mcp_gateway.rules.secrets.automata import Gate
+from mcp_gateway.rules.secrets.found.memory import FoundValues
+from mcp_gateway.rules.secrets.known import KnownValues as KnownValues
+from mcp_gateway.rules.secrets.masks import PLACEHOLDER as PLACEHOLDER
+from mcp_gateway.rules.secrets.masks import Mask, Masked
+from mcp_gateway.rules.secrets.patterns import BEGINNING
+from mcp_gateway.rules.secrets.spans import Span
 
-PLACEHOLDER = "[REDACTED]"
-
-_MASK = PLACEHOLDER.encode()
-# For a match in UTF-16 of either byte order, which lacks the outer NUL as this does.
-_WIDE_MASK = PLACEHOLDER.encode("utf-16-le")[:-1]
-# RE2 takes this only as it needs it; when it runs out, matching gets slower but stays linear.
-_AUTOMATON_BYTES = 256 << 20
 # Session ids and OAuth tokens are replaced now and then, and the old ones are void.
 _MAX_LEARNED = 8
 _LONG_TEXT = 1 << 16
-# A large file is searched in two halves, cut at a byte that no match can span.
-_WORTH_TWO_CORES = 2 << 20
-_DIVIDER = b"\x02"
+_SHORTEST_FOUND = 8
+_FORMATS = {"vendor": [BEGINNING], "private-key": [private_keys.MARKER]}
 
 
-def _compile(alternatives: Iterable[str]) -> Any:
-    options = re2.Options()
-    options.encoding = re2.Options.Encoding.LATIN1
-    options.longest_match = True
-    options.max_mem = _AUTOMATON_BYTES
-    options.log_errors = False  # RE2 would print the pattern, which spells out the secrets.
-    try:
-        return re2.compile("|".join(alternatives).encode(), options)
-    except re2.error:
-        raise ValueError(
-            "there are too many secrets, or they are too long, to search for"
-        ) from None
-
-
-def _utf8(text: str) -> bytes:
-    if len(text) > _LONG_TEXT and not text.isascii():
+def _long_utf8(text: str) -> bytes:
+    if not text.isascii():
         # Unlike str.encode, msgspec leaves the UTF-8 on the string, where writing the message
         # finds it. MessagePack puts five bytes before a long string.
         with suppress(UnicodeEncodeError):
@@ -58,125 +38,183 @@ def _utf8(text: str) -> bytes:
     return text.encode(errors="surrogatepass")
 
 
-def _mask_for(found: bytes) -> bytes:
-    """The placeholder in the encoding of what it replaces, so that what follows stays aligned."""
-    if b"\0" not in found:
-        return _MASK
-    if len(found) % 2:
-        return b"\0" + _WIDE_MASK + b"\0" if found[0] == found[-1] == 0 else _WIDE_MASK
-    return b"\0" + _WIDE_MASK if found[::2].count(0) > found[1::2].count(0) else _WIDE_MASK + b"\0"
+class _Gates:
+    """The gates of a redactor and its views: without the cues of found credentials, and with."""
 
-
-@cache
-def _vendor_tokens() -> Any:
-    return _compile(f"({each})" for each in VENDOR_FORMATS.values())
-
-
-class KnownValues:
-    """Finds a fixed set of values in any of their spellings."""
-
-    def __init__(self, values: Iterable[str]) -> None:
-        self.values = tuple(dict.fromkeys(filter(None, values)))
+    def __init__(self, families: dict[str, list[str]]) -> None:
+        self._families = families
 
     @cached_property
-    def patterns(self) -> list[str]:
-        return [spellings.pattern(value) for value in self.values]
+    def plain(self) -> Gate:
+        return Gate(self._families)
 
     @cached_property
-    def _regex(self) -> Any:
-        return _compile(self.patterns)
+    def finding(self) -> Gate:
+        from mcp_gateway.rules.secrets.found.cues import CUES
 
-    def found_in(self, data: bytes) -> bool:
-        if not self.values:
-            return False
-        cut = data.find(_DIVIDER, len(data) // 2) if len(data) > _WORTH_TWO_CORES else -1
-        if cut == -1 or any(spellings.can_hold(each, _DIVIDER) for each in self.patterns):
-            return self._regex.search(data) is not None
-        with ThreadPoolExecutor(1) as other_core:  # RE2 lets go of the interpreter.
-            second_half = other_core.submit(self._regex.search, data, cut)
-            return bool(self._regex.search(data, 0, cut) or second_half.result())
+        return Gate({**self._families, "found": CUES.values()})
 
-    def spans(self, data: bytes) -> Iterator[Span]:
-        position = 0
-        while self.values and (match := self._regex.search(data, position)):
-            yield match.span()
-            position = match.start() + 1  # Another value may begin inside this one.
+
+class _Learned:
+    """Values that came up while running."""
+
+    def __init__(self, by_source: dict[object, tuple[str, ...]], shortest: int) -> None:
+        self.by_source = by_source
+        self.values = KnownValues(chain(*by_source.values()))
+        # Of all the secrets, learned or not.
+        self.shortest = shortest
+
+    def add(self, values: Iterable[str], source: object) -> None:
+        earlier = self.by_source.get(source, ())
+        current = [value for value in values if value]
+        if set(current) <= set(earlier):
+            return
+        older = [value for value in earlier if value not in current]
+        self.by_source = {**self.by_source, source: (*older[-_MAX_LEARNED:], *current)}
+        self.values = KnownValues(chain(*self.by_source.values()))
+        self.shortest = min(self.shortest, *map(len, current))
 
 
 class Redactor:
     """Masks known values and, with `patterns`, vendor tokens and private keys."""
 
-    def __init__(self, values: Iterable[str] = (), *, patterns: bool = True) -> None:
+    def __init__(
+        self, values: Iterable[str] = (), *, patterns: bool = True, not_secrets: Iterable[str] = ()
+    ) -> None:
         self._known = KnownValues(values)
-        self._learned = KnownValues(())
-        self._by_source: dict[object, tuple[str, ...]] = {}
-        self._patterns = patterns
-        rules = [*VENDOR_FORMATS.values(), private_keys.MARKER] if patterns else []
-        rules += self._known.patterns
-        self._any_rule = _compile(rules) if rules else None
-        self._shortest = min(map(len, [PLACEHOLDER, *self._known.values]))
+        self._learned = _Learned({}, min([_SHORTEST_FOUND, *map(len, self._known.values)]))
+        self._not_secrets = frozenset(each.encode() for each in not_secrets)
+        self._gates = _Gates({"known": self._known.cues, **(_FORMATS if patterns else {})})
+        self._finds = False
+        self._found: FoundValues | None = None
+        self._tags = False
+
+    @property
+    def values(self) -> tuple[str, ...]:
+        """The known values, and those learned since."""
+        return self._known.values + self._learned.values.values
+
+    @property
+    def found_count(self) -> int:
+        """It grows whenever a credential is found for the first time."""
+        return 0 if self._found is None else self._found.count
+
+    def finding(self, found: FoundValues | None = None) -> "Redactor":
+        """This redactor, but it also masks credentials that no setting names.
+
+        With `found` it remembers them, and masks them where they come back bare.
+        """
+        return self._view(finds=True, found=found, tags=False)
+
+    def tagging(self) -> "Redactor":
+        """This redactor, but the masks of the found credentials that it remembers have tags."""
+        return self._view(finds=self._finds, found=self._found, tags=True)
+
+    def not_finding(self) -> "Redactor":
+        return self._view(finds=False, found=None, tags=False)
 
     def fork(self, *values: str) -> "Redactor":
         """A redactor that also knows `values`, and keeps what it learns to itself."""
         fork = copy(self)
+        fork._learned = copy(self._learned)
         fork.learn(*values, source=object())
         return fork
 
-    def learn(self, *values: str, source: object = None) -> None:
+    def learn(self, *values: str, source: object) -> None:
         """Also mask values that came up while running. Only its own source can push one out."""
-        earlier = self._by_source.get(source, ())
-        if new := [value for value in values if value and value not in earlier]:
-            self._by_source = {**self._by_source, source: (*earlier[-_MAX_LEARNED:], *new)}
-            self._learned = KnownValues(chain(*self._by_source.values()))
-            self._shortest = min(self._shortest, *map(len, new))
+        self._learned.add(values, source)
 
     def text(self, text: str, tally: Counter[str] | None = None) -> str:
         """The text with its secrets masked; the same object if it has none."""
-        if len(text) < self._shortest:
-            return text
-        data = _utf8(text)
-        masked = self.data(data, tally)
-        return (
-            text
-            if masked is data
-            else masked.decode(errors="replace").replace(_WIDE_MASK.decode(), PLACEHOLDER)
-        )
+        masked = self.masked(text, tally)
+        return text if masked is None else masked.text
+
+    def masked(
+        self,
+        text: str,
+        tally: Counter[str] | None = None,
+        name: str = "",
+        also: Sequence[Mask] = (),
+    ) -> Masked | None:
+        """The text with its secrets masked, if it has any. The arguments are those of `masks`."""
+        if len(text) < self._learned.shortest and not (also or name):
+            return None
+        data = _long_utf8(text) if len(text) > _LONG_TEXT else text.encode(errors="surrogatepass")
+        found = self.masks(data, tally, name, also)
+        return masks.in_text(data, found, name) if found else None
 
     def data(self, data: bytes, tally: Counter[str] | None = None) -> bytes:
-        """The bytes with their secrets masked; the same object if they have none.
+        """The bytes with their secrets masked; the same object if they have none."""
+        found = self.masks(data, tally)
+        return masks.in_bytes(data, found) if found else data
 
-        `tally` counts the masks by the name of the rule that made them.
+    def masks(
+        self,
+        data: bytes,
+        tally: Counter[str] | None = None,
+        name: str = "",
+        also: Sequence[Mask] = (),
+    ) -> list[Mask]:
+        """The masks that the data needs, in order.
+
+        `tally` counts them by their rule. `name` is that of the JSON field that holds the data.
+        `also` are masks that are needed because of what stands round it.
         """
-        if not self._may_hold_secret(data):
-            return data
-        matches = sorted(self._matches(data), reverse=True)
-        spans = merged((start, end) for start, end, _ in matches)
-        if tally is not None:
-            rule_at = {start: rule for start, _, rule in matches}
-            tally.update(rule_at[start] for start, _ in spans)
-        pieces, done = [], 0
-        for start, end in spans:
-            pieces += [data[done:start], _mask_for(data[start:end])]
-            done = end
-        return b"".join([*pieces, data[done:]]) if pieces else data
+        cued = (self._gates.finding if self._finds else self._gates.plain).open_to(data)
+        if name and not (self._finds and vocabulary.may_name_credential(name)):
+            name = ""
+        has_found = self._found is not None and self._found.count
+        if not (cued or name or also or has_found or self._learned.by_source):
+            return []
+        found = [*also, *self._by_value(data, cued)]
+        if name or "found" in cued:
+            found += self._by_place(data, name)
+        if self._found is not None:
+            found += (self._found_mask(*each) for each in self._found.bare_in(data))
+        found = masks.disjoint(found)
+        if tally is not None and found:
+            tally.update(mask.rule for mask in found)
+        return found
 
     def spans(self, data: bytes) -> list[Span]:
-        """Where the secrets are. Spans may overlap."""
-        matches = self._matches(data) if self._may_hold_secret(data) else ()
-        return [(start, end) for start, end, _ in matches]
+        return [(mask.start, mask.end) for mask in self.masks(data)]
 
     def holds_known_value(self, data: bytes) -> bool:
-        return self._known.found_in(data) or self._learned.found_in(data)
+        return self._known.found_in(data) or self._learned.values.found_in(data)
 
-    def _may_hold_secret(self, data: bytes) -> bool:
-        return bool(self._any_rule and self._any_rule.search(data)) or self._learned.found_in(data)
+    def beginning_at_end(self, text: str) -> int:
+        """How many of the text's last characters are the beginning of a known value."""
+        return max(self._known.beginning_at_end(text), self._learned.values.beginning_at_end(text))
 
-    def _matches(self, data: bytes) -> Iterator[tuple[int, int, str]]:
-        for values in (self._known, self._learned):
-            yield from ((start, end, "known") for start, end in values.spans(data))
-        if self._patterns:
-            vendors = list(VENDOR_FORMATS)
-            for match in _vendor_tokens().finditer(data):
-                if is_real_token(data, *match.span()):
-                    yield match.start(), match.end(), vendors[match.lastindex - 1]
-            yield from ((*span, "private-key") for span in private_keys.key_line_spans(data))
+    def _view(self, *, finds: bool, found: FoundValues | None, tags: bool) -> "Redactor":
+        """A copy that goes on sharing what is learned."""
+        view = copy(self)
+        view._finds, view._found, view._tags = finds, found, tags
+        return view
+
+    def _by_value(self, data: bytes, cued: Collection[str]) -> Iterator[Mask]:
+        learned = self._learned.values
+        if learned.may_be_in(data):
+            yield from learned.masks(data)
+        if "known" in cued:
+            yield from self._known.masks(data)
+        if "vendor" in cued:
+            from mcp_gateway.rules.secrets import vendors
+
+            yield from vendors.tokens(data)
+        if "private-key" in cued:
+            yield from (Mask(*span, "private-key") for span in private_keys.key_line_spans(data))
+
+    def _by_place(self, data: bytes, name: str) -> Iterator[Mask]:
+        from mcp_gateway.rules.secrets.found.search import credentials
+
+        for start, end, value in credentials(data, name):
+            if value not in self._not_secrets:
+                if self._found is not None:
+                    self._found.learn(value)
+                yield self._found_mask(start, end, value)
+
+    def _found_mask(self, start: int, end: int, value: bytes) -> Mask:
+        if self._found is None or not (self._tags and self._found.tags):
+            return Mask(start, end, "found")
+        return Mask(start, end, "found", masks.tagged(self._found.tag(value)))

@@ -1,6 +1,8 @@
 """Where in a text the secrets stand."""
 
-from collections.abc import Iterable
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Iterable
 
 Span = tuple[int, int]
 
@@ -15,3 +17,31 @@ def merged(spans: Iterable[Span]) -> list[Span]:
         else:
             result.append((start, end))
     return result
+
+
+class Rewritten:
+    """A text with each match of a pattern replaced, which knows where its parts came from."""
+
+    def __init__(
+        self, original: str, pattern: re.Pattern[str], replace: Callable[[str], str] | None = None
+    ) -> None:
+        """Without `replace`, the matches are removed."""
+        # From each of these places in `text` on, the place in the original is further by its shift.
+        self._places, self._shifts = [0], [0]
+        pieces, done = [], 0
+        for match in pattern.finditer(original):
+            new = replace(match[0]) if replace else ""
+            pieces += [original[done : match.start()], new]
+            done = match.end()
+            self._shifts.append(self._shifts[-1] + len(match[0]) - len(new))
+            self._places.append(done - self._shifts[-1])
+        self.text = "".join([*pieces, original[done:]])
+        self._replaces = replace is not None
+
+    def origin(self, start: int, end: int) -> Span:
+        """Where a span of `text` stood, without what was removed on either side of it."""
+        last = end if self._replaces else end - 1
+        return start + self._shift(start), end + self._shift(last)
+
+    def _shift(self, place: int) -> int:
+        return self._shifts[bisect_right(self._places, place) - 1]

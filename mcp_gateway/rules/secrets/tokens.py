@@ -1,9 +1,10 @@
 """Telling a generated token from a name that a person chose.
 
-Used only on URL segments and settings, never on running text.
+Used only on URL segments, settings and values that have a name, never on running text.
 """
 
 import re
+from itertools import pairwise
 
 MIN_TOKEN_LENGTH = 20
 
@@ -18,7 +19,19 @@ _UNPRONOUNCEABLE = re.compile(r"\A[^aeiouy]+\Z|[^aeiouy]{6}|q[^ul]|j[^aeious]|[v
 _TIMESTAMP = re.compile(r"(?:19|20)\d\d-?\d\d-?\d\d(?:T[\d:.-]+Z?)?")
 # Versions, years and the like: v2, 2026, k8s, oauth2.
 _LABEL = re.compile(r"\d{1,4}|[A-Za-z]{1,6}\d[a-z]?|[a-z]\d\d[a-z]{1,4}|v\d+(?:alpha|beta)\d*")
+_HEX_OR_UUID = re.compile(rf"{_UUID}|(?<![0-9a-z])(?=\d*[a-f])(?=[a-f]*\d)[0-9a-f]{{16}}", re.I)
+_TURNS_UPPER = re.compile("[a-z][A-Z]")
+# Each letter, and those that follow it in 95% of the words of Python's standard library.
+_FOLLOWERS = (
+    "abcdgiklmnprstuvy baeijlorsu cacehiklortu dadeilosu eacdefgilmnpqrstvxy faefilortu gehilnrsu "
+    "haeiot iabcdefglmnoprstvz keis ladeilostuy mabeimopsu nacdefgiklnostuv obcdgiklmnoprstuvw "
+    "paeiloprtuy qu racdegikmnorstuy sacehilopstuy tacehilorstuy uabcegilmnprst vaei waehior "
+    "xcipt ypst ze"
+)
+_USUAL_PAIRS = frozenset(row[0] + each for row in _FOLLOWERS.split() for each in row[1:])
 
+_SHORTEST_GENERATED = 12
+_ENOUGH_TO_TELL = 128
 # How many fragments that are not words make a name random. `Q3Report2026FinalV2` has five.
 _NOISE_IN_A_TOKEN = 6
 # A name made of short codes, such as FY24Q3_10Q_AAPL, is not random.
@@ -38,6 +51,28 @@ def looks_random(text: str) -> bool:
         if len(pieces) > 2 or len(chunk) >= MIN_TOKEN_LENGTH:
             noise += sum(map(_noise, pieces))
     return noise >= _NOISE_IN_A_TOKEN
+
+
+def looks_generated(text: str) -> bool:
+    """Like `looks_random`, for a value beside a credential's name: shorter, with any symbols."""
+    sample = text[:_ENOUGH_TO_TELL]
+    if len(sample) < _SHORTEST_GENERATED or " " in sample or not sample.isascii():
+        return False
+    if _HEX_OR_UUID.search(sample):
+        return True
+    is_labels = max(map(len, re.split("[_./:-]", sample))) < _LONGEST_LABEL
+    return not (is_labels or reads_as_words(_TIMESTAMP.sub("-", sample)))
+
+
+def reads_as_words(text: str) -> bool:
+    """Whether at least half of the neighbouring characters could be neighbours in a word."""
+    pairs = [
+        one + other
+        for one, other in pairwise(text)
+        if not (one in "_./:- " or other in "_./:- " or (one + other).isdigit())
+    ]
+    usual = sum(pair.lower() in _USUAL_PAIRS and not _TURNS_UPPER.match(pair) for pair in pairs)
+    return usual >= len(pairs) / 2
 
 
 def _noise(piece: str) -> int:

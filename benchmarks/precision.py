@@ -1,0 +1,74 @@
+"""How many files of ordinary source code are changed by masking found credentials.
+
+python -m benchmarks.precision [FOLDER...]    prints every hit, to be read
+"""
+
+import os
+import shutil
+import sys
+import sysconfig
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.programs import table
+from mcp_gateway.rules.secrets.redactor import Redactor
+
+LARGEST_FILE = 1 << 20
+NOT_SOURCE = {"__pycache__", "site-packages"}
+
+
+def _corpora() -> dict[str, list[Path]]:
+    """The node_modules are npm's own and, once .ci/external has run, those of the tests."""
+    modules = [Path(__file__).parents[1] / "tests/external/node/node_modules"]
+    if npm := shutil.which("npm"):
+        modules.append(Path(npm).resolve().parents[1] / "node_modules")
+    return {
+        "The standard library": [Path(sysconfig.get_path("stdlib"))],
+        "Installed packages": [Path(sysconfig.get_path("purelib"))],
+        "node_modules": modules,
+    }
+
+
+def _texts(folders: list[Path]) -> Iterator[tuple[Path, bytes]]:
+    for folder in folders:
+        for parent, children, names in os.walk(folder):
+            children[:] = sorted(set(children) - NOT_SOURCE)
+            for path in (Path(parent, name) for name in sorted(names)):
+                if path.is_file() and path.stat().st_size <= LARGEST_FILE:
+                    data = path.read_bytes()
+                    if b"\0" not in data:
+                        yield path, data
+
+
+def _sweep(folders: list[Path]) -> Iterator[tuple[Path, list[str]]]:
+    """Each text file, with the text up to the end of each credential that is found in it."""
+    redactor = Redactor(patterns=False).finding()
+    for path, data in _texts(folders):
+        hits = []
+        for start, end in redactor.spans(data):
+            before = data[max(start - 60, 0) : start].rpartition(b"\n")[2].lstrip()
+            hits.append(f"{before.decode(errors='replace')}«{ascii(data[start:end][:70])[2:-1]}»")
+        yield path, hits
+
+
+def run() -> str:
+    rows = []
+    for name, folders in _corpora().items():
+        is_changed = [bool(hits) for _, hits in _sweep(folders)]
+        files, changed = len(is_changed), sum(is_changed)
+        rows.append([name, f"{files:,}", str(changed), f"{1000 * changed / max(files, 1):.1f}"])
+    return table(["Text files of", "Files", "Changed", "In 1,000"], rows)
+
+
+def main() -> None:
+    usual = [folder for folders in _corpora().values() for folder in folders]
+    files = changed = 0
+    for path, hits in _sweep(list(map(Path, sys.argv[1:])) or usual):
+        files, changed = files + 1, changed + bool(hits)
+        if hits:
+            print(path, *dict.fromkeys(hits), sep="\n    ")
+    print(f"{changed} of {files} files changed")
+
+
+if __name__ == "__main__":
+    main()

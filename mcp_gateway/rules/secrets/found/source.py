@@ -1,0 +1,66 @@
+"""What a syntax reads, and what it yields."""
+
+import re
+from collections.abc import Iterator
+from enum import Enum, auto
+from functools import cache
+from typing import Any, NamedTuple
+
+from mcp_gateway.rules.secrets.automata import compile_any
+from mcp_gateway.rules.secrets.spans import Span
+
+# No syntax looks further than this from where it stands, which keeps every one of them linear.
+LONGEST_VALUE = 8192
+NEIGHBOURHOOD = 240
+
+_CODE = re.compile(
+    r"\b(?:self|this)\.\w|\b(?:def|func|fn|function)\b[ \w*]*\(|\b(?:const|let|var) \w+ *[=:]"
+    r"|^\s*(?:return\b|import |from [\w.]+ import|class \w|(?:if|for|while) .*[:{]$|interface \w)"
+    r"|\) *=>|\w\(\)|\);$|\) *\{$|\w\($|^\s*\)[,:]?$|\"\"\"|\w = [\w.]+\("
+    r"|\b(?:if|for|function)\(|\)[;{}]\w",
+    re.MULTILINE | re.ASCII,
+)
+
+
+class Form(Enum):
+    """How a value is written, which says how far its name can be trusted."""
+
+    VARIABLE = auto()  # NAME=value, as a dotenv file or a shell has it.
+    LITERAL = auto()  # In quotes, or in a place where only data can stand.
+    BARE = auto()  # Without quotes: a value in a settings file, but an expression in code.
+    BESIDE = auto()  # Merely next to the name, as the next word of a sentence also is.
+    CERTAIN = auto()  # In a place that only a credential has, such as a URL's password.
+
+
+class Candidate(NamedTuple):
+    """A span of a source that may be a credential."""
+
+    start: int
+    end: int
+    name: str
+    form: Form
+
+
+class Source:
+    """A text with one character for each byte of its UTF-8, so that RE2 and `re` agree on spans."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.data = text.encode("latin-1")
+
+    def spans(self, pattern: str) -> Iterator[Span]:
+        return (match.span() for match in _automaton(pattern).finditer(self.data))
+
+    def before(self, position: int) -> str:
+        """The nearer part of what precedes a position on its line."""
+        return self.text[max(position - NEIGHBOURHOOD, 0) : position].rpartition("\n")[2]
+
+    def is_code_near(self, start: int, end: int) -> bool:
+        """Whether the text round a span, not counting the span, reads as a program."""
+        before = self.text[max(start - NEIGHBOURHOOD, 0) : start]
+        return _CODE.search(f"{before}?{self.text[end : end + NEIGHBOURHOOD]}") is not None
+
+
+@cache
+def _automaton(pattern: str) -> Any:
+    return compile_any([pattern])

@@ -1,0 +1,60 @@
+"""A column with a credential's name: CSV, Markdown, or what a database's shell prints."""
+
+import re
+from collections.abc import Iterator
+
+from mcp_gateway.rules.secrets.found.cues import CUES
+from mcp_gateway.rules.secrets.found.source import Candidate, Form, Source
+from mcp_gateway.rules.secrets.spans import Span
+from mcp_gateway.rules.secrets.vocabulary import is_certainly_credential
+
+_DIVIDERS = ("|", "\xe2\x94\x82", "\t", ",", ";", "  ")
+_CELLS = {
+    divider: re.compile(rf' *+"[^"\n]*+"|(?:(?!{re.escape(divider)})[^\n])*+')
+    for divider in _DIVIDERS
+}
+_HEADING = re.compile(r"(?:[A-Za-z#][\w .()/-]{0,40})?")
+_RULE = re.compile(r"[\s|+:=\x80-\xff-]+")
+_LONGEST_HEADER = 1024
+
+
+def candidates(source: Source) -> Iterator[Candidate]:
+    text, done = source.text, 0
+    for cue, _ in source.spans(CUES["tables"]):
+        if cue < done:
+            continue
+        start, done = text.rfind("\n", done, cue) + 1 or done, _line_end(text, cue)
+        divider = next((each for each in _DIVIDERS if each in text[start:done].strip()), None)
+        if divider is None or done - start > _LONGEST_HEADER:
+            continue
+        names = [text[first:last] for first, last in _cells(text, start, done, divider)]
+        columns = [at for at, name in enumerate(names) if is_certainly_credential(name)]
+        # A line that ends in a comma is from a list in code.
+        is_list = divider in ",;" and not names[-1]
+        if not columns or is_list or not all(map(_HEADING.fullmatch, names)):
+            continue
+        while done < len(text):
+            start, end = done + 1, _line_end(text, done + 1)
+            if not _RULE.fullmatch(text, start, end):
+                cells = _cells(text, start, end, divider)
+                if len(cells) != len(names):
+                    break
+                yield from (Candidate(*cells[at], names[at], Form.BESIDE) for at in columns)
+            done = end
+
+
+def _line_end(text: str, position: int) -> int:
+    end = text.find("\n", position)
+    return len(text) if end == -1 else end
+
+
+def _cells(text: str, start: int, end: int, divider: str) -> list[Span]:
+    """Each cell of a line, without its padding and quotes."""
+    cells = []
+    while start <= end and (cell := _CELLS[divider].match(text, start, end)):
+        inner = cell[0].strip(' \r"`*')
+        first = start + cell[0].find(inner)
+        if inner or divider != "  ":
+            cells.append((first, first + len(inner)))
+        start = cell.end() + len(divider)
+    return cells

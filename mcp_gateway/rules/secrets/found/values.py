@@ -1,0 +1,101 @@
+"""Where a value ends, which depends on how it begins and on what stands before its name."""
+
+import re
+from collections.abc import Iterator
+
+from mcp_gateway.rules.secrets import vocabulary
+from mcp_gateway.rules.secrets.found.source import LONGEST_VALUE, Candidate, Form, Source
+
+_QUOTED = re.compile(
+    r'''(?:[bBrRuUL@N]|u8)?(?:"""([^\n]+?)"""|\'\'\'([^\n]+?)\'\'\'|"((?:[^"\\\n]|\\.)*+)"'''
+    r"""|'((?:[^'\\\n]|\\.|'')*+)'|`([^`\n]*+)`|'([^'\n]*+)')"""
+    r"|<!\[CDATA\[([^\n]*?)\]\]>|&quot;([^\n]*?)&quot;|\{([^{}\n\"]++)\}(?=;)"
+)
+_SCHEME = re.compile(r"(?i:bearer|basic|token|bot|api-?key|key|ssws|splunk|oauth)(?: +|%20)(?=\S)")
+_WORD = re.compile(r"[^ \t\r\n]*+")
+# What precedes a name that opens its line.
+_LINE_START = re.compile(
+    r"(?:[\w./-]+:)?[\s#>+-]*+(?:(?i:export|set|env|arg|declare -x|readonly) +)?(?://\S+:)?"
+)
+_NEXT_FIELD = re.compile(r";(?: ?[A-Za-z][A-Za-z ]{2,30}=|\Z)")
+_INSIDE_A_LINE = re.compile(
+    r"""[;,&](?:amp;)?[A-Za-z_][\w.-]*[=:]|\\[nr]|&&|\|\||</|["'`](?=[,;:)\]}>/.]|\Z)|[,;]\Z"""
+)
+_PHRASE = re.compile(r"[A-Za-z][a-z]*+(?: [A-Za-z0-9][a-z0-9'!]*+){2,11}+(?= *(?:\r?\n|\Z|#))")
+_FIELD = re.compile(r"[^;\r\n\"'=]++(?=;)")
+_CLOSERS = {")": "(", "]": "[", "}": "{", ">": "<"}
+
+
+def quoted_at(source: Source, position: int) -> re.Match[str] | None:
+    """A string literal. Its last group is what it holds."""
+    return _QUOTED.match(source.text, position, position + LONGEST_VALUE)
+
+
+def whole_value(
+    source: Source, start: int, end: int, name: str, form: Form = Form.LITERAL
+) -> Iterator[Candidate]:
+    """A value whose ends are known, without a scheme such as `Bearer`."""
+    text = source.text
+    if end - start > LONGEST_VALUE:
+        return
+    start += len(text[start:end]) - len(text[start:end].lstrip(" \t\r\n"))
+    end = start + len(text[start:end].rstrip(" \t\r\n"))
+    if vocabulary.meaning(name).word in ("cookie", "authorization"):
+        from mcp_gateway.rules.secrets.found.syntaxes.headers import in_header
+
+        yield from in_header(source, start, end, name)
+        return
+    if scheme := _SCHEME.match(text, start, end):
+        start = scheme.end()
+    yield Candidate(start, end, name, form)
+
+
+def value_at(
+    source: Source, position: int, name: str, before_name: str, form: Form
+) -> Iterator[Candidate]:
+    """The value that begins at a position. `form` is what it has if it is not in quotes."""
+    if quoted := quoted_at(source, position):
+        literal = form if form in (Form.BESIDE, Form.VARIABLE, Form.CERTAIN) else Form.LITERAL
+        yield from whole_value(source, *quoted.span(quoted.lastindex or 0), name, literal)
+        return
+    text, limit = source.text, position + LONGEST_VALUE
+    if scheme := _SCHEME.match(text, position, limit):
+        position = scheme.end()
+    opens_line = _LINE_START.fullmatch(before_name) is not None
+    if vocabulary.meaning(name).is_password and form is not Form.BESIDE:
+        spaced = _FIELD if before_name.endswith(";") else _PHRASE if opens_line else None
+        if spaced and (phrase := spaced.match(text, position, limit)):
+            yield Candidate(*phrase.span(), name, form)
+            return
+    word = _WORD.match(text, position, limit)
+    assert word is not None
+    if word.end() == limit:
+        return
+    value = word[0]
+    if not (opens_line and name.isupper()):
+        value = _until(_NEXT_FIELD, value)
+    if not opens_line:
+        value = _inside_a_line(value, before_name)
+    if form is Form.BESIDE or not opens_line:
+        value = value.rstrip(".")
+    # A quote that is never closed: the text was cut off inside the value.
+    opening = value[:1] in ("'", '"')
+    yield Candidate(position + opening, position + len(value), name, form)
+
+
+def _inside_a_line(value: str, before_name: str) -> str:
+    value = _until(_INSIDE_A_LINE, value)
+    for quote in "\"'`":
+        if before_name.count(quote) % 2:
+            value = value.partition(quote)[0]
+    if before_name.endswith(("?", "&", "&amp;")):
+        value = re.split("[&#]", value)[0]
+    for _ in range(4):
+        if value[-1:] in _CLOSERS and _CLOSERS[value[-1]] not in value:
+            value = value[:-1].rstrip(",;")
+    return value
+
+
+def _until(end: re.Pattern[str], text: str) -> str:
+    found = end.search(text)
+    return text[: found.start()] if found else text

@@ -1,0 +1,123 @@
+"""Finding values that are known in advance: whole, in any spelling, or cut short."""
+
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from itertools import takewhile
+from operator import eq
+from typing import Any
+
+from mcp_gateway.rules.secrets import spellings
+from mcp_gateway.rules.secrets.automata import compile_any
+from mcp_gateway.rules.secrets.masks import Mask
+from mcp_gateway.rules.secrets.spans import Span
+from mcp_gateway.rules.secrets.tokens import is_plain_words
+
+# Less of a value than this gives little away, and turns up in other text.
+_SHORTEST_PART = 10
+_SHORTEST_BEGINNING = 6
+# A large file is searched in two halves, cut at a byte that no match can span.
+_WORTH_TWO_CORES = 2 << 20
+_DIVIDER = b"\x02"
+
+
+class KnownValues:
+    """A fixed set of values. Each automaton is compiled when it is first needed."""
+
+    def __init__(self, values: Iterable[str]) -> None:
+        self.values = tuple(dict.fromkeys(filter(None, values)))
+
+    @cached_property
+    def cues(self) -> list[str]:
+        """Short patterns, of which one matches wherever `masks` finds anything."""
+        heads = [spellings.pattern(value[:_SHORTEST_PART]) for value in self.values]
+        long = [value for value in self.values if len(value) > _SHORTEST_PART]
+        return heads + [spellings.as_text(value[-_SHORTEST_PART:]) for value in long]
+
+    def may_be_in(self, data: bytes) -> bool:
+        if not self.values:
+            return False
+        cut = data.find(_DIVIDER, len(data) // 2) if len(data) > _WORTH_TWO_CORES else -1
+        if cut == -1 or any(spellings.can_hold(each, _DIVIDER) for each in self.cues):
+            return self._cue.search(data) is not None
+        with ThreadPoolExecutor(1) as other_core:  # RE2 lets go of the interpreter.
+            second_half = other_core.submit(self._cue.search, data, cut)
+            return bool(self._cue.search(data, 0, cut) or second_half.result())
+
+    def found_in(self, data: bytes) -> bool:
+        """Whether the data holds a whole value."""
+        return self.may_be_in(data) and self._whole.search(data) is not None
+
+    def masks(self, data: bytes) -> Iterator[Mask]:
+        """Where a value stands, or most of one. They may overlap."""
+        position = covered = 0
+        while match := self._whole_or_most.search(data, position):
+            start, end = match.span()
+            position = start + 1  # Another value may begin inside this one.
+            if end <= covered:
+                continue
+            covered = end
+            if data[start:end] in self._as_they_are or self._whole.search(data, start, end):
+                yield Mask(start, end, "known")
+            else:
+                yield Mask(*self._with_the_rest(data, start, end), "known", is_whole=False)
+
+    def beginning_at_end(self, text: str) -> int:
+        """How many of the text's last characters are the beginning of a value that may go on."""
+        longest = 0
+        for value in self.values:
+            start = text.rfind(value[:_SHORTEST_BEGINNING], -len(value))
+            if start != -1 and value.startswith(text[start:]):
+                longest = max(longest, len(text) - start)
+        return longest
+
+    @cached_property
+    def _patterns(self) -> list[str]:
+        return [spellings.pattern(value) for value in self.values]
+
+    @cached_property
+    def _as_they_are(self) -> frozenset[bytes]:
+        return frozenset(map(spellings.utf8, self.values))
+
+    @cached_property
+    def _cue(self) -> Any:
+        return compile_any(self.cues)
+
+    @cached_property
+    def _whole(self) -> Any:
+        return compile_any(self._patterns)
+
+    @cached_property
+    def _whole_or_most(self) -> Any:
+        parts = [part for value in self.values for part in _most_of(value)]
+        return compile_any([*self._patterns, *map(spellings.as_text, parts)])
+
+    @cached_property
+    def _around_part(self) -> dict[bytes, tuple[bytes, bytes]]:
+        """For each part, what stands before and after it in its value."""
+        around = {}
+        for value in self.values:
+            for part in _most_of(value):
+                before, middle, after = spellings.utf8(value).partition(spellings.utf8(part))
+                around[middle] = before, after
+        return around
+
+    def _with_the_rest(self, data: bytes, start: int, end: int) -> Span:
+        """A match of a part, with however much more of its value is there."""
+        before, after = self._around_part.get(data[start:end], (b"", b""))
+        start -= _shared(before[::-1], data[max(start - len(before), 0) : start][::-1])
+        return start, end + _shared(after, data[end : end + len(after)])
+
+
+def _shared(one: bytes, other: bytes) -> int:
+    """For how many bytes the two begin alike."""
+    return sum(takewhile(bool, map(eq, one, other)))
+
+
+def _most_of(value: str) -> set[str]:
+    """The shortest head and tail that count. Words also stand in other text, so need more."""
+    half = max(len(value) // 2 + 1, _SHORTEST_PART)
+    most = max(len(value) * 3 // 4, _SHORTEST_PART + 2)
+    head = value[:most] if is_plain_words(value[:half]) else value[:half]
+    tail = value[-most:] if is_plain_words(value[-half:]) else value[-half:]
+    return {head, tail} - {value}

@@ -1,0 +1,96 @@
+"""What stands in a secret's place, and putting it there."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+PLACEHOLDER = "[REDACTED]"
+OPENING = "[REDACTED"
+TAG_DIGITS = 6
+MASK = re.compile(rf"\[REDACTED(?::[0-9a-f]{{{TAG_DIGITS}}})?\]")
+
+# For a match in UTF-16 of either byte order, which lacks the outer NUL as this does.
+_WIDE = PLACEHOLDER.encode("utf-16-le")[:-1]
+
+
+class Mask(NamedTuple):
+    """A span of bytes that holds a secret, the rule that says so, and what to show instead."""
+
+    start: int
+    end: int
+    rule: str
+    text: str = PLACEHOLDER
+    # If not, putting back what it hides would leave a part of the secret where all of it was.
+    is_whole: bool = True
+
+
+class Masked(NamedTuple):
+    """A text as it is shown, and what stood in the place of each mask in it, in order.
+
+    A mask that the server's text already held stands for itself, and one that hides only a part of
+    a secret for the empty string.
+    """
+
+    text: str
+    originals: Sequence[str]
+    # The name of the JSON field that holds the text.
+    name: str = ""
+
+
+def tagged(tag: str) -> str:
+    return f"{OPENING}:{tag}]"
+
+
+def disjoint(masks: list[Mask]) -> list[Mask]:
+    """The masks in order, with those that overlap made one. A plain one wins over a tagged one."""
+    result: list[Mask] = []
+    for mask in sorted(masks, key=lambda each: (each.start, -each.end)):
+        if not result or mask.start >= result[-1].end:
+            result.append(mask)
+            continue
+        earlier = result.pop()
+        is_plainer = mask.text == PLACEHOLDER and earlier.text != PLACEHOLDER
+        winner = mask if is_plainer else earlier
+        span = earlier.start, max(mask.end, earlier.end)
+        is_whole = any(each.is_whole and each[:2] == span for each in (earlier, mask))
+        result.append(Mask(*span, winner.rule, winner.text, is_whole))
+    return result
+
+
+def in_bytes(data: bytes, masks: list[Mask]) -> bytes:
+    """The bytes with these disjoint masks in place."""
+    pieces, done = [], 0
+    for mask in masks:
+        pieces += [data[done : mask.start], _encoded(mask.text, data[mask.start : mask.end])]
+        done = mask.end
+    return b"".join([*pieces, data[done:]])
+
+
+def in_text(data: bytes, masks: list[Mask], name: str = "") -> Masked:
+    """Text in UTF-8 with these disjoint masks in place."""
+    pieces, done = [], 0
+    for mask in masks:
+        pieces += [data[done : mask.start], mask.text.encode()]
+        done = mask.end
+    text = b"".join([*pieces, data[done:]]).decode(errors="replace")
+    return Masked(text, list(_originals(data, masks)), name)
+
+
+def _originals(data: bytes, masks: list[Mask]) -> Iterator[str]:
+    holds_masks, done = OPENING.encode() in data, 0
+    for mask in masks:
+        if holds_masks:
+            yield from MASK.findall(data[done : mask.start].decode("latin-1"))
+        yield data[mask.start : mask.end].decode(errors="replace") if mask.is_whole else ""
+        done = mask.end
+    if holds_masks:
+        yield from MASK.findall(data[done:].decode("latin-1"))
+
+
+def _encoded(mask: str, secret: bytes) -> bytes:
+    """The mask in the encoding of what it replaces, so that what follows stays aligned."""
+    if b"\0" not in secret:
+        return mask.encode()
+    if len(secret) % 2:
+        return b"\0" + _WIDE + b"\0" if secret[0] == secret[-1] == 0 else _WIDE
+    return b"\0" + _WIDE if secret[::2].count(0) > secret[1::2].count(0) else _WIDE + b"\0"

@@ -1,0 +1,161 @@
+"""What to do with each mask in a call's arguments. The first row that fits decides.
+
+    same server, same place, same name                               restore
+    same server, tagged, a whole argument with a credential's name   restore
+    the tool is read-only                                            pass
+    tagged, or under a name or in a context that had a mask          refuse
+    anything else: it is only the word                               pass
+
+The last three rows need the server's tools and the store, so they are left to the caller.
+"""
+
+import json
+import re
+from contextlib import suppress
+from itertools import pairwise
+from typing import Any
+
+import pybase64
+
+from mcp_gateway.core.messages import Json
+from mcp_gateway.rules.secrets import vocabulary
+from mcp_gateway.rules.secrets.found import fields
+from mcp_gateway.rules.secrets.masks import MASK, PLACEHOLDER, TAG_DIGITS
+from mcp_gateway.rules.secrets.write_back import places, sites
+from mcp_gateway.rules.secrets.write_back.memory import OVERFLOW, MaskMemory, Sighting
+from mcp_gateway.rules.secrets.write_back.places import Place
+from mcp_gateway.rules.secrets.write_back.sites import Run
+
+_TAG = rf"(?::|%3[Aa])[0-9a-f]{{{TAG_DIGITS}}}"
+# Also as a URL, Markdown or a YAML parser leaves it.
+_ANY_SPELLING = re.compile(rf"(?:\\?\[|%5[Bb])REDACTED({_TAG})?(?:\\?\]|%5[Dd])|REDACTED({_TAG})\b")
+_BASE64 = re.compile(r"[A-Za-z0-9+/\r\n]{12,}+={0,2}\s*")
+# Such a value means the same in any quotes, or in none.
+_NEEDS_NO_QUOTES = re.compile(r"[\w+/=.@:,~%-]+")
+# A value with these was changed on its way here: wrapped, coloured or not in UTF-8.
+_ALTERED = re.compile(r"[\0\n\x1b\ufffd]")
+_LONGEST_NAME = 80
+
+
+class Decision:
+    """The arguments with what can be restored in place, and what is known of the other masks."""
+
+    def __init__(self, memory: MaskMemory, server: str, arguments: Json) -> None:
+        self._memory = memory
+        self._server = server
+        self.has_tagged = False
+        # If a client was shown any of these marks, a plain mask here is more than the word.
+        self.marks: set[str] = set()
+        issued = {name: self._issued(name, value) for name, value in arguments.items()}
+        rest = {name: value for name, value in arguments.items() if issued[name] is None}
+        restored = self._in_object(rest, "", {})
+        self.arguments = {name: restored.get(name, issued[name]) for name in arguments}
+
+    def _issued(self, name: str, value: object) -> str | None:
+        """The value for a tagged mask that is a whole argument with a credential's name."""
+        if not isinstance(value, str) or value == PLACEHOLDER or not MASK.fullmatch(value):
+            return None
+        sighting = self._memory.latest(self._server, value)
+        if sighting is None or not vocabulary.is_certainly_credential(name):
+            return None
+        (original,) = sighting.originals
+        if "\\" in original and sighting.dress[0] == '"':
+            with suppress(ValueError):
+                return str(json.loads(f'"{original}"'))
+        return original if _is_intact(original) else None
+
+    def _in_object(self, holder: Json, outer: str, place: Place) -> Json:
+        place = {**place, **places.place_of(holder)}
+        restored = {}
+        for key, value in holder.items():
+            self._in_text(key, "", {})
+            name = fields.name_of(holder, key, outer)
+            if value == PLACEHOLDER:
+                self._note_names(list(holder.values()))
+            restored[key] = self._in_value(value, name, place)
+        return restored
+
+    def _in_value(self, value: Any, name: str, place: Place) -> Any:
+        if isinstance(value, dict):
+            return self._in_object(value, name, place)
+        if isinstance(value, list):
+            if PLACEHOLDER in value or value == ["REDACTED"]:
+                self._note_names([name, *value])
+            return [
+                self._in_value(item, fields.name_of_item(previous, name), place)
+                for previous, item in pairwise([None, *value])
+            ]
+        if not isinstance(value, str):
+            return value
+        if _BASE64.fullmatch(value):
+            return self._in_base64(value, place)
+        return self._in_text(value, name, place)
+
+    def _in_base64(self, encoded: str, place: Place) -> str:
+        try:
+            data = pybase64.b64decode(encoded)
+        except ValueError:
+            return encoded
+        text = data.decode(errors="surrogateescape")
+        if b"\0" in data:  # In UTF-16, perhaps. Nothing is restored there.
+            self._in_text(text.replace("\0", ""), "", {})
+            return encoded
+        restored = self._in_text(text, "", place)
+        if restored == text:
+            return encoded
+        return pybase64.b64encode_as_string(restored.encode(errors="surrogateescape"))
+
+    def _in_text(self, text: str, field: str, place: Place) -> str:
+        masks = list(_ANY_SPELLING.finditer(text)) if "REDACTED" in text else []
+        tagged = {mask.start() for mask in masks if mask.lastindex}
+        pieces, done = [], 0
+        for run in sites.runs(text, [mask.span() for mask in masks], field):
+            originals = self._originals(run, sites.dress(text, run.spans[0][0]), place)
+            for (start, end), original in zip(run.spans, originals, strict=False):
+                pieces += [text[done:start], original]
+                done = end
+            if not originals:
+                self.has_tagged |= run.spans[0][0] in tagged
+                self.marks |= {OVERFLOW, *sites.name_marks(run.name)}
+                for span in run.spans:
+                    self.marks.update(sites.context_marks(text, *span))
+        return "".join([*pieces, text[done:]])
+
+    def _originals(self, run: Run, dress: tuple[str, str], place: Place) -> tuple[str, ...]:
+        """What a run stood for, if there is no doubt of it."""
+        sightings = self._memory.sightings(self._server, run.mask, run.name)
+        sightings = [each for each in sightings if places.is_same(each.place, place)]
+        if not run.name or len({each.originals for each in sightings}) > 1:
+            sightings = [each for each in sightings if _stands_alike(each, run)]
+        if len({each.originals for each in sightings}) != 1:
+            return ()
+        originals = sightings[0].originals
+        if len(originals) != len(run.spans) or not all(map(_is_intact, originals)):
+            return ()
+        return originals if any(_fits(each, dress) for each in sightings) else ()
+
+    def _note_names(self, values: list[object]) -> None:
+        """In {"variable": "API_TOKEN", "to": "[REDACTED]"}, any other string may be the name."""
+        for value in values:
+            if isinstance(value, str) and len(value) <= _LONGEST_NAME:
+                self.marks |= sites.name_marks(value)
+
+
+def _stands_alike(sighting: Sighting, run: Run) -> bool:
+    """A tag already says which value it is, so for a tagged mask the line's start is enough."""
+    line_start = sites.without_layout(sighting.dress[1])
+    if run.mask != PLACEHOLDER and line_start and run.surroundings[0].endswith(line_start):
+        return True
+    return sighting.surroundings == run.surroundings
+
+
+def _is_intact(original: str) -> bool:
+    return original != "" and not _ALTERED.search(original)
+
+
+def _fits(sighting: Sighting, dress: tuple[str, str]) -> bool:
+    """Whether the value, spelt as it was, means the same where the mask now stands."""
+    value = "".join(sighting.originals)
+    if _NEEDS_NO_QUOTES.fullmatch(value) or MASK.fullmatch(value):
+        return True
+    return sighting.dress == dress if "\\" in value else sighting.dress[0] == dress[0]

@@ -1,0 +1,127 @@
+"""How masks stand in a text. The same functions read what was shown and what is written."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from mcp_gateway.rules.secrets import vocabulary
+from mcp_gateway.rules.secrets.gaps import COLOUR
+from mcp_gateway.rules.secrets.masks import MASK, PLACEHOLDER
+from mcp_gateway.rules.secrets.spans import Span
+
+_WINDOW = 160
+_CONTEXT_LENGTH = 24
+_SURROUNDINGS_LENGTH = 64
+# Less than this from other lines would match by chance.
+_DISTINCTIVE_LENGTH = 12
+
+_LINE_BREAK = re.compile(r"\r?\n|\r|(?:\\+r)?\\+n")
+# Servers add line numbers and diff signs on reading; agents re-indent and re-quote on writing.
+_LINE_PREFIX = re.compile(r"\A\s*+(?:(?:[^\s:]++:)?\d++[:\t→|]|[+-](?![\w-]*+ *\Z|-))")
+_LAYOUT = re.compile(rf"{COLOUR}|\\+[nrt]|[\s\"'\\\ufeff]")
+# The start of a URL or of a header's value, which stands between the name and the mask.
+_START_OF_VALUE = re.compile(r"(?<![\w+:])[\w+:]++//[^\s\"']*+\Z|(?i:\b(?:bearer|basic) +)\Z")
+_NAME_AND_JOINT = re.compile(r"(?<![\w.-])([\w.-]++)([^\w.-]*+)")
+_JOINT = re.compile(r"[=:>(|]|[\"'],|\A *[\"']")
+_OPEN_JOINT = re.compile(r"[:=|>(\\-] *\Z")
+# Words that a syntax puts between a name and its value, and fields that hold any kind of text.
+_NO_NAMES = vocabulary.word_set(
+    "value default string str cdata text content contents result data body output newtext oldtext "
+    "newstring oldstring"
+)
+
+
+class Run(NamedTuple):
+    """One mask or, as with the lines of a key, several plain ones with nothing between them."""
+
+    mask: str
+    name: str
+    spans: list[Span]
+    # The text on both sides, as far as the next masks, without its layout.
+    surroundings: tuple[str, str]
+
+
+def runs(text: str, spans: Sequence[Span], field: str) -> Iterator[Run]:
+    """`field` is the name of the JSON field that holds the text."""
+    first = done = 0
+    for index, (start, end) in enumerate(spans):
+        following = spans[index + 1] if index + 1 < len(spans) else (len(text), len(text))
+        name = name_at(text, spans[first][0], field)
+        after = without_layout(text[end : min(following[0], end + _WINDOW)])
+        is_plain_pair = text[start:end] == text[slice(*following)] == PLACEHOLDER
+        if is_plain_pair and _normal(after) in ("", name.replace(".", "")):
+            continue
+        opening = spans[first][0]
+        before = without_layout(text[max(opening - _WINDOW, done) : opening])
+        surroundings = before[-_SURROUNDINGS_LENGTH:], after[:_SURROUNDINGS_LENGTH]
+        yield Run(text[start:end], name, list(spans[first : index + 1]), surroundings)
+        first, done = index + 1, end
+
+
+def name_at(text: str, position: int, field: str) -> str:
+    """The name that a mask stands under, in a spelling that reformatting does not change."""
+    lines = _LINE_BREAK.split(text[max(position - _WINDOW, 0) : position])
+    name = _name_after(lines[-1], lines[-2] if len(lines) > 1 else "")
+    if name or len(lines) > 1 or _normal(field) in _NO_NAMES:
+        return name
+    return _normal(field, keep=".") if position < _WINDOW else ""
+
+
+def name_marks(name: str) -> set[str]:
+    """`db.password` in a properties file is `password` in YAML."""
+    spellings = (_normal(name), _normal(name.rpartition(".")[2]))
+    return {f"named\n{each}" for each in spellings if each}
+
+
+def context_marks(text: str, start: int, end: int) -> Iterator[str]:
+    """What stands beside a mask, for where it has no name or the name was changed."""
+    before = _lines(text[max(start - _WINDOW, 0) : start])
+    after = _lines(text[end : end + _WINDOW])
+    left, right = "".join(before)[-_CONTEXT_LENGTH:], "".join(after)[:_CONTEXT_LENGTH]
+    if any(map(str.isalnum, before[-1])):
+        yield f"line starts\n{before[-1][-_CONTEXT_LENGTH:]}"
+    else:
+        yield f"between\n{left}\n{right}"
+        if len(left) >= _DISTINCTIVE_LENGTH:
+            yield f"follows\n{left}"
+    if len(right) >= _DISTINCTIVE_LENGTH:
+        yield f"precedes\n{right}"
+
+
+def dress(text: str, position: int) -> tuple[str, str]:
+    """The quote that opens a mask, and the line's last characters before it, escapes and all."""
+    line = _LINE_PREFIX.sub("", text[max(position - _WINDOW, 0) : position].rpartition("\n")[2])
+    quote = line[-1:] if line[-1:] in "\"'`" else ""
+    return quote, line.lstrip()[-_SURROUNDINGS_LENGTH:]
+
+
+@lru_cache(maxsize=1024)
+def _name_after(line: str, previous: str) -> str:
+    line = re.sub(COLOUR, "", _LINE_PREFIX.sub("", line))
+    words = _NAME_AND_JOINT.findall(_START_OF_VALUE.sub("", MASK.sub("_ ", line)))
+    is_deferred = _OPEN_JOINT.search(previous) is not None
+    is_joined = False
+    while words and (_normal(words[-1][0]) in _NO_NAMES or words[-1][0] in ("-", "b", "r")):
+        is_joined = is_deferred = is_joined or words[-1][0] != "-"
+        words.pop()
+    if not words:
+        return _name_after(f"{previous}:", "") if previous and is_deferred else ""
+    word, joint = words[-1]
+    # In prose, the word before a mask is not its name.
+    if is_joined or _JOINT.search(joint) or word.isupper() or vocabulary.may_name_credential(word):
+        return _normal(word, keep=".")
+    return ""
+
+
+def _normal(name: str, keep: str = "") -> str:
+    return "".join(each for each in name[-_WINDOW:].lower() if each.isalnum() or each == keep)
+
+
+def _lines(text: str) -> list[str]:
+    lines = _LINE_BREAK.split(MASK.sub(PLACEHOLDER, text))
+    return [_LAYOUT.sub("", _LINE_PREFIX.sub("", line)) for line in lines]
+
+
+def without_layout(text: str) -> str:
+    return "".join(_lines(text))
