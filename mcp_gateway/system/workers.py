@@ -112,13 +112,16 @@ class _Worker:
     """One process, which ends by itself when its pipes close. It prepares for `topics` at once."""
 
     def __init__(self, module: str, *topics: str) -> None:
+        from mcp_gateway.system import sandbox
+
         environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
         environment["PYTHONPATH"] = os.pathsep.join(str(Path(each).absolute()) for each in sys.path)
         # If numpy is installed it gets imported, and reserves memory for each of its threads.
         environment["OPENBLAS_NUM_THREADS"] = "1"
         program = Program([sys.executable, "-P", "-m", module, *topics], environment)
-        # Parsers quote the file in their warnings, so those are not kept.
-        self._process = Process(program, keeps_stderr=False)
+        with sandbox.where_available(program) as confined:
+            # Parsers quote the file in their warnings, so those are not kept.
+            self._process = Process(confined, keeps_stderr=False)
 
     def exchange(self, topic: str, job: bytes, answer_bytes: int) -> bytes:
         popen = self._process.popen
