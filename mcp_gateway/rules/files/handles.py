@@ -10,7 +10,7 @@ from mcp_gateway.core.errors import InvalidParams
 
 SCHEME = "mcp-gateway:"
 
-_HANDLE = re.compile(
+HANDLE = re.compile(
     r"mcp-gateway://(?P<server>[\w-]+)/(?P<id>[0-9a-f]{16})/(?P<rest>.*)", re.DOTALL
 )
 _TABLE_CHARACTERS = 8 << 20
@@ -23,15 +23,15 @@ def is_handle(uri: str) -> bool:
 
 
 def server_of(uri: str) -> str | None:
-    handle = _HANDLE.fullmatch(uri)
+    handle = HANDLE.fullmatch(uri)
     return handle["server"] if handle else None
 
 
 class Handles:
-    """One client's handles. The key is random, so an id reveals nothing and cannot be forged."""
+    """One client's handles. The key is secret, so an id reveals nothing and cannot be forged."""
 
-    def __init__(self) -> None:
-        self._key = os.urandom(32)
+    def __init__(self, key: bytes | None = None) -> None:
+        self._key = key or os.urandom(32)
         self._originals: BoundedTable[tuple[str, str], tuple[str, bool]] = BoundedTable(
             _TABLE_CHARACTERS
         )
@@ -45,10 +45,10 @@ class Handles:
 
     def restore(self, server: str, text: str) -> str:
         """The original, if `text` is a handle of this server; any other text as it is."""
-        handle = _HANDLE.fullmatch(text)
+        handle = HANDLE.fullmatch(text)
         if handle is None or handle["server"] != server:
             return text
-        entry = self._originals.get((server, handle["id"]))
+        entry = self._find(server, handle["id"])
         if entry is None:
             raise InvalidParams(
                 f"The gateway no longer knows the URI {text}. "
@@ -60,7 +60,13 @@ class Handles:
     def _mint(self, server: str, original: str, *, is_prefix: bool) -> str:
         message = f"{server} {is_prefix} {original}".encode(errors="surrogatepass")
         handle_id = hashlib.blake2b(message, key=self._key, digest_size=8).hexdigest()
+        self._keep(server, handle_id, original, is_prefix)
+        return f"{SCHEME}//{server}/{handle_id}/"
+
+    def _keep(self, server: str, handle_id: str, original: str, is_prefix: bool) -> None:
         weight = len(original) + _ENTRY_OVERHEAD
         if weight < _TABLE_CHARACTERS // 16:  # A data: URI must not push all the others out.
             self._originals.put((server, handle_id), (original, is_prefix), weight)
-        return f"{SCHEME}//{server}/{handle_id}/"
+
+    def _find(self, server: str, handle_id: str) -> tuple[str, bool] | None:
+        return self._originals.get((server, handle_id))

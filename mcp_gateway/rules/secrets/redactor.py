@@ -38,11 +38,14 @@ def _long_utf8(text: str) -> bytes:
     return text.encode(errors="surrogatepass")
 
 
-class _Gates:
-    """The gates of a redactor and its views: without the cues of found credentials, and with."""
+class _Configured:
+    """What the settings say to mask, and the gates for it: without found credentials, and with."""
 
-    def __init__(self, families: dict[str, list[str]]) -> None:
-        self._families = families
+    def __init__(self, values: Iterable[str], patterns: bool, not_secrets: Iterable[str]) -> None:
+        self.known = KnownValues(values)
+        self.not_secrets = frozenset(each.encode() for each in not_secrets)
+        self.shortest = min([_SHORTEST_FOUND, *map(len, self.known.values)])
+        self._families = {"known": self.known.cues, **(_FORMATS if patterns else {})}
 
     @cached_property
     def plain(self) -> Gate:
@@ -58,11 +61,10 @@ class _Gates:
 class _Learned:
     """Values that came up while running."""
 
-    def __init__(self, by_source: dict[object, tuple[str, ...]], shortest: int) -> None:
-        self.by_source = by_source
-        self.values = KnownValues(chain(*by_source.values()))
-        # Of all the secrets, learned or not.
-        self.shortest = shortest
+    def __init__(self) -> None:
+        self.by_source: dict[object, tuple[str, ...]] = {}
+        self.values = KnownValues(())
+        self.shortest = _SHORTEST_FOUND
 
     def add(self, values: Iterable[str], source: object) -> None:
         earlier = self.by_source.get(source, ())
@@ -81,10 +83,9 @@ class Redactor:
     def __init__(
         self, values: Iterable[str] = (), *, patterns: bool = True, not_secrets: Iterable[str] = ()
     ) -> None:
-        self._known = KnownValues(values)
-        self._learned = _Learned({}, min([_SHORTEST_FOUND, *map(len, self._known.values)]))
-        self._not_secrets = frozenset(each.encode() for each in not_secrets)
-        self._gates = _Gates({"known": self._known.cues, **(_FORMATS if patterns else {})})
+        # In a list, which every fork and view shares, so that `adopt` reaches them all.
+        self._configured = [_Configured(values, patterns, not_secrets)]
+        self._learned = _Learned()
         self._finds = False
         self._found: FoundValues | None = None
         self._tags = False
@@ -92,7 +93,7 @@ class Redactor:
     @property
     def values(self) -> tuple[str, ...]:
         """The known values, and those learned since."""
-        return self._known.values + self._learned.values.values
+        return tuple(value for each in self._all_known() for value in each.values)
 
     @property
     def found_count(self) -> int:
@@ -120,6 +121,10 @@ class Redactor:
         fork.learn(*values, source=object())
         return fork
 
+    def adopt(self, other: "Redactor") -> None:
+        """Take another's settings, here and in every fork and view. What was learned stays."""
+        self._configured[0] = other._configured[0]
+
     def learn(self, *values: str, source: object) -> None:
         """Also mask values that came up while running. Only its own source can push one out."""
         self._learned.add(values, source)
@@ -137,7 +142,8 @@ class Redactor:
         also: Sequence[Mask] = (),
     ) -> Masked | None:
         """The text with its secrets masked, if it has any. The arguments are those of `masks`."""
-        if len(text) < self._learned.shortest and not (also or name):
+        is_short = self._configured[0].shortest > len(text) < self._learned.shortest
+        if is_short and not (also or name):
             return None
         data = _long_utf8(text) if len(text) > _LONG_TEXT else text.encode(errors="surrogatepass")
         found = self.masks(data, tally, name, also)
@@ -160,13 +166,14 @@ class Redactor:
         `tally` counts them by their rule. `name` is that of the JSON field that holds the data.
         `also` are masks that are needed because of what stands round it.
         """
-        cued = (self._gates.finding if self._finds else self._gates.plain).open_to(data)
+        configured = self._configured[0]
+        cued = (configured.finding if self._finds else configured.plain).open_to(data)
         if name and not (self._finds and vocabulary.may_name_credential(name)):
             name = ""
         has_found = self._found is not None and self._found.count
         if not (cued or name or also or has_found or self._learned.by_source):
             return []
-        found = [*also, *self._by_value(data, cued)]
+        found = [*also, *self._by_value(data, cued, configured.known)]
         if name or "found" in cued:
             found += self._by_place(data, name)
         if self._found is not None:
@@ -180,11 +187,14 @@ class Redactor:
         return [(mask.start, mask.end) for mask in self.masks(data)]
 
     def holds_known_value(self, data: bytes) -> bool:
-        return self._known.found_in(data) or self._learned.values.found_in(data)
+        return any(each.found_in(data) for each in self._all_known())
 
     def beginning_at_end(self, text: str) -> int:
         """How many of the text's last characters are the beginning of a known value."""
-        return max(self._known.beginning_at_end(text), self._learned.values.beginning_at_end(text))
+        return max(each.beginning_at_end(text) for each in self._all_known())
+
+    def _all_known(self) -> tuple[KnownValues, KnownValues]:
+        return self._configured[0].known, self._learned.values
 
     def _view(self, *, finds: bool, found: FoundValues | None, tags: bool) -> "Redactor":
         """A copy that goes on sharing what is learned."""
@@ -192,12 +202,12 @@ class Redactor:
         view._finds, view._found, view._tags = finds, found, tags
         return view
 
-    def _by_value(self, data: bytes, cued: Collection[str]) -> Iterator[Mask]:
+    def _by_value(self, data: bytes, cued: Collection[str], known: KnownValues) -> Iterator[Mask]:
         learned = self._learned.values
         if learned.may_be_in(data):
             yield from learned.masks(data)
         if "known" in cued:
-            yield from self._known.masks(data)
+            yield from known.masks(data)
         if "vendor" in cued:
             from mcp_gateway.rules.secrets import vendors
 
@@ -209,7 +219,7 @@ class Redactor:
         from mcp_gateway.rules.secrets.found.search import credentials
 
         for start, end, value in credentials(data, name):
-            if value not in self._not_secrets:
+            if value not in self._configured[0].not_secrets:
                 if self._found is not None:
                     self._found.learn(value)
                 yield self._found_mask(start, end, value)

@@ -26,12 +26,12 @@ _BYTES_FOR_A_CALL = 256
 
 
 class FoundValues:
-    """Held in memory only. The key is random, so a tag says nothing about its value."""
+    """Held in memory only. The key is secret, so a tag says nothing about its value."""
 
-    def __init__(self, *, tags: bool = True) -> None:
+    def __init__(self, *, tags: bool = True, key: bytes | None = None) -> None:
         # Whether a tag is of any use: it is not where nothing turns it back.
         self.tags = tags
-        self._key = os.urandom(32)
+        self._key = key or os.urandom(32)
         self._lock = Lock()
         self._by_spelling: LRUCache[bytes, bytes] = LRUCache(CAPACITY_BYTES, getsizeof=len)
         self._automaton: Any = None
