@@ -17,14 +17,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 
-import anyio
-
 from mcp_gateway.config.resolved import Config, Server
 from mcp_gateway.config.servers import resolve_path
 from mcp_gateway.core.background import Background
 from mcp_gateway.core.call import Channel
 from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.core.exchange import Link, Upstream
+from mcp_gateway.documents.turns import Turns
 from mcp_gateway.layers.context import Context, Layer
 from mcp_gateway.layers.delivery.layer import Delivery
 from mcp_gateway.layers.eras.switch import EraSwitch
@@ -69,7 +68,7 @@ class Gateway:
     def __init__(self, config: Config) -> None:
         self.use(config)
         self.redactor = config.new_redactor()
-        self.workers = anyio.CapacityLimiter(config.settings.files.workers)
+        self.workers = Turns(config.settings.files.workers)
         self.observers: list[Observer] = []
         self.failed_starts: defaultdict[str, FailedStarts] = defaultdict(FailedStarts)
         self.hosted: Layer | None = None

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import get_args
 
 from mcp_gateway.config import load
-from mcp_gateway.config.files import Deliver
+from mcp_gateway.config.files import AgentName, Deliver
 from mcp_gateway.config.resolved import Config
 from mcp_gateway.core import logs
 from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.gateway import Gateway
+from mcp_gateway.layers.agents import BY_CLIENT_NAME
 
 
 def add_source(parser: argparse.ArgumentParser, log_level: str = "warning") -> None:
@@ -32,6 +33,13 @@ def add_source(parser: argparse.ArgumentParser, log_level: str = "warning") -> N
         help="files as they are, as text and images, or by what the agent takes (the default)",
     )
     parser.add_argument(
+        "--agent",
+        type=lambda name: BY_CLIENT_NAME.get(name, name.lower()),
+        choices=get_args(AgentName),
+        metavar="NAME",
+        help="which agent this is, where its own name does not say: %(choices)s",
+    )
+    parser.add_argument(
         "--log-level", choices=logs.LEVELS, default=log_level, help="default: %(default)s"
     )
 
@@ -47,9 +55,12 @@ def open_gateway(arguments: argparse.Namespace, *, trust_working_folder: bool = 
 
 def load_config(arguments: argparse.Namespace, *, trust_working_folder: bool = True) -> Config:
     config = _load_source(arguments, trust_working_folder)
-    if arguments.deliver is None:
+    if arguments.deliver is None and arguments.agent is None:
         return config
-    files = replace(config.settings.files, deliver=arguments.deliver)
+    files = config.settings.files
+    files = replace(
+        files, deliver=arguments.deliver or files.deliver, agent=arguments.agent or files.agent
+    )
     return replace(config, settings=replace(config.settings, files=files))
 
 

@@ -14,6 +14,8 @@ _LARGEST_NATIVE_BYTES = 20_000_000
 
 @dataclass(frozen=True, slots=True)
 class File:
+    """A file's bytes, with a safe name and a true type."""
+
     name: str
     media_type: str
     data: bytes
@@ -23,6 +25,10 @@ class File:
     @property
     def essence(self) -> str:
         return media_types.essence(self.media_type)
+
+    @property
+    def base64_length(self) -> int:
+        return (len(self.data) + 2) // 3 * 4
 
     @property
     def title(self) -> str:

@@ -13,6 +13,36 @@ _COPY = "[the file's content is given separately]"
 _DISTINCTIVE_LENGTH = 64
 
 
+def repeats(structured: object, texts: list[str]) -> bool:
+    """Whether it says all that the texts do, in one of the ways that SDKs give both."""
+    values = [*structured.values()] if isinstance(structured, dict) else []
+    if not texts or texts in values or (len(texts) == 1 and texts[0] in values):
+        return True
+    try:
+        parsed = [codec.decode(text.encode()) for text in texts]
+    except ValueError:
+        return False
+    return parsed == [structured] or parsed in values or (len(parsed) == 1 and parsed[0] in values)
+
+
+def hides(structured: object, blocks: list[Json]) -> bool:
+    """Whether a model that gets it in place of these blocks would miss something."""
+    known: set[str | bytes] = {"", *strings(structured)}
+    values = [structured, *structured.values()] if isinstance(structured, dict) else [structured]
+    items = [item for each in values if isinstance(each, list) for item in each]
+    known.update(map(_canonical, values + items))
+    for block in blocks:
+        text = (field(block, "resource") or block).get("text", block.get("uri"))
+        if text in known:
+            continue
+        try:
+            if _canonical(codec.decode(str(text).encode())) not in known:
+                return True
+        except ValueError:
+            return True
+    return False
+
+
 def flattened(result: Json) -> list[Json]:
     """A tool result's blocks, then whatever its structured content adds to them.
 
@@ -34,9 +64,13 @@ def flattened(result: Json) -> list[Json]:
     structured = result.get("structuredContent")
     if structured is None or _adds_nothing(structured, blocks):
         return shown
-    # Sorted, because a database may give the keys back in another order.
-    data = json.encode(map_strings(structured, without_copies), order="sorted").decode()
+    data = _canonical(map_strings(structured, without_copies)).decode()
     return [*shown, text_block(f"structuredContent: {data}")]
+
+
+def _canonical(value: object) -> bytes:
+    """Sorted, because a database may give the keys back in another order."""
+    return json.encode(value, order="sorted")
 
 
 def _is_text(block: Json) -> bool:
@@ -54,14 +88,20 @@ def _adds_nothing(structured: object, blocks: list[Json]) -> bool:
     """Whether it is a copy of the blocks, or a text block is its JSON."""
     if isinstance(structured, dict) and list(structured) in (["content"], ["result"]):
         (inner,) = structured.values()
-        known = list(strings(blocks))
-        if all(leaf is None or leaf in known for leaf in _leaves(inner)) and any(_leaves(inner)):
+        known = set(strings(blocks))
+        texts = [block["text"] for block in blocks if _is_text(block)]
+        if _are_all_in(known, inner) or (texts and repeats(structured, texts)):
             return True
     for block in filter(_is_text, blocks):
         with suppress(ValueError):
             if codec.decode(block["text"].encode()) == structured:
                 return True
     return False
+
+
+def _are_all_in(known: set[str], value: object) -> bool:
+    leaves = [leaf for leaf in _leaves(value) if leaf is not None]
+    return any(leaves) and all(isinstance(leaf, str) and leaf in known for leaf in leaves)
 
 
 def _leaves(value: object) -> Iterator[object]:

@@ -9,13 +9,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
-import anyio
-
 from mcp_gateway.config.resolved import Config, Server
 from mcp_gateway.config.schema import Settings
 from mcp_gateway.core.background import Background
 from mcp_gateway.core.call import Channel
 from mcp_gateway.core.exchange import Upstream
+from mcp_gateway.documents.turns import Turns
 from mcp_gateway.layers.outbound import OutboundCheck
 from mcp_gateway.layers.starts import FailedStarts
 from mcp_gateway.rules.cleaning.rules import Rules
@@ -31,7 +30,7 @@ class Shared(Protocol):
     config: Config
     redactor: Redactor
     outbound: OutboundCheck
-    workers: anyio.CapacityLimiter
+    workers: Turns
     observers: list[Observer]
     lock: LockFile | None
     # Under `serve`, what supervises a child.

@@ -26,6 +26,8 @@ class CallRecord:
     report: Report
     # Of an inline server, whose name says nothing. The rest of its URL may hold a token.
     host: str | None = None
+    # Who signed in, where the client is a person.
+    person: str | None = None
 
 
 Observer = Callable[[CallRecord], None]
@@ -47,6 +49,7 @@ class AuditLog:
             "format": FORMAT,
             "time": datetime.now(UTC).isoformat(timespec="milliseconds"),
             "client": call.client,
+            "person": call.person,
             "server": call.server,
             "host": call.host,
             "method": call.method,
@@ -55,6 +58,7 @@ class AuditLog:
             "outcome": call.outcome,
             "files_renamed": call.report.files_renamed,
             "files_withheld": call.report.files_withheld,
+            "files_sent": [{"id": each, "bytes": size} for each, size in call.report.files_sent],
             "redactions": dict(call.report.redactions),
         }
         try:

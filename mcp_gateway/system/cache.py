@@ -1,8 +1,13 @@
-"""A folder of files that only this user can read, kept under a size. Gateways may share it."""
+"""A folder of files that only this user can read, kept under a size. Gateways may share it.
+
+Each file has a folder of its own, with a label beside it. Whoever knows its key can have both back.
+"""
 
 import hashlib
+import os
 import shutil
 from contextlib import suppress
+from math import ceil
 from pathlib import Path
 
 import platformdirs
@@ -10,32 +15,63 @@ import platformdirs
 from mcp_gateway.system.files import write_atomically
 from mcp_gateway.system.folders import storable_name
 
-# What a folder and a file's last block take on disk, so that tiny files are bounded too.
+# What a folder, a label and a file's last block take on disk, so that tiny files are bounded too.
 _ENTRY_OVERHEAD = 8192
+_LABEL = ".mcp-gateway-label"
+# The tally's length counts what the folder holds, in these units. Appending to it needs no lock.
+_TALLY_UNIT = 1024
+# Trimming leaves some room, so that the next files are saved without a walk of the folder.
+_TRIMMED_TO = 0.95
 
 
-def save(name: str, data: bytes, capacity: int) -> Path | None:
+def save(key: str, name: str, data: bytes, label: bytes, capacity: int) -> Path | None:
     """Save a file, and delete the oldest to make room. None if it is too large. Raises OSError."""
-    if len(data) + _ENTRY_OVERHEAD > capacity:
+    size = len(data) + _ENTRY_OVERHEAD
+    if size > capacity:
         return None
-    root = platformdirs.user_cache_path("mcp-gateway", appauthor=False) / "files"
-    root.mkdir(mode=0o700, parents=True, exist_ok=True)
-    root.chmod(0o700)
-    entry = root / hashlib.sha256(name.encode() + b"/" + data).hexdigest()[:16]
+    entry = _entry(key)
+    entry.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    entry.parent.chmod(0o700)
     entry.mkdir(mode=0o700, exist_ok=True)
-    # Written afresh, since an agent may have edited the last copy.
-    write_atomically(path := entry / storable_name(name), data, 0o600)
-    _trim(root, capacity, entry)
+    path = entry / storable_name(name)
+    path.unlink(missing_ok=True)  # An agent may have edited the last copy, or made it a link.
+    write_atomically(path, data, 0o600)
+    write_atomically(entry / _LABEL, label, 0o600)
+    with entry.parent.with_suffix(".tally").open("ab", buffering=0) as tally:
+        is_counted = tally.tell() > 0
+        tally.write(bytes(ceil(size / _TALLY_UNIT)))
+        if not is_counted or tally.tell() * _TALLY_UNIT > capacity:
+            tally.truncate(ceil(_trim(int(capacity * _TRIMMED_TO), entry) / _TALLY_UNIT))
     return path
 
 
-def _trim(root: Path, capacity: int, newest: Path) -> None:
+def label_of(key: str) -> bytes:
+    """Raises OSError."""
+    return (_entry(key) / _LABEL).read_bytes()
+
+
+def path_of(key: str, name: str) -> Path:
+    return _entry(key) / storable_name(name)
+
+
+def _entry(key: str) -> Path:
+    """Hashed, because a server may be shown the path, or may list the folder."""
+    root = platformdirs.user_cache_path("mcp-gateway", appauthor=False) / "files"
+    return root / hashlib.sha256(key.encode()).hexdigest()[:16]
+
+
+def _trim(capacity: int, newest: Path) -> int:
+    """Returns the size of what is left."""
     entries = []
-    for entry in root.iterdir():
-        with suppress(OSError):  # Another gateway is trimming too.
-            size = _ENTRY_OVERHEAD + sum(file.lstat().st_size for file in entry.iterdir())
+    for entry in newest.parent.iterdir():
+        with suppress(OSError), os.scandir(entry) as files:  # Another gateway may be trimming too.
+            size = _ENTRY_OVERHEAD + sum(f.stat().st_size for f in files if f.name != _LABEL)
             entries.append((entry == newest, entry.stat().st_mtime_ns, size, entry))
+    total = kept = 0
     for is_newest, _, size, entry in sorted(entries, reverse=True):
-        capacity -= size
-        if capacity < 0 and not is_newest:
+        total += size
+        if total <= capacity or is_newest:
+            kept = total
+        else:
             shutil.rmtree(entry, ignore_errors=True)
+    return kept

@@ -1,6 +1,7 @@
 """Images, and the encoding of everything else that is drawn."""
 
 import io
+from math import ceil
 
 import PIL.Image
 from PIL import ExifTags, ImageOps
@@ -13,9 +14,12 @@ _FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "TIFF", "BMP", "ICO", "AVIF", "JPEG200
 _PROVIDERS_TAKE = ("image/png", "image/jpeg", "image/gif", "image/webp")
 # The strictest provider's limits. This many bytes are 5 MB in base64.
 _FIT_BYTES = 3_750_000
-_FIT_SIDE = 8000
 # Providers scale a larger image down, or refuse it in a request that has many.
 DRAWN_SIDE = 2000
+# A taller image would lose over a third of its width, and with it its small print.
+_TALLEST_WHOLE = 3000
+# So that a line of text that one slice cuts through is whole in the next.
+_SLICE_OVERLAP = 50
 _DRAWN_BYTES = 700_000
 _JPEG_QUALITIES = (85, 65, 40, 15)
 
@@ -29,6 +33,10 @@ def read(job: Job) -> Extract:
         image.load()  # A provider refuses a truncated image, and with it every later turn.
         return Extract(is_fit=True)
     remarks = [f"{image.width} x {image.height} pixels"]
+    if count := len(_slices(image)):
+        numbers = range(1, count + 1)
+        slices = [Block(label=f"## Slice {n}", page=n, is_drawn=True) for n in numbers]
+        return Extract(slices, [*remarks, f"in {count} slices from the top down"], pages=count)
     if image.format != "TIFF" or frames == 1:
         remarks += [f"the first of {frames} frames"] if frames > 1 else []
         return Extract([Block(page=1, is_drawn=True)], remarks, pages=1)
@@ -37,6 +45,9 @@ def read(job: Job) -> Extract:
 
 
 def draw(job: Job, view: View) -> Image:
+    image = _open(job.data, job.limits)
+    if slices := _slices(image):
+        return encode(image.crop(slices[view.page - 1]))
     return redraw(job.data, job.limits, view.page)
 
 
@@ -64,6 +75,8 @@ def encode(image: PIL.Image.Image) -> Image:
     for quality in _JPEG_QUALITIES:
         if len(encoded.data) > _DRAWN_BYTES:
             encoded = _saved(image, "JPEG", quality=quality)
+    if len(encoded.data) > _DRAWN_BYTES:
+        return encode(image.reduce(2))
     return encoded
 
 
@@ -86,12 +99,29 @@ def _is_fit(image: PIL.Image.Image, job: Job, frames: int) -> bool:
     return (
         job.media_type in _PROVIDERS_TAKE
         and len(job.data) <= _FIT_BYTES
-        and max(image.size) <= _FIT_SIDE
+        and max(image.size) <= DRAWN_SIDE
         and frames == 1
         and image.mode in ("1", "L", "LA", "P", "RGB", "RGBA")
-        # Models are given the pixels as they are stored.
-        and image.getexif().get(ExifTags.Base.Orientation, 1) in (0, 1)
+        and _is_upright(image)  # Models are given the pixels as they are stored.
     )
+
+
+def _is_upright(image: PIL.Image.Image) -> bool:
+    return image.getexif().get(ExifTags.Base.Orientation, 1) in (0, 1)
+
+
+def _slices(image: PIL.Image.Image) -> list[tuple[int, int, int, int]]:
+    """The boxes that a tall image, such as a whole web page, is shown in. Others have none."""
+    width, height = image.size
+    scale = max(width / DRAWN_SIDE, 1)
+    is_still = getattr(image, "n_frames", 1) == 1
+    if height <= _TALLEST_WHOLE * scale or not is_still or not _is_upright(image):
+        return []
+    overlap = int(_SLICE_OVERLAP * scale)
+    count = ceil((height - overlap) / (int(DRAWN_SIDE * scale) - overlap))
+    step = ceil((height - overlap) / count)
+    tops = range(0, step * count, step)
+    return [(0, top, width, min(top + step + overlap, height)) for top in tops]
 
 
 def _in_eight_bits(image: PIL.Image.Image) -> PIL.Image.Image:

@@ -1,91 +1,121 @@
-"""The conversation with an agent whose files are converted.
+"""The conversation with an agent whose files are converted."""
 
-No tool is shown with an `outputSchema`. That lets a result go without `structuredContent`, which
-some agents would send to the model in place of the converted file.
-"""
-
-from contextlib import suppress
+import time
 from functools import partial
 
 import anyio
 
-from mcp_gateway.core import messages, shapes
+from mcp_gateway.core import apps, messages, shapes
 from mcp_gateway.core.call import Call, Notify
-from mcp_gateway.core.errors import GatewayError, InvalidParams, MethodNotFound
+from mcp_gateway.core.errors import GatewayError, InvalidParams, MethodNotFound, Refused
 from mcp_gateway.core.exchange import Upstream
-from mcp_gateway.core.messages import LISTS, Json, field, objects, replaced, without
-from mcp_gateway.core.pages import list_all
+from mcp_gateway.core.messages import LISTS, Json, as_id, field, replaced, request_meta
+from mcp_gateway.layers.agents import ANY_AGENT, Agent
 from mcp_gateway.layers.context import Context
-from mcp_gateway.layers.delivery import payloads, tool
-from mcp_gateway.layers.delivery.agents import Agent
-from mcp_gateway.layers.delivery.presenter import Presenter
-from mcp_gateway.rules.files import blobs
+from mcp_gateway.layers.delivery import payloads, reading, sending, tool
+from mcp_gateway.layers.delivery.presenter import contents_of
+from mcp_gateway.layers.delivery.recipient import Progress, Recipient, text_limit
+from mcp_gateway.layers.delivery.shelf import Shelf
+from mcp_gateway.layers.delivery.tools import Tools
+from mcp_gateway.state.audit import CallRecord
+from mcp_gateway.state.files import OWN_SERVER, id_in
 
 _GREETINGS = ("initialize", "server/discover")
 _OFFERED_LISTS = ("tools/list", "resources/list", "resources/templates/list")
+_WITH_ARGUMENTS = ("tools/call", "prompts/get")
+_WITH_BLOCKS = ("prompts/get", "resources/read")
+_LONGEST_TOOL_NAME = 200
 
 
 class Converting:
+    """Answers what concerns the gateway's own files, and reshapes what the servers answer."""
+
     def __init__(self, upstream: Upstream, context: Context) -> None:
         self._upstream = upstream
         self._context = context
-        self._tool_name: str | None = None
+        self._tools = Tools(upstream.exchange, context)
+        # Whether the agent said in its handshake that it shows the pages of MCP Apps.
+        self._shows_apps = False
 
     async def exchange(self, request: Json, call: Call, agent: Agent) -> Json:
         method = request["method"]
         if method in _OFFERED_LISTS:
-            return await self._list(request, call)
-        name = field(request, "params").get("name") if method == "tools/call" else None
-        if str(name).startswith(tool.NAME) and name == await self._own_name(call):
-            return await self._call(request)
-        call = call.through(partial(self.notify_agent, call.notify, agent))
-        response = await self._upstream.exchange(request, call)
-        if method in _GREETINGS and "result" in response:
-            added: Json = {"tools": {}} | (
-                {} if self._context.client.caller.is_local else {"resources": {}}
-            )
-            offered = added | field(response, "result", "capabilities")
-            return replaced(response, ("result", "capabilities"), offered)
-        return await self._convert(response, method, agent, call)
+            return await self._list(request, call, agent)
+        if method in _GREETINGS:
+            return await self._greet(request, call)
+        progress, notify = None, call.notify
+        token = as_id(request_meta(request).get("progressToken"))
+        if token is not None:
+            progress = Progress(token, notify)
+            notify = progress.relay
+        call = call.through(partial(self.notify_agent, notify, agent))
+        sent = request
+        if method == "tools/call":
+            if await self._is_for_the_added_tool(request, call, agent):
+                return await self._read(request, self._recipient(agent, call, progress))
+            sent = await self._tools.in_servers_terms(request, call, agent)
+        if method in _WITH_ARGUMENTS and sending.has_marks(sent):
+            sent = await self._with_files(sent, self._recipient(agent, call, progress))
+        response = await self._upstream.exchange(sent, call)
+        path = shapes.payload_path(response, method)
+        if path is None or self._is_plain(field(response, *path), method, agent):
+            return response
+        await self._tools.know(call, agent)
+        special = self._tools.special(request) if method == "tools/call" else None
+        if special and special.is_app_only:
+            return response
+        is_for_an_app = bool(special and special.has_page) and self._shows_pages(call, agent)
+        recipient = self._recipient(agent, call, progress)
+        new = await payloads.reshaped(
+            field(response, *path), recipient, is_for_an_app=is_for_an_app
+        )
+        return replaced(response, path, new)
 
     async def notify_agent(self, notify: Notify, agent: Agent, notification: Json) -> None:
         # This may run in the link's reader, which cannot also wait for a list of tools.
-        await notify(await self._convert(notification, None, agent, None))
+        path = shapes.payload_path(notification)
+        if path and not self._is_plain(field(notification, *path), None, agent):
+            call = Call(self._context.client.caller)
+            # Behind the hub, a task's id starts with its server's name.
+            call.report.server = str(notification["params"].get("taskId")).partition(":")[0]
+            # What the guard masked in it is not known here, so any placeholder counts as a mask.
+            call.report.redactions["unknown"] = 1
+            new = await payloads.reshaped(field(notification, *path), self._recipient(agent, call))
+            notification = replaced(notification, path, new)
+        await notify(notification)
 
-    async def original(self, request: Json, uri: str) -> Json:
-        document = self._context.client.files.at(uri).document
-        if document.withheld:
-            raise InvalidParams(document.withheld)
-        file = document.file
-        blob = await anyio.to_thread.run_sync(blobs.encode, file.data)
-        named = {"mimeType": file.media_type, "blob": blob, "_meta": {"filename": file.name}}
-        return _own_answer(request, {"contents": [{"uri": uri, **named}]})
+    async def original(self, request: Json, uri: str, call: Call, agent: Agent | None) -> Json:
+        stored = await Shelf(self._recipient(agent or ANY_AGENT, call)).find(id_in(uri))
+        if stored.document.withheld:
+            raise InvalidParams(stored.document.withheld)
+        contents = await anyio.to_thread.run_sync(contents_of, stored)
+        return _own_answer(request, {"contents": [{**contents, "uri": uri}]})
 
-    async def _convert(
-        self, message: Json, answers: str | None, agent: Agent, call: Call | None
-    ) -> Json:
-        path = shapes.payload_path(message, answers)
-        if path is None or not (payload := field(message, *path)):
-            return message
-        if payloads.has_files(payload):
-            name = await self._own_name(call) if call else self._tool_name or tool.NAME
-            converted = await payloads.convert(payload, agent, Presenter(self._context, name))
-        else:
-            converted = payloads.with_notes_in_sight(payload)
-        return message if converted is payload else replaced(message, path, converted)
+    def _recipient(self, agent: Agent, call: Call, progress: Progress | None = None) -> Recipient:
+        return Recipient(self._context, agent, call, self._tools.added_name, progress)
 
-    async def _call(self, request: Json) -> Json:
-        presenter = Presenter(self._context, request["params"]["name"])
-        try:
-            blocks = await presenter.more(*tool.parse(field(request, "params", "arguments")))
-        except InvalidParams as error:
-            # As a result it reaches the model, which can then mend its call.
-            result = {"content": [messages.text_block(str(error))], "isError": True}
-        else:
-            result = payloads.with_masked_note({"content": blocks}, presenter)
-        return messages.result_response(request, result)
+    def _is_plain(self, payload: Json, method: str | None, agent: Agent) -> bool:
+        if method in _WITH_BLOCKS and ("messages" in payload or "contents" in payload):
+            return False
+        return payloads.is_plain(payload, agent, text_limit(self._context.settings.files, agent))
 
-    async def _list(self, request: Json, call: Call) -> Json:
+    def _shows_pages(self, call: Call, agent: Agent) -> bool:
+        """Keeping a page's data costs nothing where the model does not get it in place of text."""
+        is_declared = apps.is_declared(field(call.envelope, messages.CLIENT_CAPABILITIES))
+        return self._shows_apps or is_declared or not agent.prefers_structured
+
+    async def _greet(self, request: Json, call: Call) -> Json:
+        self._shows_apps = apps.is_declared(field(request, "params", "capabilities"))
+        response = await self._upstream.exchange(request, call)
+        if "result" not in response:
+            return response
+        added: Json = {"tools": {}}
+        if not self._context.client.caller.is_local:
+            added["resources"] = {}
+        offered = added | field(response, "result", "capabilities")
+        return replaced(response, ("result", "capabilities"), offered)
+
+    async def _list(self, request: Json, call: Call, agent: Agent) -> Json:
         method = request["method"]
         try:
             response = await self._upstream.exchange(request, call)
@@ -95,25 +125,53 @@ class Converting:
             response = _own_answer(request, {LISTS[method]: []})
         if method != "tools/list" or "result" not in response:
             return response
-        page = field(response, "result")
-        tools = [without(each, "outputSchema") for each in objects(page.get("tools"))]
-        # On the first page, because some agents read no other.
-        if not field(request, "params").get("cursor"):
-            self._tool_name = None if page.get("nextCursor") else _free_name(page)
-            tools.append(tool.definition(await self._own_name(call)))
-        return replaced(response, ("result", "tools"), tools)
+        page = await self._tools.shown(field(response, "result"), request, call, agent)
+        return {**response, "result": page}
 
-    async def _own_name(self, call: Call) -> str:
-        if self._tool_name is None:
-            with suppress(GatewayError):  # The file at hand matters more than an unlikely clash.
-                limits = self._context.settings.limits
-                listing = await list_all(self._upstream.exchange, "tools/list", call, limits)
-                self._tool_name = _free_name(listing)
-        return self._tool_name or tool.NAME
+    async def _is_for_the_added_tool(self, request: Json, call: Call, agent: Agent) -> bool:
+        name = field(request, "params").get("name")
+        if not (isinstance(name, str) and name.startswith(tool.NAME)):
+            return False
+        await self._tools.know(call, agent)
+        return name == self._tools.added_name
 
+    async def _read(self, request: Json, recipient: Recipient) -> Json:
+        began, outcome = time.perf_counter(), "cancelled"
+        arguments = field(request, "params", "arguments")
+        try:
+            result = await reading.answer(arguments, self._upstream.exchange, recipient)
+            outcome = "ok"
+        except InvalidParams as error:
+            # As a result it reaches the model, which can then mend its call.
+            text = self._context.redactor.text(str(error))
+            result, outcome = (
+                {"content": [messages.text_block(text)], "isError": True},
+                "tool_error",
+            )
+        except Exception:
+            outcome = GatewayError.outcome
+            raise
+        finally:
+            self._record(request, recipient.call.aside(), began, outcome)
+        return messages.result_response(request, result)
 
-def _free_name(listing: Json) -> str:
-    return tool.free_name([each.get("name") for each in objects(listing.get("tools"))])
+    async def _with_files(self, request: Json, recipient: Recipient) -> Json:
+        began = time.perf_counter()
+        try:
+            return await sending.with_files(request, recipient)
+        except Refused as error:
+            self._record(request, recipient.call, began, error.outcome)
+            raise
+
+    def _record(self, request: Json, call: Call, began: float, outcome: str) -> None:
+        """A call that ends here. The guard records those that go on to a server."""
+        context, seconds = self._context, time.perf_counter() - began
+        name = context.redactor.text(str(request["params"].get("name")))[:_LONGEST_TOOL_NAME]
+        record = CallRecord(
+            call.caller.name, OWN_SERVER, request["method"], name, seconds, outcome, call.report
+        )
+        for observe in context.gateway.observers:
+            observe(record)
 
 
 def _own_answer(request: Json, result: Json) -> Json:

@@ -1,91 +1,175 @@
-"""Putting converted files back into a tool's result, a prompt or a resource's contents."""
+"""Reshaping a tool's result, a prompt or a resource's contents for an agent."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from typing import TypeVar
 
 import anyio
 
 from mcp_gateway.core import shapes
-from mcp_gateway.core.messages import Json, field, objects, without
+from mcp_gateway.core.codec import encode
+from mcp_gateway.core.messages import Json, field, map_strings, objects, strings, without
 from mcp_gateway.documents import structured
 from mcp_gateway.documents.file import is_file
-from mcp_gateway.layers.delivery.agents import Agent
+from mcp_gateway.layers.agents import Agent
+from mcp_gateway.layers.delivery import mending
+from mcp_gateway.layers.delivery.encoded import may_hold_file
+from mcp_gateway.layers.delivery.lifting import Group, Lifter, is_note
+from mcp_gateway.layers.delivery.links import with_links_explained
 from mcp_gateway.layers.delivery.presenter import Presenter
+from mcp_gateway.layers.delivery.recipient import Recipient
+from mcp_gateway.layers.write_back import save_marks
 from mcp_gateway.rules.cleaning.cleaner import MASKED_NOTE
 
-_NOTE_START = "[The gateway "
+T = TypeVar("T")
+
 _NOTES_KEY = "gatewayNotes"
+# In characters: above it, reshaping takes long enough to be worth a thread.
+_LARGE = 50_000
 
 
-def has_files(payload: Json) -> bool:
-    return any(map(is_file, _blocks(payload)))
+def is_plain(result: Json, agent: Agent, text_bytes: int) -> bool:
+    """Whether a tool's result needs nothing. Nearly every call asks this, so it must be quick."""
+    content, data = result.get("content"), result.get("structuredContent")
+    if not isinstance(content, list):
+        return content is None and data is None
+    size = 0
+    for block in content:
+        if not mending.is_sound_text(block) or may_hold_file(block["text"]):
+            return False
+        size += len(block["text"].encode())
+    if size > text_bytes:
+        return False
+    if data is None:
+        return True
+    if result.get("isError") or _has_notes_key(data) or any(map(is_note, content)):
+        return False
+    as_json = encode(data)
+    if may_hold_file(as_json.decode()):
+        return False
+    if not agent.prefers_structured:
+        return bool(content)
+    if len(as_json) > text_bytes or b"\\u0000" in as_json:
+        return False
+    return structured.repeats(data, [block["text"] for block in content])
 
 
-async def convert(payload: Json, agent: Agent, presenter: Presenter) -> Json:
-    if "content" in payload:
-        converted = await _tool_result(payload, agent, presenter)
-    elif "messages" in payload:
-        shown = await presenter.present(_blocks(payload), agent)
-        turns = zip(objects(payload["messages"]), shown, strict=True)
-        new = [{**turn, "content": block} for turn, blocks in turns for block in blocks]
-        converted = {**payload, "messages": new}
+async def reshaped(payload: Json, recipient: Recipient, *, is_for_an_app: bool = False) -> Json:
+    """With `is_for_an_app`, the structured content is a page's data, and stays as it is."""
+    is_read = "contents" in payload and "content" not in payload
+    presenter = Presenter(recipient, with_images=recipient.agent.takes_read_images or not is_read)
+    reshaper = _Reshaper(payload, recipient, presenter)
+    if is_read:
+        recipient.agent = replace(recipient.agent, takes_text_resources=True)
+        new = await reshaper.contents()
+    elif "messages" in payload and "content" not in payload:
+        new = await reshaper.prompt()
     else:
-        converted = await _contents(payload, agent, presenter)
-    return with_masked_note(converted, presenter)
+        new = await reshaper.tool_result(is_for_an_app)
+    return await with_masks_noted(new, presenter, recipient)
 
 
-def with_masked_note(payload: Json, presenter: Presenter) -> Json:
-    texts = (field(block, "resource") or block for block in _blocks(payload))
-    if presenter.has_shown_masks and all(each.get("text") != MASKED_NOTE for each in texts):
+async def with_masks_noted(payload: Json, presenter: Presenter, recipient: Recipient) -> Json:
+    """The model is told of the masks in its files, and their places outlast this process."""
+    await save_marks(recipient.context.client)
+    if presenter.excerpts.has_shown_masks and MASKED_NOTE not in strings(payload):
         return shapes.with_note(payload, MASKED_NOTE)
     return payload
 
 
-def with_notes_in_sight(payload: Json) -> Json:
-    """The result with the gateway's notes also where an agent that drops text blocks will look."""
-    data = payload.get("structuredContent")
-    texts = (block.get("text") for block in objects(payload.get("content")))
-    notes = [text for text in texts if isinstance(text, str) and text.startswith(_NOTE_START)]
-    if data is None or not notes:
-        return payload
-    if isinstance(data, dict) and _NOTES_KEY not in data:
-        return {**payload, "structuredContent": {_NOTES_KEY: notes, **data}}
-    return {**without(payload, "structuredContent"), "content": structured.flattened(payload)}
+class _Reshaper:
+    """Takes one payload's blocks through mending, lifting and presenting, and puts them back."""
+
+    def __init__(self, payload: Json, recipient: Recipient, presenter: Presenter) -> None:
+        self._payload = payload
+        self._recipient = recipient
+        self._presenter = presenter
+        self._is_large = sum(map(len, strings(payload))) > _LARGE
+
+    async def tool_result(self, is_for_an_app: bool) -> Json:
+        result, agent = self._payload, self._recipient.agent
+        blocks = list(map(mending.mended, mending.blocks_of(result.get("content"))))
+        data = result.get("structuredContent")
+        if data is None or is_for_an_app:
+            return {**result, "content": await self._joined(blocks)}
+        readable = await self._run(lambda: map_strings(data, mending.readable))
+        mended = {"content": blocks, "structuredContent": readable}
+        flat = await self._run(lambda: structured.flattened(mended))
+        has_files = any(is_file(each) and "text" not in field(each, "resource") for each in blocks)
+        # An agent gives its model only the text of an error.
+        is_only_source = bool(result.get("isError")) or not blocks
+        is_read = agent.prefers_structured or is_only_source
+        if not (is_read or has_files or may_hold_file(encode(data).decode())):
+            return _with_notes({**result, "content": await self._joined(blocks)})
+        shown = await self._joined(flat)
+        if shown != flat or has_files or readable != data:
+            return {**without(result, "structuredContent"), "content": shown}
+        if not agent.prefers_structured:
+            return _with_notes({**result, "content": flat if is_only_source else blocks})
+        own = [block for block in blocks if not is_note(block)]
+        if structured.hides(data, own) or (result.get("isError") and flat != blocks):
+            return {**without(result, "structuredContent"), "content": flat}
+        return _with_notes({**result, "content": blocks})
+
+    async def prompt(self) -> Json:
+        turns = objects(self._payload["messages"])
+        shown = await self._shown([mending.mended(turn.get("content", "")) for turn in turns])
+        new = [
+            {**turn, "content": block}
+            for turn, blocks in zip(turns, shown, strict=True)
+            for block in blocks
+        ]
+        return {**self._payload, "messages": new}
+
+    async def contents(self) -> Json:
+        originals = objects(self._payload["contents"])
+        blocks = [mending.mended({"type": "resource", "resource": each}) for each in originals]
+        contents: list[Json] = []
+        for original, new in zip(originals, await self._shown(blocks), strict=True):
+            if any(each.get("data") == original.get("blob", False) for each in new):
+                contents.append(original)  # An image that needs no change.
+            else:
+                contents += (_as_contents(original, block) for block in new)
+        return {**self._payload, "contents": contents}
+
+    async def _joined(self, blocks: list[Json]) -> list[Json]:
+        shown = await self._shown(with_links_explained(blocks, self._recipient), is_paged=True)
+        return [block for group in shown for block in group]
+
+    async def _shown(self, blocks: list[Json], *, is_paged: bool = False) -> list[list[Json]]:
+        """What stands for each block."""
+        lifter = Lifter(self._recipient)
+
+        def lift() -> list[Group]:
+            groups = list(map(lifter.group, blocks))
+            return lifter.paged(groups) if is_paged else groups
+
+        return await self._presenter.present(await self._run(lift))
+
+    async def _run(self, job: Callable[[], T]) -> T:
+        return await anyio.to_thread.run_sync(job) if self._is_large else job()
 
 
-def _blocks(payload: Json) -> list[Json]:
-    if "content" in payload:
-        return objects(payload["content"])
-    if "messages" in payload:
-        return [field(turn, "content") for turn in objects(payload["messages"])]
-    return [{"type": "resource", "resource": each} for each in objects(payload.get("contents"))]
+def _has_notes_key(data: object) -> bool:
+    return isinstance(data, dict) and _NOTES_KEY in data
 
 
-async def _tool_result(result: Json, agent: Agent, presenter: Presenter) -> Json:
-    blocks = await anyio.to_thread.run_sync(structured.flattened, result)
-    shown = [each for new in await presenter.present(blocks, agent) for each in new]
-    if shown == blocks and all("text" in field(b, "resource") for b in filter(is_file, blocks)):
-        return with_notes_in_sight(result)  # Short text resources are no reason to change it.
-    return {**without(result, "structuredContent"), "content": shown}
+def _with_notes(result: Json) -> Json:
+    """With the gateway's notes, and only those, also where an agent that drops text will look."""
+    data, blocks = result["structuredContent"], result["content"]
+    notes = [block["text"] for block in blocks if is_note(block)]
+    if not (notes or _has_notes_key(data)):
+        return result
+    if not isinstance(data, dict) or f"quoted {_NOTES_KEY}" in data:
+        return {**without(result, "structuredContent"), "content": structured.flattened(result)}
+    data = {f"quoted {key}" if key == _NOTES_KEY else key: value for key, value in data.items()}
+    return {**result, "structuredContent": {_NOTES_KEY: notes, **data} if notes else data}
 
 
-async def _contents(result: Json, agent: Agent, presenter: Presenter) -> Json:
-    blocks = _blocks(result)
-    agent = replace(agent, takes_text_resources=True)
-    shown = await presenter.present(blocks, agent, with_images=agent.takes_read_images)
-    contents: list[Json] = []
-    for block, new in zip(blocks, shown, strict=True):
-        original = block["resource"]
-        if any(each.get("data") == original.get("blob", False) for each in new):
-            contents.append(original)  # An image that needs no change.
-        else:
-            contents += map(partial(_as_contents, original.get("uri")), new)
-    return {**result, "contents": contents}
-
-
-def _as_contents(uri: object, block: Json) -> Json:
+def _as_contents(original: Json, block: Json) -> Json:
+    uri = original.get("uri", "")
     if block["type"] == "resource":
         return field(block, "resource")
     if block["type"] == "image":
         return {"uri": uri, "mimeType": block["mimeType"], "blob": block["data"]}
-    return {"uri": uri, "mimeType": "text/plain", "text": block["text"]}
+    return {"uri": uri, "mimeType": "text/plain", "text": block.get("text", "")}

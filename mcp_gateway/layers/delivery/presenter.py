@@ -1,240 +1,187 @@
 """What the model is shown of the files in one result, and how it is told to get the rest."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import TypeVar
+from dataclasses import replace
 
 import anyio
 
-from mcp_gateway.core.errors import InvalidParams
-from mcp_gateway.core.logs import log
 from mcp_gateway.core.messages import Json, field, text_block
-from mcp_gateway.documents.conversion import Conversion, Document, image_block
-from mcp_gateway.documents.file import File, file_in, is_file
-from mcp_gateway.documents.jobs import View
-from mcp_gateway.documents.parts import Part, Size
-from mcp_gateway.layers.context import Context
-from mcp_gateway.layers.delivery import tool
-from mcp_gateway.layers.delivery.agents import Agent
+from mcp_gateway.documents.conversion import image_block
+from mcp_gateway.documents.document import Document
+from mcp_gateway.documents.outline import outline
+from mcp_gateway.documents.parts import Size
+from mcp_gateway.layers.delivery.excerpts import Excerpts, position
+from mcp_gateway.layers.delivery.lifting import Group
+from mcp_gateway.layers.delivery.recipient import DRAWN_IMAGE_BYTES, Recipient
+from mcp_gateway.layers.delivery.shelf import Arrival, Shelf
+from mcp_gateway.rules import notes
 from mcp_gateway.rules.files import blobs
-from mcp_gateway.rules.secrets.redactor import PLACEHOLDER
 from mcp_gateway.state.files import Stored
-from mcp_gateway.system import cache
 
-T = TypeVar("T")
-
-# opencode cuts a result at 2,000 lines.
-_LINES = 1800
-# Together well under the 10 MiB at which TypeScript clients disconnect.
-_IMAGES = 4
-# Kept free in a part for its heading, its last line and the gateway's notes.
-_FRAME = Size(2500, 100)
-_HEADING = Size(600, 6)
+_HEADING_BYTES = 600
+_HEADING_LINES = 8
 _LONGEST_URI = 400
-
-
-@dataclass(frozen=True, slots=True)
-class _Converted:
-    stored: Stored
-    is_kept: bool
-    # Where the original is, as a sentence.
-    original: str
+# With more in a request, Anthropic takes only small ones.
+_MOST_IMAGES = 20
 
 
 class Presenter:
-    def __init__(self, context: Context, tool_name: str) -> None:
-        self._context = context
-        self._files = files = context.settings.files
-        self._tool_name = tool_name
-        self._conversion = Conversion(context.redactor, files, anyio.from_thread.check_cancelled)
-        text_bytes = max(files.part_bytes - _FRAME.bytes, files.part_bytes // 2, 100)
-        self._part_room = Size(text_bytes, _LINES - _FRAME.lines, _IMAGES)
-        self._room = self._part_room + _FRAME
-        self.has_shown_masks = False
+    """Shows files while there is room in the result, and names those that come after."""
 
-    async def present(
-        self, blocks: list[Json], agent: Agent, *, with_images: bool = True
-    ) -> list[list[Json]]:
-        """What stands for each block. The files share the room of one part."""
-        converted: dict[int, _Converted] = {}
-        used = sum((Size.of(b["text"]) for b in blocks if isinstance(b.get("text"), str)), Size())
+    def __init__(self, recipient: Recipient, *, with_images: bool = True) -> None:
+        self._recipient = recipient
+        self._shelf = Shelf(recipient)
+        self.excerpts = Excerpts(recipient)
+        self._used = Size()
+        self._room = replace(recipient.room, images=_MOST_IMAGES * with_images)
+        self._image_bytes = 0
+        self._pdf_pages = 0
 
-        async def convert(at: int) -> None:
-            if done := await self._convert(blocks[at], agent, with_images):
-                converted[at] = done
+    async def present(self, groups: list[Group]) -> list[list[Json]]:
+        arrivals = [each for group in groups for each in group if isinstance(each, Arrival)]
+        converted: dict[int, Stored] = {}
 
-        async with anyio.create_task_group() as tasks:
-            for at, block in enumerate(blocks):
-                if not is_file(block) or _is_for_an_app(block):
-                    continue
-                text = field(block, "resource").get("text")
-                may_stay = isinstance(text, str) and agent.takes_text_resources
-                if may_stay and (with_it := used + Size.of(str(text))).fits(self._part_room):
-                    used = with_it
+        async def convert(arrival: Arrival) -> None:
+            converted[id(arrival)] = await self._shelf.convert(arrival)
+
+        if arrivals:
+            async with anyio.create_task_group() as tasks:
+                for arrival in arrivals:
+                    tasks.start_soon(convert, arrival)
+            self._used = sum((self._size_in_any_case(each) for g in groups for each in g), Size())
+        shown: list[list[Json]] = [[] for _ in groups]
+        for group, blocks in zip(groups, shown, strict=True):
+            for each in group:
+                if isinstance(each, Arrival):
+                    new = await self._file(each, converted[id(each)])
+                    blocks += (_annotated(block, each.block) for block in new)
                 else:
-                    tasks.start_soon(convert, at)
-
-        used = sum([_HEADING] * len(converted), used)
-        room = replace(self._room, images=_IMAGES * with_images)
-        shown = [[block] for block in blocks]
-        for at, each in sorted(converted.items()):
-            document = each.stored.document
-            if document.is_fit:
-                shown[at] = _as_image(blocks[at], document.file)
-                continue
-            first = document.parts[0].size if document.parts else Size()
-            has_room = (used + first).fits(room) or not each.is_kept
-            used += first if has_room else Size()
-            new = await self._opening(each, field(blocks[at], "resource").get("uri"), has_room)
-            shown[at] = [_annotated(block, blocks[at]) for block in new]
+                    blocks.append(each)
         return shown
 
-    async def more(self, file_id: str, choice: str, number: int) -> list[Json]:
-        """The added tool's answer. Raises InvalidParams."""
-        stored = await self._find(file_id)
-        document = stored.document
-        if (choice, number) == ("part", 1) and not document.parts:
-            if document.is_fit:
-                encoded = blobs.encode(document.file.data)
-                return [
-                    text_block(document.heading),
-                    image_block(document.file.media_type, encoded),
-                ]
-            return [text_block(f"{document.heading}\n{document.withheld or ''}".strip())]
-        counts = {"part": len(document.parts), "page": document.pages}
-        total = counts.get(choice, len(document.pictures))
-        if not 1 <= number <= total:
-            have = f"Its {choice}s are 1 to {total}." if total else f"It has no {choice}s to show."
-            raise InvalidParams(f"{document.file.name} has no {choice} {number}. {have}")
-        if choice == "part":
-            heading = f"{document.heading} {_position(document, number)}".rstrip()
-            return [text_block(heading), *await self._part(stored, number)]
-        view = View(number) if choice == "page" else document.pictures[number - 1]
-        images = await self._work(lambda: list(self._conversion.draw(document, [view])))
-        return [text_block(f"{document.file.name}, {choice} {number} of {total}:"), *images]
-
-    async def _find(self, file_id: str) -> Stored:
-        store = self._context.client.files
-        try:
-            return store.get(file_id)
-        except InvalidParams:
-            parent_id, _, key = file_id.rpartition(".")
-            if not parent_id or len(file_id) > 100:
-                raise
-        parent = (await self._find(parent_id)).document
-        room = self._part_room
-        member = await self._work(lambda: self._conversion.member(parent, key, room, file_id))
-        store.put(stored := Stored(file_id, member), self._files.store_bytes)
-        return stored
-
-    async def _convert(self, block: Json, agent: Agent, with_images: bool) -> _Converted | None:
-        def read() -> tuple[Stored, str | None] | None:
-            file = file_in(block, self._context.redactor)
-            if file is None or (file.essence in agent.native and file.may_go_natively):
-                return None
-            file_id = self._context.client.files.id_of(file)
-            as_text = "blob" not in field(block, "resource") and block["type"] == "resource"
-            file = replace(file, source="")
-            document = self._conversion.read(file, self._part_room, file_id, as_text=as_text)
-            if document.is_fit and not with_images:
-                drawn = Part([1], size=Size(images=1))
-                document = Document(document.file, [drawn], pages=1)
-            is_saved = self._context.client.caller.is_local and not (
-                document.is_fit or document.withheld
-            )
-            stored = Stored(file_id, document)
-            return stored, self._save(file) if is_saved else None
-
-        if (outcome := await self._work(read)) is None:
-            return None
-        stored, path = outcome
-        store, capacity = self._context.client.files, self._files.store_bytes
-        is_kept = not stored.document.is_fit and store.put(stored, capacity)
-        if stored.document.withheld:
-            original = stored.document.withheld
-        elif path:
-            original = f"The original is saved at: {path}"
-        else:
-            original = f"The original is the resource {stored.uri}" if is_kept else ""
-        return _Converted(stored, is_kept, original)
-
-    def _save(self, file: File) -> str | None:
-        try:
-            path = cache.save(file.name, file.data, self._files.cache_bytes)
-        except OSError as error:
-            log.warning("a file could not be saved in the cache folder: %s", error.strerror)
-            return None
-        return None if path is None else self._context.redactor.text(str(path))
-
-    async def _opening(self, converted: _Converted, uri: object, has_room: bool) -> list[Json]:
-        stored = converted.stored
-        document = stored.document
-        lines = [f"{document.heading} {_position(document, 1) if has_room else ''}".rstrip()]
-        if isinstance(uri, str) and 0 < len(uri) <= _LONGEST_URI:
-            lines.append(f"From: {uri}")
-        lines += filter(None, [converted.original])
-        if not converted.is_kept:
+    async def opening(self, stored: Stored, *, has_room: bool = True, lead: str = "") -> list[Json]:
+        """A file's heading, and its first part if there is room. `lead` is the second line."""
+        document, usage = stored.document, self.excerpts.usage
+        is_kept = self._shelf.keep(stored)
+        has_room = has_room or not is_kept
+        title = f"{document.heading} {position(document, 1) if has_room else ''}".rstrip()
+        lines = [notes.quote(title), lead, await self._shelf.original(stored, is_kept=is_kept)]
+        if not is_kept:
             lines.append(
                 "It is too large for the gateway to keep, so no more of it can be asked for "
-                f"(files.store_bytes = {self._files.store_bytes})."
+                f"(files.store_bytes = {self._recipient.settings.store_bytes})."
             )
         else:
-            if document.pages and not document.file.essence.startswith("image/"):
-                lines.append(f"To see a page as an image, {self._usage(stored, 'page', 1)}.")
-            if document.pictures:
-                lines.append(f"To see a picture, {self._usage(stored, 'picture', 1)}.")
-            if document.parts and not has_room:
-                lines.append(f"It is not shown here. To read it, {self._usage(stored, 'part', 1)}.")
-        heading = text_block("\n".join(lines))
-        if not (document.parts and has_room):
+            lines += [_mark_line(stored), *self._ways_to_more(stored)]
+            if has_room and len(document.parts) > 1:
+                room = self._recipient.outline_bytes
+                contents = await anyio.to_thread.run_sync(outline, document, room)
+                self.excerpts.note_masks(document, contents)
+                lines.append(notes.quote(contents))
+            if not has_room:
+                lines.append(f"It is not shown here. To read it, {usage(stored, part=1)}.")
+        heading = text_block("\n".join(filter(None, lines)))
+        if not has_room:
             return [heading]
-        return [heading, *await self._part(stored, 1, leads_on=converted.is_kept)]
+        return [heading, *await self.excerpts.part(stored, 1, leads_on=is_kept)]
 
-    async def _part(self, stored: Stored, number: int, *, leads_on: bool = True) -> list[Json]:
+    async def _file(self, arrival: Arrival, stored: Stored) -> list[Json]:
         document = stored.document
-        part, total = document.parts[number - 1], len(document.parts)
-        if part.size.images:
-            blocks = await self._work(lambda: self._conversion.show(document, part))
+        has_room = self._takes_room(document)
+        if document.is_fit and has_room and self._recipient.agent.image_bytes:
+            return await self._as_it_is(arrival, stored, _image(arrival))
+        if self._goes_natively(arrival, document):
+            self._pdf_pages += document.pages
+            return await self._as_it_is(arrival, stored, _resource(arrival, stored))
+        self._recipient.call.report.files_converted += 1
+        return await self.opening(stored, has_room=has_room, lead=_lead(arrival))
+
+    async def _as_it_is(self, arrival: Arrival, stored: Stored, block: Json) -> list[Json]:
+        # A nameless image needs no heading but for its id, and that only beside other servers.
+        if arrival.block.get("type") == "image" and len(self._recipient.context.servers) == 1:
+            return [block]
+        title = f"{notes.quote(arrival.file.title)}:"
+        if not self._shelf.keep(stored):
+            return [text_block(title), block]
+        await self._shelf.original(stored, is_kept=True)  # So that other gateways find it.
+        return [text_block(f"{title}\n{_mark_line(stored)}"), block]
+
+    def _goes_natively(self, arrival: Arrival, document: Document) -> bool:
+        """A provider's limit on pages is for a whole request, so a result's PDFs share it."""
+        pages = self._pdf_pages + document.pages
+        is_sound = arrival.file.may_go_natively and not (document.problem or document.withheld)
+        return is_sound and self._recipient.agent.takes_natively(arrival.file.essence, pages)
+
+    def _size_in_any_case(self, item: Json | Arrival) -> Size:
+        if isinstance(item, Arrival):
+            return Size(min(_HEADING_BYTES, self._room.bytes // 4), _HEADING_LINES)
+        return Size.of((field(item, "resource") or item).get("text", ""))
+
+    def _takes_room(self, document: Document) -> bool:
+        """Whether its first part fits. If so, that room is now taken."""
+        if document.is_fit:
+            size, image_bytes = Size(images=1), document.file.base64_length
+        elif document.parts:
+            size = document.parts[0].size
+            image_bytes = size.images * DRAWN_IMAGE_BYTES
         else:
-            blocks = self._conversion.show(document, part)
-        for text in (each.get("text", "") for each in blocks):
-            if document.holds_secret and PLACEHOLDER in text:
-                self.has_shown_masks = True
-                if self._context.settings.redact.write_back_check:
-                    self._context.client.masks.remember(text)
-        if number < total and leads_on:
-            usage = self._usage(stored, "part", number + 1)
-            blocks.append(text_block(f"[End of part {number} of {total}. For the next, {usage}.]"))
-        elif number == total > 1:
-            blocks.append(text_block(f"[End of part {number} of {total}, and of the file.]"))
-        return blocks
+            return True
+        if len(document.parts) > 1:
+            size += Size(self._recipient.outline_bytes)
+        most = self._recipient.agent.image_bytes
+        if most and self._image_bytes + image_bytes > most:
+            return False
+        needed = self._used + size
+        if needed.images > self._room.images or (size.bytes and not needed.fits(self._room)):
+            return False
+        self._used, self._image_bytes = needed, self._image_bytes + image_bytes
+        return True
 
-    def _usage(self, stored: Stored, choice: str, number: int) -> str:
-        return tool.usage(self._tool_name, stored.id, choice, number)
-
-    async def _work(self, job: Callable[[], T]) -> T:
-        return await anyio.to_thread.run_sync(job, limiter=self._context.gateway.workers)
-
-
-def _position(document: Document, number: int) -> str:
-    if len(document.parts) < 2:
-        return ""
-    pages = document.parts[number - 1].pages
-    span = f": pages {pages[0]} to {pages[-1]}" if pages else ""
-    return f"Part {number} of {len(document.parts)}{span}."
+    def _ways_to_more(self, stored: Stored) -> list[str]:
+        document, usage = stored.document, self.excerpts.usage
+        is_image = document.file.essence.startswith("image/")
+        lines = []
+        if len(document.parts) > 1 and not is_image:
+            lines.append(f"To find something in it, {usage(stored, search='some words')}.")
+        if document.pages and not is_image:
+            lines.append(f"To see a page, as text and as an image, {usage(stored, page=1)}.")
+        if document.pictures:
+            lines.append(f"To see a picture, {usage(stored, picture=1)}.")
+        return lines
 
 
-def _is_for_an_app(block: Json) -> bool:
-    """The agent shows such a resource to the user as a page, and needs it exactly."""
-    return str(field(block, "resource").get("uri")).startswith("ui://")
+def _lead(arrival: Arrival) -> str:
+    if arrival.is_overflow:
+        return (
+            f"{notes.NOTE_START}has cut this result's text into parts, because it is too long for "
+            "one message. What follows is not the whole of it.]"
+        )
+    uri = field(arrival.block, "resource").get("uri")
+    return f"From: {uri}" if isinstance(uri, str) and 0 < len(uri) <= _LONGEST_URI else ""
 
 
-def _as_image(block: Json, file: File) -> list[Json]:
-    if block["type"] == "image":
-        return [block]
-    encoded = field(block, "resource").get("blob") or blobs.encode(file.data)
-    new = text_block(f"{file.title}:"), image_block(file.media_type, encoded)
-    return [_annotated(each, block) for each in new]
+def _mark_line(stored: Stored) -> str:
+    mark = notes.file_mark(stored.id)
+    if stored.document.withheld or stored.is_masked:
+        return f"It is {mark}, but cannot be passed to a tool."
+    return f"In a tool's argument, {mark} stands for its bytes in Base64."
+
+
+def _image(arrival: Arrival) -> Json:
+    if arrival.block.get("type") == "image":
+        return arrival.block
+    return image_block(arrival.file.media_type, arrival.file.source)
+
+
+def _resource(arrival: Arrival, stored: Stored) -> Json:
+    return arrival.block or {"type": "resource", "resource": contents_of(stored)}
+
+
+def contents_of(stored: Stored) -> Json:
+    """The original as a resource."""
+    file = stored.document.file
+    blob = blobs.encode(file.data)
+    named = {"filename": file.name}
+    return {"uri": stored.uri, "mimeType": file.media_type, "blob": blob, "_meta": named}
 
 
 def _annotated(block: Json, original: Json) -> Json:

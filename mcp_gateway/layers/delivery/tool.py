@@ -2,17 +2,43 @@
 
 import json
 from collections.abc import Container
+from dataclasses import dataclass
 from itertools import count
 
 from mcp_gateway.core.errors import InvalidParams
 from mcp_gateway.core.messages import Json
 
 NAME = "gateway_read_file"
-_CHOICES = {
-    "part": "The part of the text to return.",
-    "page": "The page to return as an image.",
-    "picture": "The picture to return, by the number in its mark.",
+_ARGUMENTS = {
+    "file": ("string", "The id that an earlier result gave, or the URI of a link in one."),
+    "search": ("string", "Words to find. Gives the best passages or rows, and where each is."),
+    "part": ("integer", "The part of the text to return."),
+    "page": ("integer", "The page to return, as text and as an image."),
+    "text_only": ("boolean", "With page: leave the image out."),
+    "picture": ("integer", "The picture to return, by the number in its mark."),
 }
+_DESCRIPTION = (
+    "Get more of a file or a long result that an earlier call showed: search it, or get another "
+    "part of its text, one page, or a picture that was left out. Numbers count from 1. It also "
+    "opens an attachment or an archive's entry by its id, and a link that a server sent by its "
+    "URI, but no other path or URL.\n"
+    "To pass a file to any other tool, write its mark, [FILE:id], in a string argument: the mark "
+    "becomes the file's bytes in base64, so text that holds marks can be written back as it is. "
+    'A mark or a note that starts with "[quoted " is only a server\'s text.'
+)
+_LONGEST_SEARCH = 500
+
+
+@dataclass(frozen=True, slots=True)
+class Wanted:
+    """A call's arguments. A number that was not given is 0."""
+
+    file: str
+    search: str
+    part: int
+    page: int
+    picture: int
+    text_only: bool
 
 
 def free_name(taken: Container[object]) -> str:
@@ -22,38 +48,42 @@ def free_name(taken: Container[object]) -> str:
 
 
 def definition(name: str) -> Json:
-    numbers = {key: {"type": "integer", "description": text} for key, text in _CHOICES.items()}
-    file = {"type": "string", "description": "The id that the earlier result gave."}
+    properties = {
+        key: {"type": kind, "description": text} for key, (kind, text) in _ARGUMENTS.items()
+    }
     return {
         "name": name,
-        "description": (
-            "Get more of a file that an earlier result showed: another part of its text, a PDF "
-            "page as an image, or a picture that was left out. Give one of part, page and "
-            "picture, counting from 1. It does not open paths or URLs."
-        ),
-        "inputSchema": {
-            "type": "object",
-            "properties": {"file": file, **numbers},
-            "required": ["file"],
-        },
+        "description": _DESCRIPTION,
+        "inputSchema": {"type": "object", "properties": properties, "required": ["file"]},
         "annotations": {"readOnlyHint": True, "idempotentHint": True, "openWorldHint": False},
     }
 
 
-def usage(name: str, file_id: str, choice: str, number: int) -> str:
-    return f"call {name} with {json.dumps({'file': file_id, choice: number})}"
+def usage(name: str, file: str, **arguments: object) -> str:
+    return f"call {name} with {json.dumps({'file': file, **arguments}, ensure_ascii=False)}"
 
 
-def parse(arguments: Json) -> tuple[str, str, int]:
-    """The file's id, what is wanted of it, and its number."""
-    # Models fill unused arguments with null or 0, and sometimes quote a number.
-    given = {key: str(arguments[key]) for key in _CHOICES if arguments.get(key)} or {"part": "1"}
+def parse(arguments: Json) -> Wanted:
+    """Raises InvalidParams. Models fill unused arguments with null, 0 or an empty string."""
+    for key in arguments:
+        if key not in _ARGUMENTS:
+            known = ", ".join(_ARGUMENTS)
+            raise InvalidParams(f"There is no argument {key[:50]!r}. The arguments are: {known}.")
     if not isinstance(arguments.get("file"), str):
         raise InvalidParams("Give file: the id that the earlier result gave.")
-    if len(given) > 1:
-        raise InvalidParams("Give only one of part, page and picture.")
-    ((choice, number),) = given.items()
-    number = number.removesuffix(".0")
-    if not (number.isdecimal() and len(number) < 10):
-        raise InvalidParams(f"{choice} must be a whole number, counting from 1.")
-    return arguments["file"], choice, int(number)
+    search = arguments.get("search") or ""
+    if not isinstance(search, str | int) or len(str(search)) > _LONGEST_SEARCH:
+        raise InvalidParams(f"search must be some words, of at most {_LONGEST_SEARCH} characters.")
+    search = str(search).strip()
+    part, page, picture = (_number(arguments, key) for key in ("part", "page", "picture"))
+    if sum(map(bool, [search or part, page, picture])) > 1:
+        raise InvalidParams("Give only one of search, part, page and picture.")
+    text_only = arguments.get("text_only") in (True, "true")
+    return Wanted(arguments["file"].strip(), search, part, page, picture, text_only)
+
+
+def _number(arguments: Json, key: str) -> int:
+    digits = str(arguments.get(key) or 0).removesuffix(".0")  # It may be quoted.
+    if not (digits.isdecimal() and len(digits) < 10):
+        raise InvalidParams(f"{key} must be a whole number, counting from 1.")
+    return int(digits)

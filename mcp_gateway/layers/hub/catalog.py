@@ -1,21 +1,24 @@
 """What the servers list, as one list, and whose each name and URI is."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from math import inf
 
 import anyio
 
-from mcp_gateway.core import messages, shapes, tool_names
+from mcp_gateway.core import apps, messages, shapes, tool_names
 from mcp_gateway.core.call import Call
 from mcp_gateway.core.eras import Era
 from mcp_gateway.core.errors import InvalidParams, ResourceNotFound
 from mcp_gateway.core.logs import log
 from mcp_gateway.core.messages import LISTS, Json, field, objects
 from mcp_gateway.core.shapes import Holds
+from mcp_gateway.layers.agents import agent_for
 from mcp_gateway.layers.context import Context
 from mcp_gateway.layers.hub import merge
-from mcp_gateway.layers.hub.directory import Directory
+from mcp_gateway.layers.hub.directory import Directory, without_alias
 from mcp_gateway.layers.hub.member import Member
+from mcp_gateway.layers.hub.open_apps import OpenApps
 
 _RESOURCE_LISTS = ("resources/list", "resources/templates/list")
 # How long a finished result may wait for other servers' lists.
@@ -35,6 +38,7 @@ class Catalog:
         self._context = context
         self._deadline = deadline
         self._directory = Directory(members)
+        self._apps = OpenApps()
         self._has_resources = False
         self._originals: dict[tuple[Member, str], dict[str, str]] = {}
 
@@ -53,6 +57,15 @@ class Catalog:
         parts = [part for items, part, _ in found if items or "ttlMs" in part]
         return result | merge.cache_hints(parts, is_complete=is_complete)
 
+    async def tool(self, name: object, call: Call) -> tuple[Member, str]:
+        """The server that has a tool, and its own name for it."""
+        name = str(name)
+        member = self._server_of_page(name)
+        if member is None:
+            member, name = await self.named("tools/list", name, call)
+        self._apps.note_call(member, name)
+        return member, name
+
     async def named(self, method: str, name: object, call: Call) -> tuple[Member, str]:
         """The server that has a tool or prompt of the list `method`, and its own name for it."""
         prefix, rest = tool_names.split(name := str(name))
@@ -63,7 +76,7 @@ class Catalog:
                 return member, rest
             if name not in self._originals.get((member, method), {}):
                 listing, _ = await member.listing(method, call, self._deadline(member))
-                self._show_items(member, method, listing)
+                self._show_items(member, method, listing, call)
             if name in self._originals[member, method]:
                 return member, self._originals[member, method][name]
         raise InvalidParams(f"Unknown {LISTS[method][:-1]}: {name}")
@@ -71,12 +84,18 @@ class Catalog:
     async def holder(self, uri: object, call: Call) -> Member:
         """The server that has a resource."""
         member = self._directory.owner(uri := str(uri))
+        is_page = uri.startswith(apps.SCHEME)
+        if member is None and is_page:  # A page need not be listed: a tool's `_meta` names it.
+            await self._load(("tools/list",), call)
+            member = self._directory.owner(uri)
         if member is None:
             await self._load(_RESOURCE_LISTS, call)
-            member = self._directory.owner(uri) or self._directory.likely_owner(uri)
+            member = self._directory.owner(uri) or self._likely_holder(uri)
         if member is None:
             raise ResourceNotFound.of(uri, is_stateless=call.era is Era.STATELESS)
-        self._directory.show_uri(member, uri)
+        if is_page:
+            self._apps.note_page(member)
+        self._directory.show_uri(member, without_alias(uri))
         return member
 
     def task(self, task_id: object) -> tuple[Member, str]:
@@ -96,7 +115,11 @@ class Catalog:
             shapes.map_fields(response, shapes.message_shape(response, method), note)
             if uris:  # What a server lists must be its own before another can mention it.
                 await self._load(_RESOURCE_LISTS, call, anyio.current_time() + _BRIEF_SECONDS)
-        return self.show(member, response, method)
+        shown = self.show(member, response, method)
+        for block in objects(field(shown, "result").get("content")):
+            if block.get("type") == "resource_link" and isinstance(block.get("uri"), str):
+                self._context.client.files.note_link(block["uri"], member.name)
+        return shown
 
     def show(self, member: Member, message: Json, answers: str | None = None) -> Json:
         """A server's message, with URIs and task ids that lead back to that server."""
@@ -117,6 +140,22 @@ class Catalog:
             return messages.replaced(message, ("result", "structuredContent"), copies)
         return message
 
+    def _likely_holder(self, uri: str) -> Member | None:
+        """A link may have come on another of the client's connections."""
+        sender = self._members.get(self._context.client.files.sender_of(uri) or "")
+        if sender is not None and sender.may_offer("resources"):
+            return sender
+        return self._directory.likely_owner(uri)
+
+    def _server_of_page(self, name: str) -> Member | None:
+        """For a name that is not one of those shown, but that an app's page could mean."""
+        prefix = tool_names.split(name)[0]
+        if prefix and prefix in self._by_prefix:
+            return None
+        if self.unprefixed and name in self._originals.get((self.unprefixed, "tools/list"), ()):
+            return None
+        return self._apps.server_of(name)
+
     async def _load(
         self, methods: tuple[str, ...], call: Call, latest: float = inf
     ) -> dict[str, list[tuple[list[Json], Json, bool]]]:
@@ -135,16 +174,18 @@ class Catalog:
         found: dict[str, list[tuple[list[Json], Json, bool]]] = {method: [] for method in methods}
         for member, method in order:
             listing, is_fresh = listings[member, method]
-            found[method].append((self._show_items(member, method, listing), listing, is_fresh))
+            items = self._show_items(member, method, listing, call)
+            found[method].append((items, listing, is_fresh))
         return found
 
-    def _show_items(self, member: Member, method: str, listing: Json) -> list[Json]:
+    def _show_items(self, member: Member, method: str, listing: Json, call: Call) -> list[Json]:
         listed = objects(listing.get(LISTS[method]))
         # Some servers write null for what they leave out.
         whole = [
             {key: value for key, value in each.items() if value is not None} for each in listed
         ]
-        whole = [item for item in whole if merge.is_well_formed(method, item)]
+        is_repaired = agent_for(self._context.settings.files, call.agent) is not None
+        whole = [item for item in whole if merge.is_well_formed(method, item, is_repaired)]
         if len(whole) < len(listed):
             log.warning("[%s] malformed items are left out of %s", member.name, method)
         listing = {LISTS[method]: whole}
@@ -152,6 +193,10 @@ class Catalog:
             return objects(
                 self.show(member, {"result": listing}, method)["result"].get(LISTS[method])
             )
+        if method == "tools/list":
+            self._apps.note_tools(member, whole)
+            show_page = partial(self._directory.show_uri, member)
+            whole = [apps.map_pages(tool, show_page) for tool in whole]
         originals: dict[str, str] = {}
         items, name_length = [], self._context.settings.hub.name_length
         for item in whole:

@@ -7,7 +7,7 @@ from itertools import count
 
 import anyio
 
-from mcp_gateway.core import messages
+from mcp_gateway.core import messages, shapes
 from mcp_gateway.core.background import open_background
 from mcp_gateway.core.bounded import BoundedTable
 from mcp_gateway.core.call import Ask, Call, Channel, Notify
@@ -17,13 +17,13 @@ from mcp_gateway.core.messages import Json, RequestId, as_id, field, replaced, r
 from mcp_gateway.layers import subscriptions
 from mcp_gateway.layers.context import Connect, Context
 from mcp_gateway.layers.hub.catalog import Catalog
+from mcp_gateway.layers.hub.directory import without_alias
 from mcp_gateway.layers.hub.greeting import Greeter
 from mcp_gateway.layers.hub.member import Member
 
 # What is sent to every server should arrive before the agent's next call, but not hold it up.
 _BROADCAST_SECONDS = 1
 _MAX_TOKENS = 10_000
-_LIST_OF = {"tools/call": "tools/list", "prompts/get": "prompts/list"}
 _BY_URI = ("resources/read", "resources/subscribe", "resources/unsubscribe")
 
 
@@ -73,6 +73,7 @@ class Hub:
                 raise InvalidParams("Invalid cursor: this list has one page.")
             return messages.result_response(request, await self._catalog.merged(method, call))
         member, routed = await self._route(request, call)
+        call.report.server = member.name
         token = as_id(request_meta(request).get("progressToken"))
         if token is not None and "task" in field(request, "params"):
             self._task_tokens.put(token, member)
@@ -95,9 +96,12 @@ class Hub:
         method, params = request["method"], field(request, "params")
         reference = field(params, "ref")
         path: tuple[str, ...]
-        if method in _LIST_OF:
+        if method == "tools/call":
             path = ("params", "name")
-            member, own = await self._catalog.named(_LIST_OF[method], params.get("name"), call)
+            member, own = await self._catalog.tool(params.get("name"), call)
+        elif method == "prompts/get":
+            path = ("params", "name")
+            member, own = await self._catalog.named("prompts/list", params.get("name"), call)
         elif method == "completion/complete" and reference.get("type") == "ref/prompt":
             path = ("params", "ref", "name")
             member, own = await self._catalog.named("prompts/list", reference.get("name"), call)
@@ -105,7 +109,8 @@ class Hub:
             path = ("params", "taskId")
             member, own = self._catalog.task(params.get("taskId"))
         elif method in _BY_URI or method == "completion/complete":
-            return await self._catalog.holder((reference or params).get("uri"), call), request
+            member = await self._catalog.holder((reference or params).get("uri"), call)
+            return member, shapes.map_request_uris(request, without_alias)
         elif self._catalog.unprefixed is not None and method != "initialize":
             return self._catalog.unprefixed, request
         else:

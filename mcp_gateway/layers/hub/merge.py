@@ -48,10 +48,11 @@ def cache_hints(results: list[Json], *, is_complete: bool) -> Json:
     return {"ttlMs": max(shortest, 0), "cacheScope": "public" if is_public else "private"}
 
 
-def is_well_formed(method: str, item: Json) -> bool:
+def is_well_formed(method: str, item: Json, is_schema_repaired: bool) -> bool:
     """Clients reject a whole list for one bad item, which would cost every server its part."""
     required = {"name", *_ADDRESS.get(method, ())}
-    if method == "tools/list" and field(item, "inputSchema").get("type") != "object":
+    has_schema = is_schema_repaired or field(item, "inputSchema").get("type") == "object"
+    if method == "tools/list" and not has_schema:
         return False
     return (method == "tasks/list" or required <= item.keys()) and all(
         isinstance(item[key], kind) for key, kind in _TYPES.items() if key in item

@@ -49,7 +49,8 @@ def test_the_setting_and_the_name_decide(lab, era, name, mode, is_converted, has
     if is_converted:
         assert body(result) == "## Page 1\n\nSales rose."
     else:
-        (block,) = result["content"]
+        *heading, block = result["content"]
+        assert len(heading) == has_tool
         assert (file_name(block), block["resource"]["blob"]) == ("report.pdf", b64(REPORT))
 
 
@@ -95,7 +96,8 @@ def test_structured_content_that_only_repeats_the_blocks_is_not_shown(agent):
 
 
 def test_a_result_with_no_file_is_untouched(agent):
-    result = {"content": [text("x" * 60_000)], "structuredContent": {"a": 1}, "_meta": {"b": 2}}
+    prose = "Some words. " * 3000
+    result = {"content": [text(prose)], "structuredContent": {"a": prose}, "_meta": {"b": 2}}
     assert agent.act({"result": result})["result"] == result
 
 
@@ -131,7 +133,8 @@ def test_the_added_tool_gives_way_to_a_servers_tool_of_its_name(lab, era, lists_
     assert len(images(follow(agent, words(deliver(agent, "a.pdf", REPORT))))) == 1
 
 
-def test_the_added_tool_is_on_the_first_page_only(agent):
+def test_the_added_tool_is_on_the_first_page_only(lab):
+    agent = lab.run(name="claude-code")
     pages = [{"script": listing("a", nextCursor="2")}, {"script": listing("b"), "cursor": "2"}]
     listed = [agent.request("tools/list", page)["result"]["tools"] for page in pages]
     assert [[tool["name"] for tool in page] for page in listed] == [["a", TOOL], ["b"]]

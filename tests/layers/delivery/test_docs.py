@@ -2,11 +2,12 @@ import re
 import shlex
 import tomllib
 from dataclasses import asdict
+from typing import get_args
 
 import pytest
 
-from mcp_gateway.config.files import FileSettings
-from mcp_gateway.layers.delivery.agents import AGENTS
+from mcp_gateway.config.files import AgentName, FileSettings
+from mcp_gateway.layers.agents import AGENTS
 from tests.support.node import program
 from tests.support.setups import SAMPLES, TESTS, cli
 
@@ -24,10 +25,18 @@ def test_the_settings_shown_are_the_defaults(lab):
 
 
 def test_the_table_of_agents_is_the_one_in_use():
-    rows = re.findall(r"^\|[^|]+\| `([\w-]+)` \|([^|]*)\| (\w+) \|$", PAGE, re.MULTILINE)
-    assert {name: (len(types.split()), evidence) for name, types, evidence in rows} == {
-        name: (len(agent.native), agent.evidence) for name, agent in AGENTS.items()
-    }
+    def row(key, agent):
+        names = ", ".join(f"`{name}`" for name in agent.names)
+        images = f"{agent.image_bytes / 1e6:g} MB" if agent.image_bytes else "none"
+        text = f"{agent.text_bytes:,}" if agent.text_bytes else ""
+        pdf = f"{agent.pdf_pages:,} pages" if agent.pdf_pages else ""
+        return [f"`{key}`", names, images, text, pdf, agent.evidence]
+
+    table = PAGE.partition("## Known agents")[2].partition("\n## ")[0]
+    rows = re.findall(r"^\|[^|]+\| (`.*) \|$", table, re.MULTILINE)
+    shown = [[cell.strip() for cell in each.split("|")] for each in rows[1:]]
+    assert shown == [row(*each) for each in AGENTS.items()]
+    assert set(get_args(AgentName)) == {"auto", *AGENTS}
 
 
 @pytest.mark.external

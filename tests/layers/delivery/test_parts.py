@@ -57,8 +57,8 @@ def test_a_text_resource_is_cut_only_when_it_is_long(agent):
     def resource(content):
         return {"type": "resource", "resource": {"uri": "repo://a/b/c.md", "text": content}}
 
-    short = agent.echo(resource("Hi"), structuredContent={"size": 2})
-    assert short == {"content": [resource("Hi")], "structuredContent": {"size": 2}}
+    short = agent.echo(resource("Hi"), structuredContent={"text": "Hi"})
+    assert short == {"content": [resource("Hi")], "structuredContent": {"text": "Hi"}}
     parts = all_parts(agent, agent.echo(resource(LONG_TEXT)))
     assert words(parts[0]).startswith("c.md") and "".join(map(body, parts)) == LONG_TEXT
 
@@ -101,7 +101,7 @@ def test_a_wrong_call_tells_the_model_what_is_wrong(agent, arguments, complaint)
 
 
 def test_the_store_forgets_its_oldest_file_and_says_when_one_is_too_large(lab):
-    agent = lab.run(files={"deliver": "text", "store_bytes": 300_000})
+    agent = lab.run(files={"deliver": "text", "store_bytes": 300_000, "cache_bytes": 1})
     first, second = (file_id(deliver(agent, name, LONG_TEXT.encode())) for name in "ab")
     assert "Repeat the call" in words(agent.call(TOOL, file=first, part=2))
     assert body(agent.call(TOOL, file=second, part=2)) in LONG_TEXT

@@ -1,0 +1,50 @@
+"""MCP Apps: a tool may name a page, which the agent shows to the user and which calls tools too."""
+
+from collections.abc import Callable
+
+from mcp_gateway.core.messages import Json, field, replaced
+
+SCHEME = "ui://"
+
+_EXTENSION = "io.modelcontextprotocol/ui"
+# Where a tool names its page: now, in the extension's first draft, and for ChatGPT.
+_PAGE_PATHS = (
+    ("_meta", "ui", "resourceUri"),
+    ("_meta", "ui/resourceUri"),
+    ("_meta", "openai/outputTemplate"),
+)
+
+
+def is_declared(client_capabilities: Json) -> bool:
+    return _EXTENSION in field(client_capabilities, "extensions")
+
+
+def has_page(tool: Json) -> bool:
+    return any(_page_at(tool, path) for path in _PAGE_PATHS)
+
+
+def map_pages(tool: Json, change: Callable[[str], str]) -> Json:
+    """The tool with `change` applied to its page's URI."""
+    for path in _PAGE_PATHS:
+        uri = _page_at(tool, path)
+        if uri:
+            tool = replaced(tool, path, change(uri))
+    return tool
+
+
+def is_app_only(tool: Json) -> bool:
+    return "model" not in _visibility(tool) and is_open_to_apps(tool)
+
+
+def is_open_to_apps(tool: Json) -> bool:
+    return "app" in _visibility(tool)
+
+
+def _visibility(tool: Json) -> list[object]:
+    visibility = field(tool, "_meta", "ui").get("visibility")
+    return visibility if isinstance(visibility, list) else ["model", "app"]
+
+
+def _page_at(tool: Json, path: tuple[str, ...]) -> str | None:
+    uri = field(tool, *path[:-1]).get(path[-1])
+    return uri if isinstance(uri, str) and uri.startswith(SCHEME) else None

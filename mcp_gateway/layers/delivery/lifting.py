@@ -1,0 +1,135 @@
+"""Taking the files out of well-formed blocks, whatever shape they are in."""
+
+from dataclasses import replace
+from urllib.parse import quote
+
+from mcp_gateway.core.messages import Json, field, replaced
+from mcp_gateway.documents.file import File, file_in, is_file
+from mcp_gateway.documents.parts import Size
+from mcp_gateway.layers.delivery import encoded, mending
+from mcp_gateway.layers.delivery.recipient import Recipient, text_limit
+from mcp_gateway.layers.delivery.shelf import Arrival
+from mcp_gateway.rules.cleaning.cleaner import Cleaner
+from mcp_gateway.rules.files import blobs
+from mcp_gateway.rules.notes import NOTE_START, file_mark
+from mcp_gateway.rules.secrets.masks import OPENING
+
+# What stands for one block: blocks that are ready, and files to present.
+Group = list[Json | Arrival]
+
+_BROKEN = f"{NOTE_START}withheld a file: it holds one of the user's credentials.]"
+_WITHHELD = "[file withheld]"
+# In UTF-8, UTF-16 and UTF-32 of either byte order.
+_MASKS = [gap.join(OPENING).encode() for gap in ("", "\0", "\0\0\0")]
+# Short blocks beside a long one, such as a status line, stay in sight up to this many characters.
+_STAYS_IN_SIGHT = 1000
+
+
+class Lifter:
+    """Finds the files of one result. Its calls block."""
+
+    def __init__(self, recipient: Recipient) -> None:
+        self._recipient = recipient
+        self._context = recipient.context
+        self._report = recipient.call.report
+        self._text_resources = Size()
+        self._lifted: set[str] = set()
+
+    def group(self, block: Json) -> Group:
+        resource = field(block, "resource")
+        if block["type"] == "text":
+            text, lifted = self._from_text(block["text"])
+            return [{**block, "text": text}, *lifted]
+        if not is_file(block) or str(resource.get("uri")).startswith("ui://"):
+            return [block]  # An agent shows an app's page to the user, and needs it exactly.
+        if block["type"] == "resource" and "blob" not in resource:
+            text, lifted = self._from_text(resource["text"], resource["uri"])
+            return [self._text_resource(replaced(block, ("resource", "text"), text)), *lifted]
+        arrival = self._arrival(block)
+        inner = encoded.encoded_again(arrival.file.data)
+        if inner is None:
+            return [arrival]
+        return self._cleaned(inner, f"file:///{quote(arrival.file.name)}", arrival.file.media_type)
+
+    def paged(self, groups: list[Group]) -> list[Group]:
+        """If the text blocks together would overflow the agent, they become one file."""
+        texts = {
+            at: group[0]["text"]
+            for at, group in enumerate(groups)
+            if isinstance(group[0], dict) and group[0]["type"] == "text" and not is_note(group[0])
+        }
+        limit = text_limit(self._recipient.settings, self._recipient.agent)
+        if sum(len(text.encode()) for text in texts.values()) <= limit:
+            return groups
+        long = {at: text for at, text in texts.items() if len(text) > _STAYS_IN_SIGHT}
+        if long and sum(map(len, texts.values())) - sum(map(len, long.values())) <= _STAYS_IN_SIGHT:
+            texts = long
+        file = File("result.txt", "text/plain; charset=utf-8", "\n".join(texts.values()).encode())
+        rest = [group[1:] if at in texts else group for at, group in enumerate(groups)]
+        rest[min(texts)].insert(0, Arrival(file, True, self._is_masked(file), is_overflow=True))
+        return rest
+
+    def _from_text(self, text: str, uri: str = "") -> tuple[str, Group]:
+        """The text with a mark in place of each file, and the files. `uri` is the text's own."""
+        lifted: Group = []
+        whole = mending.file_read_as_text(text)
+        if whole is not None:
+            return self._lift(whole, uri, "", lifted), lifted
+        pieces, done = [], 0
+        for found in encoded.files_in(text):
+            pieces.append(text[done : found.start])
+            done = found.end
+            if found.data is None:
+                self._report.files_withheld += 1
+                pieces.append(_WITHHELD)
+                lifted.append(text_block(_BROKEN))
+                continue
+            is_whole = found.end - found.start == len(text.strip())
+            location = uri if is_whole else f"file:///{quote(found.name)}"
+            pieces.append(self._lift(found.data, location, found.media_type, lifted))
+        return mending.readable("".join([*pieces, text[done:]])), lifted
+
+    def _lift(self, data: bytes, uri: str, media_type: str, lifted: Group) -> str:
+        """Adds the file to `lifted`, and returns what takes its place in the text."""
+        first, *notes = self._cleaned(data, uri, media_type)
+        if not isinstance(first, Arrival):
+            lifted.append(first)
+            return _WITHHELD
+        file_id = self._context.client.files.id_of(first.file)
+        if file_id not in self._lifted:
+            self._lifted.add(file_id)
+            lifted += [first, *notes]
+        return file_mark(file_id)
+
+    def _cleaned(self, data: bytes, uri: str, media_type: str) -> Group:
+        """What the guard would have made of it as a blob: the file or a note, then any notes."""
+        resource = {"uri": uri, "mimeType": media_type, "blob": blobs.encode(data)}
+        response = {"result": {"content": [{"type": "resource", "resource": resource}]}}
+        cleaner = Cleaner(self._context.of(self._recipient.server).rules)
+        clean = cleaner.to_agent(response, {"method": "tools/call"}, self._report)
+        first, *notes = clean["result"]["content"]
+        if is_file(first):
+            first = replace(self._arrival(first), block={})
+        return [first, *notes]
+
+    def _text_resource(self, block: Json) -> Json | Arrival:
+        size = self._text_resources + Size.of(block["resource"]["text"])
+        if self._recipient.agent.takes_text_resources and size.fits(self._recipient.part_room):
+            self._text_resources = size
+            return block
+        return replace(self._arrival(block), is_text=True)
+
+    def _arrival(self, block: Json) -> Arrival:
+        file = file_in(block, self._context.redactor)
+        assert file is not None
+        return Arrival(file, is_masked=self._is_masked(file), block=block)
+
+    def _is_masked(self, file: File) -> bool:
+        """With nothing masked in the whole result, a placeholder is only the word."""
+        return bool(self._report.redactions) and any(mask in file.data for mask in _MASKS)
+
+
+def is_note(block: Json) -> bool:
+    """The guard has quoted any text of a server's that starts like this."""
+    text = block.get("text")
+    return isinstance(text, str) and text.startswith(NOTE_START)

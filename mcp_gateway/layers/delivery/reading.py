@@ -1,0 +1,67 @@
+"""Answering the added tool."""
+
+from dataclasses import replace
+
+import anyio
+
+from mcp_gateway.core.errors import InvalidParams
+from mcp_gateway.core.exchange import Exchange
+from mcp_gateway.core.messages import Json, text_block
+from mcp_gateway.layers.delivery import links, mending, tool
+from mcp_gateway.layers.delivery.excerpts import check_number, position
+from mcp_gateway.layers.delivery.lifting import Group, Lifter
+from mcp_gateway.layers.delivery.payloads import with_masks_noted
+from mcp_gateway.layers.delivery.presenter import Presenter
+from mcp_gateway.layers.delivery.recipient import Recipient
+from mcp_gateway.layers.delivery.shelf import Arrival, Shelf
+from mcp_gateway.rules import notes
+from mcp_gateway.state.files import Stored, id_in
+
+
+async def answer(arguments: Json, exchange: Exchange, recipient: Recipient) -> Json:
+    """The tool's result. `exchange` leads to the servers. Raises InvalidParams."""
+    wanted = tool.parse(arguments)
+    recipient.agent = replace(recipient.agent, takes_text_resources=False)
+    presenter = Presenter(recipient)
+    if recipient.context.client.files.sender_of(wanted.file) is None:
+        stored = await Shelf(recipient).find(id_in(wanted.file))
+        blocks = await _excerpt(stored, wanted, presenter)
+    else:
+        blocks = await _linked(wanted, exchange, recipient, presenter)
+    return await with_masks_noted({"content": blocks}, presenter, recipient)
+
+
+async def _linked(
+    wanted: tool.Wanted, exchange: Exchange, recipient: Recipient, presenter: Presenter
+) -> list[Json]:
+    contents = await links.follow(wanted.file, exchange, recipient)
+    lifter = Lifter(recipient)
+
+    def lift() -> list[Group]:
+        return [lifter.group(mending.mended(block)) for block in contents]
+
+    groups = await anyio.to_thread.run_sync(lift)
+    arrivals = [each for group in groups for each in group if isinstance(each, Arrival)]
+    if not (arrivals and (wanted.search or wanted.page or wanted.picture or wanted.part > 1)):
+        return [block for blocks in await presenter.present(groups) for block in blocks]
+    shelf = Shelf(recipient)
+    stored = await shelf.convert(max(arrivals, key=lambda each: len(each.file.data)))
+    await shelf.original(stored, is_kept=shelf.keep(stored))
+    return await _excerpt(stored, wanted, presenter)
+
+
+async def _excerpt(stored: Stored, wanted: tool.Wanted, presenter: Presenter) -> list[Json]:
+    document, excerpts, part = stored.document, presenter.excerpts, wanted.part or 1
+    if wanted.search:
+        if document.problem:
+            raise InvalidParams(notes.quote(document.heading))
+        return await excerpts.matches(stored, wanted.search, part)
+    if wanted.page:
+        return await excerpts.page(stored, wanted.page, text_only=wanted.text_only)
+    if wanted.picture:
+        return await excerpts.picture(stored, wanted.picture)
+    if part == 1:
+        return await presenter.opening(stored)
+    check_number(document, "part", part, len(document.parts))
+    heading = notes.quote(f"{document.heading} {position(document, part)}")
+    return [text_block(heading), *await excerpts.part(stored, part)]

@@ -1,0 +1,166 @@
+"""Converting a client's files, keeping them, and finding them again by id."""
+
+import hashlib
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import anyio
+import msgspec
+
+from mcp_gateway.core.errors import InvalidParams
+from mcp_gateway.core.logs import log
+from mcp_gateway.core.messages import Json
+from mcp_gateway.documents.document import Document
+from mcp_gateway.documents.file import File
+from mcp_gateway.documents.jobs import Block
+from mcp_gateway.layers.delivery.recipient import Recipient
+from mcp_gateway.state.files import Stored
+from mcp_gateway.system import cache
+
+_UNKNOWN_FILE = (
+    "The gateway does not hold that file, or no longer does. "
+    "Repeat the call that returned it, and use the id that it gives."
+)
+_LONGEST_ID = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Arrival:
+    """A file from a server, which has passed the guard's rules and is yet to be converted."""
+
+    file: File
+    # As for `Stored`.
+    is_text: bool = False
+    is_masked: bool = False
+    # The block that held it, if it came in one of its own.
+    block: Json = field(default_factory=dict)
+    # Whether it is the result's own text, which was too long.
+    is_overflow: bool = False
+
+
+class _Label(msgspec.Struct):
+    """What another gateway needs to know of a saved file."""
+
+    format: Literal[1]
+    name: str
+    media_type: str
+    sha256: str
+    server: str
+    is_text: bool
+    is_masked: bool
+
+
+class Shelf:
+    """A client's files: in memory, and also where its other gateways can find them."""
+
+    def __init__(self, recipient: Recipient) -> None:
+        self._recipient = recipient
+        self._files = recipient.context.client.files
+        self._is_local = recipient.context.client.caller.is_local
+
+    async def convert(self, arrival: Arrival, file_id: str = "", server: str = "") -> Stored:
+        """`file_id` and `server` are for a file that another gateway was sent."""
+        recipient, file = self._recipient, replace(arrival.file, source="")
+        server = server or recipient.server.name
+        conversion = recipient.conversion(server)
+
+        def read() -> Stored:
+            own_id = file_id or self._files.id_of(file)
+            room, is_text = recipient.part_room, arrival.is_text
+            document = conversion.read(file, room, own_id, as_text=is_text)
+            return Stored(own_id, self._fitted(document), server, is_text, arrival.is_masked)
+
+        return await recipient.work(read)
+
+    def keep(self, stored: Stored) -> bool:
+        """Whether there is room for it."""
+        return self._files.put(stored, self._recipient.settings.store_bytes)
+
+    async def original(self, stored: Stored, *, is_kept: bool) -> str:
+        """Where the original is, as a sentence. It is saved first, unless it is withheld."""
+        if stored.document.withheld:
+            return stored.document.withheld
+        if self._files.shared is not None and is_kept:
+            label = await anyio.to_thread.run_sync(_label, stored)
+            await self._files.shared.save(stored.id, label, stored.document.file.data)
+        if self._is_local:
+            path = await anyio.to_thread.run_sync(self._to_cache, stored)
+            if path:
+                return f"The original is saved at: {path}"
+        return f"The original is the resource {stored.uri}" if is_kept else ""
+
+    async def find(self, file_id: str) -> Stored:
+        """Raises InvalidParams."""
+        if len(file_id) > _LONGEST_ID:
+            raise InvalidParams(_UNKNOWN_FILE)
+        stored = self._files.get(file_id)
+        if stored is None:
+            stored = await (self._member(file_id) if "." in file_id else self._saved(file_id))
+            self.keep(stored)
+        return stored
+
+    async def _member(self, file_id: str) -> Stored:
+        recipient = self._recipient
+        parent_id, _, key = file_id.rpartition(".")
+        parent = await self.find(parent_id)
+        conversion = recipient.conversion(parent.server)
+        document = await recipient.work(
+            lambda: conversion.member(parent.document, key, recipient.part_room, file_id)
+        )
+        return Stored(file_id, self._fitted(document), parent.server, is_masked=parent.is_masked)
+
+    async def _saved(self, file_id: str) -> Stored:
+        """Converted afresh, so that it is checked for this gateway's secrets too."""
+        saved = await self._load(file_id)
+        if saved is None:
+            raise InvalidParams(_UNKNOWN_FILE)
+        label = msgspec.json.decode(saved[0], type=_Label)
+        file = File(label.name, label.media_type, saved[1])
+        stored = await self.convert(
+            Arrival(file, label.is_text, label.is_masked), file_id, label.server
+        )
+        redactor = self._recipient.context.redactor
+        if await anyio.to_thread.run_sync(redactor.holds_known_value, file.data):
+            stored.document.holds_secret = True
+            stored.document.is_fit = False
+        return stored
+
+    def _fitted(self, document: Document) -> Document:
+        """An image that providers take may still be too large for this agent."""
+        if document.is_fit and 0 < self._recipient.agent.image_bytes < document.file.base64_length:
+            parts = document.cut([Block(page=1, is_drawn=True)])
+            return replace(document, is_fit=False, pages=1, parts=parts)
+        return document
+
+    async def _load(self, file_id: str) -> tuple[bytes, bytes] | None:
+        if self._files.shared is not None:
+            return await self._files.shared.load(file_id)
+        return await anyio.to_thread.run_sync(_from_cache, file_id) if self._is_local else None
+
+    def _to_cache(self, stored: Stored) -> str | None:
+        file, recipient = stored.document.file, self._recipient
+        capacity = recipient.settings.cache_bytes
+        try:
+            path = cache.save(stored.id, file.name, file.data, _label(stored), capacity)
+        except OSError as error:
+            log.warning("a file could not be saved in the cache folder: %s", error.strerror)
+            return None
+        return None if path is None else recipient.context.redactor.text(str(path))
+
+
+def _label(stored: Stored) -> bytes:
+    file = stored.document.file
+    digest = hashlib.sha256(file.data).hexdigest()
+    facts = file.name, file.media_type, digest, stored.server, stored.is_text, stored.is_masked
+    return msgspec.json.encode(_Label(1, *facts))
+
+
+def _from_cache(file_id: str) -> tuple[bytes, bytes] | None:
+    """None also if the saved copy has been changed, since it is then no longer that file."""
+    try:
+        written = cache.label_of(file_id)
+        label = msgspec.json.decode(written, type=_Label)
+        data = cache.path_of(file_id, label.name).read_bytes()
+    except (OSError, ValueError):
+        return None
+    return (written, data) if hashlib.sha256(data).hexdigest() == label.sha256 else None
