@@ -3,7 +3,7 @@
 from dataclasses import replace
 from urllib.parse import quote
 
-from mcp_gateway.core.messages import Json, field, replaced
+from mcp_gateway.core.messages import Json, field, replaced, text_block
 from mcp_gateway.documents.file import File, file_in, is_file
 from mcp_gateway.documents.parts import Size
 from mcp_gateway.layers.delivery import encoded, mending
