@@ -11,6 +11,7 @@ from mcp_gateway.config.schema import Settings
 from mcp_gateway.config.validation import Validation
 from mcp_gateway.core.errors import ConfigError
 
+_FENCE = re.compile(r"^[ \t]*(```|~~~)", re.MULTILINE)
 _WINDOWS_PATH_HINT = (
     "In double quotes a backslash starts an escape. "
     "Put a Windows path in single quotes, or write it with forward slashes."
@@ -36,13 +37,25 @@ def decode(path: Path, content: bytes) -> str:
     return text
 
 
+def refuse_fence(path: Path, text: str) -> None:
+    """For a file that did not parse: names the cause, if it is this one."""
+    if fence := _FENCE.search(text):
+        line = text.count("\n", 0, fence.start()) + 1
+        raise ConfigError(
+            f"{path}, line {line}: it was pasted with its Markdown fence. "
+            f"Remove the {fence[1]} lines, and any text outside them."
+        ) from None
+
+
 def read_env_file(path: Path, *, strict: bool = True) -> dict[str, str]:
     from dotenv.parser import parse_stream
 
-    variables = {}
-    for binding in parse_stream(io.StringIO(read_text(path))):
+    variables, text = {}, read_text(path)
+    for binding in parse_stream(io.StringIO(text)):
         source = binding.original.string
         line = binding.original.line + source[: len(source) - len(source.lstrip())].count("\n")
+        if strict and (binding.error or binding.value is None) and _FENCE.search(source):
+            refuse_fence(path, text)
         if binding.error and strict:
             raise ConfigError(f"{path}, line {line}: expected NAME=value, with any quotes closed.")
         if binding.key and binding.value is not None:
@@ -68,6 +81,7 @@ def parse_toml(path: Path, text: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
+        refuse_fence(path, text)
         position = re.search(r"at line (\d+)", str(error))
         line = text.split("\n")[int(position[1]) - 1] if position else ""
         if re.search(r'"[^"]*\\', line):
@@ -76,8 +90,6 @@ def parse_toml(path: Path, text: str) -> dict[str, Any]:
             hint = "This looks like JSON; `mcp-gateway import` converts an agent's file."
         elif "\u00a0" in line:
             hint = "Replace the no-break space on that line with an ordinary one."
-        elif line.startswith("```"):
-            hint = "Remove the ``` lines that were pasted with it."
         elif re.search("[\u2018\u2019\u201c\u201d]", line):
             hint = "Replace the typographic quotes with straight ones."
         else:

@@ -2,18 +2,18 @@
 
 import os
 import stat
+import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
 
 _PRIVATE = 0o600
+_ACCESS_LIST = "system.posix_acl_access"
 
 
 def write_atomically(path: Path, data: bytes, mode: int | None = None) -> None:
-    """Without `mode`, an existing file keeps its own and a new one is private."""
+    """An existing file keeps its owner. Without `mode` it keeps that too; a new one is private."""
     path = path.resolve()  # Replacing a link would cut it off from its target.
-    if mode is None:
-        mode = stat.S_IMODE(path.stat().st_mode) if path.exists() else _PRIVATE
     descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".mcp-gateway-")
     temporary = Path(name)
     try:
@@ -21,8 +21,29 @@ def write_atomically(path: Path, data: bytes, mode: int | None = None) -> None:
             file.write(data)
             file.flush()
             os.fsync(descriptor)
-        temporary.chmod(mode)
+            try:
+                kept_mode = _take_over_access(path, descriptor)
+            except FileNotFoundError:
+                kept_mode = _PRIVATE
+        temporary.chmod(kept_mode if mode is None else mode)
         temporary.replace(path)
     finally:
         with suppress(FileNotFoundError):
             temporary.unlink()
+
+
+def _take_over_access(old: Path, new: int) -> int:
+    """Copy the owner, group and access list, as far as this user may. Returns the mode to set."""
+    status = old.stat()
+    mode = stat.S_IMODE(status.st_mode)
+    if sys.platform == "linux":
+        with suppress(OSError):  # Most files have none.
+            os.setxattr(new, _ACCESS_LIST, os.getxattr(old, _ACCESS_LIST))
+    if sys.platform != "win32":
+        with suppress(OSError):
+            os.fchown(new, -1, status.st_gid)
+        with suppress(OSError):  # Only root may give a file away.
+            os.fchown(new, status.st_uid, -1)
+        if os.fstat(new).st_gid != status.st_gid:
+            mode &= ~stat.S_IRWXG  # It would go to another group.
+    return mode

@@ -57,6 +57,7 @@ def parse(path: Path, content: bytes) -> Document:
     try:
         data = reading.parse_toml(path, text) if _is_toml(path) else jsonc.loads(text)
     except json.JSONDecodeError as error:
+        reading.refuse_fence(path, text)
         place = f"{path}, line {error.lineno}, column {error.colno}"
         cause = error.msg.removesuffix(" at").removesuffix(" starting")
         raise ConfigError(f"{place}: is not valid JSON: {cause}. {_mend(error)}") from None

@@ -1,5 +1,6 @@
 """An agent's servers as the text of a gateway.toml and its env file."""
 
+import os
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -51,7 +52,13 @@ def translate(agent: Format, source: Document, env_path: Path) -> Translation:
                     tables[name] = _remote(name, server, values)
                 else:
                     tables[name] = _local(agent, name, server, entry, values)
-                    _set_folder(tables[name], folder, env_path.parent)
+                    start = folder or _guess_folder(tables[name], source.path)
+                    _set_folder(tables[name], start, env_path.parent)
+                    if start and not folder:
+                        notes.append(
+                            f"{label} has a relative path, which is taken from {start}. "
+                            f"If {agent.title} started it elsewhere, change its cwd."
+                        )
             except Unsupported as reason:
                 notes.append(f"{label} is not imported: {reason}.")
                 continue
@@ -122,6 +129,28 @@ def _passed_variables(entry: Entry) -> list[str]:
     if not all(isinstance(each, str) for each in names):
         raise Unsupported("its env_vars must be a list of names")
     return list(map(str, names))
+
+
+def _guess_folder(table: Entry, source: Path) -> Path | None:
+    """Where a server of no project was started, if its relative paths make that matter."""
+    cwd = table["cwd"]
+    if not _is_relative(cwd):
+        return None
+    words = [cwd, table["command"], *table["args"], *table["env"].values()]
+    paths = list(filter(_is_relative, (word.rpartition("=")[2] for word in words)))
+    # A bare word is more likely a package or a subcommand, whatever files there are.
+    paths = [each for each in paths if each and (each == cwd or re.search(r"[./\\]", each))]
+    for folder in (Path.cwd(), source.parent):
+        places = (folder / each if each == cwd else folder / cwd / each for each in paths)
+        if any(map(os.path.exists, places)):
+            return folder
+    if cwd or any(re.match(r"\.\.?[/\\]", each) for each in paths):
+        return Path.cwd()
+    return None
+
+
+def _is_relative(path: str) -> bool:
+    return not (path.startswith(("$", "~")) or Path(path).anchor)
 
 
 def _set_folder(table: Entry, project: Path | None, config_folder: Path) -> None:

@@ -1,5 +1,7 @@
 import argparse
+import os
 import shlex
+from contextlib import ExitStack
 from pathlib import Path
 
 from mcp_gateway.cli import terminal
@@ -33,19 +35,23 @@ def execute(arguments: argparse.Namespace) -> int:
     source = document.read(arguments.file.expanduser().absolute())
     agent = formats.recognise(source.path, source.data)
     config = arguments.output.expanduser().absolute()
-    if config.is_dir() or config.suffix == ".env":
+    if os.path.isdir(config) or config.suffix == ".env":  # noqa: PTH112  (it raises nothing)
         raise ConfigError(f"{config}: -o takes the name of a new file, such as {FILE_NAME}.")
     env_file = config.with_suffix(".env")
     result = translate(agent, source, env_file)
     if not result.names:
         raise ConfigError("\n".join([*result.notes, f"{source.path}: has no server to import."]))
-    _create({env_file: result.env_file, config: result.config})
+    try:
+        _create({env_file: result.env_file, config: result.config})
+    except OSError as error:
+        raise ConfigError(f"{config}: cannot be written: {error.strerror}.") from None
     terminal.show(f"Read {source.path} as a file of {agent.title}.")
     _report(result, config, env_file)
     return 0
 
 
 def _create(files: dict[Path, str]) -> None:
+    """Write all of them, or leave nothing behind."""
     try:
         contents = {path: text.encode() for path, text in files.items() if text}
     except UnicodeEncodeError:
@@ -53,12 +59,15 @@ def _create(files: dict[Path, str]) -> None:
     for path in contents:
         if path.exists() or path.is_symlink():
             raise ConfigError(f"{path}: exists already. Move it, or give another name with -o.")
-    for path, content in contents.items():
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as undo:
+        for path, content in contents.items():
+            for folder in reversed(path.parents):
+                if not folder.exists():
+                    folder.mkdir()
+                    undo.callback(folder.rmdir)
             write_atomically(path, content, mode=0o600)
-        except OSError as error:
-            raise ConfigError(f"{path}: cannot be written: {error.strerror}.") from None
+            undo.callback(path.unlink)
+        undo.pop_all()
 
 
 def _report(result: Translation, config: Path, env_file: Path) -> None:

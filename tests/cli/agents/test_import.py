@@ -1,5 +1,6 @@
 import json
 import stat
+from pathlib import Path
 
 import pytest
 
@@ -137,3 +138,27 @@ def test_no_file_is_overwritten(home, taken):
 def test_a_file_with_nothing_to_import_says_why(home, content, expected):
     assert expected in home.cli("import", home.save("a.json", content), status=2)
     assert not list(home.folder.glob("gateway.*"))
+
+
+@pytest.mark.parametrize("argument", ["./server.py", "server.py", "--script=./server.py"])
+def test_a_relative_argument_still_leads_to_its_file(home, argument):
+    home.save("server.py", "")
+    path = home.configure("cursor", a=local("cursor", ["python", argument]), b={"command": "npx"})
+    shown = home.cli("import", path, "-o", "elsewhere/gateway.toml")
+    servers = load.from_file(home.folder / "elsewhere/gateway.toml").servers
+    assert Path(servers["a"].cwd, "server.py").is_file() and servers["a"].args == (argument,)
+    assert "a has a relative path" in shown and "b has" not in shown
+
+
+def test_a_relative_path_is_also_looked_for_beside_the_agents_file(home):
+    home.save("app/src/server.py", "")
+    entry = {"command": "python", "args": ["server.py"], "cwd": "src"}
+    home.cli("import", home.save("app/servers.json", json.dumps({"mcpServers": {"a": entry}})))
+    assert imported(home)["a"].cwd == str(home.folder / "app/src")
+
+
+def test_an_import_that_fails_leaves_nothing_behind(home):
+    path = home.configure("cursor", docs=local("cursor", ["x"], API_TOKEN=SECRET))
+    # The env file's name just fits in a folder, and the config's does not.
+    shown = home.cli("import", path, "-o", f"new/folder/{'x' * 251}.toml", status=2)
+    assert "cannot be written" in shown and not (home.folder / "new").exists()

@@ -236,6 +236,7 @@ def test_neither_a_servers_python_path_nor_the_working_folder_reaches_the_gatewa
         ("cursor", f'{{"a": "C:\\Users\\{SECRET}"}}', "double each backslash"),
         ("cursor", f"{{\u201ca\u201d: '{SECRET}'}}", 'straight "double quotes"'),
         ("cursor", f'{{"a": "{SECRET}"}}'.encode("utf-16"), "is not UTF-8"),
+        ("cursor", f'```json\n{{"a": "{SECRET}"}}\n```', "pasted with its Markdown fence"),
         ("cursor", "[" * 5000, "too deeply nested"),
         ("cursor", "[]", "must hold a JSON object"),
         ("cursor", '{"mcpServers": []}', "mcpServers must map each name"),
