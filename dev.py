@@ -2,7 +2,8 @@
 
 python dev.py demo             show what the gateway does
 python dev.py test [ARGS...]   run the tests; ARGS go to pytest
-python dev.py lint             run ruff, mypy and import-linter
+python dev.py lint             run ruff, import-linter, and mypy for the three systems
+python dev.py windows          run the demo and the tests under Wine (Debian, as root)
 python dev.py bench [PART...]  measure it beside other gateways (Linux, with Node)
 """
 
@@ -17,12 +18,19 @@ ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 
-# Each command is a program in .venv, and its arguments.
+SYSTEMS = ("linux", "darwin", "win32")
+# Each command is bash or a program in .venv, and its arguments.
 TASKS = {
     "demo": ["python -m mcp_gateway demo"],
     "test": ["python -m pytest --numprocesses=auto --maxprocesses=4"],
     "bench": ["python -m benchmarks"],
-    "lint": ["ruff check .", "ruff format --check .", "mypy", "lint-imports --no-logo"],
+    "lint": [
+        "ruff check .",
+        "ruff format --check .",
+        *(f"mypy --platform {each} --cache-dir .mypy_cache/{each}" for each in SYSTEMS),
+        "lint-imports --no-logo",
+    ],
+    "windows": ["bash .ci/windows"],
 }
 
 
@@ -41,7 +49,9 @@ def install(target: str) -> None:
 
 def run(command: str, *arguments: str) -> None:
     program, *words = command.split()
-    if status := subprocess.call([PYTHON.with_stem(program), *words, *arguments], cwd=ROOT):
+    if program != "bash":
+        program = str(PYTHON.with_stem(program))
+    if status := subprocess.call([program, *words, *arguments], cwd=ROOT):
         sys.exit(status)
 
 
