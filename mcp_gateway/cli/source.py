@@ -9,6 +9,7 @@ from typing import get_args
 from mcp_gateway.config import load
 from mcp_gateway.config.files import AgentName, Deliver
 from mcp_gateway.config.resolved import Config
+from mcp_gateway.config.schema import ServerSettings
 from mcp_gateway.core import logs
 from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.gateway import Gateway
@@ -22,6 +23,9 @@ def add_source(parser: argparse.ArgumentParser, log_level: str = "warning") -> N
         "With none: $MCP_GATEWAY_CONFIG, ./gateway.toml (not for run), your config folder.",
     )
     source.add_argument("-c", "--config", type=Path, metavar="FILE", help="a gateway.toml")
+    source.add_argument(
+        "--name", help="with --url or a command: [wrapped.NAME] in your gateway.toml then applies"
+    )
     source.add_argument("--url", help="a remote server; ${NAME} is expanded")
     source.add_argument(
         "--header", action="append", default=[], metavar="'K: V'", help="${NAME} is expanded"
@@ -65,21 +69,32 @@ def load_config(arguments: argparse.Namespace, *, trust_working_folder: bool = T
 
 
 def _load_source(arguments: argparse.Namespace, trust_working_folder: bool) -> Config:
+    reach, name = _how_to_reach(arguments), arguments.name
+    if reach is None and name is not None:
+        raise ConfigError("--name goes with --url URL or -- COMMAND.")
+    if reach is None:
+        return load.from_file(
+            arguments.config or load.find_file(trust_working_folder=trust_working_folder)
+        )
+    if name is None and arguments.config is None:
+        return load.in_place(reach)
+    return load.from_wrapped(load.IN_PLACE if name is None else name, reach, arguments.config)
+
+
+def _how_to_reach(arguments: argparse.Namespace) -> ServerSettings | None:
     command = arguments.server_command
-    if sum(each is not None for each in (arguments.config, arguments.url, command)) > 1:
-        raise ConfigError("Give only one of -c FILE, --url URL and -- COMMAND.")
+    if arguments.url is not None and command is not None:
+        raise ConfigError("Give only one of --url URL and -- COMMAND.")
     if arguments.url is not None:
-        headers = dict(map(_split_header, arguments.header))
-        return load.from_url(_with_variable(arguments.url), headers, arguments.transport)
+        url, headers = _with_variable(arguments.url), dict(map(_split_header, arguments.header))
+        return ServerSettings(url=url, headers=headers, transport=arguments.transport)
     if arguments.header or arguments.transport:
         raise ConfigError("--header and --transport go with --url.")
-    if command is not None:
-        if not command:
-            raise ConfigError("Give the server's command after --.")
-        return load.from_command(command)
-    return load.from_file(
-        arguments.config or load.find_file(trust_working_folder=trust_working_folder)
-    )
+    if command is None:
+        return None
+    if not command:
+        raise ConfigError("Give the server's command after --.")
+    return ServerSettings(command=command[0], args=tuple(command[1:]))
 
 
 def _split_header(header: str) -> tuple[str, str]:

@@ -1,15 +1,15 @@
-"""The three sources of a `Config`: a file, a command, or a URL."""
+"""The sources of a `Config`: a file, a server on the command line, or both."""
 
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from ipaddress import ip_network
 from pathlib import Path
-from typing import Literal
 
-from mcp_gateway.config import reading, servers
+from mcp_gateway.config import hosting, reading, servers, wrapped
 from mcp_gateway.config.prefixes import check_prefixes
 from mcp_gateway.config.resolved import Config, Server
 from mcp_gateway.config.schema import ServerSettings, Settings
@@ -18,18 +18,20 @@ from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.rules.cleaning.rules import MAX_DEPTH
 from mcp_gateway.rules.secrets import discovery
 from mcp_gateway.rules.secrets.discovery import Finding
+from mcp_gateway.system.environment import merged
 from mcp_gateway.system.folders import config_folder
 
 FILE_NAME = "gateway.toml"
+FILE_VARIABLE = "MCP_GATEWAY_CONFIG"
 IN_PLACE = "default"
 
 _CLIENT_TOKEN = re.compile(r"[!-~]{8,}")
 
 
 def find_file(*, trust_working_folder: bool) -> Path:
-    if named := os.environ.get("MCP_GATEWAY_CONFIG"):
+    if named := os.environ.get(FILE_VARIABLE):
         return Path(named)
-    local, personal = Path(FILE_NAME), config_folder() / FILE_NAME
+    local, personal = Path(FILE_NAME), personal_file()
     for path in (local, personal) if trust_working_folder else (personal,):
         if path.is_file():
             return path
@@ -39,47 +41,65 @@ def find_file(*, trust_working_folder: bool) -> Path:
     )
 
 
+def personal_file() -> Path:
+    return config_folder() / FILE_NAME
+
+
 def from_file(path: Path) -> Config:
     path = servers.resolve_path(str(path), Path.cwd())
-    folder = path.parent
     written = reading.read_settings(path)
-    stored = _env_file(written, folder)
-    variables = {"MCP_GATEWAY_PYTHON": sys.executable, **stored, **os.environ}
-    try:
+    settings, variables, findings = _shared_tables(written, path)
+    with _in_file(path):
+        resolved = [
+            servers.from_file(name, each, variables, path.parent)
+            for name, each in written.servers.items()
+        ]
+        return _assemble(settings, resolved, findings, path)
+
+
+def from_wrapped(name: str, reach: ServerSettings, path: Path | None) -> Config:
+    """`reach` is what the command line says of the server. The file has the rest."""
+    servers.check_name("--name", name)
+    named = path or os.environ.get(FILE_VARIABLE)
+    path = servers.resolve_path(str(named or personal_file()), Path.cwd())
+    # A link that leads nowhere must not pass for a user who has no rules.
+    written = reading.read_settings(path) if named or os.path.lexists(path) else Settings()
+    settings, variables, findings = _shared_tables(written, path)
+    table = written.wrapped.get(name, ServerSettings())
+    with _in_file(path):
+        server, withheld = wrapped.resolve(name, reach, table, variables, path.parent)
+    return _assemble(settings, [server], [*findings, *withheld], path)
+
+
+def in_place(reach: ServerSettings) -> Config:
+    """A server with no name and no settings. No file is read."""
+    expander = Expander(os.environ)
+    settings = wrapped.as_given(reach, expander)
+    return _assemble(Settings(), [servers.resolve(IN_PLACE, settings, expander)])
+
+
+def _shared_tables(written: Settings, path: Path) -> tuple[Settings, dict[str, str], list[Finding]]:
+    """All but the servers' tables, expanded; the variables; and the credentials in other files."""
+    stored = _env_file(written, path.parent)
+    variables = merged({"MCP_GATEWAY_PYTHON": sys.executable}, stored, os.environ)
+    with _in_file(path):
         expander = Expander(variables)
-        settings = expander.expand("", replace(written, servers={}))
+        settings = expander.expand("", replace(written, servers={}, wrapped={}))
         expander.check()
         _check_clients(settings)
         _check_bounds(settings)
-        resolved = [
-            servers.from_file(name, each, variables, folder)
-            for name, each in written.servers.items()
-        ]
-        findings = [
-            *discovery.in_variables("env_file", stored),
-            *_in_secret_files(settings, folder),
-        ]
-        return _assemble(settings, resolved, findings, path)
+        hosting.check(settings, written.servers)
+        wrapped.check_tables(written.wrapped)
+        in_files = _in_secret_files(settings, path.parent)
+        return settings, variables, [*discovery.in_variables("env_file", stored), *in_files]
+
+
+@contextmanager
+def _in_file(path: Path) -> Iterator[None]:
+    try:
+        yield
     except ConfigError as error:
         raise ConfigError("\n".join(f"{path}: {each}" for each in str(error).split("\n"))) from None
-
-
-def from_command(command: Sequence[str]) -> Config:
-    """The server runs as it did before it was wrapped: nothing is expanded or withheld."""
-    settings = ServerSettings(command=command[0], args=tuple(command[1:]), env=dict(os.environ))
-    return _assemble(Settings(), [servers.resolve(IN_PLACE, settings)])
-
-
-def from_url(
-    url: str, headers: Mapping[str, str], transport: Literal["http", "sse"] | None
-) -> Config:
-    expander = Expander(os.environ)
-    settings = ServerSettings(
-        url=expander.expand("--url", url),
-        headers=expander.expand("--header", dict(headers)),
-        transport=transport,
-    )
-    return _assemble(Settings(), [servers.resolve(IN_PLACE, settings, expander)])
 
 
 def _check_clients(settings: Settings) -> None:
@@ -127,7 +147,9 @@ def _assemble(
     path: Path | None = None,
 ) -> Config:
     if not (resolved or settings.inline.enabled):
-        raise ConfigError("no server is configured. Add a [servers.NAME] table.")
+        raise ConfigError(
+            "no server is configured. Add a [servers.NAME] table, or give a wrapped one's --name."
+        )
     if len(resolved) == 1 and resolved[0].problem:
         raise ConfigError(resolved[0].problem)
     if len(resolved) > 1:
@@ -137,6 +159,7 @@ def _assemble(
     findings += (
         Finding(f"clients.{name}.token", client.token) for name, client in settings.clients.items()
     )
+    findings += hosting.findings(settings)
     findings += (
         Finding(f"redact.secrets[{index}]", value)
         for index, value in enumerate(settings.redact.secrets)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from mcp_gateway.config.schema import ServerSettings, Settings
 from mcp_gateway.core.tool_names import public_name
@@ -19,7 +20,16 @@ class Server(ServerSettings):
     problem: str | None = None
     # Whether a client of `serve` named it.
     is_inline: bool = False
+    # Whether the command line says how to reach it, and [wrapped.NAME] the rest.
+    is_wrapped: bool = False
     config_file: Path | None = None
+    # A ready httpx2.Auth for one person, in place of the operator's login.
+    auth: Any = None
+
+    @property
+    def place(self) -> str:
+        """Its table in gateway.toml."""
+        return f"wrapped.{self.name}" if self.is_wrapped else f"servers.{self.name}"
 
     @property
     def tool_prefix(self) -> str:
@@ -35,6 +45,11 @@ class Config:
     secrets: tuple[str, ...]
     # The file that it was read from, if any.
     path: Path | None = None
+
+    @property
+    def wrapped(self) -> str | None:
+        """The name of its one server, if that is wrapped."""
+        return next((name for name, each in self.servers.items() if each.is_wrapped), None)
 
     def tool_name(self, server: Server, name: str) -> str:
         """What an agent calls a server's tool."""

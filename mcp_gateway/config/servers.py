@@ -8,7 +8,6 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from mcp_gateway.config.resolved import Server
-from mcp_gateway.config.sandbox import SandboxSettings
 from mcp_gateway.config.schema import ServerSettings
 from mcp_gateway.config.variables import Expander
 from mcp_gateway.core.errors import ConfigError
@@ -20,9 +19,10 @@ _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]*")
 _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _HEADER_VALUE = re.compile(r"[\t\x20-\x7e]*")
 _ONLY_WITH = {
-    "command": ("args", "env", "cwd", "sandbox"),
-    "url": ("transport", "headers", "ca_file"),
+    "command": ("args", "env", "cwd", "sandbox", "shared"),
+    "url": ("transport", "headers", "ca_file", "oauth"),
 }
+_UNSET = ServerSettings()
 
 
 def expand_home(text: str) -> str:
@@ -37,9 +37,10 @@ def from_file(
     name: str, settings: ServerSettings, variables: Mapping[str, str], folder: Path
 ) -> Server:
     place = f"servers.{name}"
-    _check_keys(name, settings)
+    check_name(place, name)
+    check_keys(place, settings)
     expander = Expander(variables)
-    settings = expander.expand(place, _with_credentials(settings))
+    settings = with_full_paths(expander.expand(place, with_credentials(settings)), folder)
     if settings.command is not None:
         command = expand_home(settings.command)
         env = {key: expand_home(value) for key, value in settings.env.items()}
@@ -49,24 +50,31 @@ def from_file(
             args=tuple(map(expand_home, settings.args)),
             env=environment.merged(minimal_environment(), env),
             cwd=str(resolve_path(settings.cwd or "", folder)),
-            sandbox=settings.sandbox and with_full_paths(settings.sandbox, folder),
         )
-    elif settings.ca_file is not None:
-        settings = replace(settings, ca_file=str(resolve_path(settings.ca_file, folder)))
     return resolve(name, settings, expander)
 
 
-def with_full_paths(sandbox: SandboxSettings, folder: Path) -> SandboxSettings:
-    return replace(
-        sandbox,
-        read=tuple(str(resolve_path(each, folder)) for each in sandbox.read),
-        write=tuple(str(resolve_path(each, folder)) for each in sandbox.write),
+def with_full_paths(settings: ServerSettings, folder: Path) -> ServerSettings:
+    """For the keys that a wrapped server may have too."""
+
+    def full(path: str) -> str:
+        return str(resolve_path(path, folder))
+
+    if settings.ca_file is not None:
+        settings = replace(settings, ca_file=full(settings.ca_file))
+    if settings.sandbox is None:
+        return settings
+    read, write = (
+        tuple(map(full, each)) for each in (settings.sandbox.read, settings.sandbox.write)
     )
+    return replace(settings, sandbox=replace(settings.sandbox, read=read, write=write))
 
 
-def resolve(name: str, settings: ServerSettings, expander: Expander | None = None) -> Server:
+def resolve(
+    name: str, settings: ServerSettings, expander: Expander | None = None, table: str = "servers"
+) -> Server:
     """A server whose settings are final. `expander` has what expanding them used and missed."""
-    place = f"servers.{name}"
+    place = f"{table}.{name}"
     settings = replace(
         settings,
         url=settings.url and settings.url.strip(),
@@ -79,6 +87,10 @@ def resolve(name: str, settings: ServerSettings, expander: Expander | None = Non
         *discovery.in_server_url(f"{place}.url", settings.url or ""),
         *discovery.in_variables(f"{place}.(variables)", expander.used if expander else {}),
     )
+    if settings.oauth.client_secret:
+        findings += (
+            discovery.Finding(f"{place}.oauth.client_secret", settings.oauth.client_secret),
+        )
     problems = (expander.problems if expander else []) or list(_remote_problems(place, settings))
     if settings.sandbox is not None:
         from mcp_gateway.config import sandboxed
@@ -90,22 +102,28 @@ def resolve(name: str, settings: ServerSettings, expander: Expander | None = Non
     )
 
 
-def _with_credentials(settings: ServerSettings) -> ServerSettings:
+def with_credentials(settings: ServerSettings) -> ServerSettings:
     """A sandbox's credential that `env` does not set is the gateway's variable of that name."""
     names = settings.sandbox.credentials if settings.sandbox else ()
     return replace(settings, env={name: f"${{{name}}}" for name in names} | settings.env)
 
 
-def _check_keys(name: str, settings: ServerSettings) -> None:
-    place = f"servers.{name}"
+def check_name(place: str, name: str) -> None:
     if not _NAME.fullmatch(name):
         raise ConfigError(f"{place}: a server's name may hold only letters, digits, _ and -.")
+
+
+def check_keys(place: str, settings: ServerSettings) -> None:
     if bool(settings.command) == bool(settings.url):
         raise ConfigError(f"{place}: give either a command or a url.")
     for kind, keys in _ONLY_WITH.items():
         for key in keys:
-            if getattr(settings, key) and not getattr(settings, kind):
+            if is_set(settings, key) and not getattr(settings, kind):
                 raise ConfigError(f"{place}.{key}: applies only to a server with a {kind}.")
+
+
+def is_set(settings: ServerSettings, key: str) -> bool:
+    return bool(getattr(settings, key)) and getattr(settings, key) != getattr(_UNSET, key)
 
 
 def _remote_problems(place: str, settings: ServerSettings) -> Iterator[str]:
@@ -118,6 +136,7 @@ def _remote_problems(place: str, settings: ServerSettings) -> Iterator[str]:
             yield f"{place}.headers.{name}: holds a line break or a character outside ASCII."
     if settings.ca_file is not None and not Path(settings.ca_file).is_file():
         yield f"{place}.ca_file: there is no file {settings.ca_file}."
+    yield from (f"{place}.oauth.{each}" for each in settings.oauth.problems())
 
 
 def _is_web_url(url: str) -> bool:

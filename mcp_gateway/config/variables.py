@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from mcp_gateway.config.table import Table
 from mcp_gateway.core.errors import ConfigError
+from mcp_gateway.system.environment import variable_name
 
 T = TypeVar("T")
 
@@ -49,7 +50,7 @@ class Expander:
                 "Write $${ for a literal ${."
             )
             return reference[0]
-        value = self._variables.get(name)
+        value = self._variables.get(variable_name(name))
         if value is None and default is None:
             self.problems.append(
                 f"{place}: the variable {name} is not set. Export it, put it in the env_file, "

@@ -4,7 +4,6 @@ Credentials go to the server's own origin and nowhere else. No error quotes a UR
 message, which may hold one.
 """
 
-import os
 import socket
 import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping
@@ -14,6 +13,7 @@ from ipaddress import ip_network
 
 import anyio
 import httpx2
+import socksio
 
 from mcp_gateway.config.resolved import Server
 from mcp_gateway.config.serve import InlineSettings
@@ -22,12 +22,14 @@ from mcp_gateway.core.events import Endpoint, EventFramer
 from mcp_gateway.core.framing import Bounds, Frame, FrameBuffer, Parsed, Unreadable
 from mcp_gateway.core.messages import field
 from mcp_gateway.core.version import __version__
+from mcp_gateway.links import proxies
 from mcp_gateway.links.dialing import CheckedTransport
 from mcp_gateway.links.login import stored
 from mcp_gateway.links.login.auth import StoredLogin
 from mcp_gateway.rules.secrets.discovery import MIN_SECRET_LENGTH
 from mcp_gateway.rules.secrets.redactor import Redactor
 from mcp_gateway.rules.secrets.tokens import is_plain_words
+from mcp_gateway.system import failures
 
 # Reads have no limit here: a stream may be quiet for hours, and each call has its own deadline.
 _TIMEOUT = httpx2.Timeout(None, connect=15)
@@ -57,7 +59,7 @@ def _tls(ca_file: str | None) -> ssl.SSLContext:
 
 def new_login_client(server: Server) -> httpx2.AsyncClient:
     """For OAuth's own requests, which may go to another origin: it has none of the credentials."""
-    return httpx2.AsyncClient(verify=_tls(server.ca_file))
+    return httpx2.AsyncClient(transport=proxies.AnyOrigin(_tls(server.ca_file)))
 
 
 def media_type(response: httpx2.Response) -> str:
@@ -112,7 +114,8 @@ class HttpClient:
         except (httpx2.InvalidURL, OSError, ValueError, ImportError) as error:
             raise Unavailable(
                 f"Server {self.name} cannot be used: its URL, its CA file or a proxy variable is "
-                f"not valid ({type(error).__name__})."
+                f"not valid ({type(error).__name__}). "
+                "A proxy may be http, https, socks5 or socks5h."
             ) from None
 
     def _new_client(self, inline: InlineSettings) -> httpx2.AsyncClient:
@@ -122,12 +125,13 @@ class HttpClient:
         if self._server.is_inline:
             allowed = [ip_network(network) for network in inline.allow_networks]
             checked = CheckedTransport(allowed, _tls(None), _POOL)
-        login = None
-        if stored.applies_to(server := self._server):
+        server, login = self._server, self._server.auth
+        if stored.applies_to(server):
             login = StoredLogin(server, self._redactor, partial(new_login_client, server))
         return httpx2.AsyncClient(
             transport=checked,
-            trust_env=checked is None,  # A proxy would dial an address that was not checked.
+            # A proxy would dial an address that was not checked.
+            trust_env=checked is None and not proxies.is_excepted(self.url),
             headers=headers,
             auth=(self.url.username, self.url.password) if self.url.userinfo else login,
             verify=_tls(self._server.ca_file),
@@ -175,7 +179,7 @@ class HttpClient:
                         f"Server {self.name} answered a POST with HTTP {reply.status_code}. "
                         "If it has moved, change its url."
                     )
-        except (httpx2.HTTPError, httpx2.InvalidURL, ssl.SSLError) as error:
+        except (httpx2.HTTPError, httpx2.InvalidURL, ssl.SSLError, socksio.ProtocolError) as error:
             kind = Interrupted if isinstance(error, _BROKEN_OFF) else Unavailable
             raise kind(f"Server {self.name} {_describe(error)}") from None
         raise Unavailable(f"Server {self.name} redirects without end.")
@@ -234,11 +238,13 @@ def _describe(error: Exception) -> str:
         if isinstance(cause, socket.gaierror):
             return "cannot be reached: its host name is not known."
         if type(cause).__module__ == "builtins" and isinstance(cause, OSError) and cause.errno:
-            return f"cannot be reached: {os.strerror(cause.errno)}."
+            return f"cannot be reached: {failures.describe(cause)}."
     if isinstance(error, httpx2.TimeoutException):
         return "cannot be reached: connecting timed out."
     if isinstance(error, httpx2.ProxyError):
         return "cannot be reached: the proxy refused."
+    if isinstance(error, socksio.ProtocolError):
+        return "cannot be reached: the proxy does not speak SOCKS 5."
     if isinstance(error, httpx2.DecodingError):
         return "sent a body that cannot be decompressed."
     return f"broke off the connection ({type(error).__name__})."

@@ -1,4 +1,3 @@
-import os
 from pathlib import Path
 
 import pytest
@@ -75,7 +74,8 @@ SERVER = '[servers.s]\ncommand = "x"\n'
         (f'env_file = "gone.env"\n{SERVER}', "gone.env: cannot be read"),
         (f'{SERVER}env = {{ A = "${{A:-${{B}}}}" }}', "unnested"),
         (SERVER.replace(" =", "\u00a0="), "no-break space"),
-        (f"```toml\n{SERVER}```", "Remove the ``` lines"),
+        (f"```toml\n{SERVER}```", "line 1: it was pasted with its Markdown fence"),
+        (f"Use this:\n  ~~~\n{SERVER}~~~", "line 2: it was pasted with its Markdown fence"),
         (SERVER, "the command x was not found"),
         ("", "no server is configured"),
     ],
@@ -91,6 +91,7 @@ def test_bad_settings_name_the_place_and_the_cause(tmp_path, content, expected):
     ("content", "expected"),
     [
         (f'A=1\n\nTOKEN="{SECRET}\n'.encode(), ".env, line 3: expected NAME=value"),
+        (f"```sh\nTOKEN={SECRET}\n```\n".encode(), ".env, line 1: it was pasted with its Markdown"),
         (f"TOKEN={SECRET}".encode("utf-16"), ".env: is not UTF-8 text"),
     ],
 )
@@ -102,7 +103,7 @@ def test_a_bad_env_file_names_the_cause(lab, content, expected):
 
 @pytest.mark.parametrize(
     "arguments",
-    [["run", "npx", f"--token={SECRET}"], ["run", "--"], ["run", "-c", os.devnull, "--", "x"], []],
+    [["run", "npx", f"--token={SECRET}"], ["run", "--"], ["run", "--url", "u", "--", "x"], []],
 )
 def test_bad_usage_exits_with_2_and_repeats_no_value(arguments):
     done = cli(*arguments)

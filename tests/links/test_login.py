@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from mcp_gateway.config.oauth import OAuthSettings
 from mcp_gateway.config.resolved import Server
 from mcp_gateway.config.serve import InlineSettings
 from mcp_gateway.links.http_client import HttpClient
@@ -12,7 +13,7 @@ from mcp_gateway.rules.secrets.redactor import Redactor
 from tests.support.agent_files import examples_in
 from tests.support.agents import StdioAgent
 from tests.support.oauth_server import Protected, listening, sign_in
-from tests.support.setups import SECRET, cli, scripted
+from tests.support.setups import SECRET, b64, cli, scripted
 
 
 @pytest.fixture
@@ -160,6 +161,70 @@ def test_a_server_that_admits_no_new_application_is_explained(protected):
     protected.admits_new_clients = False
     done = cli("login", "--url", protected.url, env={"BROWSER": "true"})
     assert done.returncode == 1 and "Authorization header instead" in done.stderr
+    assert f"Register one at {protected.issuer}, with the redirect URI http://127" in done.stderr
+
+
+def test_a_client_that_was_registered_beforehand_signs_in_and_renews(lab, protected, state):
+    protected.admits_new_clients = False
+    oauth = {"issuer": protected.issuer, "client_id": "ours", "client_secret": SECRET}
+    oauth |= {"scopes": ["read"], "redirect_uri": "http://127.0.0.1:0/back"}
+    source = ["--name", "crm", "--url", protected.url]
+    source += ["-c", lab.config(wrapped={"crm": {"oauth": oauth}})]
+    assert sign_in(lab, *source).wait() == 0
+    assert protected.authorization["redirect_uri"].endswith("/back")
+    assert (protected.authorization["client_id"], protected.scopes) == ("ours", ["read"])
+    protected.access_tokens.clear()
+    agent = lab.attach(*source)
+    assert "result" in agent.open() and protected.grants[-1] == "refresh_token"
+    proof = protected.token_request.headers["authorization"]
+    assert proof == "Basic " + b64(f"ours:{SECRET}".encode())
+    assert not any(SECRET.encode() in each.read_bytes() for each in state.rglob("*.sqlite3"))
+    protected.refresh_tokens = {SECRET}  # The tool repeats these.
+    assert agent.call("whoami")["content"][1]["text"] == "[REDACTED]"
+
+
+def test_a_metadata_document_comes_before_registering(lab, protected):
+    oauth = {"client_metadata_url": "https://client.test/gateway.json"}
+    config = lab.config(servers={"crm": {"url": protected.url, "oauth": oauth}})
+    assert sign_in(lab, "-c", config).wait() == 0
+    assert protected.authorization["client_id"] == oauth["client_metadata_url"]
+
+
+def test_a_call_that_needs_more_scopes_gives_the_command_that_adds_them(lab, protected):
+    assert sign_in(lab, "--url", protected.url, "--scope", "read").wait() == 0
+    agent = connected(lab, protected.url)
+    protected.needed_scope = "write $(hostile)"
+    message = agent.request("tools/call", {"name": "whoami"})["error"]["message"]
+    assert message.endswith(f"Run: mcp-gateway login --url {protected.url} --scope=write")
+    protected.needed_scope = "write"
+    assert sign_in(lab, *message.partition("mcp-gateway login")[2].split()).wait() == 0
+    assert protected.scopes == ["read", "write"] and agent.call("whoami")["content"]
+
+
+def test_a_gateway_killed_while_renewing_does_not_hold_up_the_next(lab, signed_in):
+    first = connected(lab, signed_in.url)
+    signed_in.on_token_request = first.process.popen.kill
+    signed_in.access_tokens.clear()
+    first.start("tools/list")
+    first.process.wait()
+    signed_in.on_token_request = None
+    assert connected(lab, signed_in.url).tool_names() == ["whoami"]
+
+
+@pytest.mark.parametrize(
+    ("table", "expected"),
+    [
+        ({"client_id": "ours"}, "issuer: is missing"),
+        ({"client_secret": SECRET}, "client_secret: needs a client_id"),
+        ({"issuer": "login.test"}, "issuer: must be a URL"),
+        ({"client_metadata_url": "https://client.test/"}, "client_metadata_url: must be"),
+        ({"redirect_uri": "https://web.test/back"}, "redirect_uri: must be on this machine"),
+        ({"redirect_uri": "http://localhost:8/back"}, "redirect_uri: needs an issuer"),
+        ({"scopes": ("read write",)}, "scopes: give each on its own"),
+    ],
+)
+def test_a_mistake_in_the_oauth_table_is_named(table, expected):
+    assert next(OAuthSettings(**table).problems()).startswith(expected)
 
 
 @pytest.mark.parametrize(

@@ -63,10 +63,20 @@ class Protected:
         self.redirect = None
         # If set, a barrier at which rejected requests wait for each other.
         self.rejections = None
+        # The scope that a tool call needs, if any.
+        self.needed_scope = None
+        # The query of the last authorization request, and the last token request.
+        self.authorization, self.token_request = {}, None
+        # If set, it is called in place of answering a token request.
+        self.on_token_request = None
         self._numbers = itertools.count()
         self._codes = {}
         self._events = queue.Queue()
         cleanup.callback(self._events.put, None)
+
+    @property
+    def scopes(self):
+        return self.authorization.get("scope", "").split()
 
     def _serve(self, request):
         self.last_headers = request.headers
@@ -79,6 +89,9 @@ class Protected:
             request.reply(
                 401, www_authenticate=f'Bearer resource_metadata="{self.origin}/metadata"'
             )
+        elif "tools/call" in request.body and self.needed_scope not in (None, *self.scopes):
+            challenge = f'Bearer error="insufficient_scope", scope="{self.needed_scope}"'
+            request.reply(403, www_authenticate=challenge)
         elif self.redirect:
             request.reply(307, location=self.redirect)
         elif (request.command, request.route) == ("GET", "/sse"):
@@ -126,17 +139,23 @@ class Protected:
             names += ["registration"] if self.admits_new_clients else []
             metadata = {f"{name}_endpoint": f"{self.issuer}/{name}" for name in names}
             metadata |= {"issuer": self.issuer, "code_challenge_methods_supported": ["S256"]}
+            metadata["client_id_metadata_document_supported"] = True
+            metadata["authorization_response_iss_parameter_supported"] = True
             request.reply(200, metadata)
         elif request.route == "/registration":
             request.reply(201, {**json.loads(request.body), "client_id": "fake-client"})
         elif request.route == "/authorization":
+            self.authorization = request.query
             self._codes[code := f"fake-code-{next(self._numbers)}"] = request.query[
                 "code_challenge"
             ]
             outcome = {"code": code} if self.user_agrees else {"error": "access_denied"}
-            query = urlencode({**outcome, "state": request.query["state"]})
+            query = urlencode({**outcome, "state": request.query["state"], "iss": self.issuer})
             request.reply(302, location=f"{request.query['redirect_uri']}?{query}")
+        elif request.route == "/token" and self.on_token_request:
+            self.on_token_request()
         elif request.route == "/token":
+            self.token_request = request
             self._grant(request, form)
         elif request.route == "/revocation":
             self.revoke()

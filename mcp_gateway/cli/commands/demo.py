@@ -5,6 +5,7 @@ from functools import partial
 
 from mcp_gateway.cli import agent, terminal
 from mcp_gateway.config import load
+from mcp_gateway.config.schema import ServerSettings
 from mcp_gateway.core import logs, messages
 from mcp_gateway.core.background import open_background
 from mcp_gateway.core.call import Call, Caller, Channel
@@ -22,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> int:
     command = [sys.executable, "-m", "mcp_gateway.demo.server", "--token", FAKE_TOKEN]
-    gateway = Gateway(load.from_command(command))
+    gateway = Gateway(load.in_place(ServerSettings(command=command[0], args=tuple(command[1:]))))
     logs.configure(gateway.redactor.text, "warning")
     try:
         with terminal.waiting("Starting the example server"):

@@ -3,6 +3,7 @@ from functools import partial
 
 from mcp_gateway.cli import agent, terminal
 from mcp_gateway.cli.source import add_source, open_gateway
+from mcp_gateway.config.oauth import SCOPE
 from mcp_gateway.config.resolved import Config, Server
 from mcp_gateway.core.errors import ConfigError, GatewayError
 from mcp_gateway.core.logs import printable
@@ -13,6 +14,7 @@ from mcp_gateway.rules.secrets.redactor import Redactor
 EXAMPLES = """\
 mcp-gateway login crm -c gateway.toml
 mcp-gateway login --url https://crm.example/mcp
+mcp-gateway login crm --scope contacts.write
 mcp-gateway login crm --logout"""
 
 
@@ -21,16 +23,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "server", nargs="?", metavar="SERVER", help="its name; not needed if only one is remote"
     )
     parser.add_argument("--logout", action="store_true", help="revoke and forget the tokens")
+    parser.add_argument(
+        "--scope", action="append", default=[], help="ask for this too; may be given again"
+    )
     add_source(parser)
 
 
 def execute(arguments: argparse.Namespace) -> int:
     if "://" in (arguments.server or ""):
         raise ConfigError("SERVER is a name in gateway.toml. Give a URL with --url.")
+    scopes = " ".join(arguments.scope).split()
+    if not all(map(SCOPE.fullmatch, scopes)):
+        raise ConfigError("--scope: may hold only ASCII, with no quote or backslash.")
     gateway = open_gateway(arguments)
     server = _choose(gateway.config, arguments.server)
     try:
-        action = _sign_out if arguments.logout else _sign_in
+        action = _sign_out if arguments.logout else partial(_sign_in, scopes)
         terminal.show(agent.run_until_stopped(partial(action, server, gateway.redactor)))
     except GatewayError as error:
         terminal.complain(printable(gateway.redactor.text(f"Server {server.name}: {error}")))
@@ -51,10 +59,10 @@ def _choose(config: Config, name: str | None) -> Server:
     return remote[name]
 
 
-async def _sign_in(server: Server, redactor: Redactor) -> str:
+async def _sign_in(scopes: list[str], server: Server, redactor: Redactor) -> str:
     if not stored.applies_to(server):
         raise ConfigError(
-            f"servers.{server.name}: its Authorization header or the password in its url would be "
+            f"{server.place}: its Authorization header or the password in its url would be "
             "sent in place of a login. Remove that first."
         )
     from mcp_gateway.links.login import browser
@@ -66,7 +74,7 @@ async def _sign_in(server: Server, redactor: Redactor) -> str:
             report("Waiting for the browser")
 
         new_client = partial(new_login_client, server)
-        await browser.sign_in(server.url or "", redactor, new_client, show_link)
+        await browser.sign_in(server, redactor, new_client, show_link, scopes)
     return "Signed in. Gateways that are running use this login from their next request."
 
 
@@ -75,6 +83,6 @@ async def _sign_out(server: Server, redactor: Redactor) -> str:
         return "There is no login to forget."
     from mcp_gateway.links.login import browser
 
-    if await browser.sign_out(server.url or "", redactor, partial(new_login_client, server)):
+    if await browser.sign_out(server, redactor, partial(new_login_client, server)):
         return "Signed out. The tokens are revoked."
     return "Signed out. The server did not revoke the tokens: do that in its account settings."

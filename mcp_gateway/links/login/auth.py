@@ -22,9 +22,8 @@ class StoredLogin(httpx2.Auth):
         self, server: Server, redactor: Redactor, new_client: Callable[[], httpx2.AsyncClient]
     ) -> None:
         self._server = server
-        self._url = server.url or ""
-        self._origin = _origin(httpx2.URL(self._url))
-        self._marker = stored.marker(self._url)
+        self._origin = _origin(httpx2.URL(server.url or ""))
+        self._marker = stored.marker(server.url or "")
         self._redactor = redactor
         self._new_client = new_client
         self._login: UserAuth | None = None
@@ -37,7 +36,7 @@ class StoredLogin(httpx2.Auth):
             return
         request.headers["authorization"] = await self._header(None)
         response = yield request
-        if response.status_code == httpx2.codes.UNAUTHORIZED:
+        if response.status_code == httpx2.codes.UNAUTHORIZED or _wants_more_scopes(response):
             request.headers["authorization"] = await self._header(response)
             yield request
 
@@ -46,8 +45,17 @@ class StoredLogin(httpx2.Auth):
             await anyio.to_thread.run_sync(import_module, "mcp_gateway.links.login.tokens")
         from mcp_gateway.links.login import tokens
 
-        self._login = self._login or tokens.open_login(self._url, self._redactor, self._new_client)
+        if self._login is None:
+            self._login = tokens.open_login(self._server, self._redactor, self._new_client)
         return f"Bearer {await tokens.access_token(self._server, self._login, rejection)}"
+
+
+def _wants_more_scopes(response: httpx2.Response) -> bool:
+    if response.status_code != httpx2.codes.FORBIDDEN:
+        return False
+    from mcp.client.oauth import Challenge
+
+    return Challenge.from_response(response, str(response.url)) is not None
 
 
 def _origin(url: httpx2.URL) -> tuple[str, str, int | None]:

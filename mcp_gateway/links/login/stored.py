@@ -1,12 +1,13 @@
 """Which servers have a login. Each has a private folder, found by the server's URL."""
 
 import hashlib
-import shlex
+from collections.abc import Iterable
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from mcp_gateway.config.resolved import Server
 from mcp_gateway.system.private import private_path
+from mcp_gateway.system.shell import as_typed
 
 _FORMAT_VERSION = "v1"
 
@@ -26,16 +27,24 @@ def applies_to(server: Server) -> bool:
     """Credentials in the settings come first. A server that a client named gets none of ours."""
     has_header = "authorization" in map(str.lower, server.headers)
     has_password = "@" in urlsplit(server.url or "").netloc
-    return server.url is not None and not (server.is_inline or has_header or has_password)
+    is_for_another = server.is_inline or server.auth is not None
+    return server.url is not None and not (is_for_another or has_header or has_password)
 
 
-def command(server: Server) -> str:
+def command(server: Server, scopes: Iterable[str] = ()) -> str:
     """What the user runs to sign in. A URL that may hold a secret is left for them to fill in."""
-    if server.config_file is not None:
-        return shlex.join(["mcp-gateway", "login", server.name, "-c", str(server.config_file)])
     url = server.url or ""
-    is_plain = not ("?" in url or any(each.value in unquote(url) for each in server.findings))
-    return shlex.join(["mcp-gateway", "login", "--url", url if is_plain else "ITS_URL"])
+    if "?" in url or any(each.value in unquote(url) for each in server.findings):
+        url = "ITS_URL"
+    if server.config_file is None:
+        words = ["--url", url]
+    elif not server.is_wrapped:
+        words = [server.name, "-c", str(server.config_file)]
+    else:
+        words = ["--name", server.name, "--url", url]
+        if server.config_file.is_file():
+            words += ("-c", str(server.config_file))
+    return as_typed("mcp-gateway", "login", *words, *(f"--scope={each}" for each in scopes))
 
 
 def how_to_reset(url: str) -> str:

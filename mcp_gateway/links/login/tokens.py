@@ -1,9 +1,6 @@
-"""The SDK's OAuth client, on a store that makes every token a known secret.
+"""The SDK's OAuth client, on a store that makes every token a known secret."""
 
-The SDK's store is a private SQLite file. Each value has a format version and its own lock, so of
-several gateways only one spends a refresh token, and the others wait for its result.
-"""
-
+import re
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -12,9 +9,9 @@ from mcp.client.oauth import (
     AuthorizationHandler,
     AuthorizationRequiredError,
     Challenge,
-    FileOAuthStore,
     OAuthApp,
     OAuthError,
+    OAuthSteps,
     OAuthUnavailableError,
     StoredTokens,
     StoreKey,
@@ -24,14 +21,22 @@ from mcp.client.oauth import (
 from mcp_gateway.config.resolved import Server
 from mcp_gateway.core.errors import Unavailable
 from mcp_gateway.links.login import stored
+from mcp_gateway.links.login.settings import server_settings
+from mcp_gateway.links.login.store import LoginStore
 from mcp_gateway.rules.secrets.redactor import Redactor
 
 NewClient = Callable[[], httpx2.AsyncClient]
 
+# A server chooses these, and they go into a command that the user is told to run.
+_HARMLESS_SCOPE = re.compile(r"[\w.:/@+=-]{1,200}", re.ASCII)
+_MAX_SCOPES = 30
 
-class _LearningStore(FileOAuthStore):
+
+class _LearningStore(LoginStore):
+    """Has the redactor learn each token that passes."""
+
     def __init__(self, url: str, redactor: Redactor) -> None:
-        super().__init__(stored.folder(url), encryption_key=None)
+        super().__init__(stored.folder(url))
         self._url = url
         self._redactor = redactor
 
@@ -57,16 +62,29 @@ class _LearningStore(FileOAuthStore):
 
 
 def open_login(
-    url: str, redactor: Redactor, new_client: NewClient, handler: AuthorizationHandler | None = None
+    server: Server,
+    redactor: Redactor,
+    new_client: NewClient,
+    handler: AuthorizationHandler | None = None,
+    steps: OAuthSteps | None = None,
 ) -> UserAuth:
     """Without `handler`, nothing can open a browser."""
+    url = server.url or ""
     app = OAuthApp(
         "mcp-gateway",
         store=_LearningStore(url, redactor),
         authorization_handler=handler,
+        client_metadata_url=server.oauth.client_metadata_url or None,
+        server_settings={url: server_settings(server)},
+        steps=steps,
         http_client_factory=new_client,
     )
     return app.auth(url, user_id="local")
+
+
+def _wanted_scopes(challenge: Challenge | None) -> list[str]:
+    scopes = challenge.scopes if challenge else ()
+    return list(filter(_HARMLESS_SCOPE.fullmatch, scopes))[:_MAX_SCOPES]
 
 
 async def access_token(server: Server, login: UserAuth, rejection: httpx2.Response | None) -> str:
@@ -79,7 +97,10 @@ async def access_token(server: Server, login: UserAuth, rejection: httpx2.Respon
             challenge=Challenge.from_response(rejection, login.server_url),
         )
     except OAuthError as error:
-        if isinstance(error, AuthorizationRequiredError):
+        if isinstance(error, AuthorizationRequiredError) and error.reason == "insufficient_scope":
+            command = stored.command(server, _wanted_scopes(error.challenge))
+            problem = f"needs a new sign-in that allows more. Run: {command}"
+        elif isinstance(error, AuthorizationRequiredError):
             problem = f"needs a new sign-in. Run: {stored.command(server)}"
         elif error.reason == "store_failed":
             problem = f"has a login that cannot be read. {stored.how_to_reset(login.server_url)}"

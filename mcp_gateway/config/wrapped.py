@@ -1,0 +1,63 @@
+"""A server that the command line says how to reach, and that [wrapped.NAME] has settings for."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from mcp_gateway.config import servers
+from mcp_gateway.config.resolved import Server
+from mcp_gateway.config.schema import ServerSettings
+from mcp_gateway.config.variables import Expander
+from mcp_gateway.core.errors import ConfigError
+from mcp_gateway.rules.secrets import discovery
+from mcp_gateway.rules.secrets.discovery import Finding
+from mcp_gateway.system.environment import merged
+
+_HOW_TO_REACH = ("command", "args", "cwd", "url", "transport", "headers")
+
+
+def check_tables(tables: Mapping[str, ServerSettings]) -> None:
+    for name, table in tables.items():
+        servers.check_name(f"wrapped.{name}", name)
+        keys = _HOW_TO_REACH if table.sandbox is not None else (*_HOW_TO_REACH, "env")
+        for key in keys:
+            if servers.is_set(table, key):
+                raise ConfigError(
+                    f"wrapped.{name}.{key}: how to reach a wrapped server is in its agent's file. "
+                    "Set it there, or make this a [servers.NAME] table."
+                )
+
+
+def as_given(reach: ServerSettings, expander: Expander) -> ServerSettings:
+    """A command runs as it did before it was wrapped: nothing is expanded or withheld."""
+    if reach.command is not None:
+        return replace(reach, env=dict(os.environ))
+    url = expander.expand("--url", reach.url)
+    return replace(reach, url=url, headers=expander.expand("--header", reach.headers))
+
+
+def resolve(
+    name: str,
+    reach: ServerSettings,
+    table: ServerSettings,
+    variables: Mapping[str, str],
+    folder: Path,
+) -> tuple[Server, list[Finding]]:
+    """The server, and the credentials that its sandbox keeps from it."""
+    place, expander = f"wrapped.{name}", Expander(variables)
+    given = as_given(reach, expander)
+    servers.check_keys(place, replace(table, command=given.command, url=given.url or None))
+    table = servers.with_full_paths(expander.expand(place, servers.with_credentials(table)), folder)
+    inherited, withheld = dict(given.env), []
+    if table.sandbox is not None:
+        # The agent passes on all of the user's variables, and only some are meant for this server.
+        for variable in inherited.keys() - table.env.keys():
+            found = discovery.in_variables("(not passed on)", {variable: inherited[variable]})
+            if credentials := [each for each in found if each.left in (None, "too short")]:
+                withheld += credentials
+                del inherited[variable]
+    reached = {key: getattr(given, key) for key in _HOW_TO_REACH}
+    settings = replace(table, **reached, env=merged(inherited, table.env))
+    server = servers.resolve(name, settings, expander, "wrapped")
+    return replace(server, is_wrapped=True), withheld
