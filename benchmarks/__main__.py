@@ -9,10 +9,11 @@ import struct
 import sys
 from pathlib import Path
 
-from benchmarks import compare, growth, peers, precision, stress
+from benchmarks import compare, conversion, growth, peers, precision, stress
 
 PARTS = {
     "compare": compare.run,
+    "conversion": conversion.run,
     "growth": growth.run,
     "precision": precision.run,
     "fairness": stress.fairness,
@@ -46,6 +47,8 @@ def main() -> None:
         parser.error(f"the parts are {', '.join(PARTS)}")
     if "compare" in parts:
         peers.install()
+    if "conversion" in parts:
+        conversion.install()
     _enter_private_network()
     print(_machine())
     for part in parts:

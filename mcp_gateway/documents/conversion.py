@@ -50,7 +50,7 @@ class Conversion:
             room = replace(room, images=min(room.images, _IMAGES_WITH_OCR))
         document = Document(file, room=room, depth=depth)
         # The guard has searched only the bytes of the outermost file.
-        document.holds_secret = depth > 0 and bool(self.redactor.spans(file.data))
+        document.holds_secret = depth > 0 and self._has_secret(file.data)
         try:
             document.kind = "text" if as_text else kind_of(file.media_type, file.data)
             if document.kind != "text" and not file.data:
@@ -128,7 +128,7 @@ class Conversion:
         masking = Masking(self.redactor, check)
         try:
             outcome = run(document.job("audit", self.limits), check)
-            masking.search(outcome.unshown)
+            masking.has_found = any(map(self._has_secret, outcome.unshown))
             for _ in masking.blocks(outcome.batches):
                 if masking.has_found:
                     break
@@ -136,6 +136,11 @@ class Conversion:
             reason = self.redactor.text(str(error))
             document.unchecked = f"a file in {UNCHECKED}, because {reason}"
         document.holds_secret = masking.has_found
+
+    def _has_secret(self, data: bytes) -> bool:
+        """Raw bytes are no text, so nothing is known by where it stands."""
+        self.check()
+        return bool(self.redactor.not_finding().spans(data))
 
     def _check_within(self, seconds: float) -> Callable[[], None]:
         deadline = time.monotonic() + seconds

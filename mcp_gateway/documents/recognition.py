@@ -47,7 +47,7 @@ def recognise(
     blocks = (each for batch in outcome.batches for each in msgpack.decode(batch, type=list[Block]))
     text = "".join(block.text for block in blocks)
     masked = redactor.text(text)
-    for start, end in reversed(merged(near_misses(masked, redactor._known.values))):
+    for start, end in reversed(merged(near_misses(masked, redactor.values))):
         masked = masked[:start] + PLACEHOLDER + masked[end:]
     return Recognised(masked[:_LONGEST_TEXT], masked != text)
 

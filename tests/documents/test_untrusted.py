@@ -8,7 +8,7 @@ import pytest
 from mcp_gateway.documents.readers.storage_writer import compound_file
 from tests.support.agents import PATIENCE, StdioAgent
 from tests.support.documents import NAMESPACES, pdf, picture, repacked, run, word
-from tests.support.reading import body, deliver, file, texts, words
+from tests.support.reading import body, deliver, file, saved_path, texts, words
 from tests.support.setups import SECRET, b64, still_running, text
 
 OLE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
@@ -50,6 +50,10 @@ def test_a_file_that_cannot_be_shown_costs_only_its_own_block(agent, name):
     assert (before, good, len(result["content"])) == ("before", "fine", 4)
     assert note.startswith(f"{name} (") and f"{len(data):,} bytes) cannot be shown" in note
     assert reason in note and len(note) < 600
+    if reason in ("damaged", "encrypted"):
+        assert "withheld: it could not be checked" in note and "saved at" not in note
+    else:
+        assert saved_path(result).read_bytes() == data
 
 
 def test_an_entity_cannot_read_a_file(agent, tmp_path):
@@ -72,7 +76,8 @@ def test_an_encrypted_pdf_is_not_passed_on_to_break_the_conversation(lab):
 )
 def test_a_bomb_is_stopped_by_a_limit_that_is_named(lab, slow_document, limit):
     agent = lab.run(files={"deliver": "text", **limit})
-    assert f"(files.{next(iter(limit))} = " in words(deliver(agent, "a.docx", slow_document))
+    shown = words(deliver(agent, "a.docx", slow_document))
+    assert f"(files.{next(iter(limit))} = " in shown and "original is withheld" in shown
     assert not workers(agent)
 
 
@@ -114,6 +119,13 @@ def test_workers_are_few_know_no_secret_and_end_with_their_call(lab, slow_docume
     agent.cancel(call)
     assert not still_running([worker.pid])
     assert body(deliver(agent, "a.txt", b"next")) == "next" and not workers(agent)
+
+
+def test_a_result_with_many_slow_files_does_not_hold_up_another(lab, slow_document):
+    agent = lab.run(files={"deliver": "text", "convert_seconds": 10 * PATIENCE})
+    call, _ = start_slow(agent, slow_document, count=40)
+    assert body(deliver(agent, "a.txt", b"quick")) == "quick"
+    agent.cancel(call)
 
 
 def test_a_worker_that_crashes_costs_only_its_file(lab, slow_document):

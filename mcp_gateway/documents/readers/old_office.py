@@ -34,6 +34,8 @@ class Reader:
                 extract.blocks += self._blocks(section["elements"])
             extract.blocks += self._margins(section)
         extract.pictures = self._pictures.views
+        if extension == "ppt":
+            extract.remarks.append("a table comes as a line for each cell that holds text")
         if any(block.is_list_item for block in extract.blocks):
             extract.remarks.append("the numbers of list items are left out")
         if tree["metadata"].get("warnings") or tree["metadata"].get("text_truncated"):

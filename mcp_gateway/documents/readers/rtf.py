@@ -3,7 +3,7 @@
 import re
 import struct
 from collections.abc import Iterator
-from itertools import count
+from itertools import count, starmap
 
 import anydoc
 
@@ -66,10 +66,16 @@ class Reader:
             data = re.sub(rb"(?<!\\)" + pattern, replacement, data)
         self.document = anydoc.to_document(data, "rtf")
         self.pictures = Pictures()
-        self._notes = {note.id: number for number, note in enumerate(self.document.notes, 1)}
-        self.blocks = list(self._blocks(self.document.blocks))
-        for number, note in enumerate(self.document.notes, 1):
-            self.blocks.append(Block(flattened(self._blocks(note.blocks)), f"[^{number}]: "))
+        self._marks: dict[str, str] = {}
+        notes: dict[tuple[str, str], None] = {}  # Each section repeats its header.
+        for note in self.document.notes:
+            text = flattened(self._blocks(note.blocks))
+            if not text.startswith(("Page header:", "Page footer:")):
+                self._marks[note.id] = f"[^{len(self._marks) + 1}]"
+                notes[text, f"{self._marks[note.id]}: "] = None
+            elif text.partition(":")[2]:
+                notes[text, ""] = None
+        self.blocks = [*self._blocks(self.document.blocks), *starmap(Block, notes)]
 
     def _blocks(self, nodes: list[anydoc.Block], depth: int = 0) -> Iterator[Block]:
         for node in nodes:
@@ -96,7 +102,7 @@ class Reader:
         return Cell(flattened(self._blocks(cell.blocks)), cell.col_span, cell.row_span)
 
     def _inline(self, nodes: list[anydoc.Inline]) -> str:
-        return "".join(map(self._piece, nodes))
+        return "".join(map(self._piece, nodes)).replace("^[^", "[^")
 
     def _piece(self, node: anydoc.Inline) -> str:
         match node.kind:
@@ -108,7 +114,7 @@ class Reader:
             case "image":
                 return "[drawing left out]"
             case "note_ref":
-                return f"[^{self._notes.get(node.note_id or '', '')}]"
+                return self._marks.get(node.note_id or "", "")
             case "line_break":
                 return "\n"
             case "checkbox":

@@ -25,6 +25,7 @@ _DOTS_PER_INCH = 150
 # Smaller images are bullets and rules.
 _SMALLEST_PICTURE = 16
 _BOOKMARK_LEVELS = 2
+_PAGES_WORTH_BOOKMARKS = 8
 
 
 def read(job: Job) -> Extract:
@@ -114,6 +115,8 @@ def _add_page(extract: Extract, document: Any, page: Any, number: int, pictures:
 def _bookmarks(document: Any) -> dict[int, list[Block]]:
     """The chapters and sections, as headings for each page."""
     found: dict[int, list[Block]] = defaultdict(list)
+    if len(document) < _PAGES_WORTH_BOOKMARKS:
+        return found
     for each in document.get_toc(max_depth=_BOOKMARK_LEVELS):
         target = each.get_dest()
         if target and (index := target.get_index()) is not None and each.get_title().strip():

@@ -7,9 +7,10 @@ from typing import Any
 
 from mcp_gateway.documents.jobs import Block
 from mcp_gateway.documents.readers.pdf.annotations import Annotations
-from mcp_gateway.documents.readers.pdf.geometry import Box, around, is_number, text_of
+from mcp_gateway.documents.readers.pdf.geometry import Box, text_of
 from mcp_gateway.documents.readers.pdf.ink import Ink
 from mcp_gateway.documents.readers.pdf.ruled_tables import ruled_tables
+from mcp_gateway.documents.readers.pdf.signs import Signs
 from mcp_gateway.documents.readers.pdf.tables import Table, spaced_tables
 from mcp_gateway.documents.readers.pdf.words import UNKNOWN, Words
 
@@ -18,8 +19,7 @@ _STAMP_CHARACTERS = 120
 # One of these alone at the start of a line is a bullet.
 _UNKNOWN_IN_A_LINE = re.compile(f"[^\n]{UNKNOWN}|{UNKNOWN}\\S")
 # Several publishers' fonts call their equals sign, plus sign and brackets by these letters.
-_FALSE_SYMBOLS = re.compile(r"\D ¼ \S.{0,20}[þðÞ]|ð.{1,30}Þ(?![a-zá-ý])| þ |[a-zA-Z] ¼ \d")
-_MOST_LOOKED_AT = 300
+_FALSE_SYMBOLS = re.compile(r"\b[a-zA-Z] ¼ |Þ ¼ |ð.{1,30}Þ(?![a-zá-ý])| þ ")
 
 
 class Page:
@@ -36,7 +36,8 @@ class Page:
         self.has_pictures = bool(self._ink.pictures)
         covered = sum(each.width * each.height for each in self._ink.pictures)
         self._is_a_picture = covered > page.get_width() * page.get_height() / 2
-        self._add_drawn_minus_signs()
+        self._signs = Signs(self._ink, self._words)
+        self._signs.add_minus_signs()
         self._tables: dict[Box, Table] = {}
         self._claim(ruled_tables(self._ink.rules, self._words))
         rest = [word for word in self._words if not (word.is_turned or word in self._tables)]
@@ -56,11 +57,12 @@ class Page:
             return "it was made from a scan by OCR"
         if self._read.has_guesses or _UNKNOWN_IN_A_LINE.search(self._text):
             return "its fonts do not say what some characters are"
-        if self._read.has_formula_font or _FALSE_SYMBOLS.search(self._text) or self._has_fraction():
+        has_symbols = self._read.has_formula_font or _FALSE_SYMBOLS.search(self._text)
+        if has_symbols or self._signs.has_fraction(self._tables):
             return "formulas lose their symbols and their layout"
-        if self._has_tick_boxes():
+        if self._signs.has_tick_boxes(self._annotations.fields):
             return "boxes that are drawn may be ticked"
-        if self._annotations.has_markings:
+        if self._annotations.has_markings or self._signs.has_struck_words():
             return "it has been stamped, drawn on or struck through"
         return None
 
@@ -83,49 +85,6 @@ class Page:
     def _claim(self, tables: Iterator[Table]) -> None:
         for table in tables:
             self._tables |= dict.fromkeys(table.words, table)
-
-    def _add_drawn_minus_signs(self) -> None:
-        dashes = [rule for rule in self._ink.rules if rule.height < rule.width < 12]
-        numbers = [word for word in self._words if is_number(word.text)] if dashes else []
-        for dash in dashes[:_MOST_LOOKED_AT]:
-            for word in numbers:
-                is_halfway = abs(dash.y - word.y) < word.height / 5
-                is_before = -0.5 < word.left - dash.right < word.height / 5
-                is_short = dash.width < word.height and word.text[0].isdigit()
-                # An axis has such marks too, but they touch its line.
-                if is_halfway and is_before and is_short and not self._is_crossed(dash):
-                    word.text, word.left = f"\u2212{word.text}", dash.left
-
-    def _is_crossed(self, dash: Box) -> bool:
-        return any(
-            rule is not dash and rule.gap_to(dash) < 1.5 and rule.top - 1 < dash.y < rule.bottom + 1
-            for rule in self._ink.rules
-        )
-
-    def _has_fraction(self) -> bool:
-        """Whether a short rule has words centred just above it and just below."""
-        bars = [rule for rule in self._ink.rules if rule.height < rule.width < 200]
-        words = [word for word in self._words if word not in self._tables] if bars else []
-        for bar in bars[:_MOST_LOOKED_AT]:
-            near = [w for w in words if w.top - w.height < bar.top < w.bottom + w.height]
-            near = [w for w in near if w.gap_to(bar) < 0 and abs(w.y - bar.y) < 0.9 * w.height]
-            above, below = [w for w in near if w.y < bar.y], [w for w in near if w.y > bar.y]
-            if above and below:
-                halves = around(above), around(below)
-                is_centred = all(abs(half.x - bar.x) < 1.5 for half in halves)
-                is_fitted = abs(max(half.width for half in halves) - bar.width) < 6
-                if is_centred and is_fitted and not self._is_crossed(bar):
-                    return True
-        return False
-
-    def _has_tick_boxes(self) -> bool:
-        labelled = [
-            square
-            for square in self._ink.squares[:_MOST_LOOKED_AT]
-            if not any(square.holds(field) for field in self._annotations.fields)
-            and any(w.is_level_with(square) and w.gap_to(square) < 15 for w in self._words)
-        ]
-        return len(labelled) > 1
 
 
 def _with_fields(words: list[Box], fields: list[Box]) -> list[Box]:

@@ -127,7 +127,10 @@ def _table(run: list[Row]) -> Table | None:
             misfits += is_spanning or bool(rows[-1][places[0]])
             for word, place in zip(phrase, places, strict=True):
                 rows[-1][places[0] if is_spanning else place].append(word)
-    table = Table(_with_wrapped_cells_joined(_with_headings_aligned(rows)))
+    rows = _with_wrapped_cells_joined(_with_headings_aligned(rows))
+    while len(rows) > 1 and not any(rows[-1][1:]):  # Such as a list that follows it.
+        rows.pop()
+    table = Table(rows)
     width = len(table.rows[0])
     if misfits > sum(map(len, run)) / 4 or table.full_rows < (2 if width > 3 else 3):
         return None

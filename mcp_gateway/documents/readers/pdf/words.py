@@ -28,6 +28,7 @@ _LEADER = re.compile(r"(?:\.[ \u2002-\u200a]?){4,}\.(?!(?<= \.)\d)")
 _UNMAPPED = re.compile("[\x00-\x1f\x7f-\x9f\ue000-\uf8ff\ufffd\ud800-\udfff]")
 _FORMULA_FONT = re.compile(r"CMEX|MathEx|MT.?Extra|txex|pxex|MTEX|Euclid.?Extra", re.IGNORECASE)
 _ANGLE_SAMPLES = 40
+_EAST_ASIAN = "\u2e80"
 
 
 class Words:
@@ -148,7 +149,9 @@ def _joined(characters: list[Box], baselines: list[float]) -> Iterator[Box]:
     word: list[Box] = []
     text, base, level, is_raised = "", characters[0], baselines[0], False
     for each, baseline in zip(characters, baselines, strict=True):
-        if word and each.gap_to(word[-1]) > max(each.height, base.height):
+        # PDFium runs a column of figures together, as if it were Japanese written downwards.
+        is_next_line = abs(baseline - level) > 0.8 * base.height and each.text < _EAST_ASIAN
+        if word and (is_next_line or each.gap_to(word[-1]) > max(each.height, base.height)):
             yield _word(word, text)
             word, text, base, level, is_raised = [], "", each, baseline, False
         was_raised = is_raised
