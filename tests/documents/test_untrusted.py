@@ -7,6 +7,7 @@ import pytest
 
 from mcp_gateway.documents.readers.storage_writer import compound_file
 from tests.support.agents import PATIENCE, StdioAgent
+from tests.support.converting import convert
 from tests.support.documents import NAMESPACES, pdf, picture, repacked, run, word
 from tests.support.reading import body, deliver, file, saved_path, texts, words
 from tests.support.setups import SECRET, b64, still_running, text
@@ -35,7 +36,6 @@ BAD_FILES = {
     "cut.xlsx": (lambda: word()[:500], "damaged"),
     "entities.docx": (entity_bomb, "damaged"),
     "cut.png": (lambda: picture(size=(900, 900))[:200], "damaged"),
-    "empty.png": (bytes, "empty"),
     "old.doc": (lambda: OLE + bytes(600), "damaged"),
     "song.mp3": (lambda: b"ID3\x03\0" + bytes(600), "cannot turn this type"),
 }
@@ -54,6 +54,10 @@ def test_a_file_that_cannot_be_shown_costs_only_its_own_block(agent, name):
         assert "withheld: it could not be checked" in note and "saved at" not in note
     else:
         assert saved_path(result).read_bytes() == data
+
+
+def test_an_empty_file_says_so():
+    assert "cannot be shown: it is empty" in convert("a.png", b"").heading
 
 
 def test_an_entity_cannot_read_a_file(agent, tmp_path):
