@@ -1,7 +1,10 @@
-"""Which addresses a server named by a client may be at. A pure function of the address."""
+"""Which addresses a host may be at, when a client or a sandboxed server has named it."""
 
+import socket
 from collections.abc import Iterable
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
+
+import anyio
 
 Network = IPv4Network | IPv6Network
 
@@ -9,6 +12,15 @@ _GLOBAL_UNICAST = ip_network("2000::/3")
 _NAT64 = ip_network("64:ff9b::/96")
 # Inside a cloud these lead to its metadata service, and not every Python calls them private.
 _METADATA = (ip_network("192.0.0.0/24"), ip_network("168.63.129.16/32"))
+
+
+async def addresses_of(name: str) -> list[str]:
+    """Empty if it does not resolve. Check these, and dial them and not the name."""
+    try:
+        found = await anyio.getaddrinfo(name, None, type=socket.SOCK_STREAM)
+    except (OSError, UnicodeError):
+        return []
+    return list(dict.fromkeys(str(each[4][0]) for each in found))
 
 
 def is_permitted(address: str, allowed: Iterable[Network] = ()) -> bool:

@@ -1,6 +1,5 @@
 """Connecting to a server that a client named, and to nothing inside the operator's network."""
 
-import socket
 import ssl
 from collections.abc import Sequence
 
@@ -8,7 +7,7 @@ import anyio
 import httpx2
 
 from mcp_gateway.core.errors import Unavailable
-from mcp_gateway.links.addresses import Network, is_permitted
+from mcp_gateway.links.addresses import Network, addresses_of, is_permitted
 
 
 class CheckedTransport(httpx2.AsyncBaseTransport):
@@ -41,11 +40,7 @@ class CheckedTransport(httpx2.AsyncBaseTransport):
         await self._inner.aclose()
 
     async def _resolve(self, name: str) -> list[str]:
-        try:
-            found = await anyio.getaddrinfo(name, None, type=socket.SOCK_STREAM)
-        except (OSError, UnicodeError):
-            found = []
-        addresses = list(dict.fromkeys(str(each[4][0]) for each in found))
+        addresses = await addresses_of(name)
         # One answer for both, or a client could find out which internal names exist.
         if not addresses or not all(is_permitted(each, self._allowed) for each in addresses):
             raise Unavailable(

@@ -16,15 +16,13 @@ def open_link(
     """A link keeps the settings with which it was opened. Each kind is imported when needed."""
     if server.problem:
         raise Unavailable(f"Server {server.name} cannot start: {server.problem}")
-    if server.sandbox is not None:
-        raise Unavailable(f"Server {server.name} cannot start: its sandbox cannot be enforced.")
     limits = settings.limits
     diagnostics = Diagnostics(server.name, redactor, limits.stderr_bytes_per_minute)
     if server.url is None:
         from mcp_gateway.links.link import ServerLink
-        from mcp_gateway.links.stdio import StdioTransport
+        from mcp_gateway.links.stdio import StdioTransport, spawner
 
-        child = StdioTransport(server, diagnostics, limits.bounds)
+        child = StdioTransport(server, diagnostics, limits.bounds, spawner(server, settings))
         return ServerLink(server.name, child, diagnostics, side, background, limits)
     from mcp_gateway.links.remote import RemoteLink, RemoteTransport
 

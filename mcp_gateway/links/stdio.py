@@ -1,6 +1,8 @@
 """A server as a child process, one message to a line."""
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractAsyncContextManager
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import NoReturn
@@ -8,6 +10,7 @@ from typing import NoReturn
 import anyio
 
 from mcp_gateway.config.resolved import Server
+from mcp_gateway.config.schema import Settings
 from mcp_gateway.core.codec import encode_framed
 from mcp_gateway.core.errors import Unavailable
 from mcp_gateway.core.framing import Bounds, Frame, LineFramer
@@ -20,6 +23,16 @@ from mcp_gateway.system.pipes import Stream
 # After the first sign of a child's end, how long the others may take: its exit status, its last
 # answers and its last words. A grandchild can hold a pipe open for ever.
 _LAST_WORDS_SECONDS = 0.5
+
+Spawn = Callable[[processes.Program], AbstractAsyncContextManager[children.Child]]
+
+
+def spawner(server: Server, settings: Settings) -> Spawn:
+    if server.sandbox is None:
+        return children.spawn
+    from mcp_gateway.links.sandbox import spawning
+
+    return partial(spawning.spawn, server, settings)
 
 
 def launch_problem(server: Server) -> str | None:
@@ -42,7 +55,10 @@ class StdioTransport:
 
     relates_questions = False
 
-    def __init__(self, server: Server, diagnostics: Diagnostics, bounds: Bounds) -> None:
+    def __init__(
+        self, server: Server, diagnostics: Diagnostics, bounds: Bounds, spawn: Spawn
+    ) -> None:
+        self._spawn = spawn
         self._server = server
         self._diagnostics = diagnostics
         self._bounds = bounds
@@ -58,7 +74,7 @@ class StdioTransport:
         command = processes.find_command(server.command or "", server.env) or ""
         program = processes.Program([command, *server.args], server.env, server.cwd)
         try:
-            async with children.spawn(program) as child:
+            async with self._spawn(program) as child:
                 self._child = child
                 on_open()
                 how = await self._follow(child, inbox)

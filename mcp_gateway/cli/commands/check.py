@@ -6,6 +6,7 @@ from mcp_gateway.cli.source import add_source, open_gateway
 from mcp_gateway.config.resolved import Config
 from mcp_gateway.core.messages import Json
 from mcp_gateway.links.stdio import launch_problem
+from mcp_gateway.system import sandbox
 
 EXAMPLES = """\
 mcp-gateway check
@@ -38,10 +39,28 @@ def execute(arguments: argparse.Namespace) -> int:
         terminal.table(("Tool", "Description"), rows)
         terminal.show()
     terminal.table(("Server", "Status"), states)
+    if not _show_sandboxes(gateway.config):
+        status = 2
     for failure in found.values():
         if isinstance(failure, agent.CallFailed):
             terminal.complain(str(failure))
     return status
+
+
+def _show_sandboxes(config: Config) -> bool:
+    """Returns whether all of them hold."""
+    holds = True
+    for server in config.servers.values():
+        if server.sandbox is not None and server.problem is None:
+            from mcp_gateway.cli import sandboxes
+
+            holds &= sandboxes.show(server, config)
+    terminal.show()
+    if problem := sandbox.problem():
+        terminal.show(f"Documents are converted without a sandbox: {problem}")
+    else:
+        terminal.show("Documents are converted in a sandbox, with no network and no home folder.")
+    return holds
 
 
 def _summary(tool: Json) -> str:

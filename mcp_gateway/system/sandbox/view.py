@@ -87,12 +87,13 @@ class View:
 
     def pinned(self) -> set[Path]:
         """Writable folders that must not be renamed, or a hidden file could be replaced."""
-        hidden = (path for path, mode in self.layers() if mode is Mode.HIDDEN)
+        layers = dict(self.layers())
+        hidden = (path for path, mode in layers.items() if mode is Mode.HIDDEN)
         return {
             folder
             for path in hidden
             for folder in path.parents
-            if folder not in self._modes and self._mode(folder.parents) is Mode.WRITE
+            if folder not in layers and self._mode(folder.parents) is Mode.WRITE
         }
 
     def _mode(self, nearest_first: Iterable[Path]) -> Mode | None:
