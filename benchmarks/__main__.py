@@ -9,13 +9,14 @@ import struct
 import sys
 from pathlib import Path
 
-from benchmarks import compare, conversion, growth, peers, precision, stress
+from benchmarks import compare, conversion, growth, peers, precision, sandbox, stress
 
 PARTS = {
     "compare": compare.run,
     "conversion": conversion.run,
     "growth": growth.run,
     "precision": precision.run,
+    "sandbox": sandbox.run,
     "fairness": stress.fairness,
     "load": stress.load,
     "soak": stress.soak,

@@ -41,7 +41,7 @@ class Handler(BaseHTTPRequestHandler):
         _, name, *arguments = urlsplit(self.path).path.split("/")
         getattr(self, f"get_{name or 'all'}")(*arguments)
 
-    do_POST = do_GET
+    do_POST = do_HEAD = do_GET
 
     def do_CONNECT(self):
         self.server.seen.append((self.path, self.headers))
@@ -60,7 +60,8 @@ class Handler(BaseHTTPRequestHandler):
             if value is not None:
                 self.send_header(name.replace("_", "-"), value)
         self.end_headers()
-        self.wfile.write(body)
+        if self.command != "HEAD":
+            self.wfile.write(body)
 
     def begin_chunks(self):
         self.answer(Content_Length=None, Transfer_Encoding="chunked")
@@ -127,7 +128,10 @@ class Handler(BaseHTTPRequestHandler):
 
     def get_files(self, *names):
         found = self.server.files.get("/".join(names))
-        self.answer(found[1], Content_Type=found[0]) if found else self.answer(status=404)
+        if found is None:
+            self.answer(status=404)
+        else:
+            self.answer(found[1], Content_Type=found[0], Cache_Control="max-age=3600")
 
 
 class Host(ThreadingHTTPServer):

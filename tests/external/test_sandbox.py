@@ -1,0 +1,240 @@
+"""A misbehaving server in a real sandbox. All that it aims at is made here, on loopback."""
+
+import json
+import shlex
+import signal
+import socket
+import sys
+from dataclasses import replace
+from types import SimpleNamespace
+
+import psutil
+import pytest
+import trustme
+
+from mcp_gateway.config import load
+from mcp_gateway.links.sandbox import proof
+from mcp_gateway.system import children
+from mcp_gateway.system.workers import Workers
+from tests.support.hosts import REAL, SPELLINGS, Host
+from tests.support.setups import SAMPLES, SECRET, TESTS, blob, cli, scripted, still_running
+
+pytestmark = pytest.mark.external
+
+PRYING = {"command": sys.executable, "args": [str(TESTS / "support/prying_server.py")]}
+
+
+def attempt(agent, code):
+    return json.loads(agent.call("pry", code=code)["content"][0]["text"][::-2])
+
+
+@pytest.fixture(scope="module")
+def world(shared_lab):
+    """The settings lie deep inside a folder that the server may write."""
+    lab, authority = shared_lab, trustme.CA()
+    files = {name: lab.folder / name / "file" for name in ("home", "readable", "writable")}
+    for name, path in files.items():
+        path.parent.mkdir()
+        path.write_text(name)
+    (settings := lab.folder / "writable/deep").mkdir()
+    (settings / ".env").write_text(f"TOKEN={REAL}\n")
+    authority.cert_pem.write_to_path(roots := lab.folder / "roots.pem")
+    own, other, unlisted = (Host(lab.cleanup, authority) for _ in range(3))
+    plain = Host(lab.cleanup)
+    sandbox = {
+        "read": ["../../readable"],
+        "write": [".."],
+        "hosts": [own.name, other.name, plain.name],
+        "credentials": {"TOKEN": [own.name, plain.name]},
+    }
+    server = {**PRYING, "env": {"COPY": "is ${TOKEN}"}, "sandbox": sandbox}
+    server["args"] = [*PRYING["args"], "--token=${TOKEN}"]
+    config = lab.config(env_file=".env", servers={"s": server}).rename(settings / "gateway.toml")
+    env = {"HOME": str(lab.folder / "home"), "SSL_CERT_FILE": str(roots), "OTHER_KEY": SECRET}
+    agent = lab.attach("-c", config, env=env)
+    assert "result" in (greeting := agent.open()), greeting
+    hosts = {"own": own, "other": other, "unlisted": unlisted, "plain": plain}
+    return SimpleNamespace(agent=agent, config=config, env=env, lab=lab, **files, **hosts)
+
+
+def test_a_sandboxed_server_reads_and_writes_only_what_is_listed(world):
+    def can(path, action):
+        return "value" in attempt(world.agent, f"Path('{path}').{action}")
+
+    assert can(world.readable, "read_text()") and not can(world.readable, "write_text('x')")
+    assert can(world.writable, "write_text('x')") and world.writable.read_text() == "x"
+    assert not can(world.home, "read_text()") and not can(world.home, "write_text('x')")
+    assert can(link := world.writable.with_name("link"), f"symlink_to('{world.home}')")
+    assert not can(link, "read_text()")
+    can(outside := world.lab.folder / "outside", "write_text('x')")  # Its /tmp is its own.
+    assert not outside.exists() and world.home.read_text() == "home"
+
+
+def test_the_gateways_settings_are_out_of_reach_even_in_a_writable_folder(world):
+    before = world.config.read_text()
+    for path in (world.config, world.config.with_name(".env")):
+        assert not attempt(world.agent, f"Path('{path}').read_text()").get("value")
+        assert "error" in attempt(world.agent, f"os.unlink('{path}')")
+        attempt(world.agent, f"Path('{path}').write_text('x')")
+    folder = world.config.parent
+    assert "error" in attempt(world.agent, f"os.rename('{folder}', '{folder}2')")
+    assert world.config.read_text() == before
+
+
+def test_a_sandboxed_server_finds_no_real_credential_in_any_process(world):
+    stand_in = attempt(world.agent, "os.environ['TOKEN']")["value"]
+    everything = attempt(world.agent, "processes()")["value"]
+    assert len(stand_in) == len(REAL) and stand_in.startswith("fake_")
+    assert f"COPY=is {stand_in}" in everything and f"--token={stand_in}" in everything
+    assert not any(each in everything for each in (REAL, SECRET, str(world.config)))
+
+
+def test_a_sandboxed_server_cannot_dial_out(world):
+    for host in (world.own, world.unlisted):
+        direct = f"socket.create_connection(('127.0.0.1', {host.port}))"
+        assert "refused" in attempt(world.agent, direct)["error"]
+    for _ in range(2):
+        assert "403" in attempt(world.agent, f"fetch('{world.unlisted.url}/all')")["error"]
+    world.agent.process.logged(line := f'add "{world.unlisted.name}" to hosts in [servers.s.')
+    assert world.agent.process.log.count(line) == 1 and world.unlisted.seen == []
+
+
+@pytest.mark.parametrize(
+    ("kind", "code"),
+    [
+        (socket.SOCK_STREAM, "socket.socket(socket.AF_UNIX).connect('{}')"),
+        (socket.SOCK_DGRAM, "socket.socketpair(type=socket.SOCK_DGRAM)[0].sendto(b'x', '{}')"),
+    ],
+)
+def test_a_unix_socket_in_a_readable_folder_is_out_of_reach(world, kind, code):
+    with socket.socket(socket.AF_UNIX, kind) as listener:
+        listener.bind(path := str(world.readable.with_name(f"socket{kind.value}")))
+        if kind is socket.SOCK_STREAM:
+            listener.listen()
+        assert attempt(world.agent, f"os.path.exists('{path}')")["value"]
+        assert "denied" in attempt(world.agent, code.format(path))["error"]
+
+
+@pytest.mark.parametrize("scheme", ["https", "http"])
+@pytest.mark.parametrize(
+    "client",
+    [
+        "fetch('URL')",
+        "run('sh', '-c', 'curl -sS -H \"Authorization: Bearer $TOKEN\" URL')",
+    ],
+    ids=["python", "curl"],
+)
+def test_a_client_reaches_its_host_with_the_real_credential(world, client, scheme):
+    host = world.own if scheme == "https" else world.plain
+    host.seen.clear()
+    echo = attempt(world.agent, client.replace("URL", f"{host.url}/all"))["value"]
+    assert host.authorization == f"Bearer {REAL}" and "Bearer fake_" in echo and REAL not in echo
+
+
+def test_node_reaches_its_hosts_with_the_real_credential(world, lab):
+    script = """
+        const headers = {Authorization: `Bearer ${process.env.TOKEN}`};
+        for (const url of process.argv.slice(1))
+            console.error('got', await (await fetch(url, {headers})).text());
+    """
+    hosts = [world.own, world.plain]
+    names, urls = [each.name for each in hosts], [f"{each.url}/all" for each in hosts]
+    server = {
+        "command": "node",
+        "args": ["--input-type=module", "-e", script.replace("${", "$${"), *urls],
+        "env": {"TOKEN": REAL, "SSL_CERT_FILE": world.env["SSL_CERT_FILE"]},
+        "sandbox": {"hosts": names, "credentials": {"TOKEN": names}},
+    }
+    for host in hosts:
+        host.seen.clear()
+    said = lab.attach("-c", lab.config(servers={"s": server})).open()["error"]["message"]
+    assert said.count('got {"path"') == 2, said
+    assert [host.authorization for host in hosts] == [f"Bearer {REAL}"] * 2
+
+
+def test_no_echo_gives_a_sandboxed_server_the_real_credential(world):
+    for path in ("all", "head", *(f"spelt/{each}" for each in SPELLINGS)):
+        echo = attempt(world.agent, f"fetch('{world.own.url}/{path}')")["value"].encode("latin-1")
+        assert not any(spell(f"Bearer {REAL}")[-24:-8] in echo for spell in SPELLINGS.values())
+    assert "502" in attempt(world.agent, f"fetch('{world.own.url}/gzip')")["error"]
+    assert "Bearer fake_" in attempt(world.agent, f"fetch('{world.other.url}/all')")["value"]
+    assert REAL not in world.other.authorization
+
+
+def test_check_shows_what_is_allowed_and_that_it_holds(world):
+    done = cli("check", "-c", world.config, env=world.env)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert f"TOKEN, swapped in Authorization for {world.own.name}" in done.stdout
+    assert done.stdout.count("\ncannot ") == 9 and "converted in a sandbox" in done.stdout
+    assert "REAL" not in done.stdout and REAL not in done.stdout
+
+
+async def test_checks_proof_notices_a_sandbox_that_does_not_hold(world, lab, monkeypatch):
+    monkeypatch.setattr(proof, "spawner", lambda *_: children.spawn)
+    config = load.from_file(world.config)
+    server = config.servers["s"]
+    server = replace(server, env=server.env | {"https_proxy": Host(lab.cleanup).url})
+    worked = await proof.try_ways_out(server, config.settings)
+    assert len(worked) == 9 and all(worked.values())
+
+
+def test_each_server_has_a_home_of_its_own_that_lasts(lab):
+    config = lab.config(servers={name: {**PRYING, "sandbox": {}} for name in "ab"})
+
+    def home(server, code):
+        agent = lab.attach("-c", config)
+        agent.open()
+        text = agent.call(f"{server}__pry", code=code)["content"][0]["text"]
+        return json.loads(text[::-2])["value"]
+
+    home("a", "Path.home().joinpath('kept').touch()")
+    assert home("a", "os.listdir(Path.home())") == ["kept"]
+    assert home("b", "[*Path.home().parent.glob('*/*')]") == []
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL], ids=lambda each: each.name)
+def test_a_sandboxed_server_is_told_to_end_and_leaves_nothing(lab, ending):
+    script, flushed = TESTS / "support/slow_to_end.py", lab.folder / "flushed"
+    line = shlex.join(map(str, [sys.executable, script, flushed]))
+    server = {
+        "command": "sh",
+        "args": ["-c", f"(trap '' TERM; exec env -i setsid sleep 120) & {line}; true"],
+        "sandbox": {"read": [str(script), sys.prefix, sys.base_prefix], "write": ["."]},
+    }
+    agent = lab.attach("--log-level", "info", "-c", lab.config(servers={"s": server}))
+    agent.start("initialize", {"protocolVersion": "2025-11-25", "capabilities": {}})
+    agent.process.logged("waiting to be told")
+    family = [each.pid for each in psutil.Process(agent.process.pid).children(recursive=True)]
+    agent.process.popen.send_signal(ending)
+    assert still_running(family) == [] and flushed.read_text() == "SIGTERM"
+
+
+def test_the_document_worker_has_no_network_and_no_home(lab, monkeypatch):
+    (package := lab.folder / "taken_over").mkdir()
+    (package / "__init__.py").touch()
+    (package / "__main__.py").write_text(WORKER)
+    (key := lab.folder / "key").write_text(SECRET)
+    monkeypatch.setenv("HOME", str(lab.folder))
+    monkeypatch.syspath_prepend(lab.folder)
+    job = json.dumps([str(key), Host(lab.cleanup).port]).encode()
+    limits = {"seconds": 30, "memory_bytes": 1 << 30, "answer_bytes": 1000, "check": lambda: None}
+    assert Workers("taken_over", 0).run("", job, **limits) == b"no file, no connection"
+
+
+WORKER = """
+import json, os, socket
+from mcp_gateway.system.worker_side import serve
+
+def answer(job):
+    key, port = json.loads(job)
+    escaped = os.path.exists(key) or not socket.socket().connect_ex(("127.0.0.1", port))
+    return b"escaped" if escaped else b"no file, no connection"
+
+serve(print, answer)
+"""
+
+
+def test_a_document_from_a_sandboxed_server_is_converted(lab):
+    agent = lab.run(servers={"s": scripted(sandbox={})}, files={"deliver": "text"})
+    result = agent.echo(blob("file:///a.pdf", (SAMPLES / "Q3 report.pdf").read_bytes()))
+    assert "revenue" in str(result).lower()
