@@ -51,6 +51,10 @@ async def test_the_middleware_cleans_an_sdk_server(monkeypatch, mode):
         received.append(value)
         return f"TOKEN={SECRET}"
 
+    @server.tool(annotations={"readOnlyHint": True})
+    def search(query: str) -> str:
+        return "nothing"
+
     @server.tool()
     def fail() -> str:
         raise MCPError(1, f"bad key {SECRET}")
@@ -61,6 +65,7 @@ async def test_the_middleware_cleans_an_sdk_server(monkeypatch, mode):
         kept = await client.call_tool("keep", {"value": resource.uri})
         assert kept.structured_content == {"result": "TOKEN=[REDACTED]"}
         assert (await client.call_tool("keep", {"value": "TOKEN=[REDACTED]"})).is_error
+        assert not (await client.call_tool("search", {"query": "TOKEN=[REDACTED]"})).is_error
         assert received == [f"https://h.test/sse/{SECRET}"]
         with pytest.raises(MCPError, match=r"bad key \[REDACTED\]"):
             await client.call_tool("fail")

@@ -20,6 +20,8 @@ _RECORDED = ("tools/call", "resources/read", "prompts/get", "tasks/result")
 _MAX_TOOL_NAME = 200
 # In characters: above it, cleaning takes long enough to be worth a thread.
 _LARGE = 1 << 20
+# Text that is dense with credentials is slow, and under `serve` other people wait for the loop.
+_LARGE_WHEN_SHARED = 1 << 15
 _VALUE_WEIGHT = 256
 
 
@@ -29,6 +31,7 @@ class Guard:
     def __init__(self, context: Context, side: Channel, connect: Connect) -> None:
         self._context = context
         self._cleaner = Cleaner(context.rules)
+        self._large = _LARGE if context.client.caller.is_local else _LARGE_WHEN_SHARED
         report = Report()
         guarded = Channel(
             partial(self._notify, side.notify, None, report), partial(self._ask, side.ask, report)
@@ -99,7 +102,7 @@ class Guard:
 
     async def _clean(self, message: Json, request: Json | None, report: Report) -> Json:
         try:
-            if _is_large(message):  # Other clients' calls go on meanwhile.
+            if _is_large(message, self._large):  # Other clients' calls go on meanwhile.
                 clean = await to_thread.run_sync(self._cleaner.to_agent, message, request, report)
             else:
                 clean = self._cleaner.to_agent(message, request, report)
@@ -120,16 +123,16 @@ class Guard:
         name = field(request, "params").get("name")
         if isinstance(name, str):
             tool = context.redactor.text(name)[:_MAX_TOOL_NAME]
-        server, method, caller = context.server, request["method"], call.caller.name
+        server, caller = context.server, call.caller
         host = urlsplit(server.url).hostname if server.is_inline and server.url else None
-        record = CallRecord(caller, server.name, method, tool, seconds, outcome, call.report, host)
+        about = caller.name, server.name, request["method"], tool
+        record = CallRecord(*about, seconds, outcome, call.report, host=host, person=caller.person)
         for observe in context.gateway.observers:
             observe(record)
 
 
-def _is_large(message: Json) -> bool:
+def _is_large(message: Json, room: int) -> bool:
     """An estimate, which stops after a few thousand values."""
-    room = _LARGE
     values = [*message.values()]
     for value in values:
         if isinstance(value, str):

@@ -41,7 +41,7 @@ async def put_back(
     if not arguments:
         return request
     decision = Decision(client.masks, server, arguments)
-    is_harmful = decision.has_tagged or await _has_shown(client, decision.marks)
+    is_harmful = decision.is_harmful or await _has_shown(client, decision.marks)
     if is_harmful and not await _is_read_only(request["params"].get("name"), list_tools):
         raise Refused(_REFUSAL)
     return replaced(request, ("params", "arguments"), decision.arguments)

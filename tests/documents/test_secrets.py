@@ -37,6 +37,23 @@ def test_a_secret_in_a_document_is_masked_and_the_original_withheld(agent, name)
     assert "saved at" not in shown
 
 
+FOUND = "Fk3Qx7Lm2Rt5Yc0HZx81"
+LONG_TABLE = [["db", "app", f"{FOUND}{row}"] for row in range(2500)]
+FOUND_IN = {
+    "a line.pdf": lambda: pdf([f"DB_PASSWORD={FOUND}1"]),
+    "a sentence.docx": lambda: word(run("The password is ") + run(f"{FOUND}2", "<w:b/>")),
+    "a row.xlsx": lambda: spreadsheet(["API key", f"{FOUND}3"], ["Owner", "operations"]),
+    "a column.xlsx": lambda: spreadsheet(["Host", "User", "Password"], *LONG_TABLE),
+}
+
+
+@pytest.mark.parametrize("name", FOUND_IN)
+def test_a_credential_that_no_setting_names_is_masked_in_a_document(agent, name):
+    first = deliver(agent, name, FOUND_IN[name]())
+    shown = "".join(map(words, all_parts(agent, first)))
+    assert "[REDACTED:" in shown and FOUND not in shown and "original is withheld" in shown
+
+
 def test_the_words_around_a_secret_stay(agent):
     lines = [f"first {TOKEN}", "Then more.", f"é {SECRET}", "Last line."]
     expected = "## Page 1\n\nfirst [REDACTED]\nThen more.\né [REDACTED]\nLast line."

@@ -53,16 +53,25 @@ def test_the_typescript_client_gets_every_sample(sdk):
         assert_typed_and_named(name, result)
 
 
-def test_a_masked_file_can_be_edited_but_not_written_back(lab):
-    (path := lab.folder / "app.env").write_text(f"DEBUG=false\nAPI_TOKEN={SECRET}\n")
-    command = [*program("server-filesystem"), lab.folder]
-    agent = lab.attach("--", *command, env={"API_TOKEN": SECRET}, capabilities={})
-    agent.open()
+def test_a_dotenv_file_can_be_edited_and_rewritten_and_keeps_its_credentials(lab):
+    found = ["Fk3Qx7Lm2Rt5Yc0H", "Fake9Pw7xQ2z"]
+    original = f"DEBUG=false\nAPI_TOKEN={SECRET}\nJWT_SECRET='{found[0]}'\n"
+    original += f"DATABASE_URL=postgres://app:{found[1]}@db.test/shop\n"
+    (path := lab.folder / ".env").write_text(original)
 
+    def start():
+        command = [*program("server-filesystem"), lab.folder]
+        agent = lab.attach("--", *command, env={"API_TOKEN": SECRET}, capabilities={})
+        agent.open()
+        return agent
+
+    agent = start()
     masked = agent.call("read_text_file", path=str(path))["content"][0]["text"]
-    assert masked == "DEBUG=false\nAPI_TOKEN=[REDACTED]\n"
-    edits = [{"oldText": "DEBUG=false", "newText": "DEBUG=true"}]
-    edited = agent.call("edit_file", path=str(path), edits=edits)
-    assert not edited.get("isError") and SECRET not in json.dumps(edited)
-    assert agent.call("write_file", path=str(path), content=masked)["isError"]
-    assert path.read_text() == f"DEBUG=true\nAPI_TOKEN={SECRET}\n"
+    edits = [{"oldText": masked, "newText": masked.replace("false", "true")}]
+    assert not agent.call("edit_file", path=str(path), edits=edits).get("isError")
+    assert path.read_text() == original.replace("false", "true")
+    assert not agent.call("write_file", path=str(path), content=f"{masked}A=1\n").get("isError")
+    assert agent.call("write_file", path=f"{path}.copy", content=masked)["isError"]
+    assert start().call("write_file", path=str(path), content="API_TOKEN=[REDACTED]")["isError"]
+    assert path.read_text() == f"{original}A=1\n"
+    assert not any(each in json.dumps(agent.inbox.items) for each in [SECRET, *found])

@@ -75,6 +75,19 @@ def masked(findings):
         ("Cookie", f"theme=dark; app={RANDOM}%3D%3D", {f"{RANDOM}=="}),
         ("OTEL_HEADERS", f"Authorization=Bearer%20{KEY}", {KEY}),
         ("HEADERS", f"Authorization=Splunk {KEY}", {KEY}),
+        ("SMTP_PASSWORD_EU", "correcthorse", {"correcthorse"}),
+        ("SLACK_TOKEN_2", KEY, {KEY}),
+        ("API_KEY_OPENAI", RANDOM, {RANDOM}),
+        ("NEXT_AUTH_TOKEN", KEY, {KEY}),
+        ("MIN_IO_ACCESS_TOKEN", KEY, {KEY}),
+        ("NO_REPLY_PASSWORD", "correcthorse", {"correcthorse"}),
+        ("PASSPHRASE", "your mother rides a bicycle", {"your mother rides a bicycle"}),
+        ("PASSPHRASE", "enter-the-dragon-tonight", {"enter-the-dragon-tonight"}),
+        ("PASSPHRASE", "wish you were here", {"wish you were here"}),
+        ("PASSPHRASE", "enter-your-passphrase", set()),
+        ("PASSWORD_ENCRYPTION", "scram-sha-256", set()),
+        ("TOKEN_BUCKET", "leaky-bucket", set()),
+        ("API_TOKEN_EXPIRES_AT", "2031-01-15", set()),
         ("PWD", "/srv/R&D/c++/[slug]", set()),
         ("PWD", "/tmp/tmpa8x9k2qzA1b2C3/repo", set()),
         ("SSH_KEY", ".ssh/id_ed25519", set()),
@@ -125,14 +138,19 @@ def test_a_servers_own_url_is_judged_more_strictly(url, secrets):
         ([f"https://h.test/?auth[token]={RANDOM}#top"], RANDOM),
         ([f"https://h.test/api?code={RANDOM}"], RANDOM),
         (["-u", f"me:{KEY}"], KEY),
+        ([f"-p{RANDOM}"], RANDOM),
+        (["-uroot", "-pcorrecthorse"], "correcthorse"),
+        (["-c", "mysql -h db -p'correct horse' shop"], "correct horse"),
+        (["--no-reply-password", KEY], KEY),
     ],
 )
 def test_a_secret_is_found_whole_and_without_the_syntax_around_it(arguments, secret):
     assert secret in masked(discovery.in_arguments("args", arguments))
 
 
-def test_what_follows_a_user_flag_is_not_always_a_password():
+def test_what_follows_a_user_flag_or_a_p_is_not_always_a_password():
     arguments = ["-u", "https://api.test/v1", "-u", "pkg.main:application", "-u", "1000:10000000"]
+    arguments += ["-p127.0.0.1:8080:80", "-parallelism", "-profile=staging-01"]
     assert not masked(discovery.in_arguments("args", arguments))
 
 

@@ -18,8 +18,11 @@ from mcp_gateway import clean_result
 from mcp_gateway.core.messages import strings
 from mcp_gateway.rules.cleaning.cleaner import Cleaner
 from mcp_gateway.rules.cleaning.rules import Rules
+from mcp_gateway.rules.secrets.found.memory import FoundValues
 from mcp_gateway.rules.secrets.redactor import Redactor
 from mcp_gateway.rules.secrets.tokens import looks_random
+from mcp_gateway.rules.secrets.write_back.decision import Decision
+from mcp_gateway.rules.secrets.write_back.memory import MaskMemory
 from tests.support.setups import PDF, PNG, SECRET, blob, file_name, text
 
 STARTS = [
@@ -88,6 +91,8 @@ SPELLINGS = [
     lambda secret: json.dumps(json.dumps(secret)[1:-1])[1:-1],
     lambda secret: re.sub(r"([_*\[\]`\\#+!-])", r"\\\1", secret),
     lambda secret: "\0".join(secret) if secret.isascii() else secret,
+    lambda secret: secret.encode().hex(),
+    lambda secret: f"{secret[:3]}\x1b[31m{secret[3:5]}\n{secret[5:]}",
     *map(in_base64, range(3)),
     in_base64(1, base64.urlsafe_b64encode),
 ]
@@ -157,7 +162,7 @@ def test_no_spelling_of_a_secret_survives_anywhere(secret, rng):
 
 @pytest.fixture(scope="module")
 def cleaner():
-    return Cleaner(Rules(Redactor([SECRET])))
+    return Cleaner(Rules(Redactor([SECRET]).finding()))
 
 
 @settings(max_examples=500)
@@ -183,3 +188,34 @@ def test_nearly_every_generated_token_is_recognised(alphabet):
     rng = random.Random(0)
     tokens = ["".join(rng.choices(alphabet, k=32)) for _ in range(2000)]
     assert sum(map(looks_random, tokens)) >= 1990
+
+
+REDACTOR = Redactor([SECRET])
+FOUND = "Fk3Qx7Lm2Rt5Yc0HZx81"
+SYNTAX = [
+    *"=:\"'`\\ \n\t,;&|<>/{}[]()@$#-é",
+    *["\\n", '\\"', "\r\n", "\x1b[0m", "\u200b", "  1\t", "://", "Bearer ", "Cookie: ", "mysql -p"],
+    *["PASSWORD=", "token", '"api_key": "', "kind: Secret\ndata:\n  ", "value", "[REDACTED]"],
+    *[FOUND, FOUND[::-1], SECRET, SECRET[:-2], f"ghp_{FOUND * 2}"],
+]
+
+
+@settings(max_examples=1000)
+@given(st.lists(st.sampled_from(SYNTAX), max_size=14).map("".join))
+def test_any_text_that_is_read_and_written_back_is_restored_exactly_or_left_in_doubt(original):
+    memory, place = MaskMemory(), {"path": "a"}
+    cleaner = Cleaner(Rules(REDACTOR.finding(FoundValues()), "s", masks=memory))
+    request = {"method": "tools/call", "params": {"arguments": place}}
+    result = cleaner.to_agent({"result": {"content": [text(original)]}}, request)["result"]
+    shown = result["content"][0]["text"]
+    assert SECRET not in shown and "\ufffd" not in shown
+    decision = Decision(memory, "s", {**place, "content": shown})
+    is_refused = decision.is_harmful or decision.marks & memory.unsaved()
+    assert is_refused or decision.arguments["content"] == original
+
+
+@given(st.randoms(use_true_random=True))
+def test_a_found_credential_survives_nowhere_but_in_definitions(rng):
+    message, request = random_message(rng, lambda: f"{rng.randrange(9)} api_key={FOUND}")
+    shown = all_text(Cleaner(Rules(REDACTOR.finding(FoundValues()))).to_agent(message, request))
+    assert FOUND not in shown or request == {"method": "tools/list"}

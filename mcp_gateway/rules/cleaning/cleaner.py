@@ -1,5 +1,7 @@
 """Both directions of one conversation: what a server sends, and what an agent hands back."""
 
+import json
+
 from mcp_gateway.core import shapes
 from mcp_gateway.core.call import Report
 from mcp_gateway.core.messages import LISTEN, Json, field, replaced
@@ -56,7 +58,8 @@ class Cleaner:
         clean = walk.fields(message, shape, 1)
         if not walk.masked:
             return clean
-        if redactor.found_count != known:  # What was just found may have stood bare further up.
+        # What was just found may have stood bare further up.
+        if redactor.found_count != known and redactor.holds_found_value(_as_bytes(clean)):
             walk = Walk(rules, redactor, Report(), asked)
             clean = walk.fields(message, shape, 1)
         if path is None or not (payload := field(clean, *path)):
@@ -83,3 +86,9 @@ class Cleaner:
 
         shapes.map_request_uris(request, note)
         return asked
+
+
+def _as_bytes(message: Json) -> bytes:
+    """The library is given Python objects, which need not be JSON to the letter."""
+    text = json.dumps(message, ensure_ascii=False, default=str, skipkeys=True)
+    return text.encode(errors="surrogatepass")

@@ -52,8 +52,8 @@ def disjoint(masks: list[Mask]) -> list[Mask]:
         is_plainer = mask.text == PLACEHOLDER and earlier.text != PLACEHOLDER
         winner = mask if is_plainer else earlier
         span = earlier.start, max(mask.end, earlier.end)
-        is_whole = any(each.is_whole and each[:2] == span for each in (earlier, mask))
-        result.append(Mask(*span, winner.rule, winner.text, is_whole))
+        covering = [each.is_whole for each in (earlier, mask) if each[:2] == span]
+        result.append(Mask(*span, winner.rule, winner.text, bool(covering) and all(covering)))
     return result
 
 

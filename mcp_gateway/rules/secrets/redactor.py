@@ -189,6 +189,9 @@ class Redactor:
     def holds_known_value(self, data: bytes) -> bool:
         return any(each.found_in(data) for each in self._all_known())
 
+    def holds_found_value(self, data: bytes) -> bool:
+        return self._found is not None and any(self._found.bare_in(data))
+
     def beginning_at_end(self, text: str) -> int:
         """How many of the text's last characters are the beginning of a known value."""
         return max(each.beginning_at_end(text) for each in self._all_known())

@@ -13,7 +13,10 @@ def word_set(text: str) -> frozenset[str]:
 
 _NAME_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 # These count also when run together with what precedes them: PGPASSWORD, accesstoken.
-_PASSWORD_ENDINGS = ("password", "passwd", "passphrase", "requirepass", "storepass", "keypass")
+_PASSWORD_ENDINGS = (
+    *("password", "passwort", "passwd", "passphrase", "passcode", "bindpw", "rootpw"),
+    *("requirepass", "storepass", "keypass"),
+)
 _TOKEN_ENDINGS = (
     *("token", "secret", "credential", "authorization", "sessionid", "sessid", "masterauth"),
     *("apikey", "accesskey", "secretkey", "privatekey", "authkey", "appkey", "sharedkey"),

@@ -6,7 +6,10 @@ match text that is still escaped inside JSON, or coloured.
 
 from mcp_gateway.rules.secrets.gaps import UNSEEN
 
-_CERTAIN = "passw(?:or)?d|passphrase|secret|token|api[_. -]?key|credential|authorization"
+_CERTAIN = (
+    "pass(?:wd|wor[dt]|phrase|code)|(?:bind|root)pw|secret|token|api[_. -]?key|credential"
+    "|authorization"
+)
 _DOUBTFUL = "pass|pwd?|pswd|psk|key|auth|cred|jwt|pat|bearer|salt|pepper"
 # A name from its credential's word on.
 NAME = rf"(?i:{_CERTAIN}|{_DOUBTFUL})[\w.-]*"
@@ -46,12 +49,13 @@ CUES = {
         ]
     ),
     "headers": r"(?i:bearer|basic)(?: +|%20)[\w+/.~-]{8}|(?i:cookie|authorization)\W",
-    "urls": r"://[^\s/@]*:[^\s@]*@|://[\w.~%-]{16,}@|@(?:tcp|unix)\(|:thin:|(?i:hook)|/bot\d+:",
+    "urls": r"://[^\s/@]*:[^\s@]*@|://[\w.~%-]{16,}@|@(?:tcp|unix)\(|@[\w.-]+:\d|:thin:"
+    r"|(?i:hook)|/bot\d+:",
     "commands": "|".join(
         [
             _PROGRAMS,
             r"login[ (]| -[uU] ?\S+:|-user[ =]\S+:|pass:|(?i:identified (?:by|with)|SecureString)",
-            r"[Aa]uth ?[=(]|Credentials?\(|getConnection\(|-stdin|chpasswd",
+            r"[Aa]uth ?[=(]|Credentials?\(|getConnection\(|-stdin|chpasswd|&sig=",
         ]
     ),
     "records": r":(?:\d{4,5}|\*):[\w*.-]+:[\w*@.-]+:\S",

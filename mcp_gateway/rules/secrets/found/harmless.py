@@ -20,6 +20,8 @@ _OTHER_KEYS = word_set(
     "verify anon last start next evaluated parent child image asset thread job resource"
 )
 _SERVICES_TOO = word_set("client upload page verification primary routing storage")
+# Before the word, these say that the value is made from a credential, or is the name of one.
+_DERIVED = word_set("hashed encrypted checksum masked existing pull")
 # Ids, digests and one-off codes, when they stand in a server's text.
 _NOT_IN_TEXT = word_set("session sessionid sid sig signature code")
 
@@ -43,12 +45,15 @@ _HASH = re.compile(
     r"|\{(?:S?SHA\d*|MD5|CRYPT|bcrypt)\}|(?:pbkdf2|scrypt|argon2|bcrypt)\w*[$:]|SCRAM-SHA-\d+\$"
     r"|(?:sha\d+|md5)[:$=-]|md5[0-9a-f]{32}\Z"
 )
-# A version, a date, a size, a colour or a code point.
+# A version, a date, a size, a colour, a coin's address or a code point.
 _QUANTITY = re.compile(
-    r"[\^~<>=v ]*\d+(?:\.[\dx*]+)+(?:[-+][\w.]+)?|\d{4}-\d\d-\d\d[\dT :.Z+-]*|\d+[a-z]{1,3}"
-    r"|#[0-9a-fA-F]{6,8}|0x[0-9a-fA-F]{1,8}|(?:\\[ux][0-9a-fA-F]+)+"
+    r"[\^~<>=v ]*\d+(?:\.[\dx*]+)+(?:[-+][\w.]+)?|\d{4}-\d\d-\d\d[\dT :.Z+-]*"
+    r"|\d+(?:[kmg]i?b?|m?s|[hd]|px)|#[0-9a-fA-F]{6,8}"
+    r"|0x(?:[0-9a-fA-F]{1,8}|[0-9a-fA-F]{40})|(?:\\[ux][0-9a-fA-F]+)+"
 )
 _REGEX_OR_LINK = re.compile(r"\[\^|\(\?[:P<=!i]|\\[dws][+*{]|a-[fz].*\]|0-9\]|\.[*+]\)|\]\([#\w]")
+# A document, whose own names decide, or a list of rules such as required|min:8.
+_COMPOUND = re.compile(r"""[{\[] ?[{\[]?\\*["']\w|[a-z_]{3,}(?::[\w,]+)?\|[a-z_]{3,}\b""")
 _STOCK = re.compile(
     r"(?:(?:my|the|a|an|some|top|super|very|test|testing|demo|mock|new|old|bad|wrong|invalid|valid"
     r"|secure|strong|default|no|not|user|admin|root|guest|db|foo|bar|baz|abc|api|access|refresh"
@@ -61,7 +66,9 @@ _STOCK = re.compile(
 _NAME = r"[A-Za-z_$@][\w$]*+"
 _PATH = rf"{_NAME}(?:(?:\??\.|->|::){_NAME})*+"
 _EXPRESSION = re.compile(rf"[(\[{{!&*-]*+({_PATH})(?:([(\[<])|[,;:)\]}}!?]*+\Z)")
-_CREDENTIAL_WORD = re.compile(r"(?i)pass|pwd|secret|token|credential|key\b|senha|wachtwoord")
+_CREDENTIAL_WORD = re.compile(
+    r"(?i)passw|\bpass|pwd|secrets?(?![a-z])|token|credential|key\b|woord"
+)
 _SMALL_WORDS = word_set(
     "the a an is are be to of for or and not no if in on with must should please enter your this "
     "that used de la le el du des mot der die das ein di da do"
@@ -74,18 +81,20 @@ def may_be_name(meaning: Meaning, name: str) -> bool:
     """Whether what could name a credential in a setting also does in running text."""
     if meaning.certainty == "no" or meaning.word in _NOT_IN_TEXT:
         return False
+    if meaning.qualifier in _DERIVED:
+        return False
     if meaning.word.endswith("token"):
         kind = meaning.word.removesuffix("token") or meaning.qualifier
         # PAGE_TOKEN in a dotenv file is a service's, and no place in a list.
         return kind not in _OTHER_TOKENS or (name.isupper() and kind in _SERVICES_TOO)
     if meaning.word == "key" and meaning.qualifier in _OTHER_KEYS:
         return name.isupper() and meaning.qualifier in _SERVICES_TOO
-    return not (meaning.is_password and meaning.qualifier in ("hashed", "encrypted"))
+    return True
 
 
 def is_value(value: str) -> bool:
     """Whether a value is a stand-in, a reference, a hash or a quantity."""
-    if "\n" in value or _KEPT_ELSEWHERE.match(value) or _HASH.match(value):
+    if "\n" in value or any(each.match(value) for each in (_KEPT_ELSEWHERE, _HASH, _COMPOUND)):
         return True
     if vocabulary.is_stock(value) or _STOCK.fullmatch(value[:64].lower()):
         return True

@@ -11,7 +11,13 @@ import re
 
 from mcp_gateway.rules.secrets import vocabulary
 from mcp_gateway.rules.secrets.found import harmless
-from mcp_gateway.rules.secrets.found.source import NEIGHBOURHOOD, Candidate, Form, Source
+from mcp_gateway.rules.secrets.found.source import (
+    LONGEST_VALUE,
+    NEIGHBOURHOOD,
+    Candidate,
+    Form,
+    Source,
+)
 from mcp_gateway.rules.secrets.tokens import looks_generated, reads_as_words
 from mcp_gateway.rules.secrets.vocabulary import Meaning
 
@@ -34,7 +40,8 @@ _WEB_LINK = re.compile(r"(?<![=:])(?<![=:][\"'])https?://[^\s\"']*[?&#](?:amp;)?
 
 def is_credential(source: Source, candidate: Candidate) -> bool:
     start, end, name, form = candidate
-    if end - start < _SHORTEST_PASSWORD:
+    # What is longer still is a file.
+    if not _SHORTEST_PASSWORD <= end - start < LONGEST_VALUE:
         return False
     value = source.text[start:end]
     if form is Form.CERTAIN:
@@ -102,7 +109,7 @@ def _is_password(source: Source, candidate: Candidate, meaning: Meaning) -> bool
     value = source.text[start:end]
     if not value.isascii():  # A translation, unless it has what no word has.
         return " " not in value and bool(re.search(r"\d", value)) and form is not Form.BESIDE
-    if " " not in value and _is_chosen(value):
+    if _SYMBOLS_INSIDE.search(value) or (" " not in value and _is_chosen(value)):
         is_number = not re.search("[A-Za-z]", value)
         return not is_number or (form is not Form.BESIDE and value.isdigit() and meaning.is_last)
     if form is Form.VARIABLE:

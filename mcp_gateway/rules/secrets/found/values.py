@@ -12,14 +12,17 @@ _QUOTED = re.compile(
     r"|<!\[CDATA\[([^\n]*?)\]\]>|&quot;([^\n]*?)&quot;|\{([^{}\n\"]++)\}(?=;)"
 )
 _SCHEME = re.compile(r"(?i:bearer|basic|token|bot|api-?key|key|ssws|splunk|oauth)(?: +|%20)(?=\S)")
-_WORD = re.compile(r"[^ \t\r\n]*+")
 # What precedes a name that opens its line.
 _LINE_START = re.compile(
     r"(?:[\w./-]+:)?[\s#>+-]*+(?:(?i:export|set|env|arg|declare -x|readonly) +)?(?://\S+:)?"
 )
-_NEXT_FIELD = re.compile(r";(?: ?[A-Za-z][A-Za-z ]{2,30}=|\Z)")
-_INSIDE_A_LINE = re.compile(
-    r"""[;,&](?:amp;)?[A-Za-z_][\w.-]*[=:]|\\[nr]|&&|\|\||</|["'`](?=[,;:)\]}>/.]|\Z)|[,;]\Z"""
+# What ends a value that has no quotes: in a dotenv file, at the start of a line, and elsewhere.
+_SPACE = r"[ \t\r\n]|\Z"
+_END_OF_VARIABLE = re.compile(_SPACE)
+_END_OF_SETTING = re.compile(rf"{_SPACE}|;(?: ?[A-Za-z][A-Za-z ]{{2,30}}=|{_SPACE})")
+_END_INSIDE_A_LINE = re.compile(
+    rf"{_END_OF_SETTING.pattern}|[;,&](?:amp;)?[A-Za-z_][\w.-]{{0,40}}+[=:]|\\[nr]|&&|\|\||</"
+    rf"""|["'`](?:[,;:)\]}}>/.]|{_SPACE})|,(?:["'{{]|{_SPACE})"""
 )
 _PHRASE = re.compile(r"[A-Za-z][a-z]*+(?: [A-Za-z0-9][a-z0-9'!]*+){2,11}+(?= *(?:\r?\n|\Z|#))")
 _FIELD = re.compile(r"[^;\r\n\"'=]++(?=;)")
@@ -67,15 +70,10 @@ def value_at(
         if spaced and (phrase := spaced.match(text, position, limit)):
             yield Candidate(*phrase.span(), name, form)
             return
-    word = _WORD.match(text, position, limit)
-    assert word is not None
-    if word.end() == limit:
-        return
-    value = word[0]
-    if not (opens_line and name.isupper()):
-        value = _until(_NEXT_FIELD, value)
     if not opens_line:
-        value = _inside_a_line(value, before_name)
+        value = _inside_a_line(_until(_END_INSIDE_A_LINE, text, position), before_name)
+    else:
+        value = _until(_END_OF_VARIABLE if name.isupper() else _END_OF_SETTING, text, position)
     if form is Form.BESIDE or not opens_line:
         value = value.rstrip(".")
     # A quote that is never closed: the text was cut off inside the value.
@@ -84,7 +82,6 @@ def value_at(
 
 
 def _inside_a_line(value: str, before_name: str) -> str:
-    value = _until(_INSIDE_A_LINE, value)
     for quote in "\"'`":
         if before_name.count(quote) % 2:
             value = value.partition(quote)[0]
@@ -96,6 +93,6 @@ def _inside_a_line(value: str, before_name: str) -> str:
     return value
 
 
-def _until(end: re.Pattern[str], text: str) -> str:
-    found = end.search(text)
-    return text[: found.start()] if found else text
+def _until(end: re.Pattern[str], text: str, position: int) -> str:
+    found = end.search(text, position, position + LONGEST_VALUE)
+    return text[position : found.start()] if found else ""

@@ -35,6 +35,8 @@ _NEEDS_NO_QUOTES = re.compile(r"[\w+/=.@:,~%-]+")
 # A value with these was changed on its way here: wrapped, coloured or not in UTF-8.
 _ALTERED = re.compile(r"[\0\n\x1b\ufffd]")
 _LONGEST_NAME = 80
+# A call with more is refused unexamined, since examining it would hold up every other call.
+_MOST_MASKS = 4096
 
 
 class Decision:
@@ -43,7 +45,9 @@ class Decision:
     def __init__(self, memory: MaskMemory, server: str, arguments: Json) -> None:
         self._memory = memory
         self._server = server
-        self.has_tagged = False
+        # Whether a mask that is left is harmful whatever the client was shown.
+        self.is_harmful = False
+        self._room = _MOST_MASKS
         # If a client was shown any of these marks, a plain mask here is more than the word.
         self.marks: set[str] = set()
         issued = {name: self._issued(name, value) for name, value in arguments.items()}
@@ -69,22 +73,22 @@ class Decision:
         restored = {}
         for key, value in holder.items():
             self._in_text(key, "", {})
-            name = fields.name_of(holder, key, outer)
-            if value == PLACEHOLDER:
-                self._note_names(list(holder.values()))
-            restored[key] = self._in_value(value, name, place)
+            restored[key] = self._in_value(value, fields.name_of(holder, key, outer), place)
+        if PLACEHOLDER in restored.values():
+            self._note_names(list(holder.values()))
         return restored
 
     def _in_value(self, value: Any, name: str, place: Place) -> Any:
         if isinstance(value, dict):
             return self._in_object(value, name, place)
         if isinstance(value, list):
-            if PLACEHOLDER in value or value == ["REDACTED"]:
-                self._note_names([name, *value])
-            return [
+            items = [
                 self._in_value(item, fields.name_of_item(previous, name), place)
                 for previous, item in pairwise([None, *value])
             ]
+            if PLACEHOLDER in items or items == ["REDACTED"]:  # As YAML reads a plain mask.
+                self._note_names([name, *value])
+            return items
         if not isinstance(value, str):
             return value
         if _BASE64.fullmatch(value):
@@ -107,6 +111,10 @@ class Decision:
 
     def _in_text(self, text: str, field: str, place: Place) -> str:
         masks = list(_ANY_SPELLING.finditer(text)) if "REDACTED" in text else []
+        self._room -= len(masks)
+        if self._room < 0:
+            self.is_harmful = True
+            return text
         tagged = {mask.start() for mask in masks if mask.lastindex}
         pieces, done = [], 0
         for run in sites.runs(text, [mask.span() for mask in masks], field):
@@ -115,7 +123,7 @@ class Decision:
                 pieces += [text[done:start], original]
                 done = end
             if not originals:
-                self.has_tagged |= run.spans[0][0] in tagged
+                self.is_harmful |= run.spans[0][0] in tagged
                 self.marks |= {OVERFLOW, *sites.name_marks(run.name)}
                 for span in run.spans:
                     self.marks.update(sites.context_marks(text, *span))
@@ -125,6 +133,8 @@ class Decision:
         """What a run stood for, if there is no doubt of it."""
         sightings = self._memory.sightings(self._server, run.mask, run.name)
         sightings = [each for each in sightings if places.is_same(each.place, place)]
+        if sightings and all(set(each.originals) == {run.mask} for each in sightings):
+            return (run.mask,) * len(run.spans)  # The place itself holds these characters.
         if not run.name or len({each.originals for each in sightings}) > 1:
             sightings = [each for each in sightings if _stands_alike(each, run)]
         if len({each.originals for each in sightings}) != 1:

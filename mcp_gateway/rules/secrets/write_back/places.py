@@ -37,8 +37,10 @@ def place_of(arguments: Json) -> Place:
 
 def is_same(read: Place, write: Place) -> bool:
     """Sharing an owner and a repository does not make an issue the place of a file."""
-    shared = read.keys() & write.keys()
-    if any(_last_word(name) in _LOCATING for name in read.keys() ^ write.keys()):
+    shared, unshared = read.keys() & write.keys(), read.keys() ^ write.keys()
+    if "value" in write:  # Then these say which entry of the place, as a line's name does.
+        unshared -= write.keys() & {"key", "name"}
+    if any(_last_word(name) in _LOCATING for name in unshared):
         return False
     return bool(shared) and all(read[name] == write[name] for name in shared)
 

@@ -38,6 +38,8 @@ _TYPE = r"(?:\??: *[\w\[\]&|.<>' ]{1,40}?| +(?:string|As String)|\[\d*\])"
 _WRAPPER = r"(?:\[\]byte|Secret\w*|String::from|Some|Buffer\.from)"
 _OTHER_FIELDS = r"""(?:"?(?:[Tt]ype|description|sensitive)"? *[:=][^\n,]*[,\s]+){0,3}"""
 
+_IN_CELL = r"(?:\A|[|\t\x82])[\w `*]*"
+
 _IN_XML = [
     Joint("an XML element", rf"{_ATTRIBUTES}>\s*", Form.LITERAL, r"<(?:\w+:)?"),
     Joint("an XML entry", rf"[\"']{_ATTRIBUTES}>(?:\s*<value>)?", Form.LITERAL, "=[\"']"),
@@ -70,7 +72,7 @@ _JOINTS = [
     Joint("a Dockerfile", r" +", Form.VARIABLE, r"\b(?:ENV|setenv|setx|set -g?x) +"),
     Joint("a flag", r" +(?!-)", Form.BARE, r"(?<![^\s\"'])--?"),
     Joint(".netrc", r"[ \t]+", Form.LITERAL, r"\b(?:login|machine) +\S+[ \t]+", r"\Apassword\Z"),
-    Joint("a row of a table", r"[`*]* *(?:\||\xe2\x94\x82) +|\t", Form.BESIDE),
+    Joint("a row of a table", r"[`*]* *(?:\||\xe2\x94\x82) +|\t", Form.BESIDE, _IN_CELL),
     Joint("a row of CSV", ",", Form.BESIDE, r"\A"),
     Joint("prose", r"(?: \([\w ]+\)| (?:for|of)(?: [\w.-]+){1,3}):? *(?:is:? |: )", Form.BESIDE),
     Joint("a directive, SQL, prose", r"[ \t]+(?:(?:is|to):? +)?", Form.BESIDE),
@@ -78,6 +80,8 @@ _JOINTS = [
 _ANY_JOINT = [(re.compile(joint.pattern, re.ASCII), joint) for joint in _JOINTS]
 _NAME_CHARACTERS = string.ascii_letters + string.digits + "_.-"
 _SPACED_NAME = re.compile(r"(?i:api|secret|access|license|private|page|next|sync) \Z")
+# The word is a part of a resource's name, or says what a digest is of.
+_NOT_A_NAME = re.compile(r"\b[au]rn:[\w:/-]*\Z|(?:checksum|hash)/\Z")
 _LIST = re.compile(rf"{_CLOSE} *[:=] *\[\s*|:{_NEXT_LINE}(?<=- )")
 _NEXT_ITEM = re.compile(rf""",\s*{_QUOTE}|{_NEXT_LINE}(?<=- )""")
 _ELEMENT = re.compile(r"[^<\n]*+(?=\s*+</)")
@@ -90,7 +94,7 @@ def candidates(source: Source) -> Iterator[Candidate]:
         if start < done:
             continue
         before, name = _name_at(source, start, end)
-        if not vocabulary.may_name_credential(name):
+        if not vocabulary.may_name_credential(name) or _NOT_A_NAME.search(before[-100:]):
             continue
         for candidate in _after_name(source, name, before, end):
             yield candidate

@@ -28,6 +28,7 @@ _COMMANDS = {
     "SQL": rf"(?i:identified +(?:with +\w+ +)?by) +{_LITERAL}",
     "PowerShell": rf"(?i:ConvertTo-SecureString +(?:-String +)?){_LITERAL}",
     "a login": rf"(?:[Aa]uth ?= ?|[Aa]uth|Credentials?|\.login)\({_USER}{_LITERAL} *\)",
+    "Azure's SAS": r"""(?:SharedAccessSignature|SAS\w*)=["'?]*\w\w=\S{0,200}?&sig=([\w%+/=]+)""",
     "JDBC": rf"getConnection\({_USER}{_USER}{_LITERAL}",
 }
 _ANY_COMMAND = re.compile("|".join(_COMMANDS.values()), re.ASCII | re.MULTILINE)

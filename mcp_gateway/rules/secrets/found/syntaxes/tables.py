@@ -14,6 +14,7 @@ _CELLS = {
     for divider in _DIVIDERS
 }
 _HEADING = re.compile(r"(?:[A-Za-z#][\w .()/-]{0,40})?")
+_WRAPPED = re.compile(r'("|`|\*\*)(.*)\1')
 _RULE = re.compile(r"[\s|+:=\x80-\xff-]+")
 _LONGEST_HEADER = 1024
 
@@ -52,7 +53,9 @@ def _cells(text: str, start: int, end: int, divider: str) -> list[Span]:
     """Each cell of a line, without its padding and quotes."""
     cells = []
     while start <= end and (cell := _CELLS[divider].match(text, start, end)):
-        inner = cell[0].strip(' \r"`*')
+        inner = cell[0].strip(" \r")
+        if wrapped := _WRAPPED.fullmatch(inner):
+            inner = wrapped[2]
         first = start + cell[0].find(inner)
         if inner or divider != "  ":
             cells.append((first, first + len(inner)))

@@ -9,11 +9,11 @@ from mcp_gateway.rules.secrets.tokens import looks_generated
 _URL = r"""://[^\s"<>`]+"""
 # People leave `/`, `#` and `@` unescaped. A port and a path are no password.
 _USER_PART = re.compile(
-    r"([^:/?#\[]{0,256}+)(?::(?!\d+(?:[/?,#']|\Z))(.{0,256}?))?@(?=[\w\[$%{][^@/?]*+(?:[/?]|\Z)|/)"
+    r"([^:/?#\[]{0,256})(?::(?!\d+(?:[/?,#']|\Z))(.{0,256}?))?@(?=[\w\[$%{][^@/?]*+(?:[/?]|\Z)|/)"
 )
 _USER_ALONE = re.compile(r"([\w.~%-]{16,256}+)@")
 _NEXT_URL = re.compile(r"[,;'()|]\s*[\w+:]{1,30}://")
-_WITHOUT_SCHEME = r"[\w.-]+:[^\s:@\"']+@(?:tcp|unix)\(|:thin:\w+/[^\s@]+@"
+_WITHOUT_SCHEME = r"[\w.-]+:[^\s:@/\"']+@(?:(?:tcp|unix)\(|[a-z][\w.-]*:\d\d+\b)|:thin:\w+/[^\s@]+@"
 _DRIVERS_PASSWORD = re.compile(r"(?::thin:\w+/|[\w.-]+:)([^@]+)@")
 
 # Each service's URL up to its secret, which is then the rest of the path.

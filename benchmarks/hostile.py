@@ -1,0 +1,62 @@
+"""Whether masking stays linear on text that is made to slow each rule. It is CPU time."""
+
+import time
+
+from benchmarks.programs import table
+from mcp_gateway.rules.cleaning.cleaner import Cleaner
+from mcp_gateway.rules.cleaning.rules import Rules
+from mcp_gateway.rules.secrets.found.memory import FoundValues
+from mcp_gateway.rules.secrets.redactor import Redactor
+from mcp_gateway.rules.secrets.write_back.decision import Decision
+from mcp_gateway.rules.secrets.write_back.memory import MaskMemory
+
+SECRET = "fake-benchmark-secret-0123"
+SIZE = 50_000
+# A beginning, and what is then repeated with a different number in place of each #.
+TEXTS = {
+    "Names": ("", "password="),
+    "One long name": ("", "password"),
+    "Names and spaces": ("", "token "),
+    "Open quotes": ("", "token='a\\"),
+    "Credentials": ("", "DB_PASSWORD=Zq8vN2x#Lr7\n"),
+    "Credentials on one line": ("", '"token": "Zq8vN2x#Lr7",'),
+    "Credentials, escaped": ('"', "PASSWORD=Zq8vN2x#Lr7\\n"),
+    "Escaped strings": ("", '"token=\\"a\\"" '),
+    "References": ("", "secret=${a{{$(<%"),
+    "URLs": ("", "a://b:c@"),
+    "Hooks": ("", "hook https://hooks.a/b/"),
+    "Headers": ("", "Cookie: sid=a; Bearer "),
+    "Commands": ("", "mysql login -u a: echo "),
+    "Records": ("", "a:5432:b:c:"),
+    "A Secret": ("kind: Secret\n", "data:\n a: b\n "),
+    "A table": ("user,password\n", "a,Zq8vN2x#Lr7\n"),
+    "Headings": ("", "a,password\nb\n"),
+    "Colours": ("token=", "a\x1b[0m"),
+    "Spaces": ("password: a", " "),
+    "Vendors' prefixes": ("", "sk-ant-a."),
+    "Vendors' prefixes on lines": ("", "hf_aB\n"),
+    "Parts of a known value": ("", f"{SECRET[:-1]}\n"),
+    "Masks": ("", "a#=[REDACTED] "),
+}
+
+
+def _seconds(beginning: str, unit: str, size: int) -> float:
+    """To clean the text as a result, and then to decide on it as an argument."""
+    units = (unit.replace("#", str(number)) for number in range(size // len(unit)))
+    result = {"content": [{"type": "text", "text": beginning + "".join(units)}]}
+    place, memory = {"path": "a"}, MaskMemory()
+    cleaner = Cleaner(Rules(Redactor([SECRET]).finding(FoundValues()), masks=memory))
+    request = {"method": "tools/call", "params": {"arguments": place}}
+    began = time.process_time()
+    shown = cleaner.to_agent({"result": result}, request)["result"]["content"][0]["text"]
+    Decision(memory, cleaner.rules.server, {**place, "content": shown})
+    return time.process_time() - began
+
+
+def run() -> str:
+    rows = []
+    for name, text in TEXTS.items():
+        _seconds(*text, SIZE // 100)  # Imports and compiles.
+        less, more = _seconds(*text, SIZE), _seconds(*text, SIZE * 10)
+        rows.append([name, f"{less * 1000:.0f} ms", f"{more * 1000:.0f} ms", f"{more / less:.1f}"])
+    return table(["Nothing but", f"{SIZE:,} bytes", "Ten times as much", "Ratio"], rows)
