@@ -57,14 +57,33 @@ def test_a_cell_of_several_lines_is_one_cell_and_a_secret_in_it_is_masked():
     assert SECRET[9:] not in page.text and page.document.masked_pages == {1}
 
 
-def test_columns_of_prose_are_not_a_table():
+@pytest.mark.parametrize("count", [3, 6])
+def test_columns_of_prose_are_not_a_table(count):
     def draw(canvas):
         canvas.setFontSize(9)
         for column in range(3):
-            for line in range(6):
+            for line in range(count):
                 canvas.drawString(20 + 190 * column, 700 - 11 * line, f"{PROSE} {column}{line}")
 
-    assert read(draw).text.splitlines() == [f"{PROSE} {c}{n}" for c in range(3) for n in range(6)]
+    expected = [f"{PROSE} {column}{line}" for column in range(3) for line in range(count)]
+    assert read(draw).text.splitlines() == expected
+
+
+def test_an_ornament_behind_the_text_is_not_a_table():
+    def draw(canvas):
+        canvas.grid([60, 110, 150], [720, 704, 689, 670])
+        for line in range(3):
+            canvas.drawString(40, 700 - 15 * line, PROSE)
+
+    assert read(draw).text.endswith("\n".join([PROSE] * 3))
+
+
+def test_rows_with_no_rule_between_them_are_still_rows():
+    def draw(canvas):
+        cells(canvas)
+        canvas.grid([55, 155, 255, 355], [415, 395, 335])
+
+    assert read(draw).text == TABLE
 
 
 def test_totals_that_are_written_after_their_labels_stay_beside_them():
@@ -124,6 +143,10 @@ def spelt(shown, *meanings, more=b""):
 def test_arabic_comes_in_the_order_in_which_it_is_read():
     page = spelt(b"XY 47 ed cba", "س", "لا", "م", "م", "ن")
     assert page.text == "## Page 1\n\nسلام من XY 47"
+
+
+def test_arabic_whose_stretching_strokes_became_letters_is_not_trusted():
+    assert spelt(b"cbbba", "س", "و", "م").drawn == [1]
 
 
 def test_a_minus_sign_that_its_font_does_not_name_is_known_by_its_shape():

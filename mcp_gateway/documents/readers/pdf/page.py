@@ -20,6 +20,8 @@ _STAMP_CHARACTERS = 120
 _UNKNOWN_IN_A_LINE = re.compile(f"[^\n]{UNKNOWN}|{UNKNOWN}\\S")
 # Several publishers' fonts call their equals sign, plus sign and brackets by these letters.
 _FALSE_SYMBOLS = re.compile(r"\b[a-zA-Z] ¼ |Þ ¼ |ð.{1,30}Þ(?![a-zá-ý])| þ ")
+# Some programs give the stroke that stretches an Arabic word as a letter, and others go wrong too.
+_STRETCHED = re.compile(r"([\u0621-\u063a\u0641-\u064a])\1\1")
 
 
 class Page:
@@ -55,7 +57,8 @@ class Page:
             return None
         if self._has_recognised_text:
             return "it was made from a scan by OCR"
-        if self._read.has_guesses or _UNKNOWN_IN_A_LINE.search(self._text):
+        is_garbled = _UNKNOWN_IN_A_LINE.search(self._text) or _STRETCHED.search(self._text)
+        if self._read.has_guesses or is_garbled:
             return "its fonts do not say what some characters are"
         has_symbols = self._read.has_formula_font or _FALSE_SYMBOLS.search(self._text)
         if has_symbols or self._signs.has_fraction(self._tables):

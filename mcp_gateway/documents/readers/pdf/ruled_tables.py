@@ -41,6 +41,8 @@ class _Grid:
     def table(self, words: list[Box]) -> Table | None:
         if not (self._xs and self._ys) or sum(word.is_turned for word in words) > len(words) / 2:
             return None
+        if sum(map(self._is_cut, words)) > len(words) / 8:  # It is an ornament behind the text.
+            return None
         by_row: dict[int, list[Box]] = defaultdict(list)
         for word in words:
             by_row[bisect(self._ys, word.y)].append(word)
@@ -60,6 +62,16 @@ class _Grid:
         rows = [[cells.get((row, each), []) for each in columns] for row in sorted(by_row)]
         table = Table([record for row in rows if any(row) for record in _records(row)])
         return table if table.full_rows >= 2 else None
+
+    def _is_cut(self, word: Box) -> bool:
+        margin = min(word.height, word.width) / 3
+        xs = self._xs[bisect(self._xs, word.left + margin) : bisect(self._xs, word.right - margin)]
+        ys = self._ys[bisect(self._ys, word.top + margin) : bisect(self._ys, word.bottom - margin)]
+        return (
+            any(_is_ruled(self._down[x], word.y) for x in xs)
+            or any(_is_ruled(self._across[y], word.x) for y in ys)
+            or not self.area.left - margin < word.left <= word.right < self.area.right + margin
+        )
 
     def _columns(self, band: list[Box]) -> Iterator[tuple[int, list[Box]]]:
         """Each phrase and its column. One that has several columns to itself is in the first."""
@@ -108,9 +120,13 @@ def _records(row: list[list[Box]]) -> list[list[list[Box]]]:
     if len(levels) < 2:
         return [row]
     split = [[[word for word in cell if word in level] for cell in row] for level in levels]
-    figures = [sum(len(cell) == 1 and is_number(cell[0].text) for cell in line) for line in split]
-    enough = max(1, max(figures) / 2, min(2, len(row) - 1))
-    return split if sum(count >= enough for count in figures) >= 2 else [row]
+    figures = [
+        sum(len(cell) == 1 and is_number(cell[0].text) for cell in line)
+        for line in split
+        if sum(map(bool, line)) > 1
+    ]
+    has_two_full_lines = sum(count >= min(2, len(row) - 1) for count in figures) >= 2
+    return split if has_two_full_lines or sum(map(bool, figures)) >= 3 else [row]
 
 
 def _flipped(box: Box) -> Box:

@@ -12,6 +12,7 @@ from mcp_gateway.documents.readers.pdf import geometry
 from mcp_gateway.documents.readers.pdf.geometry import Box, around, is_number, phrases
 
 _PARAGRAPH_LINES = 4
+_PROSE_WORDS = 4
 # These are in heights of the text.
 _PROSE_WIDTH = 12
 _WIDEST_ROW_GAP = 2.5
@@ -127,12 +128,17 @@ def _table(run: list[Row]) -> Table | None:
             misfits += is_spanning or bool(rows[-1][places[0]])
             for word, place in zip(phrase, places, strict=True):
                 rows[-1][places[0] if is_spanning else place].append(word)
+    if _is_running_text(rows):
+        return None
     rows = _with_wrapped_cells_joined(_with_headings_aligned(rows))
     while len(rows) > 1 and not any(rows[-1][1:]):  # Such as a list that follows it.
         rows.pop()
     table = Table(rows)
     width = len(table.rows[0])
     if misfits > sum(map(len, run)) / 4 or table.full_rows < (2 if width > 3 else 3):
+        return None
+    lone_columns = sum(sum(map(bool, column)) < 2 for column in zip(*rows, strict=True))
+    if lone_columns > width / 2:  # Such as the labels of a chart.
         return None
     # Two columns read well as plain lines, unless one column is written after the other.
     return table if width > 2 or (width == 2 and _are_figures_apart(table)) else None
@@ -181,24 +187,35 @@ def _with_headings_aligned(rows: list[Row]) -> list[Row]:
 
 def _with_wrapped_cells_joined(rows: list[Row]) -> list[Row]:
     """A line is the rest of the row above if its cells are written straight after that row's."""
-
-    def goes_on(above: Row, row: Row) -> bool:
-        return all(
-            over and min(w.order for w in cell) - max(w.order for w in over) == 1
-            for over, cell in zip(above, row, strict=True)
-            if cell
-        )
-
-    if sum(goes_on(*pair) for pair in pairwise(rows) if all(pair[1])) > len(rows) / 3:
-        return rows  # It is written by columns.
+    if _is_written_by_columns(rows):
+        return rows
     joined = rows[:1]
     for row in rows[1:]:
         has_figure = any(len(cell) == 1 and is_number(cell[0].text) for cell in row)
-        if not has_figure and sum(map(bool, joined[-1])) > 1 and goes_on(joined[-1], row):
+        if not has_figure and sum(map(bool, joined[-1])) > 1 and _goes_on(joined[-1], row):
             joined[-1] = [over + cell for over, cell in zip(joined[-1], row, strict=True)]
         else:
             joined.append(row)
     return joined
+
+
+def _goes_on(above: Row, row: Row) -> bool:
+    return all(
+        over and min(word.order for word in cell) - max(word.order for word in over) == 1
+        for over, cell in zip(above, row, strict=True)
+        if cell
+    )
+
+
+def _is_written_by_columns(rows: list[Row]) -> bool:
+    return sum(_goes_on(*pair) for pair in pairwise(rows) if all(pair[1])) > len(rows) / 3
+
+
+def _is_running_text(rows: list[Row]) -> bool:
+    """Whether it is only the page's own columns, a few lines long."""
+    cells = [cell for row in rows for cell in row if cell]
+    is_wordy = sum(len(cell) >= _PROSE_WORDS for cell in cells) > 0.6 * len(cells)
+    return is_wordy and sum(_goes_on(*pair) for pair in pairwise(rows)) >= (len(rows) - 1) / 2
 
 
 def _are_figures_apart(table: Table) -> bool:
