@@ -57,7 +57,7 @@ def _show_sandboxes(config: Config) -> bool:
             holds &= sandboxes.show(server, config)
     terminal.show()
     if problem := sandbox.problem():
-        terminal.show(f"Documents are converted without a sandbox: {problem}")
+        terminal.show(f"Documents are converted without a sandbox: {problem}.")
     else:
         terminal.show("Documents are converted in a sandbox, with no network and no home folder.")
     return holds

@@ -52,6 +52,8 @@ class Echoes:
         """`encoded` has the Basic values of the request that this answers."""
         for real, stand_in in (*encoded.items(), *self._exact.items()):
             data = data.replace(real, stand_in.ljust(len(real), _FILLER)[: len(real)])
+        if not self._reals:
+            return data
         spans = [each.span() for each in self._any_spelling.finditer(data)]
         if not spans:
             return data

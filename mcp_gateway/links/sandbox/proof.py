@@ -83,7 +83,9 @@ async def try_ways_out(server: Server, settings: Settings) -> dict[str, bool]:
 @contextmanager
 def _targets(server: Server) -> Iterator[tuple[Path, dict[str, tuple[str, object]]]]:
     """A folder to let it read, and for each attempt the probe's function and its argument."""
-    assert server.sandbox is not None and sys.platform != "win32"
+    assert server.sandbox is not None
+    if sys.platform == "win32":
+        raise CannotEnforce("Windows has no sandbox")
     with ExitStack() as cleanup:
 
         def new_file(parent: Path | None) -> Path:

@@ -1,15 +1,12 @@
 """The HTTP proxy behind a sandbox's door. All that arrives here is the untrusted server's word."""
 
-from __future__ import annotations
-
 import base64
 import hmac
 import re
 import socket
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from http import HTTPStatus
-from typing import TYPE_CHECKING
 
 import anyio
 import h11
@@ -18,15 +15,11 @@ from anyio.streams.buffered import BufferedByteStream
 from anyio.streams.tls import TLSStream
 
 from mcp_gateway.core.background import open_background
-from mcp_gateway.links.sandbox.echoes import Echoes
 from mcp_gateway.links.sandbox.egress import Egress, rest_of
+from mcp_gateway.links.sandbox.keys import Keys
 from mcp_gateway.links.sandbox.peer import BROKEN, PATIENCE_SECONDS, Peer, Refusal
 from mcp_gateway.links.sandbox.relay import Relay
-from mcp_gateway.links.sandbox.stand_ins import Credential
 from mcp_gateway.rules.destinations import Destination
-
-if TYPE_CHECKING:
-    from mcp_gateway.links.sandbox.authority import Authority
 
 # Further connections wait their turn.
 _MAX_CONNECTIONS = 128
@@ -35,21 +28,11 @@ _PLAIN_URL = re.compile(rb"http://([^/?#]*)/?(.*)", re.IGNORECASE)
 
 
 class Proxy:
-    """Serves one sandbox. `login` is the user:password that it wants, if others can reach it."""
+    """Serves one sandboxed process. `report` is told what its user should know."""
 
-    def __init__(
-        self,
-        egress: Egress,
-        credentials: Sequence[Credential],
-        authority: Authority | None,
-        login: str | None,
-        report: Callable[[str], None],
-    ) -> None:
+    def __init__(self, egress: Egress, keys: Keys, report: Callable[[str], None]) -> None:
         self._egress = egress
-        self._credentials = credentials
-        self._echoes = Echoes(credentials)
-        self._authority = authority
-        self._login = login and base64.b64encode(login.encode())
+        self._keys = keys
         self._report = report
 
     async def serve(self, door: socket.socket) -> None:
@@ -104,7 +87,7 @@ class Proxy:
         if not isinstance(await server.receive(), h11.EndOfMessage):
             raise Refusal(HTTPStatus.BAD_REQUEST, "a CONNECT has no body.")
         established = h11.Response(status_code=200, headers=[], reason="Connection established")
-        if not self._credentials_for(destination):
+        if not self._keys.for_host(destination):
             async with await self._egress.tunnel(destination) as host:
                 await server.send(established)
                 await _join(rest_of(server), host)
@@ -121,13 +104,13 @@ class Proxy:
         self, stream: BufferedByteStream, destination: Destination
     ) -> tuple[ByteStream, str]:
         """Node sends a CONNECT for plain HTTP too, so the first byte has to tell."""
-        assert self._authority is not None
+        assert self._keys.authority is not None
         with anyio.fail_after(PATIENCE_SECONDS):
             first = await stream.receive()
             stream.feed_data(first)
             if not first.startswith(_TLS_HANDSHAKE):
                 return stream, "http"
-            context = self._authority.context_for(destination)
+            context = self._keys.authority.context_for(destination)
             try:
                 secured = await TLSStream.wrap(
                     stream, server_side=True, ssl_context=context, standard_compatible=False
@@ -142,17 +125,15 @@ class Proxy:
 
     async def _open_relay(self, destination: Destination, scheme: str) -> Relay:
         line = await self._egress.open(destination, scheme)
-        credentials = self._credentials_for(destination)
+        credentials = self._keys.for_host(destination)
         if credentials and not line.is_private:
             self._report(f"{destination} gets only the stand-in, since it is asked without TLS.")
-        return Relay(line, destination, scheme, credentials, self._echoes)
-
-    def _credentials_for(self, destination: Destination) -> list[Credential]:
-        return [each for each in self._credentials if destination.is_among(each.hosts)]
+        return Relay(line, destination, scheme, credentials, self._keys.echoes)
 
     def _check_login(self, request: h11.Request) -> None:
         given = dict(request.headers).get(b"proxy-authorization", b"").partition(b" ")[2]
-        if self._login and not hmac.compare_digest(given, self._login):
+        login = self._keys.login
+        if login and not hmac.compare_digest(given, base64.b64encode(login.encode())):
             raise Refusal(HTTPStatus.PROXY_AUTHENTICATION_REQUIRED, "this proxy is a sandbox's.")
 
 

@@ -4,7 +4,7 @@ import hashlib
 import os
 import socket
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -15,17 +15,16 @@ from mcp_gateway.config.schema import Settings
 from mcp_gateway.config.servers import resolve_path
 from mcp_gateway.core.background import open_background
 from mcp_gateway.core.logs import log
-from mcp_gateway.links.sandbox import stand_ins, trust
-from mcp_gateway.links.sandbox.egress import Egress
-from mcp_gateway.links.sandbox.proxy import Proxy
+from mcp_gateway.links.sandbox import trust
+from mcp_gateway.links.sandbox.keys import Keys
 from mcp_gateway.state.pins import lock_path
 from mcp_gateway.system import children
 from mcp_gateway.system.folders import config_folder
 from mcp_gateway.system.private import make_private_folder, private_path
 from mcp_gateway.system.processes import Program
-from mcp_gateway.system.sandbox import new_sandbox
+from mcp_gateway.system.sandbox import new_sandbox, problem
 from mcp_gateway.system.sandbox.base import Sandbox
-from mcp_gateway.system.sandbox.view import Access
+from mcp_gateway.system.sandbox.view import Access, CannotEnforce
 
 _FORMAT_VERSION = "v1"
 _TO_THE_PROXY = ("http_proxy", "https_proxy", "all_proxy", "npm_config_https_proxy")
@@ -43,27 +42,18 @@ async def spawn(
 ) -> AsyncIterator[children.Child]:
     """As `children.spawn`, in the server's sandbox."""
     assert server.sandbox is not None
-    home = home_of(server)
-    make_private_folder(home)
-    access = Access(
-        read=tuple(map(Path, server.sandbox.read)),
-        write=(home, *map(Path, server.sandbox.write)),
-        hidden=gateways_files(server, settings),
-    )
-    with new_sandbox(access) as sandbox:
-        proxy, program = _equip(sandbox, server, program)
+    with new_sandbox(_access(server, settings)) as sandbox:
+        keys = Keys(server.sandbox, server.env, needs_login=sandbox.shares_its_door)
+        confined = sandbox.wrap(_equipped(program, server, sandbox, keys))
         # A server that is being ended may still have something to send.
         lifetime = anyio.CancelScope(shield=True)
-
-        async def serve(door: socket.socket) -> None:
-            with lifetime:
-                await proxy.serve(door)
-
         async with open_background() as background:
             try:
-                async with children.spawn(sandbox.wrap(program)) as child:
+                async with children.spawn(confined) as child:
                     if door := await sandbox.door():
-                        background.spawn(serve, door)
+                        background.spawn(_serve, door, server, keys, lifetime)
+                    elif why := await anyio.to_thread.run_sync(problem):
+                        raise CannotEnforce(why)
                     yield child
             finally:
                 lifetime.cancel()
@@ -75,14 +65,34 @@ def home_of(server: Server) -> Path:
     return private_path("sandboxes", _FORMAT_VERSION, f"{server.name}-{origin}")
 
 
-def gateways_files(server: Server, settings: Settings) -> tuple[Path, ...]:
+def refusals(server: Server) -> list[str]:
+    """What its proxy has had to say so far."""
+    return sorted(_reported.get(server.name, ()))
+
+
+def _access(server: Server, settings: Settings) -> Access:
+    assert server.sandbox is not None
+    home = home_of(server)
+    try:
+        make_private_folder(home)
+    except OSError as error:
+        raise CannotEnforce(f"its home, {home}, cannot be made: {error.strerror}") from None
+    return Access(
+        read=tuple(map(Path, server.sandbox.read)),
+        write=(home, *map(Path, server.sandbox.write)),
+        hidden=_gateways_files(server, settings),
+    )
+
+
+def _gateways_files(server: Server, settings: Settings) -> tuple[Path, ...]:
     """Its settings, logins and records, and the files that other servers sent."""
     import platformdirs
 
     cache = platformdirs.user_cache_path("mcp-gateway", appauthor=False)
     paths = [config_folder(), private_path(), cache]
     for folder in paths:  # One that appeared later would not be hidden.
-        make_private_folder(folder)
+        with suppress(OSError):
+            make_private_folder(folder)
     if server.config_file is not None:
         named = filter(None, (settings.env_file, settings.audit.file))
         paths += [server.config_file, lock_path(server.config_file)]
@@ -90,31 +100,35 @@ def gateways_files(server: Server, settings: Settings) -> tuple[Path, ...]:
     return tuple(paths)
 
 
-def refusals(server: Server) -> list[str]:
-    """What its proxy has had to say so far."""
-    return sorted(_reported.get(server.name, ()))
+def _equipped(program: Program, server: Server, sandbox: Sandbox, keys: Keys) -> Program:
+    """The program as it must be to use the proxy, and with no real value anywhere."""
 
+    def checked(text: str) -> str:
+        return os.fsdecode(keys.echoes.remove(os.fsencode(text), {}))
 
-def _equip(sandbox: Sandbox, server: Server, program: Program) -> tuple[Proxy, Program]:
-    """The proxy, and the program as it must be to use it: with no real value anywhere."""
-    assert server.sandbox is not None
-    credentials = stand_ins.credentials_of(server.sandbox, server.env)
-    authority = None
-    if credentials:
-        from mcp_gateway.links.sandbox.authority import Authority
-
-        authority = Authority()
-    login = f"sandbox:{os.urandom(16).hex()}" if sandbox.shares_its_door else None
-    url = f"http://{login + '@' if login else ''}127.0.0.1:{sandbox.open_door()}"
-    replace_in = partial(stand_ins.without_real_values, credentials=credentials)
-    env = {name: replace_in(value) for name, value in _kept(program.env).items()}
+    login = f"{keys.login}@" if keys.login else ""
+    url = f"http://{login}127.0.0.1:{sandbox.open_door()}"
+    env = {name: checked(value) for name, value in _kept(program.env).items()}
     env |= {spell(name): url for name in _TO_THE_PROXY for spell in (str.lower, str.upper)}
     env |= {"HOME": str(home_of(server)), "NODE_USE_ENV_PROXY": "1"}
-    bundles = trust.bundles(server.env, authority.certificate if authority else b"")
+    bundles = trust.bundles(server.env, keys.authority.certificate if keys.authority else b"")
     env |= {name: sandbox.add_file(f"{name}.pem", data) for name, data in bundles.items()}
-    egress = Egress(server.sandbox.hosts, server.env, f"servers.{server.name}.sandbox")
-    proxy = Proxy(egress, credentials, authority, login, partial(_report, server.name))
-    return proxy, Program([*map(replace_in, program.command)], env, program.cwd)
+    cwd = Path(program.cwd or "").absolute()
+    command, *arguments = program.command
+    return Program([str(cwd / command), *map(checked, arguments)], env, str(cwd))
+
+
+async def _serve(
+    door: socket.socket, server: Server, keys: Keys, lifetime: anyio.CancelScope
+) -> None:
+    # Loaded only now, while the server is busy starting.
+    from mcp_gateway.links.sandbox.egress import Egress
+    from mcp_gateway.links.sandbox.proxy import Proxy
+
+    assert server.sandbox is not None
+    egress = Egress(server.sandbox.hosts, server.env, f"{server.place}.sandbox")
+    with lifetime:
+        await Proxy(egress, keys, partial(_report, server.name)).serve(door)
 
 
 def _kept(env: Mapping[str, str]) -> dict[str, str]:

@@ -109,11 +109,3 @@ def stand_in_for(real: str) -> str:
     choose = random.SystemRandom().choice
     kinds = [next((each for each in alphabets if one in each), one) for one in rest]
     return prefix + "".join(map(choose, kinds))
-
-
-def without_real_values(text: str, credentials: Sequence[Credential]) -> str:
-    """For the server's variables and arguments, any of which may repeat a credential."""
-    for each in sorted(credentials, key=lambda each: -len(each.real)):
-        text = text.replace(each.real, each.stand_in)
-        text = text.replace(quote(each.real, safe=""), quote(each.stand_in, safe=""))
-    return text

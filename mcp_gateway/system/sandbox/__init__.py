@@ -10,6 +10,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from mcp_gateway.system import failures
 from mcp_gateway.system.processes import Process, Program
 from mcp_gateway.system.sandbox.base import Sandbox
 from mcp_gateway.system.sandbox.python_files import python_files
@@ -22,21 +23,28 @@ _has_worked = False
 
 
 def new_sandbox(access: Access) -> Sandbox:
-    """Raises CannotEnforce, which says how to get one."""
-    global _has_worked
-    if not _has_worked:
-        _try_one()
-        _has_worked = True
-    return _kind()(access)
+    """Raises CannotEnforce. If its program dies before its door opens, `problem` may know why."""
+    if sys.platform == "linux":
+        from mcp_gateway.system.sandbox.bubblewrap import Bubblewrap
+
+        return Bubblewrap(access)
+    if sys.platform == "darwin":
+        from mcp_gateway.system.sandbox.seatbelt import Seatbelt
+
+        return Seatbelt(access)
+    raise CannotEnforce("a sandbox needs Linux or macOS. On Windows, run the gateway in WSL 2")
 
 
 def problem() -> str | None:
-    """Why this system has no sandbox."""
-    try:
-        with new_sandbox(Access()):
-            return None
-    except OSError as error:
-        return f"{error.strerror}."
+    """Why this system has no sandbox, and how to get one."""
+    global _has_worked
+    if not _has_worked:
+        try:
+            _try_one()
+        except OSError as error:
+            return failures.describe(error)
+        _has_worked = True
+    return None
 
 
 @contextmanager
@@ -52,21 +60,9 @@ def where_available(program: Program) -> Iterator[Program]:
             yield sandbox.wrap(program)
 
 
-def _kind() -> type[Sandbox]:
-    if sys.platform == "linux":
-        from mcp_gateway.system.sandbox.bubblewrap import Bubblewrap
-
-        return Bubblewrap
-    if sys.platform == "darwin":
-        from mcp_gateway.system.sandbox.seatbelt import Seatbelt
-
-        return Seatbelt
-    raise CannotEnforce("a sandbox needs Linux or macOS. On Windows, run the gateway in WSL 2")
-
-
 def _try_one() -> None:
     """A system can have the program and still forbid what it does, so only a real one tells."""
-    with _kind()(Access()) as sandbox:
+    with new_sandbox(Access()) as sandbox:
         trial = Process(sandbox.wrap(Program(sandbox.trial, {})), keeps_stderr=True)
         with trial.popen as popen:
             try:

@@ -13,10 +13,9 @@ import trustme
 from anyio.from_thread import start_blocking_portal
 
 from mcp_gateway.config.sandbox import CredentialSettings, SandboxSettings
-from mcp_gateway.links.sandbox.authority import Authority
 from mcp_gateway.links.sandbox.egress import Egress
+from mcp_gateway.links.sandbox.keys import Keys
 from mcp_gateway.links.sandbox.proxy import Proxy
-from mcp_gateway.links.sandbox.stand_ins import credentials_of
 from tests.support.agents import PATIENCE
 from tests.support.hosts import REAL, SPELLINGS, Host
 
@@ -34,15 +33,15 @@ def start(lab):
     portal = lab.cleanup.enter_context(start_blocking_portal())
     PUBLIC.cert_pem.write_to_path(roots := lab.folder / "roots.pem")
 
-    def start(*hosts, env=None, login=None, **place):
+    def start(*hosts, env=None, needs_login=False, **place):
         settings = SandboxSettings(credentials={"T": CredentialSettings(hosts=hosts[:1], **place)})
-        credentials, authority, reports = credentials_of(settings, {"T": REAL}), Authority(), []
+        keys, reports = Keys(settings, {"T": REAL}, needs_login=needs_login), []
         egress = Egress(hosts, {"SSL_CERT_FILE": str(roots), **(env or {})}, "servers.s.sandbox")
         door = socket.create_server(("127.0.0.1", 0))
         port = door.getsockname()[1]
-        proxy = Proxy(egress, credentials, authority, login, reports.append)
+        proxy = Proxy(egress, keys, reports.append)
         lab.cleanup.callback(portal.start_task_soon(proxy.serve, door).cancel)
-        trusted = (authority.certificate + roots.read_bytes()).decode()
+        trusted = (keys.authority.certificate + roots.read_bytes()).decode()
         tls = ssl.create_default_context(cadata=trusted)
         tls.verify_flags |= ssl.VERIFY_X509_STRICT  # As Python 3.13 does.
 
@@ -58,9 +57,11 @@ def start(lab):
             lab.cleanup.callback(client.close)
             return client
 
-        stand_in = credentials[0].stand_in
+        stand_in = keys.credentials[0].stand_in
         bearer = {"Authorization": f"Bearer {stand_in}"}
-        return SimpleNamespace(connect=connect, stand_in=stand_in, bearer=bearer, reports=reports)
+        return SimpleNamespace(
+            connect=connect, stand_in=stand_in, bearer=bearer, reports=reports, keys=keys
+        )
 
     return start
 
@@ -214,10 +215,10 @@ def test_clear_text_that_may_leave_the_machine_keeps_the_stand_in(lab, start):
 
 
 def test_a_door_that_others_can_reach_wants_its_password(start, host):
-    proxy = start(host.name, login="sandbox:fake")
+    proxy = start(host.name, needs_login=True)
     with pytest.raises(OSError, match="407"):
         get(proxy.connect(host.name), "/all")
-    login = {"Proxy-Authorization": "Basic " + base64.b64encode(b"sandbox:fake").decode()}
+    login = {"Proxy-Authorization": "Basic " + base64.b64encode(proxy.keys.login.encode()).decode()}
     assert get(proxy.connect(host.name, login), "/all").status == 200
 
 
