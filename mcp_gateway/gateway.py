@@ -15,7 +15,8 @@ and owns its links, their children, and the secrets learned from them.
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import partial
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 from mcp_gateway.config.resolved import Config, Server
 from mcp_gateway.config.servers import resolve_path
@@ -29,20 +30,28 @@ from mcp_gateway.layers.delivery.layer import Delivery
 from mcp_gateway.layers.eras.switch import EraSwitch
 from mcp_gateway.layers.guard import Guard
 from mcp_gateway.layers.hosted import supervisor
-from mcp_gateway.layers.hub import hub_if_many
 from mcp_gateway.layers.outbound import OutboundCheck
 from mcp_gateway.layers.policy import Policy
+from mcp_gateway.layers.reloading import hub_that_follows_reloads
+from mcp_gateway.layers.roles import roles_if_any
 from mcp_gateway.layers.starts import FailedStarts
+from mcp_gateway.layers.tracing import agents_span, servers_span
 from mcp_gateway.links.opening import open_link
 from mcp_gateway.state.audit import AuditLog, Observer
 from mcp_gateway.state.client import Client
 from mcp_gateway.state.pins import LockFile, lock_path
 
+if TYPE_CHECKING:
+    from mcp_gateway.state.store import Store
+
 STACK: list[Layer] = [
+    agents_span,  # With serve.traces: times each request of the agent.
     Delivery,  # Gives the agent each file in a form that reaches its model.
-    hub_if_many,  # Makes many servers one.
+    hub_that_follows_reloads,  # Makes many servers one.
     Guard,  # Names files and masks secrets. Nothing to or from a server goes round it.
+    roles_if_any,  # Withholds what the caller's roles do not allow, and counts their calls.
     Policy,  # Withholds the tools that are denied, or have changed since they were pinned.
+    servers_span,  # With serve.traces: times each request to the server.
     EraSwitch,  # Bridges an agent and a server that share no era of the protocol.
     supervisor,  # Keeps a link to the server, and replaces one that is lost.
 ]
@@ -72,13 +81,26 @@ class Gateway:
         self.observers: list[Observer] = []
         self.failed_starts: defaultdict[str, FailedStarts] = defaultdict(FailedStarts)
         self.hosted: Layer | None = None
-        self.lock: LockFile | None = None
-        if config.path is not None:
-            self.lock = LockFile(lock_path(config.path))
-            self.lock.read()  # A damaged one stops the gateway now, rather than every call.
-            if config.settings.audit.file is not None:
-                path = resolve_path(config.settings.audit.file, config.path.parent)
-                self.observers.append(AuditLog(path))
+        self._open_files(config)
+
+    @cached_property
+    def counts(self) -> "Store":
+        """Where callers' calls are counted."""
+        from mcp_gateway.state.store import MemoryStore
+
+        return MemoryStore()
+
+    def reload(self, config: Config) -> None:
+        """Take new settings, secrets and files. If it raises ConfigError, it has taken none."""
+        try:
+            redactor = config.new_redactor()
+        except ValueError as error:
+            raise ConfigError(f"The secrets cannot be masked: {error}.") from None
+        self._open_files(config)
+        self.use(config)
+        self.redactor.adopt(redactor)
+        for starts in self.failed_starts.values():  # The new settings may be their mend.
+            starts.clear()
 
     def use(self, config: Config) -> None:
         """The settings that calls read from now on. The known secrets stay as they are."""
@@ -97,3 +119,14 @@ class Gateway:
         inline = only.findings if only and only.is_inline else ()
         redactor = self.redactor.fork(*(each.value for each in inline if not each.left))
         return Context(self, client, redactor, background, servers)
+
+    def _open_files(self, config: Config) -> None:
+        lock = None
+        observers = [each for each in self.observers if not isinstance(each, AuditLog)]
+        if config.path is not None:
+            lock = LockFile(lock_path(config.path))
+            lock.read()  # A damaged one stops the gateway now, rather than every call.
+            if config.settings.audit.file is not None:
+                path = resolve_path(config.settings.audit.file, config.path.parent)
+                observers.append(AuditLog(path))
+        self.lock, self.observers = lock, observers

@@ -1,14 +1,18 @@
 """The log: standard error, with secrets masked and every record on one line."""
 
+import json
 import logging
 import os
 import re
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from queue import Full, Queue
 from threading import Thread
 
 LEVELS = ("debug", "info", "warning", "error")
+# For `serve`. An agent stamps the lines of `run` itself.
+STAMPED_FORMATS = ("text", "json")
 
 log = logging.getLogger("mcp_gateway")
 
@@ -27,12 +31,23 @@ def printable(text: str) -> str:
 class _Formatter(logging.Formatter):
     """Makes a record safe to show."""
 
-    def __init__(self, mask: Callable[[str], str]) -> None:
-        super().__init__("mcp-gateway %(levelname)s %(message)s")
+    def __init__(self, mask: Callable[[str], str], stamped: str | None) -> None:
+        super().__init__()
         self._mask = mask
+        self._stamped = stamped
 
     def format(self, record: logging.LogRecord) -> str:
-        return printable(self._mask(super().format(record))[:_MAX_RECORD_LENGTH])
+        message = printable(self._mask(super().format(record))[:_MAX_RECORD_LENGTH])
+        line = f"mcp-gateway {record.levelname} {message}"
+        if self._stamped is None:
+            return line
+        second = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(record.created))
+        stamp = f"{second}.{int(record.msecs):03}Z"
+        if self._stamped == "json":
+            return json.dumps(
+                {"time": stamp, "level": record.levelname.lower(), "message": message}
+            )
+        return f"{stamp} {line}"
 
 
 def _is_ours(record: logging.LogRecord) -> bool:
@@ -67,9 +82,10 @@ class _Handler(logging.Handler):
                 os.write(2, line)
 
 
-def configure(mask: Callable[[str], str], level: str) -> None:
+def configure(mask: Callable[[str], str], level: str, stamped: str | None = None) -> None:
+    """`stamped` is one of STAMPED_FORMATS."""
     handler = _Handler()
-    handler.setFormatter(_Formatter(mask))
+    handler.setFormatter(_Formatter(mask, stamped))
     handler.addFilter(_is_ours)
     logging.basicConfig(level=logging.ERROR, handlers=[handler], force=True)
     log.setLevel(level.upper())

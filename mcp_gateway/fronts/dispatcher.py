@@ -15,7 +15,7 @@ import anyio
 from mcp_gateway import gateway
 from mcp_gateway.core import messages
 from mcp_gateway.core.background import InFlight
-from mcp_gateway.core.call import Ask, Call, Channel, Notify, decline
+from mcp_gateway.core.call import Ask, Call, Caller, Channel, Notify, decline
 from mcp_gateway.core.eras import Era
 from mcp_gateway.core.errors import GatewayError, Refused, Unavailable
 from mcp_gateway.core.exchange import Exchange
@@ -84,8 +84,9 @@ class Dispatcher:
         notify: Notify,
         ask: Ask = decline,
         headers: Mapping[str, str] | None = None,
+        caller: Caller | None = None,
     ) -> Call:
-        caller = self._context.client.caller
+        caller = caller or self._context.client.caller
         if messages.is_stateless(request):
             envelope = messages.envelope(request)
             agent = _name_in(messages.field(envelope, messages.CLIENT_INFO))
@@ -94,13 +95,13 @@ class Dispatcher:
             self._agent = _name_in(messages.field(request, "params", "clientInfo"))
         return Call(caller, self._agent, Era.HANDSHAKE, {}, notify, ask, headers or {})
 
-    def accept(self, frame: Frame, send: Notify | None = None) -> Job:
+    def accept(self, frame: Frame, send: Notify | None = None, caller: Caller | None = None) -> Job:
         """Take a frame, in the order of arrival. `send` takes the messages related to it."""
         if isinstance(frame, Unreadable):
             return self._accept_unreadable(frame)
         if isinstance(frame.value, list) and frame.value:
-            return partial(_run_batch, [self._accept(each, send) for each in frame.value])
-        return self._accept(frame.value, send)
+            return partial(_run_batch, [self._accept(each, send, caller) for each in frame.value])
+        return self._accept(frame.value, send, caller)
 
     async def answer(self, request: Json, call: Call) -> Json:
         """One exchange, for a caller that cancels it by cancelling its own task."""
@@ -114,7 +115,7 @@ class Dispatcher:
         for scope in self._exchanges:
             scope.cancel()
 
-    def _accept(self, message: object, send: Notify | None) -> Job:
+    def _accept(self, message: object, send: Notify | None, caller: Caller | None) -> Job:
         if not isinstance(message, dict):
             return _ready(error_response(None, messages.INVALID_REQUEST, "Expected a JSON object."))
         key = as_id(message.get("id"))
@@ -129,9 +130,9 @@ class Dispatcher:
         if key in self._running:
             return _ready(error_response(key, messages.INVALID_REQUEST, "This id is in use."))
         if send is None:
-            call = self.new_call(message, self._side.notify, self._side.ask)
+            call = self.new_call(message, self._side.notify, self._side.ask, caller=caller)
         else:
-            call = self.new_call(message, send, partial(self._ask, send))
+            call = self.new_call(message, send, partial(self._ask, send), caller=caller)
         self._running[key] = anyio.CancelScope(), call
         earlier = self._barrier
         own = self._raise_barrier() if message["method"] == "initialize" else None

@@ -7,7 +7,7 @@ reads what it needs from there for each call.
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from mcp_gateway.config.resolved import Config, Server
 from mcp_gateway.config.schema import Settings
@@ -23,6 +23,9 @@ from mcp_gateway.state.audit import Observer
 from mcp_gateway.state.client import Client
 from mcp_gateway.state.pins import LockFile
 
+if TYPE_CHECKING:
+    from mcp_gateway.state.store import Store
+
 
 class Shared(Protocol):
     """What every client shares: the gateway, as a layer sees it."""
@@ -37,6 +40,9 @@ class Shared(Protocol):
     hosted: "Layer | None"
     failed_starts: defaultdict[str, FailedStarts]
 
+    @property
+    def counts(self) -> "Store": ...
+
 
 @dataclass(eq=False)
 class Context:
@@ -48,8 +54,10 @@ class Context:
     redactor: Redactor
     # The connection's own tasks. Its links close with it.
     background: Background
-    # As they were configured when it opened.
+    # As they were configured when it opened, or at the last reload.
     servers: Sequence[Server]
+    # Called once a reload has replaced the settings, and `servers`.
+    on_reload: list[Callable[[], None]] = field(default_factory=list)
     _rules: tuple[Config, Rules] | None = field(default=None, init=False)
 
     @property

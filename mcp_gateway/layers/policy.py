@@ -1,6 +1,5 @@
 """Which of one server's tools an agent may see and call, and how long its lists may be."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import partial
@@ -25,13 +24,15 @@ _MAX_RESTARTS = 2
 
 
 def is_allowed(server: Server, tool: str) -> bool:
-    def matches(patterns: tuple[str, ...], name: str, fold: Callable[[str], str] = str) -> bool:
-        return any(fnmatchcase(fold(name), fold(pattern)) for pattern in patterns)
+    return admits(server.allow, server.deny, tool)
 
+
+def admits(allow: tuple[str, ...] | None, deny: tuple[str, ...], tool: str) -> bool:
     # A server may take "Delete " for "delete", so a denial ignores what an allowance does not.
-    if matches(server.deny, tool.strip(), str.casefold):
+    folded = tool.strip().casefold()
+    if any(fnmatchcase(folded, pattern.casefold()) for pattern in deny):
         return False
-    return server.allow is None or matches(server.allow, tool)
+    return allow is None or any(fnmatchcase(tool, pattern) for pattern in allow)
 
 
 class Policy:

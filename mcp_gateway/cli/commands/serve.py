@@ -1,7 +1,10 @@
 import argparse
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 
-from mcp_gateway.cli.source import add_source, open_gateway
+from mcp_gateway.cli.source import add_source, load_config, open_gateway
+from mcp_gateway.config.resolved import Config
+from mcp_gateway.core import logs
 from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.fronts.http.host import listen, serve_http
 from mcp_gateway.system import loop
@@ -19,6 +22,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="listen beyond loopback although no client has a token",
     )
+    parser.add_argument(
+        "--log-format", choices=logs.STAMPED_FORMATS, default="text", help="default: %(default)s"
+    )
     add_source(parser, log_level="info")
 
 
@@ -26,11 +32,40 @@ def execute(arguments: argparse.Namespace) -> int:
     if not 0 <= arguments.port <= 65535:
         raise ConfigError("--port must be between 0 and 65535.")
     gateway = open_gateway(arguments)
-    settings = gateway.config.settings
-    if settings.inline.enabled and arguments.allow_anonymous and not settings.clients:
-        raise ConfigError("With inline servers and no [clients], it would be an open proxy.")
-    may_be_public = bool(settings.clients) or arguments.allow_anonymous
-    with listen(arguments.host, arguments.port, may_be_public=may_be_public) as listener:
+    logs.configure(gateway.redactor.text, arguments.log_level, arguments.log_format)
+    _refuse_open_proxy(gateway.config, arguments)
+    may_be_public = _needs_tokens(gateway.config) or arguments.allow_anonymous
+
+    def read_again() -> Config:
+        config = load_config(arguments)
+        _refuse_open_proxy(config, arguments)
+        return config
+
+    with (
+        _exporting_traces(gateway.config),
+        listen(arguments.host, arguments.port, may_be_public=may_be_public) as listener,
+    ):
         loop.allow_many_connections()
-        loop.run(partial(serve_http, gateway, listener, arguments.host))
+        loop.run(partial(serve_http, gateway, listener, arguments.host, read_again))
     return 0
+
+
+def _needs_tokens(config: Config) -> bool:
+    return bool(config.settings.clients or config.settings.auth)
+
+
+def _refuse_open_proxy(config: Config, arguments: argparse.Namespace) -> None:
+    if config.settings.inline.enabled and arguments.allow_anonymous and not _needs_tokens(config):
+        raise ConfigError("With inline servers and no [clients], it would be an open proxy.")
+
+
+def _exporting_traces(config: Config) -> AbstractContextManager[None]:
+    if not config.settings.serve.traces:
+        return nullcontext()
+    try:
+        from mcp_gateway.fronts.http.traces import exporting
+    except ImportError:
+        raise ConfigError(
+            "serve.traces needs OpenTelemetry. Install mcp-file-gateway[traces]."
+        ) from None
+    return exporting()

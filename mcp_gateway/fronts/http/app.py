@@ -1,6 +1,6 @@
 """The routes of `serve`."""
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Sequence
 
 from starlette.middleware.cors import CORSMiddleware
 from starlette.responses import PlainTextResponse, Response
@@ -10,11 +10,13 @@ from mcp_gateway.core import messages
 from mcp_gateway.core.framing import Frame, Parsed
 from mcp_gateway.core.headers import PROTOCOL_VERSION, SESSION_ID
 from mcp_gateway.fronts.http import handshake, sse, stateless
-from mcp_gateway.fronts.http.access import Clients, SiteCheck
+from mcp_gateway.fronts.http.access import SiteCheck
+from mcp_gateway.fronts.http.clients import Clients, token_needed
 from mcp_gateway.fronts.http.headers import Headers, headers_of
-from mcp_gateway.fronts.http.inline import InlineServers
 from mcp_gateway.fronts.http.metrics import Metrics
-from mcp_gateway.fronts.http.sessions import Sessions, Tenant
+from mcp_gateway.fronts.http.paths import METADATA, ONE_SERVER, route_of, split_server
+from mcp_gateway.fronts.http.sessions import Sessions
+from mcp_gateway.fronts.http.tenants import Tenants
 from mcp_gateway.fronts.http.visit import Visit
 from mcp_gateway.fronts.http.wire import Rejected
 from mcp_gateway.gateway import Gateway
@@ -56,22 +58,40 @@ _ENDPOINTS: dict[str, dict[str, Handler]] = {
     "/messages": {"POST": sse.post},
 }
 _PAGES = ("/healthz", "/metrics")
-_ONE_SERVER = "/servers/"
 
 
-class _Routes:
+class App:
     """Finds the endpoint, and whose request it is. A router would cost more than the endpoint."""
 
-    def __init__(self, gateway: Gateway, sessions: Sessions) -> None:
+    def __init__(self, gateway: Gateway, sessions: Sessions, own_names: Sequence[str]) -> None:
         self._gateway = gateway
         self._sessions = sessions
-        self._prefix = f"/{gateway.config.settings.serve.path_prefix.strip('/')}".rstrip("/")
-        self._clients = Clients(gateway.config.settings.clients)
-        self._inline = InlineServers(gateway)
+        self._own_names = own_names
+        self.clients = Clients(gateway, sessions.background)
+        self._tenants = Tenants(gateway)
         self._metrics = Metrics(sessions)
         gateway.observers.append(self._metrics.observe)
+        self.follow_settings()
+
+    def follow_settings(self) -> None:
+        settings = self._gateway.config.settings.serve
+        self._prefix = settings.prefix
+        self._site = SiteCheck(settings, self._own_names)
+        self._inner: ASGIApp = self._respond
+        if settings.allowed_origins:
+            self._inner = CORSMiddleware(
+                self._respond,
+                allow_origins=settings.allowed_origins,
+                allow_methods=["GET", "POST", "DELETE"],
+                allow_headers=["*"],
+                expose_headers=[SESSION_ID, "www-authenticate"],
+            )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        headers = scope["state"]["headers"] = headers_of(scope)
+        await (self._site.refusal(headers) or self._inner)(scope, receive, send)
+
+    async def _respond(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
             response = await self._route(scope, receive, send)
         except Rejected as rejection:
@@ -81,69 +101,47 @@ class _Routes:
 
     async def _route(self, scope: Scope, receive: Receive, send: Send) -> Response | None:
         """None if an endpoint has answered."""
-        path, headers, name = scope["path"], scope["state"]["headers"], None
-        if path.startswith(f"{self._prefix}/"):  # The proxy may have cut it off already.
-            path = path.removeprefix(self._prefix)
-        if path in _PAGES:
+        path, headers = self._below_prefix(scope["path"]), scope["state"]["headers"]
+        name, endpoint = split_server(path)
+        if endpoint not in _ENDPOINTS or name == "":
             return self._page(path, scope["method"], headers)
-        if path.startswith(_ONE_SERVER):
-            name, slash, rest = path.removeprefix(_ONE_SERVER).partition("/")
-            path = slash + rest
-        if path not in _ENDPOINTS or name == "":
-            return PlainTextResponse("Not Found", 404)
-        tenant = self._tenant(scope, headers, name)
-        handler = _ENDPOINTS[path].get(scope["method"])
+        client = self.clients.by_token(headers) or await self.clients.person(headers, path)
+        tenant = self._tenants.of(client, scope, headers, name)
+        handler = _ENDPOINTS[endpoint].get(scope["method"])
         if handler is None:
-            return Response(status_code=405, headers={"allow": ", ".join(_ENDPOINTS[path])})
-        folder = self._prefix if name is None else f"{self._prefix}{_ONE_SERVER}{name}"
-        settings = self._gateway.config.settings
+            return Response(status_code=405, headers={"allow": ", ".join(_ENDPOINTS[endpoint])})
+        folder = self._prefix if name is None else f"{self._prefix}{ONE_SERVER}{name}"
+        caller, sessions, settings = client.caller, self._sessions, self._gateway.config.settings
         await handler(
-            Visit(scope, receive, send, headers, folder, tenant, self._sessions, settings)
+            Visit(scope, receive, send, headers, folder, tenant, caller, sessions, settings)
         )
         return None
 
-    def _tenant(self, scope: Scope, headers: Headers, server_name: str | None) -> Tenant:
-        client = self._clients.authenticate(headers)
-        servers = self._gateway.config.servers
-        inline = self._inline.tenant(client, scope, headers)
-        if inline is not None:
-            if server_name is not None:
-                raise Rejected(400, "Name a server in the path or in Mcp-Gateway-Url, not both.")
-            return inline
-        if server_name is None:
-            if not servers:
-                raise Rejected(400, "This gateway has no server of its own. Send Mcp-Gateway-Url.")
-            return Tenant(client)
-        if server_name not in servers:
-            raise Rejected(404, "There is no server of this name.")
-        return Tenant(client, servers[server_name])
+    def _below_prefix(self, path: str) -> str:
+        """The proxy may have cut it off already."""
+        return path.removeprefix(self._prefix) if path.startswith(f"{self._prefix}/") else path
 
     def _page(self, path: str, method: str, headers: Headers) -> Response:
+        metadata = self._metadata(path)
+        if metadata is None and path not in _PAGES:
+            return PlainTextResponse("Not Found", 404)
         if method not in ("GET", "HEAD"):
             return PlainTextResponse("Method Not Allowed", 405, {"allow": "GET, HEAD"})
+        if metadata is not None:
+            return metadata
         if path == "/metrics":
-            self._clients.authenticate(headers)
+            if self.clients.by_token(headers) is None:
+                raise token_needed()
             return self._metrics.response()
         if self._sessions.is_draining:
             return PlainTextResponse("shutting down\n", 503)
         return PlainTextResponse("ok\n")
 
-
-def build_app(gateway: Gateway, sessions: Sessions, own_names: Iterable[str]) -> ASGIApp:
-    settings = gateway.config.settings.serve
-    site = SiteCheck(settings, own_names)
-    routes: ASGIApp = _Routes(gateway, sessions)
-    if settings.allowed_origins:
-        routes = CORSMiddleware(
-            routes,
-            allow_origins=settings.allowed_origins,
-            allow_methods=["GET", "POST", "DELETE"],
-            allow_headers=["*"],
-            expose_headers=[SESSION_ID],
-        )
-
-    async def app(scope: Scope, receive: Receive, send: Send) -> None:
-        headers = scope["state"]["headers"] = headers_of(scope)
-        await (site.refusal(headers) or routes)(scope, receive, send)
-
-    return app
+    def _metadata(self, path: str) -> Response | None:
+        """It is given for a server of any name, so that it tells a stranger of none."""
+        if self.clients.sign_in is None or not path.startswith(METADATA):
+            return None
+        described = self._below_prefix(path.removeprefix(METADATA)) or "/mcp"
+        if split_server(described)[1] not in _ENDPOINTS:
+            return None
+        return self.clients.sign_in.resource.metadata(route_of(described))

@@ -20,7 +20,7 @@ async def post(visit: Visit, frame: Frame) -> None:
         return
     session, reply = _find(visit), visit.reply()
     outlet = session.outlet
-    job = session.dispatcher.accept(frame, partial(outlet.send, own=reply))
+    job = session.dispatcher.accept(frame, partial(outlet.send, own=reply), visit.caller)
     if isinstance(frame, Unreadable):
         await reply.finish(await job(), status_of_unreadable(frame))
         return
@@ -44,9 +44,9 @@ async def post(visit: Visit, frame: Frame) -> None:
 
 
 async def _open(visit: Visit, frame: Parsed) -> None:
-    session, reply = await visit.sessions.open(visit.tenant, "streamable"), visit.reply()
+    session, reply = await visit.open_session("streamable"), visit.reply()
     reply.headers[SESSION_ID] = session.id
-    job = session.dispatcher.accept(frame, partial(session.outlet.send, own=reply))
+    job = session.dispatcher.accept(frame, partial(session.outlet.send, own=reply), visit.caller)
     # A session that never got its id has no owner left.
     with visit.sessions.calls, Occupation(visit, session, reply, lambda: "events", session.close):
         response = await job()

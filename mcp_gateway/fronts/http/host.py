@@ -3,19 +3,22 @@
 import asyncio
 import ipaddress
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import cast
 
 import anyio
 import uvicorn
+from starlette.types import ASGIApp
 
+from mcp_gateway.config.resolved import Config
 from mcp_gateway.core.background import open_background
 from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.core.logs import log
-from mcp_gateway.fronts.http.app import build_app
+from mcp_gateway.fronts.http.app import App
 from mcp_gateway.fronts.http.connections import BoundedConnection
+from mcp_gateway.fronts.http.reload import Reloader, warn_of_unknown_names
 from mcp_gateway.fronts.http.sessions import Sessions
 from mcp_gateway.gateway import Gateway
 from mcp_gateway.layers.hosted.children import HostedChildren
@@ -42,7 +45,7 @@ def listen(host: str, port: int, *, may_be_public: bool) -> socket.socket:
         if not (may_be_public or ipaddress.ip_address(address[0]).is_loopback):
             raise ConfigError(
                 f"Anyone who can reach {host} could use your servers and their credentials. "
-                "Add a [clients.NAME] table with a token, or pass --allow-anonymous."
+                "Add [auth], or a [clients.NAME] table with a token, or pass --allow-anonymous."
             )
         return socket.create_server(address, family=family, backlog=_BACKLOG)
     except (OSError, UnicodeError) as error:
@@ -50,19 +53,32 @@ def listen(host: str, port: int, *, may_be_public: bool) -> socket.socket:
         raise ConfigError(f"Cannot listen on {host} port {port}: {cause}.") from None
 
 
-async def serve_http(gateway: Gateway, listener: socket.socket, host: str) -> None:
+def _traced_if_wanted(app: ASGIApp, gateway: Gateway) -> ASGIApp:
+    if not gateway.config.settings.serve.traces:
+        return app
+    from mcp_gateway.fronts.http.traces import within_callers_trace
+
+    return within_callers_trace(app, gateway.redactor.text)
+
+
+async def serve_http(
+    gateway: Gateway, listener: socket.socket, host: str, read_again: Callable[[], Config]
+) -> None:
     stopping, hurry = anyio.Event(), anyio.CancelScope()
 
     def stop() -> None:
         (hurry.cancel if stopping.is_set() else stopping.set)()
 
     async with open_background() as signals, open_background() as background:
-        signals.spawn(on_stop_signal, stop, partial(log.info, "SIGHUP is ignored"))
         gateway.hosted = HostedChildren(background).supervise
         sessions = Sessions(gateway, background)
+        app = App(gateway, sessions, [host])
+        reloader = Reloader(gateway, app, sessions, read_again)
+        signals.spawn(on_stop_signal, stop, partial(background.spawn, reloader.reload))
+        warn_of_unknown_names(gateway.config)
         server = _Server(
             uvicorn.Config(
-                build_app(gateway, sessions, [host]),
+                _traced_if_wanted(app, gateway),
                 http=cast(type[asyncio.Protocol], partial(BoundedConnection, gateway)),
                 lifespan="off",
                 ws="none",

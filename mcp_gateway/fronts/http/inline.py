@@ -54,6 +54,7 @@ class InlineServers:
         if (tenant := self._tenants.get(key)) is None:
             server = self._server(headers[_URL], own)
             tenant = self._tenants[key] = Tenant(Client(client.caller), server)
+        tenant.client.caller = client.caller
         return tenant
 
     def _server(self, url: str, headers: dict[str, str]) -> Server:

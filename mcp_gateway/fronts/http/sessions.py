@@ -1,15 +1,18 @@
 """The open connections to servers, who owns each, and when it ends."""
 
+import re
 import secrets
 from collections import Counter
+from collections.abc import Iterator
 from functools import partial
-from time import monotonic
+from math import inf
+from time import monotonic, time
 from typing import Literal
 
 import anyio
 from msgspec import Struct
 
-from mcp_gateway.config.resolved import Server
+from mcp_gateway.config.resolved import Config, Server
 from mcp_gateway.core.background import Background, InFlight, open_background
 from mcp_gateway.core.errors import LimitExceeded
 from mcp_gateway.core.logs import log
@@ -17,14 +20,15 @@ from mcp_gateway.core.param_headers import CheckParams
 from mcp_gateway.fronts.dispatcher import LAST_ERRORS_SECONDS, Dispatcher
 from mcp_gateway.fronts.http.outlet import Outlet
 from mcp_gateway.fronts.http.quota import Quota
-from mcp_gateway.fronts.http.wire import Rejected
+from mcp_gateway.fronts.http.wire import TRY_LATER, Rejected
 from mcp_gateway.gateway import Gateway
+from mcp_gateway.layers.context import Context
 from mcp_gateway.state.client import Client
 from mcp_gateway.system import memory
 
 Kind = Literal["sse", "streamable", "stateless"]
 
-_TRY_LATER = {"retry-after": "5"}
+_ROUTE = re.compile(r"[0-9a-f]{1,64}")
 _FEWEST_WORTH_COLLECTING = 10
 
 
@@ -42,8 +46,11 @@ class Tenant(Struct, frozen=True, eq=False, weakref=True):
 class Session:
     """A handshake session, or what one tenant's stateless requests share."""
 
-    def __init__(self, tenant: Tenant, kind: Kind) -> None:
+    def __init__(self, tenant: Tenant, kind: Kind, route: str) -> None:
+        """`route` is what a load balancer chose this replica by. It can find that in the id."""
         self.id = secrets.token_hex(16)
+        if _ROUTE.fullmatch(route):
+            self.id = f"{route}.{self.id}"
         self.tenant = tenant
         self.key = tenant.key
         self.kind = kind
@@ -53,6 +60,7 @@ class Session:
         self.jobs = InFlight()
         self.is_open = True
         self.ended = anyio.Event()
+        self._context: Context | None = None
         self._lifetime = anyio.CancelScope()
         self._users: set[object] = set()
         self._last_used = monotonic()
@@ -63,14 +71,13 @@ class Session:
 
     async def run(self, gateway: Gateway, quota: Quota) -> None:
         """Returns once it has been closed or has idled out, and its children are gone."""
-        settings = gateway.config.settings
         async with open_background() as self.background:
             try:
                 self.dispatcher = self._connect(gateway)
                 self.dispatcher.exchange = partial(quota.exchange, self.dispatcher.exchange)
                 self.started.set()
                 with self._lifetime:
-                    await self._wait_until_idle(settings.serve.idle_seconds)
+                    await self._wait_until_idle(gateway)
                 self.is_open = False
                 self.dispatcher.close()
                 with anyio.move_on_after(LAST_ERRORS_SECONDS):
@@ -84,6 +91,17 @@ class Session:
         self.is_open = False
         self._lifetime.cancel()
 
+    def follow_settings(self, config: Config) -> None:
+        if self._context is None or not self.is_open:
+            return
+        only = self.tenant.server
+        if only is None:
+            self._context.servers = list(config.servers.values())
+        elif not only.is_inline:
+            self._context.servers = [config.servers[only.name]]
+        for follow in self._context.on_reload:
+            follow()
+
     def hold(self, user: object) -> None:
         """Keep it from idling out, until `user` lets go."""
         self._users.add(user)
@@ -93,14 +111,18 @@ class Session:
             self._users.remove(user)
             self._last_used = monotonic()
 
-    async def _wait_until_idle(self, seconds: float) -> None:
-        left = seconds
+    async def _wait_until_idle(self, gateway: Gateway) -> None:
+        left = gateway.config.settings.serve.idle_seconds
         while left > 0:
             await anyio.sleep(left)
-            left = seconds - self.quiet_seconds
+            # An open stream must not keep a person in who can no longer get a token.
+            expiry = float(self.tenant.client.caller.claims.get("exp", inf))
+            idle = max(self.quiet_seconds, time() - expiry)
+            left = gateway.config.settings.serve.idle_seconds - idle
 
     def _connect(self, gateway: Gateway) -> Dispatcher:
         context = gateway.new_context(self.tenant.client, self.background, self.tenant.server)
+        self._context = context
         if self.kind != "stateless":
             return Dispatcher(context, self.outlet.send)
         dispatcher = Dispatcher(context, None)
@@ -124,13 +146,16 @@ class Sessions:
     def __len__(self) -> int:
         return len(self._by_id)
 
-    async def open(self, tenant: Tenant, kind: Kind) -> Session:
+    def __iter__(self) -> Iterator[Session]:
+        return iter(self._by_id.values())
+
+    async def open(self, tenant: Tenant, kind: Kind, route: str = "") -> Session:
         self._refuse_if_draining()
         limit = self._gateway.config.settings.serve.max_sessions
         if len(self._by_id) >= limit and not self._make_room(tenant, limit):
             full = f"The gateway has too many sessions (serve.max_sessions = {limit})."
-            raise Rejected(503, full, code=LimitExceeded.code, headers=_TRY_LATER)
-        session = Session(tenant, kind)
+            raise Rejected(503, full, code=LimitExceeded.code, headers=TRY_LATER)
+        session = Session(tenant, kind, route)
         self._by_id[session.id] = session
         if kind == "stateless":
             self._shared[tenant.key] = session
@@ -175,7 +200,7 @@ class Sessions:
 
     def _refuse_if_draining(self) -> None:
         if self.is_draining:
-            raise Rejected(503, "The gateway is shutting down.", headers=_TRY_LATER)
+            raise Rejected(503, "The gateway is shutting down.", headers=TRY_LATER)
 
     async def _run(self, session: Session) -> None:
         try:

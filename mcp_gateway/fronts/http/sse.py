@@ -8,7 +8,7 @@ from mcp_gateway.fronts.http.visit import Visit
 
 
 async def stream(visit: Visit) -> None:
-    session, reply = await visit.sessions.open(visit.tenant, "sse"), visit.reply()
+    session, reply = await visit.open_session("sse"), visit.reply()
     # A relative URL is right under any prefix, but not every client resolves one.
     folder = f"{visit.folder}/" if visit.settings.serve.path_prefix.strip("/") else ""
     endpoint = f"event: endpoint\ndata: {folder}messages?session_id={session.id}\n\n"
@@ -27,7 +27,7 @@ async def post(visit: Visit) -> None:
         # A client that does not read its answers cannot pile up more of them.
         await outlet.standing.wait_writable()
     frame = await visit.read()
-    job = session.dispatcher.accept(frame)
+    job = session.dispatcher.accept(frame, caller=visit.caller)
 
     async def run() -> None:
         with session.jobs:

@@ -45,7 +45,9 @@ async def post(visit: Visit, frame: Frame) -> None:
         connected,
         Occupation(visit, session, reply, lambda: idle_kind, connected.cancel),
     ):
-        call = session.dispatcher.new_call(request, reply.event, headers=params)
+        call = session.dispatcher.new_call(
+            request, reply.event, headers=params, caller=visit.caller
+        )
         response = await session.dispatcher.answer(request, call)
         statuses = _PROBE_STATUS if request["method"] == PROBE else _STATUS
         await reply.finish(response, statuses.get(as_id(messages.error_code(response)), 200))

@@ -6,11 +6,14 @@ from msgspec import Struct
 from starlette.types import Receive, Scope, Send
 
 from mcp_gateway.config.schema import Settings
+from mcp_gateway.core.call import Caller
 from mcp_gateway.core.framing import Frame
 from mcp_gateway.core.headers import EVENT_STREAM
 from mcp_gateway.fronts.http import wire
 from mcp_gateway.fronts.http.headers import Headers
-from mcp_gateway.fronts.http.sessions import Session, Sessions, Tenant
+from mcp_gateway.fronts.http.sessions import Kind, Session, Sessions, Tenant
+
+_ROUTE = "mcp-gateway-route"
 
 
 class Visit(Struct, frozen=True):
@@ -23,11 +26,16 @@ class Visit(Struct, frozen=True):
     # The path under which its endpoint stands, with serve.path_prefix.
     folder: str
     tenant: Tenant
+    # With the claims of this request's token. The client's may be another's by now.
+    caller: Caller
     sessions: Sessions
     settings: Settings
 
     async def read(self) -> Frame:
         return await wire.read_frame(self.headers, self.receive, self.settings.limits.agents_bounds)
+
+    async def open_session(self, kind: Kind) -> Session:
+        return await self.sessions.open(self.tenant, kind, self.headers.get(_ROUTE, ""))
 
     def reply(self) -> wire.Reply:
         accept = self.headers.get("accept", "*/*")

@@ -18,6 +18,8 @@ from mcp_gateway.fronts.http.headers import Headers
 
 Kind = Literal["events", "json"]
 
+TRY_LATER = {"retry-after": "5"}
+
 # nginx holds a response back until it ends, unless told not to.
 _STREAMING = [(b"cache-control", b"no-store, no-transform"), (b"x-accel-buffering", b"no")]
 _MEDIA_TYPES = {"events": EVENT_STREAM.encode(), "json": JSON.encode()}

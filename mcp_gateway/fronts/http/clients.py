@@ -1,0 +1,111 @@
+"""Whose a request is, and the `Client` that each caller is remembered in."""
+
+import hashlib
+from typing import TYPE_CHECKING
+from weakref import WeakValueDictionary
+
+from cachetools import TTLCache
+
+from mcp_gateway.core.background import Background
+from mcp_gateway.core.call import Caller
+from mcp_gateway.fronts.http.headers import Headers
+from mcp_gateway.fronts.http.paths import route_of
+from mcp_gateway.fronts.http.wire import Rejected
+from mcp_gateway.gateway import Gateway
+from mcp_gateway.state.client import Client
+
+if TYPE_CHECKING:
+    from mcp_gateway.fronts.http.auth.sign_in import SignIn
+
+_REMEMBERED_SECONDS = 8 * 3600
+_CHALLENGE = {"www-authenticate": 'Bearer realm="mcp-gateway"'}
+
+
+class Clients:
+    """The holders of [clients]' tokens, and people who sign in. With neither, everyone is one."""
+
+    def __init__(self, gateway: Gateway, background: Background) -> None:
+        self._gateway = gateway
+        self._background = background
+        # A client is remembered while it is in the settings, has a session, or has called lately.
+        self._by_name: WeakValueDictionary[str, Client] = WeakValueDictionary()
+        self._recent: TTLCache[str, Client] = TTLCache(
+            gateway.config.settings.serve.max_sessions, _REMEMBERED_SECONDS
+        )
+        self._by_digest: dict[bytes, Client] = {}
+        self._anyone: Client | None = self._client(Caller(is_local=False))
+        self.sign_in: SignIn | None = None
+        self.follow_settings()
+
+    def follow_settings(self) -> set[str]:
+        """Returns the clients whose token no longer works. An open gateway can only be closed."""
+        settings, earlier = self._gateway.config.settings, self._by_digest
+        self._by_digest = {
+            _digest(each.token): self._client(Caller(name, is_local=False))
+            for name, each in settings.clients.items()
+        }
+        revoked = {
+            client.caller.name
+            for digest, client in earlier.items()
+            if self._by_digest.get(digest) is not client
+        }
+        if self._anyone is not None and (settings.clients or settings.auth):
+            revoked.add(self._anyone.caller.name)
+            self._anyone = None
+        if settings.auth is None:
+            self.sign_in = None
+        else:
+            from mcp_gateway.fronts.http.auth.sign_in import SignIn
+
+            self.sign_in = SignIn(settings, self._background, self.sign_in)
+        return revoked
+
+    @property
+    def admits_nobody(self) -> bool:
+        return not (self._anyone or self._by_digest or self.sign_in)
+
+    @property
+    def remembered(self) -> list[Client]:
+        return list(self._by_name.values())
+
+    def by_token(self, headers: Headers) -> Client | None:
+        """The client, unless it is a person or unknown."""
+        if self._anyone is not None:
+            return self._anyone
+        # The time that finding a digest takes says nothing of the token.
+        return self._by_digest.get(_digest(_bearer(headers)))
+
+    async def person(self, headers: Headers, path: str) -> Client:
+        """For a request that is nobody's `by_token`. The client's `caller` is this token's."""
+        sign_in, token = self.sign_in, _bearer(headers)
+        if sign_in is None:
+            raise token_needed()
+        digest = _digest(token)
+        caller = sign_in.recall(digest)
+        if caller is not None:
+            return self._client(caller)
+        caller = await sign_in.check(token, digest, route_of(path))
+        if self.sign_in is not sign_in:  # A reload came between.
+            return await self.person(headers, path)
+        client = self._recent[caller.name] = self._client(caller)
+        return client
+
+    def _client(self, caller: Caller) -> Client:
+        client = self._by_name.get(caller.name)
+        if client is None:
+            client = self._by_name[caller.name] = Client(caller)
+        client.caller = caller
+        return client
+
+
+def token_needed() -> Rejected:
+    return Rejected(401, "A bearer token from [clients] is needed.", headers=_CHALLENGE)
+
+
+def _bearer(headers: Headers) -> str:
+    scheme, _, token = headers.get("authorization", "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else ""
+
+
+def _digest(token: str) -> bytes:
+    return hashlib.sha256(token.encode()).digest()

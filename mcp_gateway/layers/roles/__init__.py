@@ -1,0 +1,38 @@
+"""What a caller's roles let them see and call. Without roles, none of the rest is imported."""
+
+from mcp_gateway.core.call import Caller, Channel
+from mcp_gateway.core.errors import Refused
+from mcp_gateway.core.exchange import Upstream
+from mcp_gateway.layers.context import Connect, Context
+
+
+def has_roles(context: Context) -> bool:
+    """Roles are for the clients of `serve`. A local agent runs as the user who wrote them."""
+    return bool(context.settings.roles) and not context.client.caller.is_local
+
+
+def roles_if_any(context: Context, side: Channel, connect: Connect) -> Upstream:
+    if not has_roles(context):
+        return connect(context, side)
+    from mcp_gateway.layers.roles.layer import Roles
+
+    return Roles(context, side, connect)
+
+
+def may_use(context: Context, caller: Caller) -> bool:
+    """Whether anything of the context's one server is open to the caller."""
+    if not has_roles(context):
+        return True
+    from mcp_gateway.layers.roles.grant import Grant
+
+    return Grant(context.gateway.config, caller).on(context.server).is_open
+
+
+def check_file(context: Context, caller: Caller, server: str) -> None:
+    """A file that the gateway keeps is open only for as long as the server that sent it is."""
+    if not has_roles(context):
+        return
+    from mcp_gateway.layers.roles.grant import Grant
+
+    if not Grant(context.gateway.config, caller).on_name(server).is_open:
+        raise Refused(f"This file came from server {server}, which your roles do not allow.")
