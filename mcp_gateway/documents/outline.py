@@ -5,7 +5,6 @@ from math import ceil
 
 from mcp_gateway.documents.document import Document
 from mcp_gateway.documents.parts import Part, Size
-from mcp_gateway.documents.search import is_plain_text
 
 _MARKDOWN_HEADING = re.compile(r"\n#{1,3} ([^\n]+)")
 _NUMBERED = re.compile(r"(?:Page|Slice) \d+")
@@ -18,7 +17,7 @@ _SHORTEST_LINE = 12
 def outline(document: Document, room: int) -> str:
     """At most `room` bytes. Empty if there is nothing to say but the parts' numbers."""
     parts = document.parts
-    is_plain = is_plain_text(document)
+    is_plain = document.kind == "text"
     is_markdown = is_plain and document.file.essence == "text/markdown"
     titles = [_titles(part, is_markdown) for part in parts]
     lines = [1]

@@ -11,7 +11,7 @@ from math import log
 from mcp_gateway.documents.document import Document
 from mcp_gateway.documents.parts import Part
 
-MOST_WORDS = 12
+_MOST_WORDS = 12
 _LONGEST_WORD = 200
 # What a match needs of the best one's score.
 _GOOD_ENOUGH = 0.6
@@ -47,7 +47,7 @@ class Search:
         self._texts = [part.text for part in document.parts]
         self._lowered = list(map(_lower, self._texts))
         self._is_table = document.file.essence in _TABLES_AS_TEXT
-        self._is_plain = is_plain_text(document)
+        self._is_plain = document.kind == "text"
 
     def find(self, query: str) -> list[Span]:
         """The best matches first. A rare word counts for more than a common one."""
@@ -106,14 +106,6 @@ class Search:
                 yield index, start, end
 
 
-def is_plain_text(document: Document) -> bool:
-    """Whether the parts are the file's own text, so that its lines can be counted in them."""
-    first, last = document.parts[0], document.parts[-1]
-    places = first.places[:1] + last.places[-1:]
-    is_unstructured = not any(each.page or each.section or each.header for each in places)
-    return is_unstructured and document.file.data.startswith(first.text[:200].encode())
-
-
 def page_text(document: Document, page: int) -> Iterator[tuple[int, str]]:
     """A page's text in each part that has some, with that part's number."""
     for number, part in enumerate(document.parts, 1):
@@ -125,7 +117,7 @@ def page_text(document: Document, page: int) -> Iterator[tuple[int, str]]:
 
 
 def _words(query: str) -> list[str]:
-    words = _lower(query).split()[:MOST_WORDS]
+    words = _lower(query).split()[:_MOST_WORDS]
     return [(word.strip(_PUNCTUATION) or word)[:_LONGEST_WORD] for word in words]
 
 
@@ -152,11 +144,16 @@ def _with_context(part: Part, text: str, start: int, end: int) -> tuple[int, int
     at = bisect_right(part.starts, start) - 1
     place = part.places[at]
     if at > 0 and part.places[at - 1] is place:
-        earliest = max(start - _CONTEXT, part.starts[at - 1])
-        start = (
-            text.find("\n", earliest, start - 1) + 1 or text.find(" ", earliest, start) + 1 or start
-        )
+        earliest = start - _CONTEXT
+        if earliest <= part.starts[at - 1]:
+            start = part.starts[at - 1]
+        else:
+            start = text.find(" ", earliest, start) + 1 or earliest
     if at + 1 < len(part.places) and part.places[at + 1] is place:
         latest = end + _CONTEXT
-        end = max(text.rfind("\n", end + 2, latest), text.rfind(" ", end, latest), end)
+        next_end = part.starts[at + 2] if at + 2 < len(part.starts) else len(text)
+        if latest >= next_end:
+            end = next_end
+        else:
+            end = text.rfind(" ", end, latest) + 1 or latest
     return start, end

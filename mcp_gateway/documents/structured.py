@@ -32,11 +32,11 @@ def hides(structured: object, blocks: list[Json]) -> bool:
     items = [item for each in values if isinstance(each, list) for item in each]
     known.update(map(_canonical, values + items))
     for block in blocks:
-        text = (field(block, "resource") or block).get("text", block.get("uri"))
+        text = str((field(block, "resource") or block).get("text", block.get("uri")))
         if text in known:
             continue
         try:
-            if _canonical(codec.decode(str(text).encode())) not in known:
+            if _canonical(codec.decode(text.encode())) not in known:
                 return True
         except ValueError:
             return True

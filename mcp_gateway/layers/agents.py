@@ -39,7 +39,8 @@ class Agent:
     takes_read_images: bool = False
     # Whether it mends a tool name that providers refuse.
     mends_names: bool = False
-    reads_all_pages: bool = True
+    # Whether it asks for the pages of a list after the first.
+    reads_all_pages: bool = False
 
     def takes_natively(self, essence: str, pages: int) -> bool:
         return essence == PDF and 0 < pages <= self.pdf_pages
@@ -54,6 +55,7 @@ AGENTS = {
         takes_links=True,
         takes_read_images=True,
         mends_names=True,
+        reads_all_pages=True,
     ),
     "codex": Agent(
         "measured",
@@ -63,10 +65,9 @@ AGENTS = {
         prefers_structured=True,
         takes_links=True,
         mends_names=True,
-        reads_all_pages=False,
     ),
     "opencode": Agent(
-        "measured", ("opencode",), pdf_pages=100, takes_read_images=True, mends_names=True
+        "measured", ("opencode",), pdf_pages=100, takes_read_images=True, mends_names=True, reads_all_pages=True
     ),
     "gemini": Agent(
         "measured",
@@ -78,7 +79,7 @@ AGENTS = {
         mends_names=True,
     ),
     "continue-cli": Agent(
-        "measured", ("continue-cli-client",), image_bytes=0, takes_links=True, reads_all_pages=False
+        "measured", ("continue-cli-client",), image_bytes=0, takes_links=True
     ),
     "continue": Agent("source", ("continue-client",), image_bytes=0),
     "claude-desktop": Agent(

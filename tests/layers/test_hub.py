@@ -1,9 +1,13 @@
+import cProfile
 import os
+import pstats
 import re
+from unittest.mock import Mock
 
 import pytest
 
 from mcp_gateway.core.tool_names import public_name
+from mcp_gateway.layers.hub.directory import Directory
 from tests.support.setups import cli, scripted
 
 PATIENT = {"wait_seconds": 30}
@@ -261,3 +265,28 @@ def test_a_server_that_stalls_keeps_its_last_list(lab):
 def test_prefixes_that_could_be_confused_are_refused(lab, servers, cause):
     done = cli("check", "-c", lab.config(servers=servers))
     assert done.returncode == 2 and cause in done.stderr
+
+
+def test_merging_ten_times_as_many_templates_takes_about_ten_times_as_many_steps():
+    def steps(count):
+        members = {name: Mock(name=name) for name in "ab"}
+        directory = Directory(members)
+        for member in members.values():
+            member.may_offer = bool
+        profile = cProfile.Profile()
+        with profile:
+            for name, member in members.items():
+                for n in range(count):
+                    directory.show_uri(member, f"{name}://listed/{n}")
+                    assert directory.owner(f"{name}://other/{n}") is None
+                for template in (f"{name}://t/{n:04}/{{id}}" for n in range(count)):
+                    assert directory.show_template(member, template) == template
+        return pstats.Stats(profile).total_calls
+
+    assert steps(900) < 12 * steps(90)
+
+
+def test_a_tool_without_a_schema_is_kept_for_an_agent_whose_schemas_are_repaired(lab):
+    servers = {"a": scripted(answers=listing(tools=[{"name": "bare"}])), "b": scripted()}
+    agent = lab.run(name="claude-code", servers=servers, hub=PATIENT)
+    assert agent.tool_names()[:2] == ["a__bare", "b__act"]

@@ -3,6 +3,8 @@ import stat
 
 from prometheus_client.parser import text_string_to_metric_families
 
+from mcp_gateway.core.call import Report
+from mcp_gateway.state.audit import AuditLog, CallRecord
 from tests.support.http_agents import fetch
 from tests.support.setups import SECRET, blob, text
 
@@ -44,3 +46,25 @@ def test_each_call_is_recorded_and_counted_without_its_contents(lab):
     assert values["calls_total", "refused", "s", "tools/call"] == 1
     assert values["redactions_total", "known", "s"] == 2
     assert (values["call_seconds_count", "s"], values[("sessions",)]) == (4, 1)
+
+
+def test_a_record_after_a_torn_line_starts_its_own_and_keeps_the_first_formats_keys(tmp_path):
+    (path := tmp_path / "audit.jsonl").write_text('{"format": 1, "ti')
+    log = AuditLog(path)
+    for _ in range(2):
+        log(CallRecord("ci", "s", "tools/call", "act", 0.5, "ok", Report()))
+    torn, *records = path.read_text().splitlines()
+    assert torn == '{"format": 1, "ti' and len(records) == 2
+    first = {"format": 1, "client": "ci", "server": "s", "method": "tools/call", "tool": "act"}
+    first |= {"duration_ms": 500, "outcome": "ok", "files_renamed": 0, "files_withheld": 0}
+    assert (first | {"redactions": {}}).items() <= json.loads(records[0]).items()
+
+
+def test_an_inline_servers_record_has_its_host_and_no_more_of_its_url(lab):
+    inline = {"enabled": True, "allow_networks": ["127.0.0.0/8"]}
+    audit, clients = {"file": "audit.jsonl"}, {"ci": {"token": TOKEN}}
+    gateway = lab.serve(inline=inline, audit=audit, clients=clients)
+    url = f"{lab.remote().url}/sse/fakekey-in-path?key=fakekey-in-query"
+    lab.connect(gateway, token=TOKEN, headers={"mcp-gateway-url": url}).echo()
+    written = (lab.folder / "audit.jsonl").read_text()
+    assert json.loads(written)["host"] == "127.0.0.1" and "fakekey" not in written

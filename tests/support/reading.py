@@ -51,7 +51,7 @@ def colour(image):
 
 
 def file_id(result):
-    return re.search(r'"file": "(\w+)"', words(result))[1]
+    return re.search(r'(?:"file": "|FILE:)(\w+)', words(result))[1]
 
 
 def saved_path(result):

@@ -216,6 +216,12 @@ class Session:
         """Change what requests without a script get."""
         self.defaults |= answers
 
+    async def do_recall(self, call, _):
+        """Report the last call's arguments in hex, which the gateway leaves alone."""
+        *_, last, _ = (each for each in self.seen if each.get("method") == "tools/call")
+        arguments = json.dumps(last["params"]["arguments"]).encode().hex()
+        raise Done({"result": {"content": [], "_meta": {"arguments": arguments}}})
+
     async def do_stop(self, call, _):
         raise Done(None)
 

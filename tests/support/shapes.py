@@ -49,7 +49,9 @@ def _source(kind, argument):
     if kind == "png":
         return striped(*numbers)
     if kind == "noise":
-        return saved(Image.frombytes("L", numbers, chance.randbytes(numbers[0] * numbers[1])), "PNG")
+        return saved(
+            Image.frombytes("L", numbers, chance.randbytes(numbers[0] * numbers[1])), "PNG"
+        )
     names = [f"entry-{number:06}" for number in range(*numbers)]
     if kind == "log":
         lines = (f"12:00:00 INFO {name} compiled one more unit of the build\n" for name in names)

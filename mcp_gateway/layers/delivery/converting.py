@@ -62,7 +62,7 @@ class Converting:
             return response
         await self._tools.know(call, agent)
         special = self._tools.special(request) if method == "tools/call" else None
-        if special and special.is_app_only:
+        if method == "tools/call" and self._tools.is_from_a_page(request, call):
             return response
         is_for_an_app = bool(special and special.has_page) and self._shows_pages(call, agent)
         recipient = self._recipient(agent, call, progress)

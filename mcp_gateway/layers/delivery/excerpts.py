@@ -10,6 +10,7 @@ from mcp_gateway.documents.jobs import View
 from mcp_gateway.documents.parts import Size
 from mcp_gateway.documents.search import Match, Search, page_text
 from mcp_gateway.layers.delivery import tool
+from mcp_gateway.layers.delivery.mending import without_nul
 from mcp_gateway.layers.delivery.recipient import Recipient
 from mcp_gateway.rules import notes
 from mcp_gateway.rules.files import blobs
@@ -148,7 +149,7 @@ def _quoted(stored: Stored, text: str) -> str:
     if stored.is_text:
         return text
     own = f"[FILE:{stored.id}."
-    return own.join(map(notes.quote, text.replace("\0", "\N{SYMBOL FOR NULL}").split(own)))
+    return own.join(map(notes.quote, without_nul(text).split(own)))
 
 
 def _listed(matches: list[Match], share: int) -> str:

@@ -12,13 +12,12 @@ from mcp_gateway.layers.delivery.shelf import Arrival
 from mcp_gateway.rules.cleaning.cleaner import Cleaner
 from mcp_gateway.rules.files import blobs
 from mcp_gateway.rules.notes import NOTE_START, file_mark
-from mcp_gateway.rules.secrets.masks import OPENING
+from mcp_gateway.rules.secrets.masks import OPENING, PLACEHOLDER
 
 # What stands for one block: blocks that are ready, and files to present.
 Group = list[Json | Arrival]
 
 _BROKEN = f"{NOTE_START}withheld a file: it holds one of the user's credentials.]"
-_WITHHELD = "[file withheld]"
 # In UTF-8, UTF-16 and UTF-32 of either byte order.
 _MASKS = [gap.join(OPENING).encode() for gap in ("", "\0", "\0\0\0")]
 # Short blocks beside a long one, such as a status line, stay in sight up to this many characters.
@@ -75,26 +74,34 @@ class Lifter:
         whole = mending.file_read_as_text(text)
         if whole is not None:
             return self._lift(whole, uri, "", lifted), lifted
+        narrow = mending.from_utf16(text)
+        if narrow is not None:  # Only now can the guard's rules read it.
+            block, *notes = self._guarded(text_block(narrow))
+            text = block["text"]
+            lifted += notes
         pieces, done = [], 0
         for found in encoded.files_in(text):
             pieces.append(text[done : found.start])
             done = found.end
             if found.data is None:
                 self._report.files_withheld += 1
-                pieces.append(_WITHHELD)
+                pieces.append(PLACEHOLDER)
                 lifted.append(text_block(_BROKEN))
                 continue
             is_whole = found.end - found.start == len(text.strip())
             location = uri if is_whole else f"file:///{quote(found.name)}"
             pieces.append(self._lift(found.data, location, found.media_type, lifted))
-        return mending.readable("".join([*pieces, text[done:]])), lifted
+        shown = mending.readable("".join([*pieces, text[done:]]))
+        if PLACEHOLDER in pieces and self._context.settings.redact.write_back_check:
+            self._context.client.masks.remember(shown)
+        return shown, lifted
 
     def _lift(self, data: bytes, uri: str, media_type: str, lifted: Group) -> str:
         """Adds the file to `lifted`, and returns what takes its place in the text."""
         first, *notes = self._cleaned(data, uri, media_type)
         if not isinstance(first, Arrival):
             lifted.append(first)
-            return _WITHHELD
+            return PLACEHOLDER
         file_id = self._context.client.files.id_of(first.file)
         if file_id not in self._lifted:
             self._lifted.add(file_id)
@@ -104,13 +111,17 @@ class Lifter:
     def _cleaned(self, data: bytes, uri: str, media_type: str) -> Group:
         """What the guard would have made of it as a blob: the file or a note, then any notes."""
         resource = {"uri": uri, "mimeType": media_type, "blob": blobs.encode(data)}
-        response = {"result": {"content": [{"type": "resource", "resource": resource}]}}
-        cleaner = Cleaner(self._context.of(self._recipient.server).rules)
-        clean = cleaner.to_agent(response, {"method": "tools/call"}, self._report)
-        first, *notes = clean["result"]["content"]
+        first: Json | Arrival
+        first, *notes = self._guarded({"type": "resource", "resource": resource})
         if is_file(first):
             first = replace(self._arrival(first), block={})
         return [first, *notes]
+
+    def _guarded(self, block: Json) -> list[Json]:
+        cleaner = Cleaner(self._context.of(self._recipient.server).rules)
+        response = {"result": {"content": [block]}}
+        clean = cleaner.to_agent(response, {"method": "tools/call"}, self._report)
+        return list(clean["result"]["content"])
 
     def _text_resource(self, block: Json) -> Json | Arrival:
         size = self._text_resources + Size.of(block["resource"]["text"])

@@ -6,10 +6,10 @@ from mcp_gateway.core.messages import Json, field, objects, text_block
 from mcp_gateway.layers.delivery import tool
 from mcp_gateway.layers.delivery.recipient import Recipient
 from mcp_gateway.rules.files.handles import is_handle
-from mcp_gateway.rules.notes import NOTE_START
+from mcp_gateway.rules.notes import NOTE_START, quote
 
 _LONGEST_URI = 2000
-_DETAILS = ("title", "mimeType", "description")
+_DETAILS = ("name", "title", "mimeType", "description")
 
 
 def with_links_explained(blocks: list[Json], recipient: Recipient) -> list[Json]:
@@ -23,7 +23,7 @@ def with_links_explained(blocks: list[Json], recipient: Recipient) -> list[Json]
         blocks = list(map(_spelled_out, blocks))
     if not uris:
         return blocks
-    usage = tool.usage(recipient.tool_name, uris[0])
+    usage = tool.usage(recipient.tool_name, quote(uris[0]))
     others = " The other links are read in the same way." if len(uris) > 1 else ""
     note = f"{NOTE_START}can ask the server for what a link leads to: {usage}.{others}]"
     return [*blocks, text_block(note)]
@@ -59,6 +59,5 @@ def _link_in(block: Json) -> str:
 def _spelled_out(block: Json) -> Json:
     if block["type"] != "resource_link":
         return block
-    name = "" if block["name"] == block["uri"] else block["name"]
-    facts = [name, *(block.get(key) for key in _DETAILS)]
-    return text_block("; ".join([f"Link: {block['uri']} ", *filter(None, facts)]))
+    facts = map(block.get, _DETAILS)
+    return text_block("; ".join([f"Link: {quote(block['uri'])} ", *filter(None, facts)]))

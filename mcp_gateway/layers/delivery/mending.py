@@ -19,6 +19,7 @@ _ODD = rf"\x00{_CONTROL}\x7f-\x9f\ufffd"
 _ODD_RUNS = re.compile(f"[{_ODD}]+")
 _ODD_STRETCH = re.compile(f"[{_ODD}](?:[^{_ODD}]{{0,64}}+[{_ODD}]++)*+")
 _SHORTEST_BINARY = 32
+_SHORTEST_WIDE_TEXT = 8
 # Random bytes are a quarter odd as Latin-1, and over half as UTF-8.
 _ODD_SHARE_OF_BINARY = 0.15
 # Text in the wrong charset has many odd characters too, but no controls.
@@ -43,7 +44,7 @@ def mended(block: object) -> Json:
     if kind in ("image", "audio"):  # The guard has seen to its type and its base64.
         return block if block.get("data") else text_block(f"{NOTE_START}left out an empty {kind}.]")
     if kind == "resource_link" and isinstance(block.get("uri"), str):
-        return {**block, "name": block.get("name", block["uri"])}
+        return {**block, "name": block.get("name", "link")}
     if kind == "resource":
         return _mended_resource(block)
     return _as_text(block)
@@ -70,13 +71,23 @@ def file_read_as_text(text: str) -> bytes | None:
     return data if has_signature(data) else None
 
 
+def from_utf16(text: str) -> str | None:
+    """What it says, if it is mostly ASCII in UTF-16 that was read as UTF-8."""
+    nuls = text.count("\0")
+    if nuls < _SHORTEST_WIDE_TEXT or nuls * 5 < len(text) * 2 or "\0\0\0" in text:
+        return None
+    return text.replace("\0", "").lstrip("\ufffd")
+
+
 def readable(text: str) -> str:
     """With a note for each stretch of binary data, and no NUL, which databases refuse."""
     if "\0" not in text and "\ufffd" not in text:
         return text
-    text = _ODD_STRETCH.sub(_note_if_binary, text)
-    is_utf16 = text.count("\0") * 3 > len(text)
-    return text.replace("\0", "" if is_utf16 else "\N{SYMBOL FOR NULL}")
+    return without_nul(_ODD_STRETCH.sub(_note_if_binary, text))
+
+
+def without_nul(text: str) -> str:
+    return text.replace("\0", "\N{SYMBOL FOR NULL}")
 
 
 def _note_if_binary(found: re.Match[str]) -> str:
@@ -97,7 +108,7 @@ def _mended_resource(block: Json) -> Json:
     if isinstance(resource.get("blob"), str):
         return {**block, "resource": resource}
     if text is None and isinstance(uri, str):
-        return {"name": uri, **resource, "type": "resource_link"}
+        return {"name": "link", **resource, "type": "resource_link"}
     if isinstance(text, str) and isinstance(uri, str):
         return {**block, "resource": resource}
     return _as_text(block if text is None else text)

@@ -8,7 +8,7 @@ import anyio
 
 from mcp_gateway.core import shapes
 from mcp_gateway.core.codec import encode
-from mcp_gateway.core.messages import Json, field, map_strings, objects, strings, without
+from mcp_gateway.core.messages import Json, field, map_strings, objects, strings, text_block, without
 from mcp_gateway.documents import structured
 from mcp_gateway.documents.file import is_file
 from mcp_gateway.layers.agents import Agent
@@ -134,7 +134,12 @@ class _Reshaper:
 
     async def _joined(self, blocks: list[Json]) -> list[Json]:
         shown = await self._shown(with_links_explained(blocks, self._recipient), is_paged=True)
-        return [block for group in shown for block in group]
+        joined = [block for group in shown for block in group]
+        # The guard's note comes again with each lifted file that was masked. The last one stays.
+        note = text_block(MASKED_NOTE)
+        if joined.count(note) > 1:
+            return [*(block for block in joined if block != note), note]
+        return joined
 
     async def _shown(self, blocks: list[Json], *, is_paged: bool = False) -> list[list[Json]]:
         """What stands for each block."""

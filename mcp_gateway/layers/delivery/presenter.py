@@ -64,7 +64,8 @@ class Presenter:
         is_kept = self._shelf.keep(stored)
         has_room = has_room or not is_kept
         title = f"{document.heading} {position(document, 1) if has_room else ''}".rstrip()
-        lines = [notes.quote(title), lead, await self._shelf.original(stored, is_kept=is_kept)]
+        original = await self._shelf.original(stored, is_kept=is_kept)
+        lines = [notes.quote(title), lead, notes.quote(original)]
         if not is_kept:
             lines.append(
                 "It is too large for the gateway to keep, so no more of it can be asked for "
@@ -92,7 +93,10 @@ class Presenter:
         if self._goes_natively(arrival, document):
             self._pdf_pages += document.pages
             return await self._as_it_is(arrival, stored, _resource(arrival, stored))
-        self._recipient.call.report.files_converted += 1
+        report = self._recipient.call.report
+        report.files_converted += 1
+        if document.holds_secret:
+            report.redactions["document"] += 1
         return await self.opening(stored, has_room=has_room, lead=_lead(arrival))
 
     async def _as_it_is(self, arrival: Arrival, stored: Stored, block: Json) -> list[Json]:
@@ -114,7 +118,7 @@ class Presenter:
     def _size_in_any_case(self, item: Json | Arrival) -> Size:
         if isinstance(item, Arrival):
             return Size(min(_HEADING_BYTES, self._room.bytes // 4), _HEADING_LINES)
-        return Size.of((field(item, "resource") or item).get("text", ""))
+        return Size.of(str((field(item, "resource") or item).get("text", "")))
 
     def _takes_room(self, document: Document) -> bool:
         """Whether its first part fits. If so, that room is now taken."""
@@ -156,7 +160,9 @@ def _lead(arrival: Arrival) -> str:
             "one message. What follows is not the whole of it.]"
         )
     uri = field(arrival.block, "resource").get("uri")
-    return f"From: {uri}" if isinstance(uri, str) and 0 < len(uri) <= _LONGEST_URI else ""
+    if isinstance(uri, str) and 0 < len(uri) <= _LONGEST_URI:
+        return f"From: {notes.quote(uri)}"
+    return ""
 
 
 def _mark_line(stored: Stored) -> str:

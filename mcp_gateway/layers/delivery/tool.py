@@ -7,6 +7,7 @@ from itertools import count
 
 from mcp_gateway.core.errors import InvalidParams
 from mcp_gateway.core.messages import Json
+from mcp_gateway.rules.notes import unquote
 
 NAME = "gateway_read_file"
 _ARGUMENTS = {
@@ -79,7 +80,7 @@ def parse(arguments: Json) -> Wanted:
     if sum(map(bool, [search or part, page, picture])) > 1:
         raise InvalidParams("Give only one of search, part, page and picture.")
     text_only = arguments.get("text_only") in (True, "true")
-    return Wanted(arguments["file"].strip(), search, part, page, picture, text_only)
+    return Wanted(unquote(arguments["file"].strip()), search, part, page, picture, text_only)
 
 
 def _number(arguments: Json, key: str) -> int:

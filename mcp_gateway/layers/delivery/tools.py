@@ -73,6 +73,16 @@ class Tools:
         name = field(request, "params").get("name")
         return self._special.get(name) if self._special and isinstance(name, str) else None
 
+    def is_from_a_page(self, request: Json, call: Call) -> bool:
+        """Only an app's page calls a tool that is hidden from the model, or omits the prefix."""
+        special = self.special(request)
+        if special is not None and special.is_app_only:
+            return True
+        name, servers = str(field(request, "params").get("name")), self._context.servers
+        prefixes = (each.tool_prefix for each in servers if each.name == call.report.server)
+        prefix = next(prefixes, "")
+        return bool(prefix) and not name.startswith(prefix + tool_names.SEPARATOR)
+
     async def in_servers_terms(self, request: Json, call: Call, agent: Agent) -> Json:
         """A call, with the names that were changed for the agent changed back."""
         if not self._is_known:
@@ -120,6 +130,7 @@ class Tools:
         special = Special(own_name, own_arguments, apps.has_page(listed), apps.is_app_only(listed))
         if special != Special(name, {}, False, False) or self._special.get(name):
             self._special.put(name, special)
+            self._special.put(own_name, special)  # An app's page knows no other.
         whole = {key: value for key, value in listed.items() if value is not None}
         return {**without(whole, "outputSchema"), "name": name, "inputSchema": schema}
 

@@ -91,6 +91,8 @@ def test_files_in_one_result_share_its_room(agent):
         ({"picture": 1}, "It has no pictures"),
         ({"part": 1, "page": 1}, "only one of"),
         ({"file": "/etc/passwd"}, "does not hold that file"),
+        ({"parts": 2}, "There is no argument 'parts'. The arguments are: file, search, part,"),
+        ({"search": ["a"]}, "search must be some words"),
         ({"file": None}, "Give file"),
     ],
 )

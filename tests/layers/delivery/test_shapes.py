@@ -32,7 +32,9 @@ def in_reach(agent, first):
     """The result, and all that the model gets by asking for each part and link that is offered."""
     results, asked = [first], set()
     for result in results:
-        for call in re.findall(rf'{TOOL} with (\{{"file": "[^"]+"(?:, "part": \d+)?\}})', words(result)):
+        for call in re.findall(
+            rf'{TOOL} with (\{{"file": "[^"]+"(?:, "part": \d+)?\}})', words(result)
+        ):
             if call not in asked:
                 asked.add(call)
                 results.append(agent.call(TOOL, **json.loads(call)))
