@@ -153,7 +153,6 @@ def _with_context(part: Part, text: str, start: int, end: int) -> tuple[int, int
         latest = end + _CONTEXT
         next_end = part.starts[at + 2] if at + 2 < len(part.starts) else len(text)
         if latest >= next_end:
-            end = next_end
-        else:
-            end = text.rfind(" ", end, latest) + 1 or latest
+            return start, next_end
+        end = text.rfind(" ", end, latest) + 1 or latest
     return start, end

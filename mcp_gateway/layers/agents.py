@@ -67,7 +67,12 @@ AGENTS = {
         mends_names=True,
     ),
     "opencode": Agent(
-        "measured", ("opencode",), pdf_pages=100, takes_read_images=True, mends_names=True, reads_all_pages=True
+        "measured",
+        ("opencode",),
+        pdf_pages=100,
+        takes_read_images=True,
+        mends_names=True,
+        reads_all_pages=True,
     ),
     "gemini": Agent(
         "measured",
@@ -78,9 +83,7 @@ AGENTS = {
         takes_links=True,
         mends_names=True,
     ),
-    "continue-cli": Agent(
-        "measured", ("continue-cli-client",), image_bytes=0, takes_links=True
-    ),
+    "continue-cli": Agent("measured", ("continue-cli-client",), image_bytes=0, takes_links=True),
     "continue": Agent("source", ("continue-client",), image_bytes=0),
     "claude-desktop": Agent(
         "reported",

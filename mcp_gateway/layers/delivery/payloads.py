@@ -8,7 +8,15 @@ import anyio
 
 from mcp_gateway.core import shapes
 from mcp_gateway.core.codec import encode
-from mcp_gateway.core.messages import Json, field, map_strings, objects, strings, text_block, without
+from mcp_gateway.core.messages import (
+    Json,
+    field,
+    map_strings,
+    objects,
+    strings,
+    text_block,
+    without,
+)
 from mcp_gateway.documents import structured
 from mcp_gateway.documents.file import is_file
 from mcp_gateway.layers.agents import Agent
