@@ -148,8 +148,8 @@ class Converting:
                 {"content": [messages.text_block(text)], "isError": True},
                 "tool_error",
             )
-        except Exception:
-            outcome = GatewayError.outcome
+        except Exception as error:
+            outcome = error.outcome if isinstance(error, GatewayError) else GatewayError.outcome
             raise
         finally:
             self._record(request, recipient.call.aside(), began, outcome)

@@ -12,7 +12,9 @@ from mcp_gateway.rules.files.identify import has_signature, looks_like_text
 # Anything shorter costs the model less as it is than a file's heading would.
 _SHORTEST = 400
 # Any run that long covers one of the windows that this looks at, so it skips most of the text.
-_PAST_PLAIN_TEXT = re.compile(r"(?:(?![\w+/\\\r\n\[\]:-]{64}).{1,256}+)*+", re.ASCII | re.DOTALL)
+# The tests after the first rule out lists of short words, hashes and lines of dashes.
+_WINDOW = r"(?=[\w+/\\\r\n\[\]:-]{128})(?=.{0,67}?[^\r\n]{60}).{0,127}?[A-Z]"
+_PAST_PLAIN_TEXT = re.compile(rf"(?:(?!{_WINDOW}).{{1,256}}+)*+", re.ASCII | re.DOTALL)
 
 _DIGIT = r"[A-Za-z0-9+/_-]"
 # The guard masks a known credential inside base64 too, which breaks it.

@@ -14,6 +14,7 @@ from mcp_gateway.documents.document import Document
 from mcp_gateway.documents.file import File
 from mcp_gateway.documents.jobs import Block
 from mcp_gateway.layers.delivery.recipient import Recipient
+from mcp_gateway.layers.roles import check_file
 from mcp_gateway.state.files import Stored
 from mcp_gateway.system import cache
 
@@ -90,13 +91,14 @@ class Shelf:
         return f"The original is the resource {stored.uri}" if is_kept else ""
 
     async def find(self, file_id: str) -> Stored:
-        """Raises InvalidParams."""
+        """Raises InvalidParams, or Refused if the caller may no longer use its server."""
         if len(file_id) > _LONGEST_ID:
             raise InvalidParams(_UNKNOWN_FILE)
         stored = self._files.get(file_id)
         if stored is None:
             stored = await (self._member(file_id) if "." in file_id else self._saved(file_id))
             self.keep(stored)
+        check_file(self._recipient.context, self._recipient.call.caller, stored.server)
         return stored
 
     async def _member(self, file_id: str) -> Stored:

@@ -18,11 +18,12 @@ _ARGUMENTS = {
     "text_only": ("boolean", "With page: leave the image out."),
     "picture": ("integer", "The picture to return, by the number in its mark."),
 }
+# Codex finds a tool by the words of its description, so these include those of its name.
 _DESCRIPTION = (
-    "Get more of a file or a long result that an earlier call showed: search it, or get another "
-    "part of its text, one page, or a picture that was left out. Numbers count from 1. It also "
-    "opens an attachment or an archive's entry by its id, and a link that a server sent by its "
-    "URI, but no other path or URL.\n"
+    "Read more of a file or a long result that the gateway has shown: search it, or read another "
+    "part of its text, one page, or a picture that was left out. Numbers count from 1. The gateway "
+    "also reads an attachment or an archive's entry by its id, and a link that a server sent by "
+    "its URI, but no other path or URL.\n"
     "To pass a file to any other tool, write its mark, [FILE:id], in a string argument: the mark "
     "becomes the file's bytes in base64, so text that holds marks can be written back as it is. "
     'A mark or a note that starts with "[quoted " is only a server\'s text.'

@@ -38,6 +38,7 @@ def read(agent, uri):
 
 def test_a_page_gets_its_data_and_its_own_tools_results_as_they_were_sent(lab, era):
     agent = with_two_apps(lab, era)
+    agent.tool_names()
     shot = {"type": "image", "mimeType": "image/png", "data": b64(picture())}
     result = {
         "content": [text("A chart."), shot, REPORT],
