@@ -46,7 +46,7 @@ class Conversion:
         self, file: File, room: Size, file_id: str = "", *, as_text: bool = False, depth: int = 0
     ) -> Document:
         """`file_id` is what its members' ids start with. `as_text` leaves markup as it is."""
-        if self._drawing.uses_ocr:
+        if self._drawing.uses_ocr and file_id:  # With no id, nobody can ask for the next part.
             room = replace(room, images=min(room.images, _IMAGES_WITH_OCR))
         document = Document(file, room=room, depth=depth)
         # The guard has searched only the bytes of the outermost file.

@@ -95,6 +95,11 @@ class Job(Struct):
     member: int = 0
 
     @property
+    def seconds(self) -> float:
+        """A dense page takes OCR 20 s of one core."""
+        return self.limits.convert_seconds * (2 if self.kind == "ocr" else 1)
+
+    @property
     def room(self) -> int:
         """How many bytes of text may come of it. Plain text is only as large as it arrived."""
         if self.kind == "text":

@@ -19,7 +19,7 @@ def run(job: Job, check: Callable[[], object]) -> Outcome:
         answer = _WORKERS.run(
             job.kind,
             msgpack.encode(job),
-            seconds=limits.convert_seconds,
+            seconds=job.seconds,
             memory_bytes=limits.convert_memory_bytes,
             answer_bytes=job.room + _SPARE_BYTES,
             check=check,

@@ -49,7 +49,7 @@ def _reader(kind: str) -> ModuleType:
 
 def _answer(encoded: bytes) -> bytes:
     job = msgpack.decode(encoded, type=Job)
-    confine(job.limits.convert_seconds, job.limits.convert_memory_bytes)
+    confine(job.seconds, job.limits.convert_memory_bytes)
     try:
         return msgpack.encode(_TASKS[job.task](job))
     except BaseException as error:  # A panic in a Rust library is no Exception.

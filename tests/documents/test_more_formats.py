@@ -162,6 +162,11 @@ def test_a_mail_with_raw_headers_or_no_end_is_read_as_far_as_it_goes():
     assert "cut off" in convert("a.eml", bytes(mail({"a.bin": bytes(900)}))[:-300]).heading
 
 
+def test_spaces_at_the_ends_of_a_mails_lines_change_nothing():
+    data = bytes(mail(text="Paid")).replace(b"base64\n", b"base64  \n")
+    assert convert("a.eml", data).text.endswith("\n\nPaid")
+
+
 def test_an_outlook_message_reads_like_any_mail():
     expected = HEADERS.format("Cc: Team <team@example.test>") + "See attached."
     assert convert("a.msg", outlook()).text == expected

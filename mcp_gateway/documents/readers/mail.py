@@ -13,6 +13,7 @@ from mcp_gateway.documents.readers.members import Member
 from mcp_gateway.rules.files.names import default_name
 
 _HEADERS = ("From", "Reply-To", "To", "Cc", "Bcc", "Date", "Subject")
+_ENCODING = "Content-Transfer-Encoding"
 _ENCRYPTED = ("multipart/encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime")
 # Written out as it came, so that no header is folded or encoded anew.
 _VERBATIM = policy.default.clone(refold_source="none")
@@ -114,4 +115,6 @@ def _decode(part: EmailMessage) -> tuple[str, list[str]]:
 def _content(part: EmailMessage) -> bytes:
     if part.is_multipart():  # An attached mail, or a report of delivery.
         return b"".join(each.as_bytes(policy=_VERBATIM) for each in _children(part))
+    if encoding := part.get(_ENCODING):  # The parser does not know "base64 " for base64.
+        part.replace_header(_ENCODING, encoding.cte)
     return cast(bytes, part.get_payload(decode=True) or b"")
