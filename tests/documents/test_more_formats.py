@@ -151,6 +151,11 @@ def test_a_mail_is_its_headers_and_its_richest_body():
     assert convert("unnamed", data).text == HEADERS.format("To: team@example.test") + "# Paid"
 
 
+def test_text_that_only_resembles_a_mail_stays_as_it_is():
+    text = "Order: 5\nReceived: true\n"
+    assert convert("unnamed", text.encode()).text == text
+
+
 def test_a_secret_in_the_body_that_is_not_shown_withholds_the_mail():
     message = convert("a.eml", bytes(mail(text=SECRET, html="<p>Hello")))
     assert message.text.endswith("Hello") and message.withheld
