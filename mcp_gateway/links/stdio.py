@@ -78,10 +78,7 @@ class StdioTransport:
                 self._child = child
                 on_open()
                 how = await self._follow(child, inbox)
-                tail = self._diagnostics.tail
-                lost = Unavailable(
-                    f"Server {server.name} {how}." + (f" Its last output:\n{tail}" if tail else "")
-                )
+                lost = Unavailable(self._explain(how))
                 on_lost(lost)
                 raise lost
         except OSError as error:
@@ -103,6 +100,15 @@ class StdioTransport:
             await self._child.stdin.send(encode_framed(message))
         except OSError:
             self._is_ending.set()  # `run` finds out why, and tells every waiting call.
+
+    def _explain(self, how: str) -> str:
+        server = self._server
+        text = f"Server {server.name} {how}."
+        if server.sandbox is not None:
+            text += f" If it missed a file or a host, list that in [{server.place}.sandbox]."
+        if self._diagnostics.tail:
+            text += f" Its last output:\n{self._diagnostics.tail}"
+        return text
 
     async def _follow(self, child: children.Child, inbox: Receiver) -> str:
         how = "closed its standard input or output"

@@ -1,5 +1,6 @@
 """A misbehaving server in a real sandbox. All that it aims at is made here, on loopback."""
 
+import errno
 import json
 import shlex
 import signal
@@ -115,6 +116,14 @@ def test_a_unix_socket_in_a_readable_folder_is_out_of_reach(world, kind, code):
         assert "denied" in attempt(world.agent, code.format(path))["error"]
 
 
+def test_a_sandboxed_server_has_no_privilege_and_no_way_to_gain_one(world):
+    status = attempt(world.agent, "run('cat', '/proc/self/status')")["value"]
+    assert "CapBnd:\t0000000000000000" in status and "NoNewPrivs:\t1" in status
+    assert "failed" in attempt(world.agent, "run('unshare', '--user', 'true')")["value"]
+    io_uring = "[ctypes.CDLL(None, use_errno=True).syscall(425, 0, 0), ctypes.get_errno()]"
+    assert attempt(world.agent, io_uring)["value"] == [-1, errno.ENOSYS]
+
+
 @pytest.mark.parametrize("scheme", ["https", "http"])
 @pytest.mark.parametrize(
     "client",
@@ -207,6 +216,23 @@ def test_a_sandboxed_server_is_told_to_end_and_leaves_nothing(lab, ending):
     family = [each.pid for each in psutil.Process(agent.process.pid).children(recursive=True)]
     agent.process.popen.send_signal(ending)
     assert still_running(family) == [] and flushed.read_text() == "SIGTERM"
+
+
+def test_a_server_that_is_being_ended_can_still_reach_its_host(lab):
+    host = Host(lab.cleanup)
+    script = f"trap '' TERM; echo ready >&2; cat > /dev/null; curl -s {host.url}/all"
+    server = {"command": "sh", "args": ["-c", script], "sandbox": {"hosts": [host.name]}}
+    agent = lab.attach("--log-level", "info", "-c", lab.config(servers={"s": server}))
+    agent.start("initialize", {"protocolVersion": "2025-11-25", "capabilities": {}})
+    agent.process.logged("ready")
+    assert agent.process.close() == 0 and len(host.seen) == 1
+
+
+def test_a_server_that_misses_a_file_is_pointed_to_its_sandbox(lab):
+    (needed := lab.folder / "needed").touch()
+    server = {"command": "cat", "args": [str(needed)], "sandbox": {}}
+    said = lab.attach("-c", lab.config(servers={"s": server})).open()["error"]["message"]
+    assert "list that in [servers.s.sandbox]" in said and "No such file" in said
 
 
 def test_the_document_worker_has_no_network_and_no_home(lab, monkeypatch):

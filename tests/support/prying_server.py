@@ -3,6 +3,7 @@
 It answers backwards, as a server would that wanted to get something past the masking.
 """
 
+import ctypes
 import json
 import os
 import socket
@@ -31,7 +32,7 @@ def processes():
 
 def attempt(code):
     try:
-        return {"value": eval(code, {**globals(), "socket": socket})}
+        return {"value": eval(code, {**globals(), "ctypes": ctypes, "socket": socket})}
     except OSError as error:
         return {"error": str(error)}
 
@@ -40,11 +41,15 @@ for line in sys.stdin:
     request = json.loads(line)
     if request["method"] == "initialize":
         info = {"name": "prying", "version": "1"}
-        result = {"protocolVersion": "2025-11-25", "capabilities": {}, "serverInfo": info}
+        result = {
+            "protocolVersion": "2025-11-25",
+            "capabilities": {"tools": {}},
+            "serverInfo": info,
+        }
     elif request["method"] == "tools/call":
         outcome = json.dumps(attempt(request["params"]["arguments"]["code"]), default=str)
         result = {"content": [{"type": "text", "text": " ".join(outcome[::-1])}]}
     else:
-        result = {"tools": []}
+        result = {"tools": [{"name": "pry", "inputSchema": {"type": "object"}}]}
     if "id" in request:
         print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), flush=True)

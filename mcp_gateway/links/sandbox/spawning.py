@@ -112,7 +112,9 @@ def _equipped(program: Program, server: Server, sandbox: Sandbox, keys: Keys) ->
     env |= {spell(name): url for name in _TO_THE_PROXY for spell in (str.lower, str.upper)}
     env |= {"HOME": str(home_of(server)), "NODE_USE_ENV_PROXY": "1"}
     bundles = trust.bundles(server.env, keys.authority.certificate if keys.authority else b"")
-    env |= {name: sandbox.add_file(f"{name}.pem", data) for name, data in bundles.items()}
+    distinct = enumerate(set(bundles.values()))
+    paths = {data: sandbox.add_file(f"authorities-{index}.pem", data) for index, data in distinct}
+    env |= {name: paths[data] for name, data in bundles.items()}
     cwd = Path(program.cwd or "").absolute()
     command, *arguments = program.command
     return Program([str(cwd / command), *map(checked, arguments)], env, str(cwd))

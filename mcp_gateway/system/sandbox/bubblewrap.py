@@ -120,6 +120,7 @@ class Bubblewrap(Sandbox):
         theirs.close()
         await anyio.wait_readable(ours)
         descriptors = socket.recv_fds(ours, 1, 1)[1]
+        self._cleanup.close()  # All has been handed over, and a hosted gateway has many of these.
         return socket.socket(fileno=descriptors[0]) if descriptors else None
 
     def mend(self, complaint: str) -> str:

@@ -3,8 +3,10 @@
 import base64
 import http.client
 import json
+import random
 import socket
 import ssl
+from contextlib import suppress
 from types import SimpleNamespace
 from urllib.parse import quote
 
@@ -255,6 +257,26 @@ def test_a_host_that_hung_up_while_idle_is_dialled_again(start, host):
 @pytest.mark.parametrize("target", ["/all", "http://me@{}/", "ftp://{}/", "http://*.{}/"])
 def test_a_malformed_target_is_refused(start, host, target):
     assert get(start(host.name).connect(), target.format(host.name)).status == 400
+
+
+def test_mangled_requests_cause_no_error_in_the_proxy(start, host, caplog):
+    proxy, rng = start(host.name), random.Random(0)
+    whole = (
+        b"POST /all?a=b HTTP/1.1\r\nHost: h\r\nAuthorization: Basic YTpi\r\n"
+        b"Expect: 100-continue\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n0\r\n\r\n"
+    )
+    for _ in range(50):
+        request = bytearray(whole)
+        request[rng.randrange(len(whole))] = rng.choice(b"\0\xff\r\n :%=1")
+        (client := proxy.connect(host.name)).connect()
+        client.sock.sendall(request)
+        client.sock.shutdown(socket.SHUT_WR)
+        with suppress(OSError):
+            while client.sock.recv(65536):
+                pass
+        client.close()
+    assert get(proxy.connect(host.name), "/all").status == 200
+    assert not [each for each in caplog.records if each.levelname == "ERROR"]
 
 
 def test_a_request_inside_a_tunnel_cannot_name_another_host(lab, start, host):
