@@ -59,6 +59,20 @@ class Document:
             return f"The original is withheld: {self.unchecked}."
         return None
 
+    def keep_within(self, text_bytes: int) -> int:
+        """Drop the parts that do not fit, other than the first. Returns the bytes that are kept."""
+        kept = 0
+        for count, part in enumerate(self.parts):
+            if count and kept + part.size.bytes > text_bytes:
+                del self.parts[count:]
+                self.remarks.append(
+                    "its end is left out, because the files that came together hold too much text "
+                    "(ask for it by itself)"
+                )
+                break
+            kept += part.size.bytes
+        return kept
+
     def job(self, task: Task, limits: ConversionLimits) -> Job:
         file = self.file
         return Job(task, self.kind, file.name, file.media_type, file.data, limits, self.depth)

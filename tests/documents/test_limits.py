@@ -10,6 +10,7 @@ import pytest
 from mcp_gateway.documents.conversion import Conversion
 from mcp_gateway.documents.file import File
 from mcp_gateway.documents.limits import ConversionLimits
+from mcp_gateway.documents.parts import Size
 from mcp_gateway.rules.files.media_types import DOCX
 from mcp_gateway.rules.secrets.redactor import Redactor
 from mcp_gateway.system.workers import Workers
@@ -88,6 +89,14 @@ def test_a_long_text_loses_nothing_and_leaks_nothing_where_it_is_divided(name):
     text = f"{SECRET}," * 30_000
     shown = convert(name, text.encode() if name == "a.txt" else word(run(text))).text
     assert shown.replace("[REDACTED]", "") == "," * 30_000
+
+
+def test_a_document_gives_up_its_end_to_share_a_results_memory():
+    file = File("a.txt", "text/plain", b"a line\n" * 1000)
+    long = Conversion(Redactor(), ConversionLimits()).read(file, Size(1000, 1000))
+    assert long.keep_within(10**6) == 8000 and "left out" not in long.heading
+    assert 2000 < long.keep_within(3000) <= 3000 and "its end is left out" in long.heading
+    assert long.keep_within(-1) == long.parts[0].size.bytes and len(long.parts) == 1
 
 
 def test_a_long_table_is_still_one_table():

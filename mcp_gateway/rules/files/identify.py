@@ -65,7 +65,7 @@ _OFFICE_PARTS = {
 _OWN_TYPE = re.compile(rb".{30}mimetype(application/[a-z.+-]{1,60})", re.DOTALL)
 _MARKUP = {
     "text/html": rb"(?i)(?:\xef\xbb\xbf)?\s*<(?:!doctype html|html)\b",
-    "message/rfc822": rb"(?:[\w-]+:.*?\n)?(?:MIME-Version: 1|Message-I[Dd]: <|Received: (?:from|by) )",
+    "message/rfc822": rb"(?:[\w-]+:.*?\n)?(?:MIME-Version: 1|Message-I[Dd]: <|Received: from )",
 }
 
 # UTF-32's little-endian mark starts with UTF-16's, so it is tried first.
