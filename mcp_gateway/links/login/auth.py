@@ -22,7 +22,7 @@ class StoredLogin(httpx2.Auth):
         self, server: Server, redactor: Redactor, new_client: Callable[[], httpx2.AsyncClient]
     ) -> None:
         self._server = server
-        self._origin = _origin(httpx2.URL(server.url or ""))
+        self._origin = origin_of(httpx2.URL(server.url or ""))
         self._marker = stored.marker(server.url or "")
         self._redactor = redactor
         self._new_client = new_client
@@ -31,7 +31,7 @@ class StoredLogin(httpx2.Auth):
     async def async_auth_flow(
         self, request: httpx2.Request
     ) -> AsyncGenerator[httpx2.Request, httpx2.Response]:
-        if _origin(request.url) != self._origin or not self._marker.exists():
+        if origin_of(request.url) != self._origin or not self._marker.exists():
             yield request
             return
         request.headers["authorization"] = await self._header(None)
@@ -58,5 +58,5 @@ def _wants_more_scopes(response: httpx2.Response) -> bool:
     return Challenge.from_response(response, str(response.url)) is not None
 
 
-def _origin(url: httpx2.URL) -> tuple[str, str, int | None]:
+def origin_of(url: httpx2.URL) -> tuple[str, str, int | None]:
     return url.scheme, url.host, url.port

@@ -15,6 +15,7 @@ from mcp.client.oauth import (
     OAuthUnavailableError,
     StoredTokens,
     StoreKey,
+    Tokens,
     UserAuth,
 )
 
@@ -55,10 +56,15 @@ class _LearningStore(LoginStore):
         if key.kind != "tokens" or value is None:
             return
         with suppress(ValueError):  # The SDK makes no use of a damaged value either.
-            if tokens := StoredTokens.model_validate_json(value).tokens:
-                secret = tokens.client.client_secret if tokens.client else None
-                values = tokens.access_token, tokens.refresh_token or "", secret or ""
-                self._redactor.learn(*values, source=("login", self._url))
+            tokens = StoredTokens.model_validate_json(value).tokens
+            self._redactor.learn(*secrets_in(tokens), source=("login", self._url))
+
+
+def secrets_in(tokens: Tokens | None) -> list[str]:
+    if tokens is None:
+        return []
+    client_secret = tokens.client.client_secret if tokens.client else None
+    return [each for each in (tokens.access_token, tokens.refresh_token, client_secret) if each]
 
 
 def open_login(
@@ -82,7 +88,7 @@ def open_login(
     return app.auth(url, user_id="local")
 
 
-def _wanted_scopes(challenge: Challenge | None) -> list[str]:
+def wanted_scopes(challenge: Challenge | None) -> list[str]:
     scopes = challenge.scopes if challenge else ()
     return list(filter(_HARMLESS_SCOPE.fullmatch, scopes))[:_MAX_SCOPES]
 
@@ -98,7 +104,7 @@ async def access_token(server: Server, login: UserAuth, rejection: httpx2.Respon
         )
     except OAuthError as error:
         if isinstance(error, AuthorizationRequiredError) and error.reason == "insufficient_scope":
-            command = stored.command(server, _wanted_scopes(error.challenge))
+            command = stored.command(server, wanted_scopes(error.challenge))
             problem = f"needs a new sign-in that allows more. Run: {command}"
         elif isinstance(error, AuthorizationRequiredError):
             problem = f"needs a new sign-in. Run: {stored.command(server)}"
