@@ -15,17 +15,18 @@ and owns its links, their children, and the secrets learned from them.
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from mcp_gateway.config.resolved import Config, Server
 from mcp_gateway.config.servers import resolve_path
 from mcp_gateway.core.background import Background
-from mcp_gateway.core.call import Channel
+from mcp_gateway.core.call import Caller, Channel
 from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.core.exchange import Link, Upstream
 from mcp_gateway.documents.turns import Turns
-from mcp_gateway.layers.context import Context, Layer
+from mcp_gateway.layers.context import Connect, Context, Layer
 from mcp_gateway.layers.delivery.layer import Delivery
 from mcp_gateway.layers.eras.switch import EraSwitch
 from mcp_gateway.layers.guard import Guard
@@ -42,12 +43,38 @@ from mcp_gateway.state.client import Client
 from mcp_gateway.state.pins import LockFile, lock_path
 
 if TYPE_CHECKING:
+    from mcp_gateway.links.people.logins import Logins
+    from mcp_gateway.state.shared.valkey import Valkey
     from mcp_gateway.state.store import Store
+
+
+def sharing_if_stored(context: Context, side: Channel, connect: Connect) -> Upstream:
+    if not context.client.is_shared:
+        return connect(context, side)
+    from mcp_gateway.layers.sharing import Sharing
+
+    return Sharing(context, side, connect)
+
+
+def login_if_personal(context: Context, side: Channel, connect: Connect) -> Upstream:
+    """A local agent's person is the user who runs it, whose login is the operator's."""
+    server, caller = context.server, context.client.caller
+    if server.login == "operator" or caller.is_local:
+        return connect(context, side)
+    from mcp_gateway.layers.login.layer import PersonalLogin
+    from mcp_gateway.links.people.auth import PersonalAuth
+
+    assert isinstance(context.gateway, Gateway)
+    login = PersonalAuth(context.gateway.logins, caller, server, context.redactor)
+    return PersonalLogin(login, replace(context, auth=login), side, connect)
+
 
 STACK: list[Layer] = [
     agents_span,  # With serve.traces: times each request of the agent.
+    sharing_if_stored,  # With serve.store: lets any replica take the next request.
     Delivery,  # Gives the agent each file in a form that reaches its model.
     hub_that_follows_reloads,  # Makes many servers one.
+    login_if_personal,  # Stands in for a server until the person has logged in to it.
     Guard,  # Names files and masks secrets. Nothing to or from a server goes round it.
     roles_if_any,  # Withholds what the caller's roles do not allow, and counts their calls.
     Policy,  # Withholds the tools that are denied, or have changed since they were pinned.
@@ -68,7 +95,10 @@ def connect(context: Context, side: Channel, layers: Sequence[Layer] = STACK) ->
 def link(context: Context, side: Channel) -> Link:
     """What the stack stands on: the server itself."""
     redactor = context.rules.redactor  # Its standard error may hold found credentials too.
-    return open_link(context.server, context.settings, redactor, side, context.background)
+    server = context.server
+    if context.auth is not None:
+        server = replace(server, auth=context.auth)
+    return open_link(server, context.settings, redactor, side, context.background)
 
 
 class Gateway:
@@ -84,11 +114,41 @@ class Gateway:
         self._open_files(config)
 
     @cached_property
+    def shared(self) -> "Valkey | None":
+        """The store that replicas share, if there is one."""
+        serve = self.config.settings.serve
+        if serve.store is None or serve.store_key is None:
+            return None
+        from mcp_gateway.state.shared.valkey import Valkey
+
+        return Valkey(serve.store, serve.store_key)
+
+    @cached_property
     def counts(self) -> "Store":
         """Where callers' calls are counted."""
-        from mcp_gateway.state.store import MemoryStore
+        if self.shared is None:
+            from mcp_gateway.state.store import MemoryStore
 
-        return MemoryStore()
+            return MemoryStore()
+        from mcp_gateway.state.shared.store import SharedStore
+
+        return SharedStore(self.shared, "counts")
+
+    @cached_property
+    def logins(self) -> "Logins":
+        from mcp_gateway.links.people.logins import Logins
+
+        return Logins(lambda: self.config, self.shared)
+
+    def new_client(self, caller: Caller, scope: str = "") -> Client:
+        """For a caller of `serve`. Under another `scope`, the same caller is a client apart."""
+        if self.shared is None:
+            return Client(caller)
+        from mcp_gateway.state.shared.client import SharedClient
+
+        return SharedClient(
+            self.shared, caller, scope, lambda: self.config.settings.files.store_bytes
+        )
 
     def reload(self, config: Config) -> None:
         """Take new settings, secrets and files. If it raises ConfigError, it has taken none."""

@@ -20,6 +20,7 @@ COMMANDS = {
     "install": "Add the gateway to an agent, or put the agent's servers behind it.",
     "import": "Turn an agent's list of servers into a gateway.toml.",
     "login": "Sign in to a remote server with OAuth.",
+    "revoke": "End a person's logins to the servers of a hosted gateway.",
 }
 _EXAMPLES = """\
 mcp-gateway demo

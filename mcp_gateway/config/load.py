@@ -54,6 +54,10 @@ def from_file(path: Path) -> Config:
             servers.from_file(name, each, variables, path.parent)
             for name, each in written.servers.items()
         ]
+        if any(server.login == "per-person" for server in resolved):
+            from mcp_gateway.config import personal
+
+            personal.check(settings, resolved)
         return _assemble(settings, resolved, findings, path)
 
 

@@ -26,6 +26,7 @@ class ServerSettings(Table):
     headers: dict[str, str] = field(default_factory=dict)
     ca_file: str | None = None
     oauth: OAuthSettings = field(default_factory=OAuthSettings)
+    login: Literal["operator", "per-person"] = "operator"
     prefix: str | None = None
     allow: tuple[str, ...] | None = None
     deny: tuple[str, ...] = ()

@@ -43,6 +43,18 @@ class LinkReplaced(Unavailable):
     """The request was not sent, since the link on which it was checked has been replaced."""
 
 
+class LoginNeeded(Unavailable):
+    """The server takes each person's own login, so the request has not run."""
+
+    code = -31005
+    outcome = "login_needed"
+
+    def __init__(self, text: str, link: str | None = None) -> None:
+        """Without a link, logging in would not help."""
+        super().__init__(text)
+        self.link = link
+
+
 class TimedOut(Unavailable):
     """The server stayed silent for too long, and was told to cancel."""
 

@@ -58,6 +58,8 @@ class Context:
     servers: Sequence[Server]
     # Called once a reload has replaced the settings, and `servers`.
     on_reload: list[Callable[[], None]] = field(default_factory=list)
+    # One person's login to the one server, for its links.
+    auth: object = None
     _rules: tuple[Config, Rules] | None = field(default=None, init=False)
 
     @property

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from mcp_gateway.core.call import Caller
 from mcp_gateway.rules.files.handles import Handles
@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 @dataclass(eq=False)
 class Client:
     """A token's holder, or the one local agent. No client sees what another is remembered by."""
+
+    # Whether other replicas remember it too.
+    is_shared: ClassVar[bool] = False
 
     caller: Caller = field(default_factory=Caller)
     handles: Handles = field(default_factory=Handles)

@@ -57,7 +57,7 @@ _ENDPOINTS: dict[str, dict[str, Handler]] = {
     "/sse": {"GET": sse.stream},
     "/messages": {"POST": sse.post},
 }
-_PAGES = ("/healthz", "/metrics")
+_PAGES = ("/healthz", "/readyz", "/metrics")
 
 
 class App:
@@ -104,6 +104,11 @@ class App:
         path, headers = self._below_prefix(scope["path"]), scope["state"]["headers"]
         name, endpoint = split_server(path)
         if endpoint not in _ENDPOINTS or name == "":
+            sign_in = self.clients.sign_in
+            if path.startswith("/logins") and sign_in and sign_in.settings.client_id:
+                from mcp_gateway.fronts.http.logins.pages import LoginPages
+
+                return await LoginPages(self._gateway, sign_in.issuer).respond(path, scope)
             return self._page(path, scope["method"], headers)
         client = self.clients.by_token(headers) or await self.clients.person(headers, path)
         tenant = self._tenants.of(client, scope, headers, name)
@@ -135,6 +140,9 @@ class App:
             return self._metrics.response()
         if self._sessions.is_draining:
             return PlainTextResponse("shutting down\n", 503)
+        store = self._gateway.shared
+        if path == "/readyz" and store is not None and store.problem is not None:
+            return PlainTextResponse(f"{store.problem}\n", 503)
         return PlainTextResponse("ok\n")
 
     def _metadata(self, path: str) -> Response | None:

@@ -93,7 +93,7 @@ class Clients:
     def _client(self, caller: Caller) -> Client:
         client = self._by_name.get(caller.name)
         if client is None:
-            client = self._by_name[caller.name] = Client(caller)
+            client = self._by_name[caller.name] = self._gateway.new_client(caller)
         client.caller = caller
         return client
 

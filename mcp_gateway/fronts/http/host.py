@@ -71,6 +71,8 @@ async def serve_http(
 
     async with open_background() as signals, open_background() as background:
         gateway.hosted = HostedChildren(background).supervise
+        if gateway.shared is not None:
+            background.spawn(gateway.shared.run)
         sessions = Sessions(gateway, background)
         app = App(gateway, sessions, [host])
         reloader = Reloader(gateway, app, sessions, read_again)

@@ -53,7 +53,8 @@ class InlineServers:
         key = (client, headers[_URL], tuple(sorted(own.items())))
         if (tenant := self._tenants.get(key)) is None:
             server = self._server(headers[_URL], own)
-            tenant = self._tenants[key] = Tenant(Client(client.caller), server)
+            apart = self._gateway.new_client(client.caller, repr(key[1:]))
+            tenant = self._tenants[key] = Tenant(apart, server)
         tenant.client.caller = client.caller
         return tenant
 

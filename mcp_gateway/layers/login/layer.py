@@ -1,0 +1,155 @@
+"""Sending a person's requests on with their login, or asking them for one."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
+from typing import Protocol
+
+import anyio
+
+from mcp_gateway.core import messages
+from mcp_gateway.core.call import Call, Channel
+from mcp_gateway.core.errors import LoginNeeded, Unavailable, Withheld
+from mcp_gateway.core.messages import Json, field
+from mcp_gateway.layers.context import Connect, Context
+from mcp_gateway.layers.login import prompts, stand_in
+from mcp_gateway.layers.login.below import Below
+from mcp_gateway.layers.login.listening import Listening
+from mcp_gateway.layers.roles import may_use
+
+# For a person who has agreed to open the link. Many agents give a call a minute.
+_LOGIN_SECONDS = 50
+
+
+class Login(Protocol):
+    """One person's login to one server, as the layer needs it."""
+
+    async def renew(self) -> None:
+        """Make sure of a fresh token. Raises LoginNeeded, or Unavailable."""
+
+    def watching(self, wake: Callable[[], None]) -> AbstractContextManager[None]:
+        """`wake` is called when the person may have logged in or out, on any replica."""
+
+
+class PersonalLogin:
+    """Looks for the login at each request, so one that is revoked stops working at once."""
+
+    def __init__(self, login: Login, context: Context, side: Channel, connect: Connect) -> None:
+        self._login = login
+        self._context = context
+        self._side = side
+        self._name = context.server.name
+        self._below = Below(context, side, connect)
+        self._prompts = prompts.Prompts(self._name)
+        self._listening = Listening(self._send)
+        # As far as the agent has been shown. None until it has been shown anything.
+        self._has_login: bool | None = None
+        self._has_handshake = False
+        self._news = anyio.Event()
+        context.background.spawn(self._watch)
+
+    async def exchange(self, request: Json, call: Call) -> Json:
+        if request["method"] == messages.LISTEN:
+            await self._listening.serve(request, call)
+        request, answer = prompts.take_answer(request)
+        try:
+            if answer == "accept":
+                response = await self._send_once_logged_in(request, call)
+            else:
+                response = await self._send(request, call)
+        except LoginNeeded as need:
+            response = self._without_login(request, call, need, was_asked=answer is not None)
+        if "result" in response:
+            self._below.remember(request)
+            if request["method"] == "initialize":
+                self._has_handshake = True
+                self._prompts.capabilities = field(request, "params", "capabilities")
+        return response
+
+    async def notify(self, notification: Json) -> None:
+        await self._below.notify(notification)
+
+    async def _send(self, request: Json, call: Call) -> Json:
+        name = field(request, "params").get("name")
+        if request["method"] == "tools/call" and name == stand_in.tool_name(self._name):
+            await self._send(call.new_request("tools/list"), call.aside())
+            done = f"The user is logged in to {self._name}, and its tools are now listed."
+            return messages.result_response(request, {"content": [messages.text_block(done)]})
+        try:
+            await self._renew()
+        except Unavailable as error:
+            if request["method"] in stand_in.GREETINGS:  # A session opens with the store down too.
+                raise LoginNeeded(str(error)) from None
+            raise
+        try:
+            return stand_in.as_promised(request, call, await self._below.exchange(request, call))
+        except Unavailable as error:
+            # A link that could not open does not say why. A call that may have run stays failed.
+            if isinstance(error, LoginNeeded) or stand_in.answer(request, call, []):
+                await self._renew()
+            raise
+
+    async def _send_once_logged_in(self, request: Json, call: Call) -> Json:
+        deadline = anyio.current_time() + _LOGIN_SECONDS
+        while True:
+            news = self._news
+            try:
+                return await self._send(request, call)
+            except LoginNeeded:
+                with anyio.CancelScope(deadline=deadline):
+                    await news.wait()
+                if not news.is_set():
+                    raise
+
+    def _without_login(
+        self, request: Json, call: Call, need: LoginNeeded, *, was_asked: bool
+    ) -> Json:
+        if request["method"] in stand_in.GREETINGS:
+            self._note(has_login=False)
+        may_log_in = need.link is not None and may_use(self._context, call.caller)
+        response = stand_in.answer(request, call, [stand_in.tool(self._name)] if may_log_in else [])
+        if response is not None:
+            return response
+        if need.link is not None and not may_log_in:
+            raise Withheld(f"Your roles do not allow server {self._name}.")
+        if was_asked or not may_log_in:
+            return prompts.as_text(request, need)
+        return self._prompts.ask(request, call, need)
+
+    async def _renew(self) -> None:
+        try:
+            await self._login.renew()
+        except LoginNeeded:
+            self._note(has_login=False)
+            raise
+        self._note(has_login=True)
+
+    def _note(self, *, has_login: bool) -> None:
+        had_login, self._has_login = self._has_login, has_login
+        if not has_login:
+            self._below.close()
+        if had_login not in (None, has_login):
+            self._announce()
+
+    def _announce(self) -> None:
+        self._listening.start_over()
+        for changed in map(messages.notification, messages.LIST_CHANGED.values()):
+            self._listening.publish(changed)
+            if self._has_handshake:
+                self._context.background.spawn(self._side.notify, changed)
+
+    async def _watch(self) -> None:
+        with self._login.watching(self._wake):
+            news = self._news
+            while True:
+                await news.wait()
+                news, had_login = self._news, self._has_login
+                with suppress(Unavailable):
+                    await self._renew()
+                    if had_login:  # The new one may allow more.
+                        self._announce()
+                    for completion in self._prompts.completions():
+                        await self._side.notify(completion)
+
+    def _wake(self) -> None:
+        self._news.set()
+        self._news = anyio.Event()

@@ -1,0 +1,46 @@
+"""Letting any replica take a client's next request.
+
+The rules never wait, so what a request names is fetched from the store before it goes down, and
+what its response shows is saved before it goes out. A request with neither touches no store.
+"""
+
+from contextlib import suppress
+
+from mcp_gateway.core.call import Call, Channel
+from mcp_gateway.core.errors import Unavailable
+from mcp_gateway.core.messages import Json, field, strings
+from mcp_gateway.layers.context import Connect, Context
+from mcp_gateway.layers.delivery import tool
+from mcp_gateway.state.files import URI_PREFIX
+from mcp_gateway.state.shared.client import SharedClient
+
+
+class Sharing:
+    """Keeps a client's handles and links in step with the store."""
+
+    def __init__(self, context: Context, side: Channel, connect: Connect) -> None:
+        assert isinstance(context.client, SharedClient)
+        self._handles = context.client.handles
+        self._senders = context.client.files.senders
+        self._upstream = connect(context, side)
+
+    async def exchange(self, request: Json, call: Call) -> Json:
+        params = field(request, "params")
+        await self._handles.recall(strings(params))
+        link = _link_in(params)
+        if isinstance(link, str) and ":" in link and not link.startswith(URI_PREFIX):
+            with suppress(Unavailable):  # Most URIs are listed, and need no store.
+                await self._senders.recall([link])
+        response = await self._upstream.exchange(request, call)
+        await self._handles.notes.save()
+        await self._senders.save()
+        return response
+
+    async def notify(self, notification: Json) -> None:
+        await self._upstream.notify(notification)
+
+
+def _link_in(params: Json) -> object:
+    if str(params.get("name")).startswith(tool.NAME):
+        return field(params, "arguments").get("file")
+    return params.get("uri")

@@ -1,0 +1,178 @@
+"""Two replicas on one store. Each test says which of them gets each request."""
+
+import re
+import threading
+
+import pytest
+
+from tests.support.http_agents import fetch
+from tests.support.issuer import fake_issuer, free_port
+from tests.support.personal import CLIENT, Personal, add_login_pages, log_in, new_browser
+from tests.support.setups import SECRET, blob, cli, scripted, text
+from tests.support.valkey import PASSWORD, STORE_KEY, RealStore
+
+pytestmark = pytest.mark.external
+
+ROWS = "".join(f"{number},a row of the table\n" for number in range(3000)).encode()
+LIMIT = 3
+
+
+class Pair:
+    def __init__(self, lab):
+        self.lab, self.store, self.crm = lab, RealStore(lab), Personal(lab.cleanup)
+        self.issuer = lab.cleanup.enter_context(fake_issuer())
+        add_login_pages(self.issuer)
+        ports = free_port(), free_port()
+        serve = {"public_url": f"http://127.0.0.1:{ports[0]}", **self.store.settings}
+
+        def reading(name):
+            contents = [{"uri": "memo://read", "text": f"from {name}"}]
+            return scripted(answers={"resources/read": {"contents": contents}}, env=secret)
+
+        secret = {"API_TOKEN": SECRET}
+        self.settings = self.issuer.settings(serve, **CLIENT) | {
+            "files": {"deliver": "text"},
+            "servers": {"crm": self.crm.table, "a": reading("a"), "b": reading("b")},
+            "roles": {
+                "free": {"claims": {"groups": "free"}, "allow": ["*/*"]},
+                "held": {"claims": {"groups": "held"}, "allow": ["*/*"], "calls_per_minute": LIMIT},
+            },
+        }
+        self.replicas = [lab.serve("--port", port, **self.settings) for port in ports]
+        self.wait_for("the store is up")
+
+    def wait_for(self, line):
+        for replica in self.replicas:
+            replica.logged(line)
+
+    def agents(self, person, group="free", era="stateless"):
+        token = self.issuer.token(person, groups=[group])
+        connect = self.lab.connect if era == "handshake" else self.lab.visit
+        return [connect(each, token=token, era=era) for each in self.replicas]
+
+    def log_in(self, agent, person):
+        link = agent.call("crm__whoami")["content"][0]["text"].split()[-1]
+        log_in(new_browser(self.lab, person), link)
+
+
+@pytest.fixture(scope="module")
+def pair(shared_lab):
+    return Pair(shared_lab)
+
+
+def shown(agent, *blocks, server="a"):
+    return agent.act({"result": {"content": list(blocks)}}, tool=f"{server}__act")["result"]
+
+
+def file_id(agent):
+    return re.search(r"\[FILE:(\w+)]", str(shown(agent, blob("t://t.csv", ROWS, "text/csv"))))[1]
+
+
+def whoami(agent):
+    return agent.request("tools/call", {"name": "crm__whoami"})
+
+
+def test_a_file_from_one_replica_serves_its_owner_alone_on_the_other(pair):
+    one, two = pair.agents("filer")
+    own = file_id(one)
+    assert "2999" in str(two.call("gateway_read_file", file=own, search="2999"))
+    assert "a row of the table" in str(two.call("a__act", data=f"[FILE:{own}]"))
+    assert file_id(two) == own
+    for stranger in pair.agents("stranger"):
+        assert stranger.call("gateway_read_file", file=own)["isError"]
+
+
+@pytest.mark.parametrize("uri", ["memo://plain/1", f"memo://signed/1?key={SECRET}"])
+def test_a_link_leads_back_to_its_server_from_the_other_replica(pair, uri):
+    one, two = pair.agents(f"linker of {uri[7:12]}")
+    result = shown(one, {"type": "resource_link", "uri": uri, "name": "memo"}, server="b")
+    link = re.search(r"(?:memo|mcp-gateway)://[\w/.-]+", str(result))[0]
+    assert "from b" in str(two.call("gateway_read_file", file=link))
+    assert "from b" in str(two.request("resources/read", {"uri": link})["result"])
+    assert SECRET not in link and SECRET.encode() not in pair.store.dump()
+
+
+def test_a_mask_that_one_replica_showed_is_not_written_back_through_the_other(pair):
+    one, two = pair.agents("editor")
+    original = text(f"API_TOKEN={SECRET}\nDB_PASSWORD=fake-Qz7-found-81xk\n")
+    masked = shown(one, original)["content"][0]["text"]
+    assert two.call("a__act", content="API_TOKEN=[REDACTED]\n")["isError"]
+    assert "[REDACTED:" in masked and shown(two, original)["content"][0]["text"] == masked
+
+
+def test_calls_are_counted_over_both_replicas(pair):
+    agents = pair.agents("busy", "held") * LIMIT
+    answers = [agent.act(tool="a__act") for agent in agents]
+    assert ["result" in each for each in answers] == [True] * LIMIT + [False] * LIMIT
+    assert 0 < answers[-1]["error"]["data"]["retryAfterSeconds"] <= 60
+
+
+def test_a_token_that_both_replicas_find_expired_is_renewed_once(pair, monkeypatch):
+    agents = pair.agents("renewer", era="handshake")
+    pair.log_in(agents[1], "renewer")
+    for agent in agents:
+        agent.expect("notifications/tools/list_changed")
+        assert "result" in whoami(agent)
+    pair.crm.expire("renewer@crm")
+    monkeypatch.setattr(pair.crm, "rejections", threading.Barrier(6))
+    calls = [(agent, agent.start("tools/call", {"name": "crm__whoami"})) for agent in agents * 3]
+    for agent, call in calls:
+        assert agent.response(call)["result"]["content"][:2] == [
+            text("renewer@crm"),
+            text("I was sent [REDACTED] and issued [REDACTED]"),
+        ]
+    assert pair.crm.refreshes["renewer@crm"] == 1
+
+
+def test_the_operator_revokes_a_login_on_every_replica_and_at_its_issuer(pair):
+    pair.log_in(pair.agents("leaver")[0], "leaver")
+    agents, config = pair.agents("leaver", era="handshake"), pair.lab.config(**pair.settings)
+    done = cli("revoke", "leaver", "-c", config)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "crm: the tokens are revoked.\n", "")
+    assert not any("leaver@crm" in held for held in pair.crm.refresh_tokens.values())
+    for agent in agents:
+        agent.expect("notifications/tools/list_changed")
+        assert "/logins/" in str(whoami(agent))
+    again = cli("revoke", "leaver", "-c", config)
+    assert again.returncode == 1 and "has no login" in again.stderr
+
+
+def test_a_small_call_sends_the_store_nothing(pair):
+    one, _ = pair.agents("quiet")
+    one.report(tool="a__act")
+    with pair.store.raw.monitor() as monitor:
+        one.report(tool="a__act")
+        pair.store.raw.echo("the end")
+        commands = iter(lambda: monitor.next_command()["command"], "ECHO the end")
+        assert [each for each in commands if re.search(r"gateway:1:[a-z]+:", each)] == []
+
+
+def test_while_the_store_is_down_what_needs_it_fails_and_no_result_is_lost(pair):
+    one, two = pair.agents("patient")
+    pair.log_in(one, "patient")
+    before = file_id(one)
+    pair.store.kill()
+    try:
+        pair.wait_for("store is down")
+        ready, alive = (fetch("GET", pair.replicas[0].url + p) for p in ("/readyz", "/healthz"))
+        assert (ready.status, alive.status) == (503, 200) and b"store is down" in ready.data
+        session, _ = pair.agents("patient", era="handshake")
+        for answer in (
+            whoami(session),
+            two.request("tools/call", {"name": "gateway_read_file", "arguments": {"file": before}}),
+            two.request("tools/call", {"name": "a__act", "arguments": {"line": "KEY=[REDACTED]"}}),
+            pair.agents("patient", "held")[0].act(tool="a__act"),
+        ):
+            assert "store is down" in answer["error"]["message"]
+        during = re.search(r"\[FILE:(\w+)]", str(shown(one, blob("t://u.csv", ROWS, "text/csv"))))[
+            1
+        ]
+    finally:
+        pair.store.start()
+    pair.wait_for("the store is up")
+    session.expect("notifications/tools/list_changed")
+    assert whoami(session)["result"]["content"][0]["text"] == "patient@crm"
+    for each in (before, during):
+        assert "a row of the table" in str(two.call("gateway_read_file", file=each, part=2))
+    for replica in pair.replicas:
+        assert not any(each in replica.log for each in (PASSWORD, STORE_KEY, "internal error"))

@@ -1,0 +1,167 @@
+"""The shared store, on a real Valkey or Redis."""
+
+import os
+from contextlib import asynccontextmanager
+
+import anyio
+import pytest
+
+from mcp_gateway.core.background import open_background
+from mcp_gateway.core.errors import ConfigError, Unavailable
+from mcp_gateway.state.shared.files import StoredFiles
+from mcp_gateway.state.shared.store import ENTRY_OVERHEAD, SharedStore
+from mcp_gateway.state.shared.valkey import Valkey
+from tests.support.agents import PATIENCE
+from tests.support.valkey import PASSWORD, STORE_KEY, RealStore
+
+pytestmark = pytest.mark.external
+
+HOUR = 3600
+
+
+@pytest.fixture
+def real(lab):
+    return RealStore(lab)
+
+
+async def until(condition):
+    with anyio.fail_after(PATIENCE):
+        while not await condition():
+            await anyio.sleep(0.02)
+
+
+async def until_up(valkey):
+    is_up = anyio.Event()
+    with valkey.signals.watching("anything", is_up.set), anyio.fail_after(PATIENCE):
+        await is_up.wait()
+
+
+@asynccontextmanager
+async def replica(real, key=STORE_KEY):
+    valkey = Valkey(real.url, key)
+    async with open_background() as background:
+        background.spawn(valkey.run)
+        await until_up(valkey)
+        yield valkey
+
+
+def store_of(valkey, owner="alice", capacity=1 << 24):
+    return SharedStore(valkey, "records", owner, lambda: capacity)
+
+
+async def test_what_one_replica_puts_another_gets_but_no_other_owner_or_key(real, caplog):
+    async with replica(real) as one, replica(real) as two, replica(real, "x" * 32) as stranger:
+        entries = {f"name {n} \ud800": b"value %d" % n for n in range(600)} | {"empty": b""}
+        assert await store_of(one).put(entries, HOUR)
+        assert await store_of(two).get([*entries, "absent"]) == entries
+        assert await store_of(two, "bob").get(entries) == {}
+        assert await store_of(stranger).get(entries) == {}
+    assert "another serve.store_key" in caplog.text
+
+
+async def test_the_store_sees_no_owner_key_or_value_and_cannot_swap_two_values(real):
+    async with replica(real) as valkey:
+        store = store_of(valkey)
+        await store.put({"first-name": b"first-value", "second-name": b"second-value"}, HOUR)
+        assert not any(word in real.dump() for word in (b"alice", b"-name", b"-value"))
+        a, b = real.raw.scan_iter("*:records:*", _type="string")
+        real.raw.mset({a: real.raw.get(b), b: real.raw.get(a)})
+        assert await store.get(["first-name", "second-name"]) == {}
+
+
+async def test_an_owner_who_fills_their_part_loses_their_oldest_and_nobody_else_anything(real):
+    async with replica(real) as valkey:
+        small = store_of(valkey, capacity=3 * (ENTRY_OVERHEAD + 100))
+        await store_of(valkey, "bob").put({"0": b"bob's"}, 60)
+        has_room = [await small.put({name: b"x"}, HOUR) for name in "0122234"]
+        assert has_room == [True] * 5 + [False] * 2
+        assert list(await small.get(list("01234"))) == ["2", "3", "4"]
+        assert await store_of(valkey, "bob").get(["0"]) == {"0": b"bob's"}
+
+
+async def test_what_has_expired_takes_no_room_and_everything_expires(real):
+    async with replica(real) as valkey:
+        store = store_of(valkey, capacity=2 * (ENTRY_OVERHEAD + 100))
+        await store.put({"lasting": b"x"}, HOUR)
+        await store.put({"brief": b"x"}, 0.01)
+        await store.count("calls", HOUR)
+
+        async def has_expired():
+            return not await store.get(["brief"])
+
+        await until(has_expired)
+        assert await store.put({"next": b"x"}, HOUR)
+        assert all(real.raw.ttl(key) != -1 for key in real.raw.scan_iter())
+
+
+async def test_replicas_count_together_and_only_one_wins_a_swap(real):
+    async with replica(real) as one, replica(real) as two:
+        counts, wins = [], []
+
+        async def race(store):
+            counts.append(await store.count("calls", HOUR))
+            wins.append(await store.swap("lock", None, os.urandom(8), None))
+
+        async with anyio.create_task_group() as tasks:
+            for valkey in [one, two] * 50:
+                tasks.start_soon(race, store_of(valkey))
+        assert sorted(counts) == list(range(1, 101))
+        assert wins.count(True) == 1
+
+
+async def test_a_file_comes_back_whole_or_not_at_all(real):
+    async with replica(real) as valkey:
+        files = StoredFiles(store_of(valkey, capacity=3 << 20))
+        first, second = os.urandom(2_000_001), os.urandom(2_000_000)
+        await files.save("first", b"label", first)
+        assert await files.load("first") == (b"label", first)
+        await files.save("second", b"", second)
+        await files.save("empty", b"label", b"")
+        loaded = [await files.load(name) for name in ("first", "second", "empty")]
+        assert loaded == [None, (b"", second), (b"label", b"")]
+
+
+async def test_while_it_is_down_reads_fail_and_writes_wait_for_its_return(real):
+    async with replica(real) as valkey:
+        store = store_of(valkey)
+        await store.put({"before": b"1"}, HOUR)
+        real.kill()
+        assert await store.put({"during": b"2"}, HOUR)
+        for step in (store.get(["before"]), store.count("n", 1), store.swap("k", None, b"v", 1)):
+            with pytest.raises(Unavailable, match="store is down: it cannot be reached"):
+                await step
+        real.start()
+        await until_up(valkey)
+        assert await store.get(["before", "during"]) == {"before": b"1", "during": b"2"}
+
+
+async def test_a_full_store_says_so_and_can_still_be_read(real):
+    async with replica(real) as valkey:
+        store = store_of(valkey)
+        await store.put({"before": b"1"}, HOUR)
+        real.raw.config_set("maxmemory", 1)
+        with pytest.raises(Unavailable, match="store is full"):
+            await store.put({"more": b"2"}, HOUR)
+        assert await store.get(["before", "more"]) == {"before": b"1"}
+        assert valkey.problem is None
+
+
+async def test_calls_that_are_cancelled_cost_no_connection(real):
+    async with replica(real) as valkey:
+        for _ in range(5):
+            async with anyio.create_task_group() as tasks:
+                for _ in range(50):
+                    tasks.start_soon(store_of(valkey).get, ["any"])
+                await anyio.lowlevel.checkpoint()
+                tasks.cancel_scope.cancel()
+        assert await store_of(valkey).count("calls", HOUR) == 1
+
+
+async def test_a_wrong_password_or_option_is_named_and_not_shown(real, caplog):
+    valkey = Valkey(real.url.replace(PASSWORD, "fake-wrong-password"), STORE_KEY)
+    with pytest.raises(Unavailable, match="refused the password") as refusal:
+        await store_of(valkey).get(["any"])
+    assert "fake-wrong" not in f"{refusal.value}{caplog.text}"
+    for url in ("redis://127.0.0.1:port", f"{real.url}?no_such_option=1"):
+        with pytest.raises(ConfigError, match=r"serve\.store"):
+            Valkey(url, STORE_KEY)

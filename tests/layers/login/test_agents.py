@@ -1,0 +1,127 @@
+"""What an agent sees of a server that takes each person's own login."""
+
+import pytest
+
+from tests.support.personal import TOOLS, link_in, log_in, new_browser
+
+OPENS_LINKS = {"elicitation": {"url": {}}}
+CHANGED = "notifications/tools/list_changed"
+
+
+def own_tools(agent):
+    return [name for name in agent.tool_names() if name != "gateway_read_file"]
+
+
+def account(agent, tool="whoami"):
+    return agent.call(tool)["content"][0]["text"]
+
+
+def listen(agent):
+    if agent.era == "stateless":
+        agent.start("subscriptions/listen", {"notifications": {"toolsListChanged": True}})
+        agent.expect("notifications/subscriptions/acknowledged")
+
+
+@pytest.mark.parametrize("server", ["crm", "wiki"])
+def test_a_session_opens_before_the_login_and_follows_it_in_and_out(team, lab, person, era, server):
+    agent, browser = team.agent(person, server, era=era), new_browser(lab, person)
+    listen(agent)
+    assert own_tools(agent) == [f"log_in_to_{server}"]
+    assert agent.request("prompts/list")["result"]["prompts"] == []
+
+    log_in(browser, team.link(agent, f"log_in_to_{server}"))
+    agent.expect(CHANGED)
+    assert own_tools(agent) == TOOLS
+    assert account(agent) == f"{person}@crm"
+    assert "is logged in" in account(agent, f"log_in_to_{server}")
+    assert agent.request("prompts/list")["result"]["prompts"] == []
+    assert agent.request("tools/list")["result"].get("cacheScope") != "public"
+
+    assert "has revoked them" in browser.post(link_in(browser.get(f"{team.url}/logins"))).text
+    agent.expect(CHANGED)
+    assert own_tools(agent) == [f"log_in_to_{server}"]
+
+    link = team.link(agent)
+    browser.headers["x-person"] = "second-account"
+    log_in(browser, link)
+    assert account(agent) == "second-account@crm"
+
+
+@pytest.mark.parametrize("transport", ["http", "sse"])
+def test_among_many_servers_each_has_its_own_login(team, lab, person, transport):
+    agent = team.agent(person, transport=transport)
+    assert own_tools(agent) == ["crm__log_in_to_crm", "wiki__log_in_to_wiki"]
+    log_in(new_browser(lab, person), team.link(agent, "crm__log_in_to_crm"))
+    agent.expect(CHANGED)
+    assert own_tools(agent) == [*(f"crm__{name}" for name in TOOLS), "wiki__log_in_to_wiki"]
+    assert account(agent, "crm__whoami") == f"{person}@crm"
+
+
+def test_a_handshake_agent_that_opens_links_gets_the_error_for_that_and_then_the_notice(
+    team, lab, person
+):
+    agent = team.agent(person, "crm", capabilities=OPENS_LINKS)
+    error = agent.request("tools/call", {"name": "whoami"})["error"]
+    (asked,) = error["data"]["elicitations"]
+    assert (error["code"], asked["mode"]) == (-32042, "url")
+    log_in(new_browser(lab, person), asked["url"])
+    notice = agent.expect("notifications/elicitation/complete")
+    assert notice["params"] == {"elicitationId": asked["elicitationId"]}
+    assert account(agent) == f"{person}@crm"
+
+
+def test_a_stateless_agent_that_opens_links_is_asked_and_its_retry_waits_for_the_login(
+    team, lab, person
+):
+    agent = team.agent(person, "wiki", era="stateless", capabilities=OPENS_LINKS)
+    ((key, asked),) = agent.call("whoami")["inputRequests"].items()
+
+    def retry(action):
+        return agent.start("tools/call", {"name": "whoami", "inputResponses": {key: action}})
+
+    declined = agent.response(retry({"action": "decline"}))["result"]
+    assert declined["isError"] and asked["params"]["url"] in declined["content"][0]["text"]
+    accepted = retry({"action": "accept"})
+    log_in(new_browser(lab, person), asked["params"]["url"])
+    assert agent.response(accepted)["result"]["content"][0]["text"] == f"{person}@crm"
+
+
+def test_tokens_are_renewed_and_masked_and_a_revoked_one_brings_the_link_back(team, lab, person):
+    agent = team.agent(person, "crm")
+    log_in(new_browser(lab, person), team.link(agent))
+    for _ in range(2):
+        said = agent.call("whoami")["content"][1]["text"]
+        assert said == "I was sent [REDACTED] and issued [REDACTED]"
+        team.crm.expire(f"{person}@crm")
+    assert team.crm.refreshes[f"{person}@crm"] == 1
+    assert not any(token in team.gateway.log for token in team.crm.issued)
+
+    team.crm.revoke(f"{person}@crm")
+    later = team.agent(person, "crm")
+    assert own_tools(later) == ["log_in_to_crm"]
+    log_in(new_browser(lab, person), team.link(agent))
+    assert account(agent) == account(later) == f"{person}@crm"
+
+
+def test_a_call_that_needs_more_scopes_gives_a_link_for_them_and_the_rest_keep_working(
+    team, lab, person
+):
+    agent, browser = team.agent(person, "crm"), new_browser(lab, person)
+    log_in(browser, team.link(agent))
+    link = team.link(agent, "delete")
+    assert account(agent) == f"{person}@crm"
+    log_in(browser, link)
+    assert account(agent, "delete") == f"{person}@crm"
+
+
+def test_only_a_person_with_a_role_on_the_server_is_offered_its_login(team, person):
+    guest = team.agent(person, group="guest")
+    assert own_tools(guest) == ["wiki__log_in_to_wiki"]
+    refusal = guest.request("tools/call", {"name": "crm__whoami"})["error"]
+    assert "roles do not allow" in refusal["message"] and "http" not in refusal["message"]
+
+
+def test_a_client_with_a_fixed_token_is_told_that_it_has_no_login(team):
+    agent = team.agent(None, "crm", capabilities=OPENS_LINKS)
+    assert own_tools(agent) == []
+    assert "Sign in to the gateway as a person" in account(agent)
