@@ -228,6 +228,13 @@ def test_a_server_that_is_being_ended_can_still_reach_its_host(lab):
     assert agent.process.close() == 0 and len(host.seen) == 1
 
 
+def test_a_bwrap_planted_in_a_project_is_not_run(lab):
+    (planted := lab.folder / "bwrap").write_text("#!/bin/sh\nexit 1\n")
+    planted.chmod(0o755)
+    config = lab.config(servers={"s": {**PRYING, "sandbox": {"write": ["."]}}})
+    assert "result" in lab.attach("-c", config, env={"PATH": f"{lab.folder}:/usr/bin"}).open()
+
+
 def test_a_server_that_misses_a_file_is_pointed_to_its_sandbox(lab):
     (needed := lab.folder / "needed").touch()
     server = {"command": "cat", "args": [str(needed)], "sandbox": {}}

@@ -90,7 +90,7 @@ class Bubblewrap(Sandbox):
         return _DOOR_PORT
 
     def wrap(self, program: Program) -> Program:
-        bubblewrap, machine = shutil.which("bwrap"), os.uname().machine
+        bubblewrap, machine = _find_bubblewrap(), os.uname().machine
         if bubblewrap is None:
             raise CannotEnforce(
                 "a sandbox needs bubblewrap 0.8 or later, and bwrap was not found. Install the "
@@ -166,6 +166,12 @@ class Bubblewrap(Sandbox):
         os.pwrite(descriptor, data, 0)
         self._descriptors.append(descriptor)
         return str(descriptor)
+
+
+def _find_bubblewrap() -> str | None:
+    """The system's comes first: PATH often starts in a project, where a server may write."""
+    folders = sorted(os.get_exec_path(), key=lambda each: each not in ("/usr/bin", "/bin"))
+    return shutil.which("bwrap", path=os.pathsep.join(filter(os.path.isabs, folders)))
 
 
 def _system_files() -> Iterator[Path]:

@@ -13,10 +13,10 @@ from urllib.parse import quote
 import pytest
 import trustme
 from anyio.from_thread import start_blocking_portal
-from mcp_gateway.links.sandbox.keys import Keys
 
 from mcp_gateway.config.sandbox import CredentialSettings, SandboxSettings
 from mcp_gateway.links.sandbox.egress import Egress
+from mcp_gateway.links.sandbox.keys import Keys
 from mcp_gateway.links.sandbox.proxy import Proxy
 from tests.support.agents import PATIENCE
 from tests.support.hosts import REAL, SPELLINGS, Host
