@@ -24,7 +24,9 @@ def private_home(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for name in ("XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"):
             patch.setenv(name, str(tmp_path_factory.mktemp("home")))
-        patch.delenv("MCP_GATEWAY_CONFIG", raising=False)
+        patch.setenv("WIN_PD_OVERRIDE_LOCAL_APPDATA", str(tmp_path_factory.mktemp("home")))
+        for name in ("MCP_GATEWAY_CONFIG", "MCP_GATEWAY_CONFIG_DIR", "MCP_GATEWAY_STATE_DIR"):
+            patch.delenv(name, raising=False)
         patch.setenv("no_proxy", "127.0.0.1,localhost")
         yield
 

@@ -17,7 +17,11 @@ _OPEN_FILES = 10_240  # The most that macOS grants.
 def run(main: Callable[[], Awaitable[T]]) -> T:
     memory.reuse_freed_blocks()
     memory.collect_less_often()
-    return anyio.run(main, backend_options={"use_uvloop": sys.platform != "win32"})
+    if sys.platform == "win32":
+        from mcp_gateway.system.windows_loop import new_loop
+
+        return anyio.run(main, backend_options={"loop_factory": new_loop})
+    return anyio.run(main, backend_options={"use_uvloop": True})
 
 
 async def on_stop_signal(

@@ -60,7 +60,8 @@ class Pipe:
         self._waiting_senders = 0
         self._is_broken = False
         self._is_closed = False
-        os.set_blocking(descriptor, False)
+        if sys.platform != "win32":
+            os.set_blocking(descriptor, False)
 
     async def receive(self) -> bytes:
         return await self.sift(bytes) or b""
@@ -239,6 +240,6 @@ def standard_streams() -> Iterator[tuple[Stream, Stream]]:
         yield streams
     finally:
         for descriptor, stream in zip(descriptors, streams, strict=True):
-            if isinstance(stream, Pipe):
+            if sys.platform != "win32" and isinstance(stream, Pipe):
                 os.set_blocking(descriptor, True)  # A shell may share it, and expects it as it was.
                 stream.close()

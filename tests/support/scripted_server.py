@@ -11,6 +11,7 @@ import json
 import os
 import subprocess
 import sys
+import threading
 
 VERSION = "io.modelcontextprotocol/protocolVersion"
 SUBSCRIPTION = "io.modelcontextprotocol/subscriptionId"
@@ -268,7 +269,17 @@ async def serve_stdio(options):
 
     reader = asyncio.StreamReader(limit=1 << 30)
     protocol = asyncio.StreamReaderProtocol(reader)
-    await asyncio.get_running_loop().connect_read_pipe(lambda: protocol, sys.stdin)
+    loop = asyncio.get_running_loop()
+
+    def feed():
+        while chunk := os.read(0, 1 << 20):
+            loop.call_soon_threadsafe(reader.feed_data, chunk)
+        loop.call_soon_threadsafe(reader.feed_eof)
+
+    if sys.platform == "win32":  # Its event loop cannot watch a standard stream.
+        threading.Thread(target=feed, daemon=True).start()
+    else:
+        await loop.connect_read_pipe(lambda: protocol, sys.stdin)
     session = Session(options, send)
     while line := await reader.readline():
         await session.receive(json.loads(line))

@@ -1,10 +1,13 @@
 """Windows's own rules. Those that need Windows run under `python dev.py windows`."""
 
+import socket
+import struct
 import sys
 
 import pytest
 
 from mcp_gateway.system import batch_files
+from tests.support.agents import PATIENCE
 from tests.support.setups import SCRIPTED, SECRET, cli, scripted
 
 on_windows = pytest.mark.skipif(sys.platform != "win32", reason="needs Windows")
@@ -84,3 +87,12 @@ def test_starting_a_child_does_not_load_the_sdk(lab):
     assert "result" in agent.open()
     agent.process.close()
     assert "mcp_gateway.links.stdio" in agent.process.log and "| mcp\n" not in agent.process.log
+
+
+@on_windows
+def test_clients_that_reset_at_once_do_not_end_the_listening(lab):
+    gateway = lab.serve()
+    for _ in range(200):
+        with socket.create_connection(("127.0.0.1", gateway.port), PATIENCE) as client:
+            client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("HH", 1, 0))
+    assert "act" in lab.connect(gateway).tool_names() and "Traceback" not in gateway.log
