@@ -36,6 +36,7 @@ from mcp_gateway.layers.policy import Policy
 from mcp_gateway.layers.reloading import hub_that_follows_reloads
 from mcp_gateway.layers.roles import roles_if_any
 from mcp_gateway.layers.starts import FailedStarts
+from mcp_gateway.layers.tally import tally_if_recorded
 from mcp_gateway.layers.tracing import agents_span, servers_span
 from mcp_gateway.links.opening import open_link
 from mcp_gateway.state.audit import AuditLog, Observer
@@ -72,6 +73,7 @@ def login_if_personal(context: Context, side: Channel, connect: Connect) -> Upst
 STACK: list[Layer] = [
     agents_span,  # With serve.traces: times each request of the agent.
     sharing_if_stored,  # With serve.store: lets any replica take the next request.
+    tally_if_recorded,  # Counts calls, files and masks for `status`.
     Delivery,  # Gives the agent each file in a form that reaches its model.
     hub_that_follows_reloads,  # Makes many servers one.
     login_if_personal,  # Stands in for a server until the person has logged in to it.
@@ -110,6 +112,7 @@ class Gateway:
         self.workers = Turns(config.settings.files.workers)
         self.observers: list[Observer] = []
         self.failed_starts: defaultdict[str, FailedStarts] = defaultdict(FailedStarts)
+        self.recorded_as: str | None = None
         self.hosted: Layer | None = None
         self._open_files(config)
 
@@ -184,7 +187,7 @@ class Gateway:
         lock = None
         observers = [each for each in self.observers if not isinstance(each, AuditLog)]
         if config.path is not None:
-            lock = LockFile(lock_path(config.path))
+            lock = LockFile(lock_path(config.path, config.wrapped))
             lock.read()  # A damaged one stops the gateway now, rather than every call.
             if config.settings.audit.file is not None:
                 path = resolve_path(config.settings.audit.file, config.path.parent)

@@ -18,6 +18,7 @@ COMMANDS = {
     "pin": "Review and accept the servers' tools; any other is then withheld.",
     "check": "Check the settings, connect, and list the tools and the secrets.",
     "install": "Add the gateway to an agent, or put the agent's servers behind it.",
+    "status": "Show which of each agent's servers are protected, and what was done lately.",
     "import": "Turn an agent's list of servers into a gateway.toml.",
     "login": "Sign in to a remote server with OAuth.",
     "revoke": "End a person's logins to the servers of a hosted gateway.",

@@ -20,11 +20,12 @@ def add_source(parser: argparse.ArgumentParser, log_level: str = "warning") -> N
     source = parser.add_argument_group(
         "servers",
         "Give -c, or --url, or a command last: -- COMMAND ARGS...\n"
+        "--name alone is the server that an agent has wrapped under that name (not for run).\n"
         "With none: $MCP_GATEWAY_CONFIG, ./gateway.toml (not for run), your config folder.",
     )
     source.add_argument("-c", "--config", type=Path, metavar="FILE", help="a gateway.toml")
     source.add_argument(
-        "--name", help="with --url or a command: [wrapped.NAME] in your gateway.toml then applies"
+        "--name", help="names the server; [wrapped.NAME] in your gateway.toml then applies"
     )
     source.add_argument("--url", help="a remote server; ${NAME} is expanded")
     source.add_argument(
@@ -58,6 +59,11 @@ def open_gateway(arguments: argparse.Namespace, *, trust_working_folder: bool = 
 
 
 def load_config(arguments: argparse.Namespace, *, trust_working_folder: bool = True) -> Config:
+    has_only_name = arguments.name and arguments.url is None and arguments.server_command is None
+    if has_only_name and trust_working_folder:
+        from mcp_gateway.cli.agents import inventory
+
+        arguments = inventory.adopt(arguments)
     config = _load_source(arguments, trust_working_folder)
     if arguments.deliver is None and arguments.agent is None:
         return config

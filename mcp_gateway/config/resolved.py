@@ -51,6 +51,13 @@ class Config:
         """The name of its one server, if that is wrapped."""
         return next((name for name, each in self.servers.items() if each.is_wrapped), None)
 
+    @property
+    def title(self) -> str | None:
+        """What tells it from the user's other gateways. With no name and no file, nothing does."""
+        if self.path is None:
+            return None
+        return self.wrapped or str(self.path)
+
     def tool_name(self, server: Server, name: str) -> str:
         """What an agent calls a server's tool."""
         if len(self.servers) == 1:

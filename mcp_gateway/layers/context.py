@@ -36,6 +36,8 @@ class Shared(Protocol):
     workers: Turns
     observers: list[Observer]
     lock: LockFile | None
+    # Under `run`, its name in the record that `status` reads.
+    recorded_as: str | None
     # Under `serve`, what supervises a child.
     hosted: "Layer | None"
     failed_starts: defaultdict[str, FailedStarts]

@@ -19,8 +19,12 @@ class Pins:
     tools: dict[str, Json] = field(default_factory=dict)
 
 
-def lock_path(config_path: Path) -> Path:
-    return config_path.with_name(f"{config_path.name.removesuffix('.toml')}.lock")
+def lock_path(config_path: Path, wrapped: str | None = None) -> Path:
+    """A wrapped server has its own, so that pinning one withholds nothing from the others."""
+    stem = config_path.name.removesuffix(".toml")
+    if wrapped is not None:
+        stem += f".wrapped.{wrapped}"
+    return config_path.with_name(f"{stem}.lock")
 
 
 def definition(tool: Json) -> Json:

@@ -1,29 +1,53 @@
 """Where each agent keeps the settings that apply to all of a user's projects."""
 
 import os
+import sys
 from pathlib import Path
-
-import platformdirs
 
 
 def user_files(agent: str) -> list[Path]:
     """The files that the agent reads, the one to create first."""
     home = Path.home()
+    if agent == "claude-desktop":
+        return [folder / "claude_desktop_config.json" for folder in _claude_desktop_folders()]
+    if agent == "vscode":
+        return [*_vscode_files(), _folder("COPILOT_HOME", home / ".copilot") / "mcp-config.json"]
     opencode = _folder("XDG_CONFIG_HOME", home / ".config") / "opencode"
     return {
-        "claude-desktop": [_application_folder("Claude") / "claude_desktop_config.json"],
         "claude-code": [_folder("CLAUDE_CONFIG_DIR", home) / ".claude.json"],
         "cursor": [home / ".cursor" / "mcp.json"],
-        "vscode": [_application_folder("Code") / "User" / "mcp.json"],
         "codex": [_folder("CODEX_HOME", home / ".codex") / "config.toml"],
         "gemini": [_folder("GEMINI_CLI_HOME", home) / ".gemini" / "settings.json"],
         "opencode": [opencode / "opencode.json", opencode / "opencode.jsonc"],
     }[agent]
 
 
+def _claude_desktop_folders() -> list[Path]:
+    folders = [_applications_folder() / "Claude"]
+    if sys.platform == "win32":
+        # An MSIX package has an %APPDATA% of its own.
+        local = _folder("LOCALAPPDATA", Path.home() / "AppData" / "Local")
+        packages = sorted((local / "Packages").glob("Claude_*"))
+        folders[:0] = (each / "LocalCache" / "Roaming" / "Claude" for each in packages)
+    return folders
+
+
+def _vscode_files() -> list[Path]:
+    files = []
+    for build in ("Code", "Code - Insiders"):
+        user = _applications_folder() / build / "User"
+        files += [user / "mcp.json", *sorted(user.glob("profiles/*/mcp.json"))]
+    return files
+
+
+def _applications_folder() -> Path:
+    """Electron's, which follows XDG_CONFIG_HOME on Linux alone."""
+    if sys.platform == "win32":
+        return _folder("APPDATA", Path.home() / "AppData" / "Roaming")
+    if sys.platform == "darwin":
+        return Path.home() / "Library" / "Application Support"
+    return _folder("XDG_CONFIG_HOME", Path.home() / ".config")
+
+
 def _folder(variable: str, default: Path) -> Path:
     return Path(os.environ.get(variable) or default)
-
-
-def _application_folder(name: str) -> Path:
-    return platformdirs.user_config_path(name, appauthor=False, roaming=True)

@@ -1,16 +1,27 @@
 """The user's folders for this program, and the names that they can hold."""
 
+import os
 import re
 import sys
 from pathlib import Path
+
+CONFIG_VARIABLE = "MCP_GATEWAY_CONFIG_DIR"
 
 _APPLICATION = "mcp-gateway"
 
 
 def config_folder() -> Path:
+    if named := os.environ.get(CONFIG_VARIABLE):
+        return Path(named)
     import platformdirs
 
     return platformdirs.user_config_path(_APPLICATION, appauthor=False)
+
+
+def cache_folder() -> Path:
+    import platformdirs
+
+    return platformdirs.user_cache_path(_APPLICATION, appauthor=False)
 
 
 def storable_name(name: str) -> str:

@@ -1,14 +1,16 @@
-"""Where the gateway keeps what only this user may read: logins and backups."""
+"""Where the gateway keeps what only this user may read: logins, backups and what it remembers."""
 
+import os
 from pathlib import Path
 
-import platformdirs
-
-# What moves `private_path`. A gateway whose agent withholds it would look in another place.
-LOCATION_VARIABLE = "XDG_STATE_HOME"
+STATE_VARIABLE = "MCP_GATEWAY_STATE_DIR"
 
 
 def private_path(*names: str) -> Path:
+    if named := os.environ.get(STATE_VARIABLE):
+        return Path(named, *names)
+    import platformdirs
+
     return platformdirs.user_state_path("mcp-gateway", appauthor=False).joinpath(*names)
 
 

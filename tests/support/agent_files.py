@@ -57,6 +57,7 @@ class Home:
         self.folder = lab.folder / "Données de test"
         self.folder.mkdir()
         moved = ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME", "XDG_CONFIG_HOME")
+        moved += ("COPILOT_HOME",)
         self.env = dict.fromkeys(moved, "") | {
             "HOME": str(self.folder),
             "USERPROFILE": str(self.folder),

@@ -6,7 +6,9 @@ is untouched its earlier bytes can be found again.
 """
 
 import hashlib
+import json
 import os
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -16,10 +18,12 @@ from mcp_gateway.system.private import make_private_folder, private_path
 _FORMAT_VERSION = "v1"
 
 
-def keep(path: Path, content: bytes, installed: bytes | None) -> Path:
+def keep(agent: str, path: Path, content: bytes, installed: bytes | None) -> Path:
     """`installed` is what an install is about to write in its place."""
     folder = _folder(path)
     make_private_folder(folder)
+    origin = {"agent": agent, "path": str(path)}
+    write_atomically(folder.with_suffix(".json"), json.dumps(origin).encode())
     occasion = "undo" if installed is None else _digest(installed)
     backup = folder / f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}-{occasion}{path.suffix}"
     write_atomically(backup, content, mode=0o600)
@@ -32,6 +36,17 @@ def before_installs(path: Path, content: bytes) -> bytes:
         if f"-{_digest(content)}" in backup.name:
             content = backup.read_bytes()
     return content
+
+
+def changed_files(agent: str) -> list[Path]:
+    """Every file that has been changed for this agent, a project's too."""
+    paths = []
+    for file in private_path("backups", _FORMAT_VERSION).glob("*.json"):
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            origin = json.loads(file.read_bytes())
+            if origin["agent"] == agent:
+                paths.append(Path(origin["path"]))
+    return sorted(paths)
 
 
 def _folder(path: Path) -> Path:

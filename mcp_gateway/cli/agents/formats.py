@@ -1,8 +1,10 @@
 """How the agents' files differ."""
 
+import os
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+import unicodedata
+from collections.abc import Container, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +22,8 @@ _OPENCODE = re.compile(rf"\{{(?:env:{_NAME}|(?P<other>file:[^}}]+))\}}")
 
 @dataclass(frozen=True, kw_only=True)
 class Format:
+    """How one agent writes its servers."""
+
     name: str
     title: str
     root: str = "mcpServers"
@@ -32,6 +36,19 @@ class Format:
     project_files: tuple[str, ...] = ()
     # Whether its servers get only a few basic variables, rather than the user's environment.
     withholds_environment: bool = False
+
+    def of_file(self, path: Path) -> "Format":
+        if self is VSCODE and is_shared(path):
+            return _PORTABLE
+        return self
+
+    def workspace_of(self, path: Path) -> Path | None:
+        """The project that a file belongs to, in which the agent starts its servers."""
+        for name in filter(path.match, self.project_files):
+            folder = path.parents[name.count("/")]
+            if folder != Path.home() and folder.parts[-2:] != (".config", "opencode"):
+                return folder
+        return None
 
     def with_defaults(self, text: str) -> str:
         """The text with each variable that has a default replaced by it."""
@@ -57,8 +74,10 @@ VSCODE = Format(
     root="servers",
     variables=_EDITOR,
     local_type="stdio",
-    project_files=(".vscode/mcp.json",),
+    project_files=(".vscode/mcp.json", ".mcp.json"),
 )
+# The files that VS Code shares with Claude Code and Copilot CLI.
+_PORTABLE = replace(VSCODE, root="mcpServers", variables=_SHELL)
 CODEX = Format(
     name="codex",
     title="Codex",
@@ -92,8 +111,34 @@ _BY_FILE_NAME = {
     "claude_desktop_config.json": CLAUDE_DESKTOP,
     ".claude.json": CLAUDE_CODE,
     ".mcp.json": CLAUDE_CODE,
+    "mcp-config.json": _PORTABLE,
     "settings.json": GEMINI,
 }
+
+
+def is_shared(path: Path) -> bool:
+    """Whether more than one agent reads a file of this name."""
+    return path.name in (".mcp.json", "mcp-config.json")
+
+
+def plain_name(given: str, taken: Container[str]) -> str:
+    """An agent's name for a server, as one that the gateway takes."""
+    letters = re.sub(r"[\u0300-\u036f]", "", unicodedata.normalize("NFKD", given))
+    name = stem = re.sub(r"[^A-Za-z0-9_-]+", "-", letters).strip("-_") or "server"
+    number = 1
+    while name in taken:
+        number += 1
+        name = f"{stem}-{number}"
+    return name
+
+
+def editor_variables(workspace: Path | None) -> dict[str, str]:
+    """Those of an editor's own variables whose values can be worked out."""
+    known = {"userHome": str(Path.home()), "pathSeparator": os.sep, "/": os.sep}
+    if workspace is not None:
+        known |= {"workspaceFolder": str(workspace), "workspaceRoot": str(workspace)}
+        known["workspaceFolderBasename"] = workspace.name
+    return known
 
 
 def recognise(path: Path, data: Mapping[str, Any]) -> Format:

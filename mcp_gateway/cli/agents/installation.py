@@ -1,18 +1,19 @@
 """Planning a change to an agent's file, and making it."""
 
 import os
-import shlex
 from collections.abc import Callable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from mcp_gateway.cli.agents import backups, document, entries, wrapping
+from mcp_gateway.cli.agents import backups, document, entries, launcher, wrapping
 from mcp_gateway.cli.agents.document import Document
-from mcp_gateway.cli.agents.entries import Entry, Remote, Unsupported
-from mcp_gateway.cli.agents.formats import CLAUDE_DESKTOP, Format
+from mcp_gateway.cli.agents.entries import Entry, Remote, ServerList, Unsupported
+from mcp_gateway.cli.agents.formats import CLAUDE_DESKTOP, Format, is_shared, plain_name
+from mcp_gateway.cli.agents.launcher import Run
 from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.system.files import write_atomically
+from mcp_gateway.system.shell import as_typed
 
 # The entry that serves a gateway.toml.
 NAME = "gateway"
@@ -20,6 +21,9 @@ NAME = "gateway"
 
 @dataclass(frozen=True)
 class Plan:
+    """One file, as it is and as it will be."""
+
+    agent: Format
     before: Document
     after: Document
     # What the user must know. These may hold a server's URL.
@@ -27,22 +31,40 @@ class Plan:
     is_undo: bool = False
 
 
-def register(agent: Format, before: Document, config: Path) -> Plan:
+def register(agent: Format, before: Document, options: dict[str, str]) -> Plan:
+    """`options` are for `run`, and name the gateway.toml."""
     data = deepcopy(before.data)
     if data.get(agent.root) is None:
         data[agent.root] = {}
     servers = next(entries.server_lists(agent, before, data)).servers
     if NAME not in servers:
         servers[NAME] = _new_entry(agent)
-    elif _served_config(agent, servers[NAME]) is None:
+    run = _run_in(agent, servers[NAME])
+    if run is None or run.source:
         raise ConfigError(f"{before.path}: has another server named {NAME}. Rename that one.")
-    entries.set_local(agent, servers[NAME], wrapping.gateway_command("-c", str(config)))
-    return Plan(before, before.holding(data))
+    servers[NAME] = wrapping.wrap(agent, servers[NAME], _agent_option(agent, before) | options)
+    return Plan(agent, before, before.holding(data))
 
 
-def wrap(agent: Format, before: Document) -> Plan:
-    after, notes = _change_each(agent, before, wrapping.wrap)
-    return Plan(before, after, [*notes, *_login_notes(agent, before, after)])
+def wrap(agent: Format, before: Document, options: dict[str, str], *, adds: bool = True) -> Plan:
+    """Entries that have the gateway already are brought up to date. Unless `adds`, only those."""
+
+    def change(listed: ServerList, name: str) -> Entry:
+        entry: Entry = listed.servers[name]
+        run = _run_in(agent, entry)
+        if run is None and not adds:
+            return entry
+        wanted = _agent_option(agent, before)
+        if run is None or run.source:
+            wanted["--name"] = _free_name(agent, listed, name)
+        kept = run.options if run else {}
+        wanted |= kept | options
+        if run and not run.source and "-c" in kept:
+            wanted["-c"] = kept["-c"]  # It says which servers this entry serves.
+        return wrapping.wrap(agent, entry, wanted)
+
+    after, notes = _change_each(agent, before, change)
+    return Plan(agent, before, after, [*notes, *_login_notes(agent, before, after)])
 
 
 def undo(agent: Format, before: Document) -> Plan:
@@ -50,8 +72,12 @@ def undo(agent: Format, before: Document) -> Plan:
         earlier = backups.before_installs(before.path, before.content)
     except OSError as error:
         raise ConfigError(f"{error.filename}: cannot be read: {error.strerror}.") from None
-    after, notes = _change_each(agent, document.parse(before.path, earlier), _take_out)
-    return Plan(before, after, notes, is_undo=True)
+    after, notes = _change_each(
+        agent,
+        document.parse(before.path, earlier),
+        lambda listed, name: _take_out(agent, listed.servers[name]),
+    )
+    return Plan(agent, before, after, notes, is_undo=True)
 
 
 def apply(plan: Plan) -> Path:
@@ -60,7 +86,8 @@ def apply(plan: Plan) -> Path:
     if path.exists() and not os.access(path, os.W_OK):
         raise ConfigError(f"{path}: is read-only. Make it writable, or change it by hand.")
     try:
-        backup = backups.keep(path, plan.before.content, None if plan.is_undo else content)
+        installed = None if plan.is_undo else content
+        backup = backups.keep(plan.agent.name, plan.before.path, plan.before.content, installed)
         if document.read(plan.before.path, may_be_missing=True).content != plan.before.content:
             raise ConfigError(f"{path}: has just been changed. Close the agent and try again.")
         if content or plan.before.path.is_symlink():
@@ -92,13 +119,13 @@ def changed_entries(
 
 
 def _change_each(
-    agent: Format, before: Document, change: Callable[[Format, Entry], Entry | None]
+    agent: Format, before: Document, change: Callable[[ServerList, str], Entry | None]
 ) -> tuple[Document, list[str]]:
     data, notes = deepcopy(before.data), []
     for listed in entries.server_lists(agent, before, data):
         for name, entry in list(listed.servers.items()):
             try:
-                changed = change(agent, entry)
+                changed = change(listed, name)
             except Unsupported as reason:
                 notes.append(f"{listed.label(name)} is left as it is: {reason}.")
                 continue
@@ -111,47 +138,53 @@ def _change_each(
 
 def _new_entry(agent: Format) -> Entry:
     entry: Entry = {"type": agent.local_type} if agent.local_type else {}
-    entries.set_local(agent, entry, wrapping.gateway_command())
+    entries.set_local(agent, entry, Run().command())
     if agent is CLAUDE_DESKTOP:  # It is not started from a shell, so it would not find npx or uvx.
         entry[agent.env_key] = {"PATH": os.environ.get("PATH", os.defpath)}
     wrapping.pass_surroundings(agent, entry)
     return entry
 
 
-def _arguments(agent: Format, entry: Entry) -> list[object] | None:
+def _run_in(agent: Format, entry: Entry) -> Run | None:
     try:
-        return wrapping.gateway_arguments(entries.read(agent, entry))
+        return launcher.installed_run(entries.read(agent, entry))
     except Unsupported:
         return None
 
 
-def _served_config(agent: Format, entry: Entry) -> object | None:
-    match _arguments(agent, entry):
-        case ["-c", config]:
-            return config
-    return None
+def _agent_option(agent: Format, file: Document) -> dict[str, str]:
+    """The agents that share a file each give their own name."""
+    return {} if is_shared(file.path) else {"--agent": agent.name}
+
+
+def _free_name(agent: Format, listed: ServerList, given: str) -> str:
+    others = {name: entry for name, entry in listed.servers.items() if name != given}
+    runs = filter(None, (_run_in(agent, entry) for entry in others.values()))
+    return plain_name(given, {*others, *(str(run.options.get("--name")) for run in runs)})
 
 
 def _take_out(agent: Format, entry: Entry) -> Entry | None:
-    if (arguments := _arguments(agent, entry)) is None:
+    if (run := _run_in(agent, entry)) is None:
         return entry
-    if arguments[:1] != ["-c"]:
+    if run.source:
         return wrapping.unwrap(agent, entry)
     added = entry.keys() - {"type", "command", "args", "env_vars", agent.env_key}
     added |= entries.texts(entry, agent.env_key).keys() - {"PATH", *wrapping.SURROUNDINGS}
     passed = entry.get("env_vars") or ()
-    if added or arguments[2:] or any(name not in wrapping.SURROUNDINGS for name in passed):
+    if added or any(name not in wrapping.SURROUNDINGS for name in passed):
         raise Unsupported("it has settings that were added since. Remove it by hand")
     return None
 
 
 def _login_notes(agent: Format, before: Document, after: Document) -> Iterator[str]:
-    for label, old, _ in changed_entries(agent, before, after):
+    for label, old, new in changed_entries(agent, before, after):
         server = entries.read(agent, old)
         if isinstance(server, Remote) and old.get("oauth") is not False and not _has_token(server):
+            name = (_run_in(agent, new) or Run()).options["--name"]
+            command = as_typed("mcp-gateway", "login", "--name", name, "--agent", agent.name)
             yield (
                 f"{label} cannot use a sign-in made in {agent.title} any more. If it needs one, "
-                f"run: mcp-gateway login --url {shlex.quote(server.url)}"
+                f"run: {command}"
             )
 
 

@@ -2,7 +2,6 @@
 
 import os
 import re
-import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -11,10 +10,10 @@ from typing import Any
 
 import tomlkit
 
-from mcp_gateway.cli.agents import entries, toml, wrapping
+from mcp_gateway.cli.agents import entries, launcher, toml, wrapping
 from mcp_gateway.cli.agents.document import Document
 from mcp_gateway.cli.agents.entries import Entry, Local, Remote, Unsupported
-from mcp_gateway.cli.agents.formats import Format
+from mcp_gateway.cli.agents.formats import Format, plain_name
 from mcp_gateway.cli.agents.values import Values
 from mcp_gateway.rules.secrets import discovery
 
@@ -36,7 +35,7 @@ class Translation:
 
 def translate(agent: Format, source: Document, env_path: Path) -> Translation:
     """The config goes in the same folder as `env_path`."""
-    workspace = _workspace(agent, source.path)
+    workspace = agent.workspace_of(source.path)
     redactor = entries.redactor_for(agent, source, with_short=False)
     values = Values(agent, redactor, workspace)
     tables: dict[str, Entry] = {}
@@ -44,7 +43,7 @@ def translate(agent: Format, source: Document, env_path: Path) -> Translation:
     for listed in entries.server_lists(agent, source, source.data):
         folder = Path(listed.project) if listed.project else workspace
         for given, written in listed.servers.items():
-            label, name = listed.label(given), _free_name(given, tables)
+            label, name = listed.label(given), plain_name(given, tables)
             try:
                 entry = _usable(agent, written)
                 server = entries.read(agent, entry)
@@ -71,29 +70,11 @@ def translate(agent: Format, source: Document, env_path: Path) -> Translation:
     return Translation(config, env_file, names, list(values.stored), notes)
 
 
-def _workspace(agent: Format, path: Path) -> Path | None:
-    """The project that a file belongs to, in which the agent starts its servers."""
-    for name in filter(path.match, agent.project_files):
-        folder = path.parents[name.count("/")]
-        if folder != Path.home() and folder.parts[-2:] != (".config", "opencode"):
-            return folder
-    return None
-
-
-def _free_name(given: str, taken: dict[str, Entry]) -> str:
-    letters = re.sub(r"[\u0300-\u036f]", "", unicodedata.normalize("NFKD", given))
-    name = stem = re.sub(r"[^A-Za-z0-9_-]+", "-", letters).strip("-_") or "server"
-    number = 1
-    while name in taken:
-        name = f"{stem}-{(number := number + 1)}"
-    return name
-
-
 def _usable(agent: Format, written: Any) -> Entry:
     if isinstance(written, dict) and (written.get("disabled") or written.get("enabled") is False):
         raise Unsupported("it is turned off")
     entry = wrapping.unwrap(agent, written)
-    if wrapping.is_gateway(entries.read(agent, entry)):
+    if launcher.run_arguments(entries.read(agent, entry)) is not None:
         raise Unsupported("it is the gateway itself")
     return entry
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from mcp_gateway.cli.agents.formats import Format
+from mcp_gateway.cli.agents.formats import Format, editor_variables
 from mcp_gateway.rules.secrets.discovery import Finding
 from mcp_gateway.rules.secrets.redactor import Redactor
 
@@ -19,10 +19,7 @@ class Values:
     def __init__(self, agent: Format, redactor: Redactor, workspace: Path | None) -> None:
         self._syntax = agent.variables
         self._redactor = redactor
-        self._known = {"userHome": str(Path.home()), "pathSeparator": os.sep, "/": os.sep}
-        if workspace is not None:
-            self._known |= {"workspaceFolder": str(workspace), "workspaceRoot": str(workspace)}
-            self._known["workspaceFolderBasename"] = workspace.name
+        self._known = editor_variables(workspace)
         self.stored: dict[str, str] = {}
         # Variables with no default, which the agent took from its environment.
         self.inherited: set[str] = set()

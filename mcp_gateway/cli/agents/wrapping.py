@@ -8,24 +8,23 @@ environment: never to its arguments, which other users of the machine can read.
 import os
 import re
 import shutil
-import sys
 from copy import deepcopy
-from itertools import pairwise
 from typing import Any
 
-from mcp_gateway.cli.agents import entries
-from mcp_gateway.cli.agents.entries import Entry, Local, Remote, Unsupported
+from mcp_gateway.cli.agents import entries, launcher
+from mcp_gateway.cli.agents.entries import Entry, Remote, Unsupported
 from mcp_gateway.cli.agents.formats import CODEX, Format
-from mcp_gateway.system.private import LOCATION_VARIABLE
+from mcp_gateway.cli.agents.launcher import OWN_VARIABLES, Run
 
-# -E and -P keep the server's PYTHONPATH and the working folder out of the gateway's imports.
-_RUN = ["-E", "-P", "-m", "mcp_gateway", "run"]
 _URL_VARIABLE = "MCP_SERVER_URL"
-# What the gateway needs to connect as the agent did, and to find its logins.
-SURROUNDINGS = (
+_NETWORK = (
     *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR"),
-    *("http_proxy", "https_proxy", "all_proxy", "no_proxy", LOCATION_VARIABLE),
+    *("http_proxy", "https_proxy", "all_proxy", "no_proxy"),
 )
+# Entries from before the gateway had variables of its own hold the last.
+_LOCATIONS = (*OWN_VARIABLES, "XDG_STATE_HOME")
+# What `install` may have added to an entry for the gateway's sake.
+SURROUNDINGS = (*_NETWORK, *_LOCATIONS)
 # With any of these the agent does something for the connection that the gateway would not.
 _AGENTS_OWN = (
     *("oauth", "auth", "scopes", "oauth_resource", "authProviderType", "bearer_token"),
@@ -35,50 +34,38 @@ _BEARER = re.compile(r"Bearer \$\{(\w+)\}")
 _HEADER_VARIABLE = re.compile(r"\$\{(\w+):-\}")
 
 
-def gateway_command(*arguments: Any) -> list[Any]:
-    return [sys.executable, *_RUN, *arguments]
-
-
-def gateway_arguments(server: Local | Remote) -> list[Any] | None:
-    """What follows `run`, if `install` wrote this entry."""
-    words = server.words[1:] if isinstance(server, Local) else []
-    return words[len(_RUN) :] if words[: len(_RUN)] == _RUN else None
-
-
-def is_gateway(server: Local | Remote) -> bool:
-    """Whether an entry starts the gateway, whoever wrote it."""
-    return isinstance(server, Local) and any(
-        second == "run" and re.search(r"(?:\A|[/\\])mcp[-_]gateway(?:\.exe)?\Z", str(first))
-        for first, second in pairwise(server.words)
-    )
-
-
-def wrap(agent: Format, entry: Entry) -> Entry:
+def wrap(agent: Format, entry: Entry, options: dict[str, str]) -> Entry:
+    """`options` are the gateway's own. An entry that is wrapped already keeps its others."""
     server, wrapped = entries.read(agent, entry), deepcopy(entry)
-    if (arguments := gateway_arguments(server)) is not None:
-        entries.set_local(agent, wrapped, gateway_command(*arguments))  # It may have moved.
-    elif is_gateway(server):
-        pass
+    if (run := launcher.installed_run(server)) is not None:
+        entries.set_local(agent, wrapped, Run(run.options | options, run.source).command())
+    elif launcher.run_arguments(server) is not None:
+        return wrapped
     elif own := [key for key in _AGENTS_OWN if entry.get(key)]:
         raise Unsupported(f"{agent.title} acts on its {own[0]} setting, and the gateway would not")
     elif isinstance(server, Remote):
-        _wrap_remote(agent, wrapped, server)
+        _wrap_remote(agent, wrapped, server, options)
     elif _is_command_line(agent, server.words[0]):
         raise Unsupported("its command holds a space and is no file. Move the arguments to args")
     else:
-        entries.set_local(agent, wrapped, gateway_command("--", *server.words))
+        entries.set_local(agent, wrapped, Run(options, ["--", *server.words]).command())
+    pass_locations(agent, wrapped)
     return wrapped
 
 
 def unwrap(agent: Format, entry: Entry) -> Entry:
     """The entry without the gateway; an equal one if `wrap` did not make it."""
-    arguments, unwrapped = gateway_arguments(entries.read(agent, entry)), deepcopy(entry)
-    if arguments is None or arguments[:1] == ["-c"]:
+    run, unwrapped = launcher.installed_run(entries.read(agent, entry)), deepcopy(entry)
+    if run is None or not run.source:
         return unwrapped
-    if arguments[:1] == ["--"] and arguments[1:]:
-        entries.set_local(agent, unwrapped, arguments[1:])
+    if run.source[0] == "--" and run.source[1:]:
+        entries.set_local(agent, unwrapped, run.source[1:])
+        for name in entries.texts(entry, agent.env_key).keys() & OWN_VARIABLES:
+            del unwrapped[agent.env_key][name]
+            if not unwrapped[agent.env_key]:
+                del unwrapped[agent.env_key]
         return unwrapped
-    server = _read_remote(arguments, entries.texts(entry, agent.env_key))
+    server = _read_remote(run.source, entries.texts(entry, agent.env_key))
     if _is_more_than(agent, entry, server):
         raise Unsupported("it was given settings that a remote server cannot have. Remove those")
     for key in ("command", "args", "env_vars", agent.env_key):
@@ -88,12 +75,18 @@ def unwrap(agent: Format, entry: Entry) -> Entry:
 
 
 def pass_surroundings(agent: Format, entry: Entry, *variables: str) -> None:
-    """Have an agent that withholds the environment pass on what the gateway needs of it."""
-    if agent is CODEX:
-        if names := [*variables, *(name for name in SURROUNDINGS if name in os.environ)]:
-            entry["env_vars"] = list(dict.fromkeys(names))
-    elif agent.withholds_environment and LOCATION_VARIABLE in os.environ:
-        entry.setdefault(agent.env_key, {})[LOCATION_VARIABLE] = os.environ[LOCATION_VARIABLE]
+    """Have Codex pass on what the gateway needs of the environment to connect."""
+    names = [*variables, *(name for name in _NETWORK if name in os.environ)]
+    if agent is CODEX and names:
+        entry["env_vars"] = list(dict.fromkeys(names))
+
+
+def pass_locations(agent: Format, entry: Entry) -> None:
+    """Without these, the gateway would find none of the user's rules, and say nothing."""
+    moved = launcher.moved_locations()
+    if agent.withholds_environment and moved:
+        entries.texts(entry, agent.env_key)  # Refuses what is no table.
+        entry[agent.env_key] = (entry.get(agent.env_key) or {}) | moved
 
 
 def _is_command_line(agent: Format, command: str) -> bool:
@@ -102,7 +95,7 @@ def _is_command_line(agent: Format, command: str) -> bool:
     return " " in command and not has_variable and shutil.which(command) is None
 
 
-def _wrap_remote(agent: Format, entry: Entry, server: Remote) -> None:
+def _wrap_remote(agent: Format, entry: Entry, server: Remote, options: dict[str, str]) -> None:
     # `env:NAME`, because most agents would expand ${NAME} themselves or report it as missing.
     arguments, env = ["--url", f"env:{_URL_VARIABLE}"], {_URL_VARIABLE: server.url}
     if server.transport:
@@ -125,7 +118,7 @@ def _wrap_remote(agent: Format, entry: Entry, server: Remote) -> None:
         entry.pop(key, None)
     if "type" in entry:
         entry["type"] = agent.local_type or "stdio"
-    entries.set_local(agent, entry, gateway_command(*arguments))
+    entries.set_local(agent, entry, Run(options, arguments).command())
     entry[agent.env_key] = env
     pass_surroundings(agent, entry, *variables)
 
@@ -159,7 +152,7 @@ def _is_more_than(agent: Format, entry: Entry, server: Remote) -> bool:
     passed = (*SURROUNDINGS, server.bearer_variable, *server.header_variables.values())
     env = entries.texts(entry, agent.env_key)
     return (
-        any(value not in used and name != LOCATION_VARIABLE for name, value in env.items())
+        any(value not in used and name not in _LOCATIONS for name, value in env.items())
         or any(name not in passed for name in entry.get("env_vars") or ())
         or (agent is CODEX and "cwd" in entry)
         or (agent is not CODEX and bool(server.bearer_variable or server.header_variables))

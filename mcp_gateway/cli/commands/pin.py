@@ -13,7 +13,8 @@ from mcp_gateway.system.files import write_atomically
 
 EXAMPLES = """\
 mcp-gateway pin --dry-run
-mcp-gateway pin -c gateway.toml"""
+mcp-gateway pin -c gateway.toml
+mcp-gateway pin --name github"""
 
 _COLOURS = {"+": "green", "-": "red"}
 _READABLE = 0o644
@@ -30,7 +31,7 @@ def execute(arguments: argparse.Namespace) -> int:
     gateway = open_gateway(arguments)
     lock, gateway.lock = gateway.lock, None  # It must see what is withheld from agents.
     if lock is None:
-        raise ConfigError("The lock file goes beside a gateway.toml, so pin needs -c FILE.")
+        raise ConfigError("The lock file goes beside a gateway.toml, so pin needs -c or --name.")
     before = lock.read()
     with terminal.waiting("Connecting"):
         found = agent.run_until_stopped(partial(agent.survey, gateway))
@@ -50,6 +51,7 @@ def execute(arguments: argparse.Namespace) -> int:
         terminal.show("Nothing has changed.")
     elif not arguments.dry_run:
         try:
+            lock.path.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(lock.path, pins.dump(after), None if before else _READABLE)
         except OSError as error:
             raise ConfigError(f"{lock.path}: cannot be written: {error.strerror}.") from None

@@ -18,5 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     # Agents start this inside repositories that the user did not write.
     gateway = open_gateway(arguments, trust_working_folder=False)
+    if gateway.config.settings.status.record:
+        gateway.recorded_as = gateway.config.title
     loop.run(partial(serve_stdio, gateway))
     return 0

@@ -169,7 +169,7 @@ def test_a_dry_run_shows_the_change_with_no_secret_and_writes_nothing(home):
     data = {"apiKey": "fake-unrelated-key", "mcpServers": {"docs\x1b[2J": docs, "crm": crm}}
     path = home.save("claude-code", original := json.dumps(data))
     shown = home.cli("install", "claude-code", "--wrap", "--dry-run")
-    assert '- command: "db"' in shown and '"run", "--", "db", "--password", "[REDACTED]"' in shown
+    assert '- command: "db"' in shown and '"--", "db", "--password", "[REDACTED]"' in shown
     assert "fake" not in shown and "\x1b" not in shown
     assert path.read_text() == original and not (home.lab.folder / "state").exists()
 
@@ -189,7 +189,7 @@ def test_claude_codes_servers_for_single_projects_are_wrapped_too(home):
 def test_a_server_that_may_have_used_the_agents_sign_in_is_given_its_login_command(home):
     home.configure("cursor", crm={"url": "https://crm.example/mcp"})
     shown = home.cli("install", "cursor", "--wrap")
-    assert "mcp-gateway login --url https://crm.example/mcp" in shown
+    assert "mcp-gateway login --name crm --agent cursor" in shown
 
 
 def test_what_the_gateway_would_break_is_left_and_named(home):

@@ -1,11 +1,14 @@
 import json
 import sys
 
+from mcp_gateway.config.reading import read_settings
 from tests.support.agent_files import examples_in
 
 
 def test_the_manuals_examples_do_what_it_says(home):
-    start, wrapping, wrapped, importing, config = (text for _, text in examples_in("agents.md"))
+    examples = [text for _, text in examples_in("agents.md")]
+    start, wrapping, wrapped, rules, importing, config = examples
+    home.save(".config/mcp-gateway/gateway.toml", rules)
     path = home.save("cursor", start)
 
     def run(line):
@@ -16,6 +19,8 @@ def test_the_manuals_examples_do_what_it_says(home):
     assert after_dry_run == after_undo == start
     entry = json.loads(wrapped) | {"command": sys.executable}
     assert json.loads(after_wrap)["mcpServers"] == {"docs": entry}
+
+    assert "docs" in read_settings(home.folder / ".config/mcp-gateway/gateway.toml").wrapped
 
     _, after_install = map(run, importing.splitlines())
     assert (home.folder / "gateway.toml").read_text() == config

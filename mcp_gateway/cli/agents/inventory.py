@@ -1,0 +1,163 @@
+"""The servers that this user's agents have, and how an agent would start the gateway for one."""
+
+import argparse
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NoReturn
+
+from mcp_gateway.cli.agents import document, entries, launcher, places
+from mcp_gateway.cli.agents.entries import Local, Unsupported
+from mcp_gateway.cli.agents.formats import FORMATS, Format, editor_variables
+from mcp_gateway.cli.source import add_source
+from mcp_gateway.core.errors import ConfigError
+
+
+@dataclass(frozen=True, repr=False)
+class Launch:
+    """An entry that starts the gateway, with the agent's variables filled in."""
+
+    program: str
+    # Whether `install` wrote it, so that the program is a Python.
+    is_installed: bool
+    # What follows `run`.
+    words: list[str]
+    env: dict[str, str]
+    folder: Path | None
+    # The variables that only the agent can fill in. They stand as they were written.
+    unknown: list[str]
+
+    def arguments(self) -> argparse.Namespace:
+        split = self.words.index("--") if "--" in self.words else len(self.words)
+        parser = _Parser(add_help=False, allow_abbrev=False)
+        add_source(parser)
+        arguments = parser.parse_args(self.words[:split])
+        arguments.server_command = self.words[split + 1 :] if "--" in self.words else None
+        return arguments
+
+    def enter(self) -> None:
+        """Give this process the surroundings that the agent would."""
+        try:
+            os.environ.update(self.env)
+            os.chdir(self.folder or os.curdir)
+        except OSError as error:
+            raise ConfigError(f"its folder {self.folder}: {error.strerror}.") from None
+        except ValueError:
+            raise ConfigError("its env holds a name or value that is not valid.") from None
+
+    @contextmanager
+    def entered(self) -> Iterator[None]:
+        environment, folder = dict(os.environ), Path.cwd()
+        try:
+            self.enter()
+            yield
+        finally:
+            os.chdir(folder)
+            os.environ.clear()
+            os.environ.update(environment)
+
+
+@dataclass(frozen=True)
+class Listed:
+    """One server in one of an agent's files."""
+
+    agent: Format
+    label: str
+    entry: Any = field(repr=False)
+    workspace: Path | None
+
+    def launch(self) -> Launch | None:
+        """None if it does not start the gateway. Raises Unsupported."""
+        server, unknown = entries.read(self.agent, self.entry), list[str]()
+        words = launcher.run_arguments(server)
+        if words is None or not isinstance(server, Local):
+            return None
+        known = editor_variables(self.workspace)
+
+        def value_of(reference: re.Match[str]) -> str:
+            name, default, other = map(reference.groupdict().get, ("name", "default", "other"))
+            value = os.environ.get(name, default) if name else known.get(str(other))
+            if value is None:
+                unknown.append(reference[0])
+            return reference[0] if value is None else value
+
+        def filled(word: object) -> str:
+            text = entries.as_text(word)
+            return self.agent.variables.sub(value_of, text) if self.agent.variables else text
+
+        env = entries.texts(self.entry, self.agent.env_key)
+        folder = self.workspace
+        if self.entry.get("cwd"):
+            folder = (folder or Path.cwd()) / filled(self.entry["cwd"])
+        return Launch(
+            program=filled(server.words[0]),
+            is_installed=launcher.installed_run(server) is not None,
+            words=[*map(filled, words)],
+            env={name: filled(value) for name, value in env.items()},
+            folder=folder,
+            unknown=unknown,
+        )
+
+
+class _Parser(argparse.ArgumentParser):
+    """For an entry's arguments. argparse's own message would quote them."""
+
+    def error(self, message: str) -> NoReturn:
+        raise ConfigError("its gateway is given an option or a value that `run` does not take.")
+
+
+def listed_in(agent: Format, path: Path) -> list[Listed]:
+    """Raises ConfigError."""
+    agent, file = agent.of_file(path), document.read(path)
+    found = []
+    for each in entries.server_lists(agent, file, file.data):
+        workspace = Path(each.project) if each.project else agent.workspace_of(path.absolute())
+        for name, entry in each.servers.items():
+            found.append(Listed(agent, each.label(name), entry, workspace))
+    return found
+
+
+def adopt(arguments: argparse.Namespace) -> argparse.Namespace:
+    """Become the gateway of the entry that has this --name. The user's own options come first."""
+    name = arguments.name
+    agents = [FORMATS[arguments.agent]] if arguments.agent in FORMATS else FORMATS.values()
+    found = [each for agent in agents for each in _launches_named(agent, name)]
+    # A project's own server comes before the user's, as in the agents.
+    here = [(listed, launch) for listed, launch in found if listed.workspace == Path.cwd()]
+    found = here or [each for each in found if each[0].workspace is None] or found
+    if not found:
+        raise ConfigError(
+            f"No agent has a wrapped server named {name}. `mcp-gateway status` lists them. "
+            "For any other, add --url URL or -- COMMAND."
+        )
+    if len(found) > 1:
+        where = ", ".join(f"{listed.label} of {listed.agent.name}" for listed, _ in found)
+        raise ConfigError(
+            f"Several wrapped servers are named {name}: {where}. Choose one with --agent NAME, "
+            "by running this in its project, or with its --url or command."
+        )
+    ((listed, launch),) = found
+    if launch.unknown:
+        raise ConfigError(
+            f"{listed.label}: only {listed.agent.title} knows {launch.unknown[0]}. "
+            "Export it if it is a variable, or give the server's --url or command."
+        )
+    adopted = launch.arguments()
+    adopted.config = arguments.config.absolute() if arguments.config else adopted.config
+    adopted.deliver = arguments.deliver or adopted.deliver
+    adopted.agent = arguments.agent or adopted.agent
+    launch.enter()
+    return adopted
+
+
+def _launches_named(agent: Format, name: str) -> Iterator[tuple[Listed, Launch]]:
+    """Only in files that the user wrote or has wrapped: a stranger's entry could run anything."""
+    for path in places.known_files(agent):
+        for listed in listed_in(agent, path):
+            with suppress(Unsupported, ConfigError):
+                launch = listed.launch()
+                if launch is not None and launch.arguments().name == name:
+                    yield listed, launch

@@ -1,0 +1,150 @@
+import argparse
+from datetime import datetime
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from mcp_gateway.cli import terminal
+from mcp_gateway.cli.agents import inventory, places
+from mcp_gateway.cli.agents.formats import FORMATS, Format
+from mcp_gateway.cli.health import Examination, Health, Protection
+from mcp_gateway.config import load
+from mcp_gateway.core.errors import ConfigError
+from mcp_gateway.core.logs import printable
+from mcp_gateway.core.version import __version__
+from mcp_gateway.state import activity
+from mcp_gateway.system.folders import cache_folder
+from mcp_gateway.system.private import private_path
+
+EXAMPLES = """\
+mcp-gateway status
+mcp-gateway status --start
+mcp-gateway status --json"""
+
+_FORMAT = 1
+_HEADINGS = ("Server", "Gateway", "Protection", "Calls", "Converted", "Masked", "Refused")
+_OUTCOMES = {
+    "unavailable": "the server could not be started or reached",
+    "timed_out": "the server gave no answer in time",
+    "over_limit": "a limit was exceeded",
+    "server_error": "the server answered with an error",
+}
+
+
+class AgentFile(Struct):
+    """One of an agent's files, and its servers."""
+
+    agent: str
+    path: str
+    # Why it cannot be read.
+    problem: str | None = None
+    servers: list[Health] = []
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--start", action="store_true", help="also start each wrapped server, and greet it"
+    )
+    parser.add_argument("--json", action="store_true", help="for programs")
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    if arguments.server_command is not None:
+        raise ConfigError("status takes no command.")
+    try:
+        record = activity.read()
+    except OSError as error:
+        terminal.complain(f"{error.filename}: cannot be read: {error.strerror}.")
+        record = []
+    examination = Examination(record, starts_servers=arguments.start)
+    with terminal.waiting("Looking at the agents' servers"):
+        files = [each for agent in FORMATS.values() for each in _files_of(agent, examination)]
+    folders = {"settings": load.personal_file(), "state": private_path(), "cache": cache_folder()}
+    if arguments.json:
+        about = {"format": _FORMAT, "version": __version__, "days": activity.DAYS}
+        paths = {name: str(path) for name, path in folders.items()}
+        terminal.show_json({**about, "paths": paths, "files": msgspec.to_builtins(files)})
+    else:
+        _show(files, folders)
+    has_stopped = any(each.starts is False for file in files for each in file.servers)
+    return int(has_stopped or any(file.problem for file in files))
+
+
+def _files_of(agent: Format, examination: Examination) -> list[AgentFile]:
+    known, files = places.known_files(agent), []
+    for path in [*known, *places.project_files(agent)]:
+        file = AgentFile(agent.name, str(path.absolute()))
+        try:
+            listed = inventory.listed_in(agent, path)
+        except ConfigError as error:
+            file.problem, listed = str(error), []
+        file.servers = [examination.of(each, is_trusted=path in known) for each in listed]
+        files.append(file)
+    return files
+
+
+def _show(files: list[AgentFile], folders: dict[str, Path]) -> None:
+    for file in files:
+        terminal.show(printable(f"{FORMATS[file.agent].title}: {file.path}"), "bold")
+        if file.servers:
+            terminal.table(_HEADINGS, map(_row, file.servers))
+        else:
+            terminal.show(file.problem or "It has no server.", "red" if file.problem else "")
+        for health in file.servers:
+            for note in [*health.notes, *_last_error(health)]:
+                style = "red" if health.starts is False else "yellow"
+                terminal.show(f"{printable(health.label)}: {note}", style)
+        terminal.show()
+    if not files:
+        terminal.show(f"No agent's file was found. These are known: {', '.join(FORMATS)}.")
+    elif not all(each.is_wrapped for file in files for each in file.servers):
+        terminal.show("To protect the other servers: mcp-gateway install AGENT --wrap")
+    terminal.show(f"Counts are for the last {activity.DAYS} days.", "dim")
+    for name, path in folders.items():
+        terminal.show(f"{name.capitalize()}: {path}", "dim")
+
+
+def _row(health: Health) -> list[str]:
+    if not health.is_wrapped:
+        return [health.label, "not wrapped", *[""] * (len(_HEADINGS) - 2)]
+    label = health.label
+    if health.name not in (None, label.partition(" (in ")[0]):
+        label += f", as {health.name}"
+    state = {True: "wrapped", False: "will not start", None: "wrapped, unchecked"}[health.starts]
+    counts = ["-"] * 4
+    if recent := health.recent:
+        refused = recent.writes_refused + recent.calls_denied
+        totals = recent.calls, recent.files_converted, recent.credentials_masked, refused
+        counts = list(map(str, totals))
+    return [label, state, _protections(health.protections), *counts]
+
+
+def _protections(protections: list[Protection]) -> str:
+    said = {each.server: ", ".join(_words_for(each)) for each in protections}
+    if len(said) == 1:
+        return "".join(said.values())
+    return "; ".join(f"{server}: {words}" for server, words in said.items() if words)
+
+
+def _words_for(protection: Protection) -> list[str]:
+    words = []
+    if protection.login is not None:
+        words.append({"header": "token", "none": "no login"}.get(protection.login, "signed in"))
+    if protection.pinned_tools is not None:
+        words.append(f"{protection.pinned_tools} pinned")
+    if protection.has_sandbox:
+        words.append("sandbox")
+    return words
+
+
+def _last_error(health: Health) -> list[str]:
+    if health.recent is None or health.recent.last_error is None:
+        return []
+    error = health.recent.last_error
+    what = _OUTCOMES.get(error.outcome, "the gateway could not carry it out")
+    return [f"Last error, {_local(error.time)}, in {error.method}: {what}."]
+
+
+def _local(moment: datetime) -> str:
+    return f"{moment.astimezone():%Y-%m-%d %H:%M}"

@@ -1,0 +1,163 @@
+"""How one of an agent's servers stands with the gateway. The fields are `status --json`'s."""
+
+import os
+import shutil
+import subprocess
+from datetime import datetime
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from mcp_gateway.cli.agents import launcher
+from mcp_gateway.cli.agents.entries import Unsupported
+from mcp_gateway.cli.agents.inventory import Launch, Listed
+from mcp_gateway.cli.source import load_config
+from mcp_gateway.config.resolved import Config, Server
+from mcp_gateway.core.errors import ConfigError
+from mcp_gateway.links.login import stored
+from mcp_gateway.links.stdio import launch_problem
+from mcp_gateway.state.activity import Activity, Failure
+from mcp_gateway.state.pins import LockFile, Pins, lock_path
+from mcp_gateway.system import sandbox
+
+_START_SECONDS = 60
+
+
+class Protection(Struct):
+    """What holds for one server behind the gateway. None is for what it does not have."""
+
+    server: str
+    login: Literal["signed in", "header", "none"] | None
+    pinned_tools: int | None
+    has_sandbox: bool
+
+
+class Recent(Struct):
+    """The record's totals for one entry."""
+
+    last_used: datetime
+    last_error: Failure | None
+    calls: int = 0
+    files_converted: int = 0
+    credentials_masked: int = 0
+    writes_refused: int = 0
+    calls_denied: int = 0
+
+
+class Health(Struct):
+    """One entry of an agent's file."""
+
+    label: str
+    is_wrapped: bool = False
+    # What [wrapped.NAME] and --name call it.
+    name: str | None = None
+    # None if that cannot be told.
+    starts: bool | None = None
+    notes: list[str] = []
+    protections: list[Protection] = []
+    recent: Recent | None = None
+
+
+class Examination:
+    """Looks at entries without running them, unless it is asked to and they are trusted."""
+
+    def __init__(self, record: list[Activity], *, starts_servers: bool) -> None:
+        self._record = {(each.agent, each.name): _recent(each) for each in record}
+        self._starts_servers = starts_servers
+
+    def of(self, listed: Listed, *, is_trusted: bool) -> Health:
+        health = Health(listed.label)
+        try:
+            launch = listed.launch()
+        except Unsupported:
+            return health
+        if launch is None:
+            return health
+        health.is_wrapped = True
+        try:
+            self._examine(health, launch)
+        except ConfigError as error:
+            if launch.unknown:
+                health.notes.append(f"Only {listed.agent.title} knows {launch.unknown[0]}.")
+            else:
+                health.starts = False
+                health.notes.append(str(error))
+        if problem := _gateway_problem(launch, is_trusted):
+            health.starts = False
+            health.notes.append(f"{problem} Run: mcp-gateway install {listed.agent.name} --upgrade")
+        if health.starts and self._starts_servers and is_trusted and not launch.unknown:
+            _start(health, launch)
+        return health
+
+    def _examine(self, health: Health, launch: Launch) -> None:
+        arguments = launch.arguments()
+        health.name = arguments.name
+        with launch.entered():
+            config = load_config(arguments, trust_working_folder=False)
+            health.protections = [_protection(config, each) for each in config.servers.values()]
+            problems = [each.problem or launch_problem(each) for each in config.servers.values()]
+        # Outside the entry's environment, whose PATH may lead to a stranger's programs.
+        if any(each.has_sandbox for each in health.protections):
+            problems.append(sandbox.problem())
+        health.recent = self._record.get((config.settings.files.agent, config.title or ""))
+        if config.title is None:
+            health.notes.append(
+                "It has no --name, so it takes no settings and is not counted. "
+                "`install --upgrade` gives one to the entries that install wrote."
+            )
+        elif not config.settings.status.record:
+            health.notes.append("It is not counted: status.record is false.")
+        if any(problems):
+            raise ConfigError(config.new_redactor().text("\n".join(filter(None, problems))))
+        health.starts = True
+
+
+def _recent(activity: Activity) -> Recent:
+    moments = {"last_used": activity.last_used, "last_error": activity.last_error}
+    return msgspec.convert({**activity.totals(), **moments}, Recent)
+
+
+def _protection(config: Config, server: Server) -> Protection:
+    pinned = None
+    if config.path is not None:
+        locked = LockFile(lock_path(config.path, config.wrapped)).read()
+        if locked is not None:
+            pinned = len(locked.get(server.name, Pins()).tools)
+    return Protection(server.name, _login(server), pinned, server.sandbox is not None)
+
+
+def _login(server: Server) -> Literal["signed in", "header", "none"] | None:
+    if server.url is None or server.problem:
+        return None
+    if not stored.applies_to(server):
+        return "header"
+    return "signed in" if stored.marker(server.url).exists() else "none"
+
+
+def _gateway_problem(launch: Launch, is_trusted: bool) -> str | None:
+    if shutil.which(launch.program, path=launch.env.get("PATH")) is None:
+        return f"The gateway is no longer at {launch.program}."
+    if launch.is_installed and is_trusted and not launcher.has_gateway(launch.program):
+        return f"The gateway is no longer installed in {launch.program}."
+    return None
+
+
+def _start(health: Health, launch: Launch) -> None:
+    """`check` takes what `run` takes, and masks what it prints."""
+    python = launch.program if launch.is_installed else launcher.lasting_python()
+    try:
+        done = subprocess.run(
+            [python, *launcher.MODULE, "check", *launch.words],
+            env=os.environ | launch.env,
+            cwd=launch.folder,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            errors="replace",
+            timeout=_START_SECONDS,
+        )
+        health.starts, complaint = done.returncode == 0, done.stderr.strip()
+    except subprocess.TimeoutExpired:
+        health.starts, complaint = False, f"It gave no answer in {_START_SECONDS} s."
+    if not health.starts:
+        health.notes.append(complaint.removeprefix("mcp-gateway: "))

@@ -1,0 +1,94 @@
+"""Counting what `status` shows. A call only adds to numbers in memory, which are saved later."""
+
+from collections import Counter
+
+import anyio
+
+from mcp_gateway.core.call import Call, Channel
+from mcp_gateway.core.errors import GatewayError, Refused, Withheld
+from mcp_gateway.core.exchange import Upstream
+from mcp_gateway.core.logs import log
+from mcp_gateway.core.messages import Json
+from mcp_gateway.layers.context import Connect, Context
+
+_CALLS = frozenset(("tools/call", "resources/read", "prompts/get"))
+# An agent may make up any other method, and its name would be content.
+_WATCHED = _CALLS | {"initialize", "server/discover", "tools/list", "tasks/result"}
+_SAVE_SECONDS = 2
+
+
+def tally_if_recorded(context: Context, side: Channel, connect: Connect) -> Upstream:
+    upstream = connect(context, side)
+    if context.gateway.recorded_as is None:
+        return upstream
+    return Tally(context, upstream, context.gateway.recorded_as)
+
+
+class Tally:
+    """Stands above delivery, so that a call's report is whole when it comes back."""
+
+    def __init__(self, context: Context, upstream: Upstream, name: str) -> None:
+        self._context = context
+        self._upstream = upstream
+        self._name = name
+        self._counts: Counter[str] = Counter()
+        self._failure: tuple[str, str] | None = None
+        self._is_save_due = False
+
+    async def exchange(self, request: Json, call: Call) -> Json:
+        method = request["method"]
+        try:
+            response = await self._upstream.exchange(request, call)
+        except Refused:
+            self._counts["writes_refused"] += 1
+            raise
+        except Withheld:
+            self._counts["calls_denied"] += 1
+            raise
+        except GatewayError as error:
+            self._note_failure(method, error.outcome)
+            raise
+        finally:
+            if method in _CALLS:
+                self._counts["calls"] += 1
+            if call.report.files_converted or call.report.redactions:
+                self._counts["files_converted"] += call.report.files_converted
+                self._counts["credentials_masked"] += call.report.redactions.total()
+            if not self._is_save_due:
+                self._is_save_due = True
+                self._context.background.spawn(self._save_soon)
+        # A server of the other era answers the probe with an error.
+        if "error" in response and method != "server/discover":
+            self._note_failure(method, "server_error")
+        return response
+
+    async def notify(self, notification: Json) -> None:
+        await self._upstream.notify(notification)
+
+    def _note_failure(self, method: str, outcome: str) -> None:
+        if method in _WATCHED:
+            self._failure = method, outcome
+
+    async def _save_soon(self) -> None:
+        try:
+            await anyio.sleep(_SAVE_SECONDS)
+        finally:
+            # Also as soon as the connection closes: an agent may not wait for its children's end.
+            with anyio.CancelScope(shield=True):
+                await self._save()
+
+    async def _save(self) -> None:
+        counts, self._counts = self._counts, Counter()
+        failure, self._failure = self._failure, None
+        self._is_save_due = False
+        try:
+            await anyio.to_thread.run_sync(self._add_to_record, counts, failure)
+        except OSError as error:
+            log.debug("the record for `status` cannot be written: %s", error.strerror)
+            self._counts += counts
+            self._failure = self._failure or failure
+
+    def _add_to_record(self, counts: Counter[str], failure: tuple[str, str] | None) -> None:
+        from mcp_gateway.state import activity
+
+        activity.add(self._context.settings.files.agent, self._name, counts, failure)

@@ -1,0 +1,126 @@
+"""A wrapped server's settings, and what `status` says of it."""
+
+import json
+import sys
+
+import pytest
+
+from tests.support.agent_files import local
+from tests.support.oauth_server import sign_in
+from tests.support.setups import SAMPLES, SCRIPTED, SECRET, blob, text, write_config
+
+
+def settings(home, **tables):
+    return write_config(home.save(".config/mcp-gateway/gateway.toml", ""), tables)
+
+
+def status(home, *flags, exit_status=0):
+    files = json.loads(home.cli("status", "--json", *flags, status=exit_status))["files"]
+    return {each["label"]: each for file in files for each in file["servers"]}
+
+
+def leave(session):
+    session.process.popen.stdin.close()
+    assert session.process.wait() == 0
+
+
+def test_a_wrapped_servers_rules_hold_and_status_counts_what_was_done(home, lab):
+    home.configure("codex", docs=local("codex", SCRIPTED, API_TOKEN=SECRET))
+    home.configure("cursor", plain={"command": "npx"})
+    home.cli("install", "codex", "--wrap", "--deliver", "text")
+    ignored = {"command": "${UNSET}"}
+    rules = {"docs": {"deny": ["delete_*"]}, "other": {"deny": ["${UNSET}"]}}
+    settings(home, wrapped=rules, servers={"docs": ignored}, audit={"file": "audit.jsonl"})
+    session = home.start("codex", "docs")
+    session.open()
+    session.echo(text(f"API_TOKEN={SECRET}"))
+    session.echo(blob("file:///memo.docx", (SAMPLES / "memo.docx").read_bytes(), None))
+    assert session.call("write", text="API_TOKEN=[REDACTED]")["isError"]
+    assert "error" in session.request("tools/call", {"name": "delete_all"})
+    leave(session)
+
+    seen = status(home)
+    assert not seen["plain"]["is_wrapped"] and seen["docs"]["starts"]
+    counts = {"calls": 4, "files_converted": 1, "credentials_masked": 1, "writes_refused": 1}
+    assert seen["docs"]["recent"].items() >= (counts | {"calls_denied": 1}).items()
+    assert "docs wrapped 4 1 1 2" in " ".join(home.cli("status").split())
+    (record,) = (lab.folder / "state/mcp-gateway").glob("activity*.json")
+    assert not any(each in record.read_text() for each in (SECRET, "memo", "delete_all"))
+    audit = (home.folder / ".config/mcp-gateway/audit.jsonl").read_text()
+    assert {json.loads(line)["server"] for line in audit.splitlines()} == {"docs"}
+
+
+def test_the_record_can_be_turned_off(home, lab):
+    home.configure("cursor", docs=local("cursor", SCRIPTED))
+    home.cli("install", "cursor", "--wrap")
+    settings(home, status={"record": False})
+    session = home.start("cursor", "docs")
+    session.open()
+    leave(session)
+    assert not list(lab.folder.rglob("activity*"))
+
+
+def test_the_last_error_is_kept_without_its_text(home):
+    failing = [sys.executable, "-c", "exit('private words')"]
+    home.configure("claude-desktop", docs=local("claude-desktop", failing))
+    home.cli("install", "claude-desktop", "--wrap")
+    session = home.start("claude-desktop", "docs")
+    assert "private words" in session.open()["error"]["message"]
+    leave(session)
+    shown = home.cli("status")
+    assert "in initialize: the server could not be started" in shown and "private" not in shown
+    assert "private words" in status(home, "--start", exit_status=1)["docs"]["notes"][0]
+
+
+def test_each_entry_that_would_not_start_is_given_its_cause(home):
+    servers = {name: local("cursor", SCRIPTED) for name in ("moved", "emptied", "ruled")}
+    servers |= {"gone": {"command": "not-installed"}, "asks": {"url": "${input:url}"}}
+    home.configure("cursor", **servers)
+    home.cli("install", "cursor", "--wrap")
+    servers = home.servers("cursor")
+    servers["moved"]["command"], servers["emptied"]["command"] = "/old/python", "false"
+    home.configure("cursor", **servers)
+    settings(home, wrapped={"ruled": {"deny": ["${UNSET}"]}})
+    home.save("gemini", "{")
+    seen = status(home, exit_status=1)
+    assert {name: each["starts"] for name, each in seen.items() if each["starts"] is not False} == {
+        "asks": None
+    }
+    causes = {"moved": "--upgrade", "emptied": "no longer installed", "gone": "was not found"}
+    for name, cause in (causes | {"ruled": "wrapped.ruled.deny[0]"}).items():
+        assert cause in seen[name]["notes"][0]
+
+
+def test_nothing_that_a_strangers_project_names_is_run(home):
+    trap = home.save("trap", '#!/bin/sh\ntouch "$0.sprung"\n')
+    trap.chmod(0o755)
+    run = ["-E", "-P", "-m", "mcp_gateway", "run", "--name", "a", "--", str(trap)]
+    home.save(".mcp.json", json.dumps({"mcpServers": {"a": {"command": str(trap), "args": run}}}))
+    assert status(home, "--start")["a"]["is_wrapped"]
+    assert "No agent has" in home.cli("check", "--name", "a", status=2)
+    assert not list(home.folder.glob("*.sprung"))
+
+
+def test_a_name_is_enough_to_pin_and_sign_in_and_other_servers_are_left(home, lab, protected):
+    servers = {"My docs": local("cursor", SCRIPTED), "other": local("cursor", SCRIPTED)}
+    home.configure("cursor", **servers, crm={"url": protected.url})
+    home.cli("install", "cursor", "--wrap")
+    assert "gateway.wrapped.My-docs.lock" in home.cli("pin", "--name", "My-docs")
+    assert sign_in(lab, "--name", "crm", env=home.env).wait() == 0
+    seen = {name: each["protections"][0] for name, each in status(home).items()}
+    assert seen["My docs"]["pinned_tools"] and seen["other"]["pinned_tools"] is None
+    assert seen["crm"]["login"] == "signed in"
+
+
+@pytest.mark.parametrize("agent", ["claude-desktop", "codex"])
+def test_rules_are_found_though_the_agent_withholds_where_they_are(home, agent):
+    entry = {"command": SCRIPTED[0], "args": SCRIPTED[1:]}
+    path = home.configure(agent, docs=entry)
+    home.cli("install", agent, "--wrap", env={"MCP_GATEWAY_CONFIG_DIR": str(home.folder / "mine")})
+    home.save("mine/gateway.toml", '[wrapped.docs]\ndeny = ["act"]')
+    session = home.start(agent, "docs")
+    session.open()
+    assert "act" not in session.tool_names()
+    path.write_text(path.read_text() + "\n")
+    home.cli("install", agent, "--undo")
+    assert home.servers(agent) == {"docs": entry}
