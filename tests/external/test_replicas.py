@@ -27,7 +27,9 @@ class Pair:
 
         def reading(name):
             contents = [{"uri": "memo://read", "text": f"from {name}"}]
-            return scripted(answers={"resources/read": {"contents": contents}}, env=secret)
+            return scripted(
+                answers={"resources/read": [{"result": {"contents": contents}}]}, env=secret
+            )
 
         secret = {"API_TOKEN": SECRET}
         self.settings = self.issuer.settings(serve, **CLIENT) | {

@@ -1,6 +1,7 @@
 """The shared store, on a real Valkey or Redis."""
 
 import os
+import signal
 from contextlib import asynccontextmanager
 
 import anyio
@@ -133,6 +134,31 @@ async def test_while_it_is_down_reads_fail_and_writes_wait_for_its_return(real):
         real.start()
         await until_up(valkey)
         assert await store.get(["before", "during"]) == {"before": b"1", "during": b"2"}
+
+
+async def test_a_store_that_hangs_counts_as_down_until_it_answers(real, monkeypatch):
+    monkeypatch.setattr("mcp_gateway.state.shared.valkey._TIMEOUT_SECONDS", 2)
+    async with replica(real) as valkey:
+        real.process.popen.send_signal(signal.SIGSTOP)
+        try:
+            with pytest.raises(Unavailable, match="does not answer"):
+                await store_of(valkey).get(["any"])
+        finally:
+            real.process.popen.send_signal(signal.SIGCONT)
+        await until_up(valkey)
+        assert await store_of(valkey).count("calls", HOUR) == 1
+
+
+async def test_a_user_with_only_the_permissions_in_the_manual_can_do_it_all(real):
+    rules = ["on", ">fake-own-password", "~mcp-gateway:*", "&mcp-gateway:*", "+@all", "-@dangerous"]
+    real.raw.execute_command("ACL", "SETUSER", "gateway", *rules)
+    real.url = real.url.replace(f":{PASSWORD}", "gateway:fake-own-password")
+    async with replica(real) as valkey:
+        store, heard = store_of(valkey), anyio.Event()
+        assert await store.put({"a": b"1"}, HOUR) and await store.swap("a", b"1", None, None)
+        with valkey.signals.watching("news", heard.set), anyio.fail_after(PATIENCE):
+            await valkey.announce("news")
+            await heard.wait()
 
 
 async def test_a_full_store_says_so_and_can_still_be_read(real):

@@ -4,9 +4,11 @@ import re
 import pytest
 
 from tests.support.issuer import fake_issuer, free_port
+from tests.support.oauth_server import Protected
 from tests.support.personal import CLIENT, Personal, add_login_pages
 
 CI_TOKEN = "fake-ci-token"
+BOTH = ["crm/*", "wiki/*"]
 _numbers = itertools.count()
 
 
@@ -18,6 +20,8 @@ class Team:
         self.issuer = lab.cleanup.enter_context(fake_issuer())
         add_login_pages(self.issuer)
         self.crm, self.wiki = Personal(lab.cleanup), Personal(lab.cleanup, "stateless")
+        self.old = Protected(lab.cleanup)
+        old = {"url": f"{self.old.origin}/sse", "transport": "sse", "login": "per-person"}
         port = free_port()
         self.url = f"http://127.0.0.1:{port}"
         self.gateway = lab.serve(
@@ -26,10 +30,11 @@ class Team:
             **self.issuer.settings({"public_url": self.url}, **CLIENT),
             clients={"ci": {"token": CI_TOKEN}},
             roles={
-                "staff": {"claims": {"groups": "staff"}, "clients": ["ci"], "allow": ["*/*"]},
+                "staff": {"claims": {"groups": "staff"}, "clients": ["ci"], "allow": BOTH},
+                "veteran": {"claims": {"groups": "veteran"}, "allow": ["old/*"]},
                 "guest": {"claims": {"groups": "guest"}, "allow": ["wiki/who*"]},
             },
-            servers={"crm": self.crm.table, "wiki": self.wiki.table},
+            servers={"crm": self.crm.table, "wiki": self.wiki.table, "old": old},
         )
 
     def new_person(self):
@@ -44,7 +49,7 @@ class Team:
         """The link that an agent with no URL elicitation is given."""
         result = agent.call(tool)
         assert result["isError"]
-        return re.search(r"http://\S+$", result["content"][0]["text"])[0]
+        return re.search(r"https?://\S+$", result["content"][0]["text"])[0]
 
 
 @pytest.fixture(scope="module")

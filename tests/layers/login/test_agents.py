@@ -1,8 +1,15 @@
 """What an agent sees of a server that takes each person's own login."""
 
+import re
+import signal
+from pathlib import Path
+
 import pytest
 
-from tests.support.personal import TOOLS, link_in, log_in, new_browser
+from tests.support.http_agents import fetch
+from tests.support.issuer import PUBLIC_URL
+from tests.support.personal import CLIENT, TOOLS, link_in, log_in, new_browser
+from tests.support.setups import write_config
 
 OPENS_LINKS = {"elicitation": {"url": {}}}
 CHANGED = "notifications/tools/list_changed"
@@ -125,3 +132,33 @@ def test_a_client_with_a_fixed_token_is_told_that_it_has_no_login(team):
     agent = team.agent(None, "crm", capabilities=OPENS_LINKS)
     assert own_tools(agent) == []
     assert "Sign in to the gateway as a person" in account(agent)
+
+
+def test_a_server_on_http_and_sse_takes_a_login_too(team, lab, person):
+    agent = team.agent(person, "old", group="veteran")
+    log_in(new_browser(lab, person), team.link(agent))
+    assert account(agent) == "Bearer [REDACTED]"
+    team.old.revoke()
+    assert own_tools(team.agent(person, "old", group="veteran")) == ["log_in_to_old"]
+    assert team.link(agent)
+
+
+@pytest.mark.skipif(not hasattr(signal, "SIGHUP"), reason="Windows has no SIGHUP")
+def test_a_reload_that_asks_for_logins_holds_for_open_sessions_and_only_then_loads_them(team, lab):
+    table = {"url": lab.remote().url + "/mcp"}
+    settings = team.issuer.settings(**CLIENT)
+    gateway = lab.serve(**settings, servers={"s": table}, env={"PYTHONPROFILEIMPORTTIME": "1"})
+    agent = lab.connect(gateway, token=team.issuer.token())
+    assert agent.report()
+    assert not re.search(
+        r"redis|state\.shared|layers\.(login|sharing)|\.people|\.logins", gateway.log
+    )
+
+    servers = {"s": table | {"login": "per-person"}}
+    write_config(Path(gateway.popen.args[-1]), settings | {"servers": servers})
+    gateway.popen.send_signal(signal.SIGHUP)
+    agent.expect(CHANGED)
+    assert team.link(agent, "act").startswith(f"{PUBLIC_URL}/logins/servers/s?for=")
+    gateway.logged("layers.login")
+    cookie = fetch("GET", f"{gateway.url}/logins").getheader("set-cookie")
+    assert cookie.startswith("__Host-") and {"Secure", "HttpOnly"} <= set(cookie.split("; "))
