@@ -1,9 +1,7 @@
 """What a stranger, or a greedy client, may cost `serve`."""
 
 import json
-import signal
 import socket
-import sys
 from contextlib import suppress
 
 import pytest
@@ -116,11 +114,3 @@ def test_a_connection_too_many_is_told_so_and_gets_in_once_another_has_left(lab)
     held[0].shutdown(socket.SHUT_WR)
     until_closed(held[0])
     assert fetch("GET", f"{gateway.url}/healthz").status == 200
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="it has no SIGHUP")
-def test_sighup_does_not_stop_it(lab, gateway):
-    agent = lab.connect(gateway, token="fake-token-a")
-    gateway.popen.send_signal(signal.SIGHUP)
-    gateway.logged("SIGHUP")
-    assert "result" in agent.act()

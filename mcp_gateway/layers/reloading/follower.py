@@ -100,18 +100,28 @@ class Follower:
         with line_up.calls:
             await self._greet(line_up)
             if method == "initialize":
-                self._initialize = self._initialize or request
+                return await self._shake_hands(line_up, request, call)
             response = await line_up.top.exchange(request, call)
         if "result" in response:
-            self._remember(request, response)
+            self._remember(request)
         return response
 
-    def _remember(self, request: Json, response: Json) -> None:
+    async def _shake_hands(self, line_up: _LineUp, request: Json, call: Call) -> Json:
+        # It is noted first, since a reload may come before the answer does.
+        earlier, self._initialize = self._initialize, request
+        response: Json = {}
+        try:
+            response = await line_up.top.exchange(request, call)
+            return response
+        finally:
+            if "result" in response:
+                self._capabilities = field(response, "result", "capabilities")
+            else:
+                self._initialize = earlier
+
+    def _remember(self, request: Json) -> None:
         method, uri = request["method"], str(field(request, "params").get("uri"))
-        if method == "initialize":
-            self._initialize = request
-            self._capabilities = field(response, "result", "capabilities")
-        elif method == "resources/unsubscribe":
+        if method == "resources/unsubscribe":
             self._set_up.pop(("resources/subscribe", uri), None)
         else:
             self._set_up[method, uri if method == "resources/subscribe" else ""] = request

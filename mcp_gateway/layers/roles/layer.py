@@ -62,8 +62,8 @@ class Roles:
 
     @property
     def _latest(self) -> Access:
-        """For what belongs to no request."""
-        return self._access_of(self._caller)
+        """By the caller's latest token, for what belongs to no request."""
+        return self._access_of(self._context.client.caller)
 
     def _access_of(self, caller: Caller) -> Access:
         config = self._context.gateway.config

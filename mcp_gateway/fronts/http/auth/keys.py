@@ -4,6 +4,7 @@ There is one fetch at a time, with a pause between two, so no caller can make th
 issuer. Keys that are getting old are renewed beside the calls, and outlast a day's outage.
 """
 
+from functools import cache
 from math import inf
 from urllib.parse import urlsplit
 
@@ -23,6 +24,10 @@ USABLE_SECONDS = 24 * 3600
 PAUSE_SECONDS = 2
 _TIMEOUT_SECONDS = 10
 _BOUNDS = Bounds(message_bytes=1 << 20)
+_MAX_QUOTE_LENGTH = 200
+
+# Loading the certificates holds up every call.
+_tls = cache(httpx2.create_ssl_context)
 
 
 class Keys:
@@ -105,9 +110,9 @@ def metadata_urls(issuer: str) -> list[str]:
 async def _fetch(issuer: str) -> tuple[Json, list[Json]]:
     try:
         with anyio.fail_after(_TIMEOUT_SECONDS):
-            async with httpx2.AsyncClient(timeout=None) as client:
+            async with httpx2.AsyncClient(verify=_tls(), timeout=None) as client:
                 metadata = await _find_metadata(client, issuer)
-                published = await _get(client, metadata["jwks_uri"])
+                status, published = await _get(client, metadata["jwks_uri"])
     except TimeoutError:
         raise Unavailable(f"it did not answer in {_TIMEOUT_SECONDS} s") from None
     except (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError) as error:
@@ -118,31 +123,30 @@ async def _fetch(issuer: str) -> tuple[Json, list[Json]]:
         raise Unavailable(f"it cannot be reached ({type(error).__name__})") from None
     keys = [key for key in objects(published.get("keys")) if key.get("use", "sig") == "sig"]
     if not keys:
-        raise Unavailable("its jwks_uri gives no signing key")
+        raise Unavailable(f"its jwks_uri gives no signing key (HTTP {status})")
     return metadata, keys
 
 
 async def _find_metadata(client: httpx2.AsyncClient, issuer: str) -> Json:
-    problem = "it has no metadata at any /.well-known/ address"
+    problem = None
     for url in metadata_urls(issuer):
-        metadata = await _get(client, url)
+        status, metadata = await _get(client, url)
         if "issuer" not in metadata:
             continue
         if metadata["issuer"] != issuer:
-            problem = (
-                f"the setting must be exactly what its metadata says, {metadata['issuer']!s:.200}"
-            )
+            named = str(metadata["issuer"])[:_MAX_QUOTE_LENGTH]
+            problem = f"the setting must be exactly what its metadata says, {named}"
         elif not is_safe_url(str(metadata.get("jwks_uri"))):
             problem = "its metadata has no jwks_uri with https://"
         else:
             return metadata
-    raise Unavailable(problem)
+    raise Unavailable(problem or f"it has no metadata at {url} (HTTP {status})")
 
 
-async def _get(client: httpx2.AsyncClient, url: str) -> Json:
-    """The JSON object that is there, or an empty one."""
+async def _get(client: httpx2.AsyncClient, url: str) -> tuple[int, Json]:
+    """The status, and the JSON object that is there or an empty one."""
     async with client.stream("GET", url, headers={"accept": "application/json"}) as response:
-        if response.status_code >= 500:
-            raise Unavailable(f"it answers HTTP {response.status_code}")
         frame = await read_frame(response, _BOUNDS) if response.status_code == 200 else None
-    return frame.value if isinstance(frame, Parsed) and isinstance(frame.value, dict) else {}
+    if isinstance(frame, Parsed) and isinstance(frame.value, dict):
+        return response.status_code, frame.value
+    return response.status_code, {}
