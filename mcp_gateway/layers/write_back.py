@@ -28,7 +28,8 @@ def may_hold_mask(request: Json) -> bool:
     data = encode(request.get("params"))
     if b"REDACTED" in data:
         return True
-    return any(map(data.replace(b"\\r", b"").replace(b"\\n", b"").__contains__, _IN_BASE64))
+    unwrapped = data.replace(b"\\r", b"").replace(b"\\n", b"")
+    return any(map(unwrapped.__contains__, _IN_BASE64))
 
 
 async def put_back(

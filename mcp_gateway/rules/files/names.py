@@ -7,7 +7,8 @@ from itertools import pairwise
 from urllib.parse import unquote
 
 from mcp_gateway.rules.files import media_types
-from mcp_gateway.rules.secrets.redactor import PLACEHOLDER, Redactor
+from mcp_gateway.rules.secrets.masks import PLACEHOLDER
+from mcp_gateway.rules.secrets.redactor import Redactor
 from mcp_gateway.rules.secrets.tokens import is_token_segment
 
 MAX_NAME_BYTES = 255

@@ -2,7 +2,7 @@
 
 import re
 
-from mcp_gateway.rules.secrets.gaps import GAP
+from mcp_gateway.rules.secrets.gaps import LINE_BREAK, UNSEEN
 
 _WORD = "[A-Za-z0-9]"
 _URL_SAFE = "[A-Za-z0-9_-]"
@@ -40,11 +40,13 @@ FORMATS = [
 ]
 
 
-def _with_gaps(prefix: str) -> str:
-    gapped = re.sub(r"\[.*?\]|[\w-]", lambda character: character[0] + GAP, prefix)
-    return gapped.replace("_", r"\\?_")  # As Markdown escapes it.
+def beginning(gap: str) -> str:
+    """How every token begins, with `gap` after each character. No format is shorter."""
+    prefixes = "|".join(prefix for _, prefix, _ in FORMATS)
+    gapped = re.sub(r"\[.*?\]|[\w-]", lambda character: character[0] + gap, prefixes)
+    escaped = gapped.replace("_", r"\\?_")  # As Markdown writes it.
+    return rf"(?:{escaped})(?:[\w.-]{gap}){{19}}[\w.-]"
 
 
-_PREFIXES = "|".join(_with_gaps(prefix) for _, prefix, _ in FORMATS)
-# How every token begins, even a broken one. It compiles far faster than the formats would.
-BEGINNING = rf"(?:{_PREFIXES})(?:[\w.-]{GAP}){{19}}[\w.-]"
+# Every start compiles these, so they leave what is unseen, which is rare, to a cue of its own.
+CUES = [beginning(f"(?:{LINE_BREAK})*"), rf"(?:[\w.-]|{LINE_BREAK}){UNSEEN}"]

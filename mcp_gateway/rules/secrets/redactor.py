@@ -19,14 +19,14 @@ from mcp_gateway.rules.secrets.found.memory import FoundValues
 from mcp_gateway.rules.secrets.known import KnownValues as KnownValues
 from mcp_gateway.rules.secrets.masks import PLACEHOLDER as PLACEHOLDER
 from mcp_gateway.rules.secrets.masks import Mask, Masked
-from mcp_gateway.rules.secrets.patterns import BEGINNING
+from mcp_gateway.rules.secrets.patterns import CUES as VENDOR_CUES
 from mcp_gateway.rules.secrets.spans import Span
 
 # Session ids and OAuth tokens are replaced now and then, and the old ones are void.
 _MAX_LEARNED = 8
 _LONG_TEXT = 1 << 16
 _SHORTEST_FOUND = 8
-_FORMATS = {"vendor": [BEGINNING], "private-key": [private_keys.MARKER]}
+_FORMATS = {"vendor": VENDOR_CUES, "private-key": [private_keys.MARKER]}
 
 
 def _long_utf8(text: str) -> bytes:

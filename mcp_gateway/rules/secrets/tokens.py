@@ -31,7 +31,7 @@ _FOLLOWERS = (
 _USUAL_PAIRS = frozenset(row[0] + each for row in _FOLLOWERS.split() for each in row[1:])
 
 _SHORTEST_GENERATED = 12
-_ENOUGH_TO_TELL = 128
+_ENOUGH_TO_TELL = 64
 # How many fragments that are not words make a name random. `Q3Report2026FinalV2` has five.
 _NOISE_IN_A_TOKEN = 6
 # A name made of short codes, such as FY24Q3_10Q_AAPL, is not random.
@@ -68,7 +68,7 @@ def reads_as_words(text: str) -> bool:
     """Whether at least half of the neighbouring characters could be neighbours in a word."""
     pairs = [
         one + other
-        for one, other in pairwise(text)
+        for one, other in pairwise(text[:_ENOUGH_TO_TELL])
         if not (one in "_./:- " or other in "_./:- " or (one + other).isdigit())
     ]
     usual = sum(pair.lower() in _USUAL_PAIRS and not _TURNS_UPPER.match(pair) for pair in pairs)

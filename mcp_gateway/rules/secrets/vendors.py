@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 
 from mcp_gateway.rules.secrets.automata import compile_any
-from mcp_gateway.rules.secrets.gaps import LINE_BREAK, UNSEEN
+from mcp_gateway.rules.secrets.gaps import GAP, LINE_BREAK, UNSEEN
 from mcp_gateway.rules.secrets.masks import Mask
-from mcp_gateway.rules.secrets.patterns import BEGINNING, FORMATS
+from mcp_gateway.rules.secrets.patterns import FORMATS, beginning
 from mcp_gateway.rules.secrets.spans import Rewritten
 from mcp_gateway.rules.secrets.tokens import is_plain_words, reads_as_words
 
-_BEGINNING = compile_any([BEGINNING])
+_BEGINNING = compile_any([beginning(GAP)])
 _TOKEN = re.compile("|".join(f"({prefix}(?:{rest}))" for _, prefix, rest in FORMATS), re.ASCII)
 _PIECE = re.compile(rf"(?:[\w.-]++|=(?=[0-9A-F])|\\(?=_)|{UNSEEN})++", re.ASCII)
 _PLAIN = re.compile(r"[\w.=-]++", re.ASCII)
@@ -37,9 +37,9 @@ _WRAPPED_WIDTHS = range(60, 129)
 
 def tokens(data: bytes) -> Iterator[Mask]:
     text, position = "", 0
-    while beginning := _BEGINNING.search(data, position):
+    while match := _BEGINNING.search(data, position):
         text = text or data.decode("latin-1")
-        start = beginning.start()
+        start = match.start()
         position = start + 1
         if not _BOUNDARY.search(text[max(start - _LONGEST_BOUNDARY, 0) : start]):
             continue

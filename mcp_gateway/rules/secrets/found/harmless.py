@@ -17,7 +17,7 @@ _OTHER_TOKENS = word_set(
 _OTHER_KEYS = word_set(
     "primary unique index group hash range shard map lookup item node file component entity "
     "record event message translation storage s query dedup routing site host pub ssh gpg pgp "
-    "verify anon last start next evaluated parent child image asset thread job resource"
+    "verify anon last start next evaluated parent child image asset thread job resource recv"
 )
 _SERVICES_TOO = word_set("client upload page verification primary routing storage")
 # Before the word, these say that the value is made from a credential, or is the name of one.
@@ -39,6 +39,7 @@ _KEPT_ELSEWHERE = re.compile(
     r"(?:vault|env|file|ssm|secretsmanager|keyring|secret|ref\+\w+|kms|urn|encrypted):[\w/]"
     r"|ENC[\[(]|![A-Za-z]+\Z|\{(?:cipher|vault)\}|\$ANSIBLE_VAULT|@Microsoft\.KeyVault"
     r"|projects/[\w-]+/|[*&][a-z_-]+\Z|\$\{|\$\([a-z]+\b|\{\{|-----|--[a-z]|#/|@[a-z-]+/"
+    r"|&#?\w+;"
 )
 _HASH = re.compile(
     r"\$(?:[1256y]|2[abxy]|apr1|argon2\w*|scrypt|pbkdf2[\w-]*|P|H|S)\$|\*[0-9A-F]{40}\Z"
@@ -49,7 +50,7 @@ _HASH = re.compile(
 _QUANTITY = re.compile(
     r"[\^~<>=v ]*\d+(?:\.[\dx*]+)+(?:[-+][\w.]+)?|\d{4}-\d\d-\d\d[\dT :.Z+-]*"
     r"|\d+(?:[kmg]i?b?|m?s|[hd]|px)|#[0-9a-fA-F]{6,8}"
-    r"|0x(?:[0-9a-fA-F]{1,8}|[0-9a-fA-F]{40})|(?:\\[ux][0-9a-fA-F]+)+"
+    r"|0[xX](?:[0-9a-fA-F]{1,8}[uUlL]*\W*|[0-9a-fA-F]{40})|(?:\\[ux][0-9a-fA-F]+)+"
 )
 _REGEX_OR_LINK = re.compile(r"\[\^|\(\?[:P<=!i]|\\[dws][+*{]|a-[fz].*\]|0-9\]|\.[*+]\)|\]\([#\w]")
 # A document, whose own names decide, or a list of rules such as required|min:8.
@@ -94,20 +95,16 @@ def may_be_name(meaning: Meaning, name: str) -> bool:
 
 def is_value(value: str) -> bool:
     """Whether a value is a stand-in, a reference, a hash or a quantity."""
-    if "\n" in value or any(each.match(value) for each in (_KEPT_ELSEWHERE, _HASH, _COMPOUND)):
+    if any(each.match(value) for each in (_KEPT_ELSEWHERE, _HASH, _COMPOUND)):
         return True
     if vocabulary.is_stock(value) or _STOCK.fullmatch(value[:64].lower()):
         return True
-    if (
-        _STAND_IN.search(value[:256])
-        or _QUANTITY.fullmatch(value)
-        or _REGEX_OR_LINK.search(value[:256])
-    ):
+    if _STAND_IN.search(value) or _QUANTITY.fullmatch(value) or _REGEX_OR_LINK.search(value):
         return True
-    if vocabulary.is_location(value[:256]) and not _is_random_path(value):
+    if vocabulary.is_location(value) and not _is_random_path(value):
         return True
-    rest = _REFERENCE.sub("", value[:256])
-    return rest != value[:256] and not looks_generated(rest)
+    rest = _REFERENCE.sub("", value)
+    return rest != value and not looks_generated(rest)
 
 
 def _is_random_path(value: str) -> bool:

@@ -31,6 +31,7 @@ _SYMBOLS_INSIDE = re.compile(r"[A-Za-z][!@#$%^&*+=~]+[A-Za-z]|\A[A-Za-z]{5,}[!@#
 _CHOSEN_BEYOND_DOUBT = re.compile(r"(?=.*(?:\d.*\d|\d.*[A-Za-z]|[!@#$%^&*]))\w[\w!@#$%^&*+-]{,63}")
 _TOKEN_CHARACTERS = re.compile(r"[\w+/.~:|-]+=*")
 _CONSTANT = re.compile(r"[A-Z0-9_]+|[a-z0-9]*_\w*|0x\w+|.*[,;].*")
+_IDENTIFIER = re.compile(r"[a-z0-9]{1,12}(?:_[a-z0-9]{1,12})+|[A-Z0-9]{1,12}(?:_[A-Z0-9]{1,12})+")
 _OPTION = re.compile(r"[a-z_-]{3,}=[^=]")
 _LASTING = ("access", "api", "private", "refresh")
 _PHRASE = re.compile(r"[a-z]{2,}(?:[ .-][a-z]+){2,}|[A-Za-z][a-z]+(?:-[A-Za-z][a-z]+){2,}")
@@ -40,10 +41,10 @@ _WEB_LINK = re.compile(r"(?<![=:])(?<![=:][\"'])https?://[^\s\"']*[?&#](?:amp;)?
 
 def is_credential(source: Source, candidate: Candidate) -> bool:
     start, end, name, form = candidate
-    # What is longer still is a file.
-    if not _SHORTEST_PASSWORD <= end - start < LONGEST_VALUE:
+    # What is longer still, or has lines, is a file.
+    if not _SHORTEST_PASSWORD <= end - start < LONGEST_VALUE or "\n" in source.text[start:end]:
         return False
-    value = source.text[start:end]
+    value = source.sample(start, end)
     if form is Form.CERTAIN:
         return not harmless.is_value(value)
     meaning = vocabulary.meaning(name)
@@ -70,18 +71,20 @@ def is_credential(source: Source, candidate: Candidate) -> bool:
 def _is_code(source: Source, candidate: Candidate, is_generated: bool) -> bool:
     """Whether a value without quotes is part of a program, where only a literal can be one."""
     start, end, _, form = candidate
-    value = source.text[start:end]
+    value = source.sample(start, end)
     if harmless.is_expression(value):
         return True
     if form is Form.VARIABLE and _is_chosen(value) and not _CONSTANT.fullmatch(value):
         return False
-    is_token = is_generated and _TOKEN_CHARACTERS.fullmatch(value) is not None
-    return not is_token and source.is_code_near(start, end)
+    if is_generated and _TOKEN_CHARACTERS.fullmatch(value) and not _IDENTIFIER.fullmatch(value):
+        return False
+    return source.is_code_near(start, end)
 
 
 def _can_stand_beside(value: str, meaning: Meaning, is_generated: bool) -> bool:
     """Whether a value is unlike the next word of a sentence, or the next name of a list."""
-    if _OPTION.match(value) or meaning[1:3] == ("pass", ""):
+    is_verb = meaning.word == "pass" and not meaning.qualifier
+    if is_verb or _OPTION.match(value):
         return False
     return is_generated or _CHOSEN_BEYOND_DOUBT.fullmatch(value) is not None
 
@@ -90,7 +93,7 @@ def _by_value_alone(
     source: Source, candidate: Candidate, meaning: Meaning, is_generated: bool
 ) -> bool:
     start, end, name, form = candidate
-    value = source.text[start:end]
+    value = source.sample(start, end)
     if meaning.word == "auth" and harmless.is_login(value):
         return True
     if not is_generated:
@@ -106,7 +109,7 @@ def _by_value_alone(
 
 def _is_password(source: Source, candidate: Candidate, meaning: Meaning) -> bool:
     start, end, _, form = candidate
-    value = source.text[start:end]
+    value = source.sample(start, end)
     if not value.isascii():  # A translation, unless it has what no word has.
         return " " not in value and bool(re.search(r"\d", value)) and form is not Form.BESIDE
     if _SYMBOLS_INSIDE.search(value) or (" " not in value and _is_chosen(value)):

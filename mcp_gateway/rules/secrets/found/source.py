@@ -17,7 +17,7 @@ _CODE = re.compile(
     r"\b(?:self|this)\.\w|\b(?:def|func|fn|function)\b[ \w*]*\(|\b(?:const|let|var) \w+ *[=:]"
     r"|^\s*(?:return\b|import |from [\w.]+ import|class \w|(?:if|for|while) .*[:{]$|interface \w)"
     r"|\) *=>|\w\(\)|\);$|\) *\{$|\w\($|^\s*\)[,:]?$|\"\"\"|\w = [\w.]+\("
-    r"|\b(?:if|for|function)\(|\)[;{}]\w",
+    r"|\b(?:if|for|function)\(|\)[;{}]\w|^# ?(?:define|include|endif)\b|\btypedef |\*/$",
     re.MULTILINE | re.ASCII,
 )
 
@@ -50,6 +50,10 @@ class Source:
 
     def spans(self, pattern: str) -> Iterator[Span]:
         return (match.span() for match in _automaton(pattern).finditer(self.data))
+
+    def sample(self, start: int, end: int) -> str:
+        """Enough of a value to judge it by."""
+        return self.text[start : min(end, start + NEIGHBOURHOOD)]
 
     def before(self, position: int) -> str:
         """The nearer part of what precedes a position on its line."""

@@ -19,7 +19,8 @@ _LINE_START = re.compile(
 # What ends a value that has no quotes: in a dotenv file, at the start of a line, and elsewhere.
 _SPACE = r"[ \t\r\n]|\Z"
 _END_OF_VARIABLE = re.compile(_SPACE)
-_END_OF_SETTING = re.compile(rf"{_SPACE}|;(?: ?[A-Za-z][A-Za-z ]{{2,30}}=|{_SPACE})")
+_NEXT_FIELD = r"&[a-z_]{4,30}=|; ?[A-Za-z][A-Za-z ]{2,30}="
+_END_OF_SETTING = re.compile(rf"{_NEXT_FIELD}|;?(?:{_SPACE})")
 _END_INSIDE_A_LINE = re.compile(
     rf"{_END_OF_SETTING.pattern}|[;,&](?:amp;)?[A-Za-z_][\w.-]{{0,40}}+[=:]|\\[nr]|&&|\|\||</"
     rf"""|["'`](?:[,;:)\]}}>/.]|{_SPACE})|,(?:["'{{]|{_SPACE})"""

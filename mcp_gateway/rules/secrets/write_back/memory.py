@@ -13,6 +13,8 @@ _CAPACITY = 16 << 20
 _ENTRY_OVERHEAD = 512
 # A result with more is a dump that nobody edits. Its masks are still refused by their names.
 _MOST_MASKS = 2048
+# Of one mask under one name. Each is compared with each mask that is written.
+_MOST_SIGHTINGS = 64
 _MOST_UNSAVED = 1 << 14
 # The mark that stands for all those that there was no room for.
 OVERFLOW = "overflow"
@@ -96,9 +98,12 @@ class MaskMemory:
             for each in self._sightings.get(key) or ()
             if each.place != new[0].place or each.surroundings not in superseded
         ]
-        # Dropping only some could leave one value where there were two to choose from.
-        kept = older + new if len(older) < _MOST_MASKS else new
-        self._sightings.put(key, kept, sum(map(_weight, kept)))
+        kept = older + new if len(older) + len(new) <= _MOST_SIGHTINGS else new
+        if len(kept) > _MOST_SIGHTINGS:
+            # Dropping only some could leave one value where there were several to choose from.
+            is_one_value = len({each.originals for each in kept}) == 1
+            kept = kept[:_MOST_SIGHTINGS] if is_one_value else []
+        self._sightings.put(key, kept, sum(map(_weight, kept)) + 1)
         self._latest.put(key[:2], new[-1], _weight(new[-1]))
 
     def _mark(self, masked: Masked, most_contexts: int) -> None:

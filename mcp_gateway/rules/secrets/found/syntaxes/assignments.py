@@ -98,8 +98,9 @@ def candidates(source: Source) -> Iterator[Candidate]:
             continue
         for candidate in _after_name(source, name, before, end):
             yield candidate
-            # Else each name inside a long value would be read to the value's end.
-            if candidate.end - candidate.start > NEIGHBOURHOOD:
+            # Else each name inside a long word would be read to that word's end.
+            is_quoted = source.text[candidate.start - 1] in "\"'`"
+            if candidate.end - candidate.start > NEIGHBOURHOOD and not is_quoted:
                 done = candidate.end
 
 

@@ -21,7 +21,7 @@ _COMMANDS = {
     "ldap": rf"ldap[a-z]+(?= -){_ARGUMENTS} -w *{_WORD}",
     "mongo, docker login": rf"(?:mongo[a-z]*| login)(?= ){_ARGUMENTS} -p +{_WORD}",
     "htpasswd": rf"htpasswd +-[a-zA-Z]*b[a-zA-Z]* +(?:[^\s|>]+ +){{1,2}}{_WORD}(?= *(?:$|[|>)]))",
-    "curl": r""" (?:-[uU] ?|--(?:proxy-)?user[ =])["']?[\w.@$\\{}-]+:(?!//|\d+\b)([^\s"'`;|]+)""",
+    "curl": r""" (?:-[uU] ?|--(?:proxy-)?user[ =])["']?[\w.@$\\{}-]+:(?!//|:|\d+\b)([^\s"'`;|]+)""",
     "openssl": rf"-pass(?:in|out|word)? +pass:{_WORD}",
     "a pipe": rf"echo +(?:-n +)?{_WORD} *\|[^\n|]{{0,160}}-stdin",
     "chpasswd": r"""echo +["']?\w+:([^\s"']+)["']? *\| *(?:sudo +)?chpasswd""",

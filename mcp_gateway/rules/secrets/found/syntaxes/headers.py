@@ -11,7 +11,7 @@ _HEADER = r"(?i:cookie|authorization): *[^\r\n]*|--cookie [^\r\n]*"
 _WITH_SCHEME = r"(?i:bearer|basic)(?: +|%20)[\w+/.~|:-]{8,}=*"
 _SCHEME = re.compile(r"[A-Za-z][\w-]{1,20}(?: +|%20)(?:(?:token|key)=\"?)?")
 # These schemes sign a request, and do not send the credential.
-_NO_TOKEN_FOLLOWS = re.compile(r"(?i)aws4|digest |signature ")
+_NO_TOKEN_FOLLOWS = re.compile(r"(?i)aws4|digest |mac |signature ")
 _TOKEN = re.compile(r"[^\s\"'`,;\\]*+")
 _COOKIE = re.compile(r"([\w.$-]{1,80}+)=\"?([^\s;\"'\\]++)")
 _SESSION_COOKIE = re.compile(r"(?i)sess|sid|auth|token|jwt|login|remember|secret|key")
