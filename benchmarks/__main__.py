@@ -9,12 +9,13 @@ import struct
 import sys
 from pathlib import Path
 
-from benchmarks import compare, conversion, growth, peers, precision, sandbox, stress
+from benchmarks import compare, conversion, growth, hostile, peers, precision, sandbox, stress
 
 PARTS = {
     "compare": compare.run,
     "conversion": conversion.run,
     "growth": growth.run,
+    "hostile": hostile.run,
     "precision": precision.run,
     "sandbox": sandbox.run,
     "fairness": stress.fairness,

@@ -12,7 +12,7 @@ _OTHER_TOKENS = word_set(
     "page paging pagination next prev previous continuation continue cursor sync delta resume "
     "scroll skip after before start end change client request idempotency cancel cancellation "
     "progress task lock lease csrf xsrf verification authenticity device push design color "
-    "forward backward marker batch version upload"
+    "forward backward marker batch version upload key"
 )
 _OTHER_KEYS = word_set(
     "primary unique index group hash range shard map lookup item node file component entity "

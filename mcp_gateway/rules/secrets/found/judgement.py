@@ -35,7 +35,9 @@ _IDENTIFIER = re.compile(r"[a-z0-9]{1,12}(?:_[a-z0-9]{1,12})+|[A-Z0-9]{1,12}(?:_
 _OPTION = re.compile(r"[a-z_-]{3,}=[^=]")
 _LASTING = ("access", "api", "private", "refresh")
 _PHRASE = re.compile(r"[a-z]{2,}(?:[ .-][a-z]+){2,}|[A-Za-z][a-z]+(?:-[A-Za-z][a-z]+){2,}")
-_ABOUT_SECRETS = re.compile(r"(?i)api|secret|auth|crypt|credential|licen[cs]e|sign(?:ing)?\b|jwt")
+_ABOUT_SECRETS = re.compile(
+    r"(?i)api|secret|auth|crypt|credential|licen[cs]e|sign(?:ing)?\b|jwt|username"
+)
 _WEB_LINK = re.compile(r"(?<![=:])(?<![=:][\"'])https?://[^\s\"']*[?&#](?:amp;)?[\w.-]+=\Z")
 
 

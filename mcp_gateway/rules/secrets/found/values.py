@@ -23,7 +23,7 @@ _NEXT_FIELD = r"&[a-z_]{4,30}=|; ?[A-Za-z][A-Za-z ]{2,30}="
 _END_OF_SETTING = re.compile(rf"{_NEXT_FIELD}|;?(?:{_SPACE})")
 _END_INSIDE_A_LINE = re.compile(
     rf"{_END_OF_SETTING.pattern}|[;,&](?:amp;)?[A-Za-z_][\w.-]{{0,40}}+[=:]|\\[nr]|&&|\|\||</"
-    rf"""|["'`](?:[,;:)\]}}>/.]|{_SPACE})|,(?:["'{{]|{_SPACE})"""
+    rf"""|;?["'`](?:[,;:)\]}}>/.]|{_SPACE})|,(?:["'{{]|{_SPACE})"""
 )
 _PHRASE = re.compile(r"[A-Za-z][a-z]*+(?: [A-Za-z0-9][a-z0-9'!]*+){2,11}+(?= *(?:\r?\n|\Z|#))")
 _FIELD = re.compile(r"[^;\r\n\"'=]++(?=;)")

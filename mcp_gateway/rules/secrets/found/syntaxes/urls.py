@@ -33,7 +33,9 @@ _WEBHOOKS = re.compile(
 _ANY_HOOK = re.compile(r"(?i)hooks?[./]")
 _LAST_SEGMENT = re.compile(r"[^?#]*/([\w-]{20,}+)/?(?:[?#'),]|\Z)")
 # An API that manages webhooks has their ids in its paths.
-_MANAGEMENT = re.compile(r"\Aapi\.|/(?:api|v\d|repos|docs|settings|blob|tree|commit)/")
+_MANAGEMENT = re.compile(
+    r"(?!.*/hook/)(?:api\.|.*/(?:api|v\d|repos|docs|settings|blob|tree|commit)/)"
+)
 
 
 def candidates(source: Source) -> Iterator[Candidate]:
@@ -60,7 +62,7 @@ def _in_url(source: Source, start: int, end: int) -> Iterator[Candidate]:
         yield Candidate(*hook.span(1), "token", Form.CERTAIN)
         return
     is_named = "hook" in source.before(start)[-40:].lower()
-    is_hook = _ANY_HOOK.search(text, start, end) and not _MANAGEMENT.search(text[start:end])
+    is_hook = _ANY_HOOK.search(text, start, end) and not _MANAGEMENT.match(text, start, end)
     last = _LAST_SEGMENT.match(text, start, end) if is_named or is_hook else None
     if last and looks_generated(last[1]):
         yield Candidate(*last.span(1), "token", Form.CERTAIN)
