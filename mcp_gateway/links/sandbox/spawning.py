@@ -19,7 +19,7 @@ from mcp_gateway.links.sandbox import trust
 from mcp_gateway.links.sandbox.keys import Keys
 from mcp_gateway.state.pins import lock_path
 from mcp_gateway.system import children
-from mcp_gateway.system.folders import config_folder
+from mcp_gateway.system.folders import cache_folder, config_folder
 from mcp_gateway.system.private import make_private_folder, private_path
 from mcp_gateway.system.processes import Program
 from mcp_gateway.system.sandbox import new_sandbox, problem
@@ -86,16 +86,15 @@ def _access(server: Server, settings: Settings) -> Access:
 
 def _gateways_files(server: Server, settings: Settings) -> tuple[Path, ...]:
     """Its settings, logins and records, and the files that other servers sent."""
-    import platformdirs
-
-    cache = platformdirs.user_cache_path("mcp-gateway", appauthor=False)
-    paths = [config_folder(), private_path(), cache]
+    paths = [config_folder(), private_path(), cache_folder()]
     for folder in paths:  # One that appeared later would not be hidden.
         with suppress(OSError):
             make_private_folder(folder)
     if server.config_file is not None:
         named = filter(None, (settings.env_file, settings.audit.file))
         paths += [server.config_file, lock_path(server.config_file)]
+        if server.is_wrapped:
+            paths.append(lock_path(server.config_file, server.name))
         paths += (resolve_path(each, server.config_file.parent) for each in named)
     return tuple(paths)
 
