@@ -5,6 +5,7 @@ import threading
 
 import pytest
 
+from tests.support.agents import PATIENCE
 from tests.support.http_agents import fetch
 from tests.support.issuer import fake_issuer, free_port
 from tests.support.personal import CLIENT, Personal, add_login_pages, log_in, new_browser
@@ -17,6 +18,11 @@ ROWS = "".join(f"{number},a row of the table\n" for number in range(3000)).encod
 LIMIT = 3
 
 
+def reading(name):
+    read = {"result": {"contents": [{"uri": "memo://read", "text": f"from {name}"}]}}
+    return scripted(answers={"resources/read": [read]}, env={"API_TOKEN": SECRET})
+
+
 class Pair:
     def __init__(self, lab):
         self.lab, self.store, self.crm = lab, RealStore(lab), Personal(lab.cleanup)
@@ -25,13 +31,6 @@ class Pair:
         ports = free_port(), free_port()
         serve = {"public_url": f"http://127.0.0.1:{ports[0]}", **self.store.settings}
 
-        def reading(name):
-            contents = [{"uri": "memo://read", "text": f"from {name}"}]
-            return scripted(
-                answers={"resources/read": [{"result": {"contents": contents}}]}, env=secret
-            )
-
-        secret = {"API_TOKEN": SECRET}
         self.settings = self.issuer.settings(serve, **CLIENT) | {
             "files": {"deliver": "text"},
             "servers": {"crm": self.crm.table, "a": reading("a"), "b": reading("b")},
@@ -153,11 +152,16 @@ def test_while_the_store_is_down_what_needs_it_fails_and_no_result_is_lost(pair)
     one, two = pair.agents("patient")
     pair.log_in(one, "patient")
     before = file_id(one)
+    running = one.start("tools/call", {"name": "crm__slow"})
+    assert pair.crm.has_begun.wait(PATIENCE)
     pair.store.kill()
     try:
         pair.wait_for("store is down")
         ready, alive = (fetch("GET", pair.replicas[0].url + p) for p in ("/readyz", "/healthz"))
         assert (ready.status, alive.status) == (503, 200) and b"store is down" in ready.data
+        assert "result" in one.open()
+        pair.crm.may_end.set()
+        assert "result" in one.response(running)
         session, _ = pair.agents("patient", era="handshake")
         for answer in (
             whoami(session),

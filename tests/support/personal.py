@@ -10,6 +10,7 @@ import html
 import itertools
 import json
 import re
+import threading
 from collections import Counter
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
@@ -24,8 +25,8 @@ TOOLS = ["whoami", "export", "delete"]
 _STATELESS = {"resultType": "complete", "ttlMs": 60_000, "cacheScope": "public"}
 
 
-def challenge_of(verifier):
-    return base64.urlsafe_b64encode(hashlib.sha256(verifier.encode()).digest()).decode().strip("=")
+def digest_of(words):
+    return base64.urlsafe_b64encode(hashlib.sha256(words.encode()).digest()).decode().strip("=")
 
 
 class Personal:
@@ -41,6 +42,7 @@ class Personal:
         self.admits_new_clients = True
         # If set, a barrier at which rejected requests wait for each other.
         self.rejections = None
+        self.has_begun, self.may_end = threading.Event(), threading.Event()
         self._codes = {}
         self._numbers = itertools.count()
 
@@ -63,7 +65,7 @@ class Personal:
             if self.rejections and message.get("method") == "tools/call":
                 self.rejections.wait(PATIENCE)
             request.reply(401, www_authenticate="Bearer")
-        elif session not in (None, f"session-of-{account}"):
+        elif session not in (None, digest_of(account)):
             request.reply(403)
         elif request.command != "POST":
             request.reply(405)
@@ -71,8 +73,17 @@ class Personal:
             request.reply(202)
         elif message.get("params", {}).get("name") == "delete" and "write" not in scope:
             request.reply(403, www_authenticate='Bearer error="insufficient_scope", scope="write"')
+        elif message.get("params", {}).get("name") == "break_off":
+            self.revoke(account)
+            request.send_response(200)
+            request.send_header("content-type", "text/event-stream")
+            request.end_headers()
+            request.wfile.write(b"id: 1\ndata:\n\n")
         else:
-            headers = {"mcp_session_id": f"session-of-{account}"} if self.era == "handshake" else {}
+            if message.get("params", {}).get("name") == "slow":
+                self.has_begun.set()
+                self.may_end.wait(PATIENCE)
+            headers = {"mcp_session_id": digest_of(account)} if self.era == "handshake" else {}
             request.reply(200, self._answer(message, account, token), **headers)
 
     def _answer(self, message, account, token):
@@ -133,7 +144,7 @@ class Personal:
             held = self.refresh_tokens.pop(form["refresh_token"], None)
             self.revoke(account)
         else:
-            held = self._codes.pop((form["code"], challenge_of(form["code_verifier"])), None)
+            held = self._codes.pop((form["code"], digest_of(form["code_verifier"])), None)
         if held is None:
             request.reply(400, {"error": "invalid_grant"})
             return
@@ -158,7 +169,7 @@ def add_login_pages(issuer):
         basic = base64.b64decode(request.headers["authorization"].split()[1])
         assert basic == b"gateway:fake+gateway%2Bsecret"
         person, nonce = codes.pop(
-            challenge_of(dict(parse_qsl(request.body.decode()))["code_verifier"])
+            digest_of(dict(parse_qsl(request.body.decode()))["code_verifier"])
         )
         claims = {"aud": "gateway", "nonce": nonce, **issuer.id_claims}
         return 200, {}, json.dumps({"id_token": issuer.token(person, **claims)})

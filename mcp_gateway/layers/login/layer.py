@@ -105,6 +105,8 @@ class PersonalLogin:
     ) -> Json:
         if request["method"] in stand_in.GREETINGS:
             self._note(has_login=False)
+        if request["method"] == "initialize":
+            self._below.close()  # The server has yet to have this handshake.
         may_log_in = need.link is not None and may_use(self._context, call.caller)
         response = stand_in.answer(request, call, [stand_in.tool(self._name)] if may_log_in else [])
         if response is not None:
@@ -119,14 +121,13 @@ class PersonalLogin:
         try:
             await self._login.renew()
         except LoginNeeded:
+            self._below.close()
             self._note(has_login=False)
             raise
         self._note(has_login=True)
 
     def _note(self, *, has_login: bool) -> None:
         had_login, self._has_login = self._has_login, has_login
-        if not has_login:
-            self._below.close()
         if had_login not in (None, has_login):
             self._announce()
 

@@ -56,18 +56,24 @@ class PersonalAuth(httpx2.Auth):
     async def async_auth_flow(
         self, request: httpx2.Request
     ) -> AsyncGenerator[httpx2.Request, httpx2.Response]:
-        for is_last in (False, True):
-            sent = self._token
-            if sent is None or origin_of(request.url) != self._origin:
-                raise self._needed()
-            request.headers["authorization"] = f"Bearer {sent}"
-            response = yield request
-            challenge = Challenge.from_response(response, self._server.url or "")
-            if challenge is None:
-                return
-            if is_last:
-                raise self._needed(sent, challenge)
-            await self.renew(sent, challenge)
+        try:
+            for is_last in (False, True):
+                sent = self._token
+                if sent is None or origin_of(request.url) != self._origin:
+                    raise self._needed()
+                request.headers["authorization"] = f"Bearer {sent}"
+                response = yield request
+                challenge = Challenge.from_response(response, self._server.url or "")
+                if challenge is None:
+                    return
+                if is_last:
+                    raise self._needed(sent, challenge)
+                await self.renew(sent, challenge)
+        except LoginNeeded:
+            if request.method == "POST":
+                raise
+            # A GET may be for the rest of a call that has run.
+            raise Unavailable(f"Server {self._server.name} no longer takes this login.") from None
 
     def _needed(self, sent: str | None = None, challenge: Challenge | None = None) -> LoginNeeded:
         server, scopes = self._server, []

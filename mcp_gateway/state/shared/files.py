@@ -1,5 +1,7 @@
 """A client's files in the store. Each replica converts a file for itself, from the original."""
 
+from anyio import to_thread
+
 from mcp_gateway.core.errors import GatewayError
 from mcp_gateway.core.logs import log
 from mcp_gateway.state.store import Store
@@ -38,7 +40,7 @@ class StoredFiles:
             if piece is None:
                 return None
             pieces.append(piece)
-        return head[_SIZE_BYTES:], b"".join(pieces)
+        return head[_SIZE_BYTES:], await to_thread.run_sync(b"".join, pieces)
 
     async def _get(self, key: str) -> bytes | None:
         return (await self._store.get([key])).get(key)

@@ -121,6 +121,13 @@ def test_a_call_that_needs_more_scopes_gives_a_link_for_them_and_the_rest_keep_w
     assert account(agent, "delete") == f"{person}@crm"
 
 
+def test_a_call_that_ran_before_its_login_ended_is_not_said_to_be_safe_to_repeat(team, lab, person):
+    agent = team.agent(person, "crm")
+    log_in(new_browser(lab, person), team.link(agent))
+    assert agent.request("tools/call", {"name": "break_off"})["error"]["code"] == -31001
+    assert team.link(agent)
+
+
 def test_only_a_person_with_a_role_on_the_server_is_offered_its_login(team, person):
     guest = team.agent(person, group="guest")
     assert own_tools(guest) == ["wiki__log_in_to_wiki"]
@@ -144,7 +151,7 @@ def test_a_server_on_http_and_sse_takes_a_login_too(team, lab, person):
 
 
 @pytest.mark.skipif(not hasattr(signal, "SIGHUP"), reason="Windows has no SIGHUP")
-def test_a_reload_that_asks_for_logins_holds_for_open_sessions_and_only_then_loads_them(team, lab):
+def test_a_reload_that_asks_for_logins_holds_for_open_sessions_and_first_loads_them(team, lab):
     table = {"url": lab.remote().url + "/mcp"}
     settings = team.issuer.settings(**CLIENT)
     gateway = lab.serve(**settings, servers={"s": table}, env={"PYTHONPROFILEIMPORTTIME": "1"})
