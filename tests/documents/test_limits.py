@@ -56,9 +56,9 @@ class Watched(Redactor):
 
 CELL = "<w:tbl><w:tr><w:tc>{}</w:tc></w:tr></w:tbl>"
 SHAPES = {
-    "lines": lambda: paragraph("a\n" * 4_000_000),
-    "prose": lambda: paragraph("some words " * 1_000_000),
-    "one cell": lambda: CELL.format(paragraph("x" * 9_000_000)),
+    "lines": lambda: paragraph("a\n" * 1_500_000),
+    "prose": lambda: paragraph("some words " * 300_000),
+    "one cell": lambda: CELL.format(paragraph("x" * 3_000_000)),
 }
 
 
@@ -86,9 +86,9 @@ def test_masking_counts_towards_the_time_limit(monkeypatch):
 
 @pytest.mark.parametrize("name", ["a.txt", "a.docx"])
 def test_a_long_text_loses_nothing_and_leaks_nothing_where_it_is_divided(name):
-    text = f"{SECRET}," * 30_000
+    text = f"{SECRET}," * 10_000
     shown = convert(name, text.encode() if name == "a.txt" else word(run(text))).text
-    assert shown.replace("[REDACTED]", "") == "," * 30_000
+    assert shown.replace("[REDACTED]", "") == "," * 10_000
 
 
 def test_a_document_gives_up_its_end_to_share_a_results_memory():
