@@ -37,6 +37,8 @@ class Stored:
     is_text: bool = False
     # Whether its bytes hold a mask where the server's held a credential.
     is_masked: bool = False
+    # If not, its document is only the file, which nothing but the guard has checked.
+    is_converted: bool = True
 
     @property
     def uri(self) -> str:

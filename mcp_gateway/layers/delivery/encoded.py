@@ -13,7 +13,11 @@ from mcp_gateway.rules.files.identify import has_signature, looks_like_text
 _SHORTEST = 400
 # Any run that long covers one of the windows that this looks at, so it skips most of the text.
 # The tests after the first rule out lists of short words, hashes and lines of dashes.
-_WINDOW = r"(?=[\w+/\\\r\n\[\]:-]{128})(?=.{0,67}?[^\r\n]{60}).{0,127}?[A-Z]"
+_WINDOW = (
+    r"(?=[\w+/\\\r\n\[\]:-]{128})"
+    r"(?=(?:[^\r\n]{0,59}+[\r\n]{1,2}+)?[^\r\n]{60})"
+    r"[^A-Z]{0,127}+[A-Z]"
+)
 _PAST_PLAIN_TEXT = re.compile(rf"(?:(?!{_WINDOW}).{{1,256}}+)*+", re.ASCII | re.DOTALL)
 
 _DIGIT = r"[A-Za-z0-9+/_-]"

@@ -6,9 +6,9 @@ from urllib.parse import quote
 from mcp_gateway.core.messages import Json, field, replaced, text_block
 from mcp_gateway.documents.file import File, file_in, is_file
 from mcp_gateway.documents.parts import Size
-from mcp_gateway.layers.delivery import encoded, mending
+from mcp_gateway.layers.delivery import encoded, mending, tool
 from mcp_gateway.layers.delivery.recipient import Recipient, text_limit
-from mcp_gateway.layers.delivery.shelf import Arrival
+from mcp_gateway.layers.delivery.shelf import Arrival, Shelf
 from mcp_gateway.rules.cleaning.cleaner import Cleaner
 from mcp_gateway.rules.files import blobs
 from mcp_gateway.rules.notes import NOTE_START, file_mark
@@ -22,6 +22,8 @@ _BROKEN = f"{NOTE_START}withheld a file: it holds one of the user's credentials.
 _MASKS = [gap.join(OPENING).encode() for gap in ("", "\0", "\0\0\0")]
 # Short blocks beside a long one, such as a status line, stay in sight up to this many characters.
 _STAYS_IN_SIGHT = 1000
+# A web page may hold hundreds of icons. The rest are converted only when they are asked for.
+_MOST_SHOWN = 20
 
 
 class Lifter:
@@ -103,9 +105,17 @@ class Lifter:
             lifted.append(first)
             return PLACEHOLDER
         file_id = self._context.client.files.id_of(first.file)
-        if file_id not in self._lifted:
-            self._lifted.add(file_id)
+        if file_id in self._lifted:
+            return file_mark(file_id)
+        self._lifted.add(file_id)
+        if len(self._lifted) <= _MOST_SHOWN:
             lifted += [first, *notes]
+        else:
+            Shelf(self._recipient).set_aside(first, file_id)
+        if len(self._lifted) == _MOST_SHOWN + 1:
+            usage = tool.usage(self._recipient.tool_name, file_id)
+            more = f"shows no more of the files that are marked in the text. To read one, {usage}"
+            lifted.append(text_block(f"{NOTE_START}{more}.]"))
         return file_mark(file_id)
 
     def _cleaned(self, data: bytes, uri: str, media_type: str) -> Group:

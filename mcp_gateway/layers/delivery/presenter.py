@@ -39,9 +39,14 @@ class Presenter:
     async def present(self, groups: list[Group]) -> list[list[Json]]:
         arrivals = [each for group in groups for each in group if isinstance(each, Arrival)]
         converted: dict[int, Stored] = {}
+        # Small files can unpack to a great deal of text, and all of it is held at once.
+        spare = 2 * self._recipient.settings.extracted_bytes
 
         async def convert(arrival: Arrival) -> None:
-            converted[id(arrival)] = await self._shelf.convert(arrival)
+            nonlocal spare
+            stored = converted[id(arrival)] = await self._shelf.convert(arrival)
+            if stored.document.kind != "text":
+                spare -= stored.document.keep_within(spare)
 
         if arrivals:
             async with anyio.create_task_group() as tasks:

@@ -3,6 +3,7 @@
 A repaired schema allows at least what the server's own does. The server still checks each call.
 """
 
+import re
 from typing import Any
 from urllib.parse import unquote
 
@@ -36,6 +37,8 @@ _TYPES = {name: name for name in "string number integer boolean array object nul
     "list": "array",
     "dict": "object",
 }
+# A reference to one of these would lead nowhere once it is repaired.
+_MOVED = re.compile(r"\A#/(?:all|any|one)Of/|/items/\d")
 # References that are written out can multiply at each level.
 _MOST_SCHEMAS = 20_000
 _DEEPEST = 64
@@ -67,12 +70,13 @@ class _Repair:
 
     def node(self, schema: Any, within: tuple[str, ...] = (), depth: int = 0) -> Any:
         """A valid schema. `within` are the references that are being written out."""
-        self._spend(depth)
+        if within:
+            self._spend(depth)
         if not isinstance(schema, dict):
             return schema if isinstance(schema, bool) and not self._is_for_gemini else _of(schema)
         schema = self._valid_keywords(schema)
         reference = schema.get("$ref")
-        if reference is not None and (self._is_for_gemini or self._target(reference) is None):
+        if reference is not None and not self._may_stay(reference):
             return self.node(self._inlined(schema, within), (*within, reference), depth + 1)
         new = dict(schema)
         for key, value in schema.items():
@@ -99,6 +103,10 @@ class _Repair:
             if branches:
                 merged = _merged(merged, branches, is_choice=key != "allOf")
         return merged
+
+    def _may_stay(self, reference: str) -> bool:
+        is_sound = self._target(reference) is not None and not _MOVED.search(reference)
+        return is_sound and not self._is_for_gemini
 
     def _valid_keywords(self, schema: Json) -> Json:
         if isinstance(schema.get("items"), list):  # Draft 7's tuple, which later drafts refuse.

@@ -60,7 +60,7 @@ class Shelf:
         self._is_local = recipient.context.client.caller.is_local
 
     async def convert(self, arrival: Arrival, file_id: str = "", server: str = "") -> Stored:
-        """`file_id` and `server` are for a file that another gateway was sent."""
+        """`file_id` and `server` are for a file that came with an earlier result."""
         recipient, file = self._recipient, replace(arrival.file, source="")
         server = server or recipient.server.name
         conversion = recipient.conversion(server)
@@ -72,6 +72,11 @@ class Shelf:
             return Stored(own_id, self._fitted(document), server, is_text, arrival.is_masked)
 
         return await recipient.work(read)
+
+    def set_aside(self, arrival: Arrival, file_id: str) -> None:
+        """Keep a file, to be converted when it is asked for."""
+        document, server = Document(replace(arrival.file, source="")), self._recipient.server.name
+        self.keep(Stored(file_id, document, server, False, arrival.is_masked, is_converted=False))
 
     def keep(self, stored: Stored) -> bool:
         """Whether there is room for it."""
@@ -97,6 +102,10 @@ class Shelf:
         stored = self._files.get(file_id)
         if stored is None:
             stored = await (self._member(file_id) if "." in file_id else self._saved(file_id))
+            self.keep(stored)
+        elif not stored.is_converted:
+            arrival = Arrival(stored.document.file, is_masked=stored.is_masked)
+            stored = await self.convert(arrival, file_id, stored.server)
             self.keep(stored)
         check_file(self._recipient.context, self._recipient.call.caller, stored.server)
         return stored

@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from tests.support.documents import pdf, scan, spreadsheet
+from tests.support.documents import pdf, run, scan, spreadsheet, word
 from tests.support.reading import (
     TOOL,
     all_parts,
@@ -110,3 +110,9 @@ def test_the_store_forgets_its_oldest_file_and_says_when_one_is_too_large(lab):
     huge = deliver(agent, "c.txt", os.urandom(200_000).hex().encode())
     assert "files.store_bytes = 300000" in words(huge) and TOOL not in words(huge)
     assert not agent.call(TOOL, file=second, part=2).get("isError")
+
+
+def test_the_text_of_one_results_files_is_bounded_together(lab):
+    agent = lab.run(files={"deliver": "text", "extracted_bytes": 500_000})
+    result = agent.echo(*(file("a.docx", word(run(f"{name} " * 200_000))) for name in "abc"))
+    assert words(result).count("came together") == 1

@@ -57,6 +57,12 @@ def test_a_choice_at_the_root_allows_every_branch_and_says_what_each_needs():
     assert schema["description"] == "Give kind and purr, or kind and bark."
 
 
+def test_a_reference_into_a_branch_is_written_out():
+    name = {"type": "string", "minLength": 1}
+    choice = {"anyOf": [taking(a=name), taking(b={"$ref": "#/anyOf/0/properties/a"})]}
+    assert repaired(choice, Provider.ANTHROPIC) == taking(a=name, b=name)
+
+
 def test_parts_that_all_apply_are_joined():
     parts = [{**taking(**{name: {}}), "required": [name]} for name in "ab"]
     assert repaired({"allOf": parts}, EVERY) == {**taking(a={}, b={}), "required": ["a", "b"]}

@@ -10,7 +10,7 @@ import pytest
 from mcp_gateway.core.messages import map_strings
 from mcp_gateway.rules import notes
 from tests.support.documents import pdf, picture, run, word
-from tests.support.reading import TOOL, body, file, file_id, saved_path, texts, words
+from tests.support.reading import TOOL, body, file, file_id, follow, saved_path, texts, words
 from tests.support.setups import SECRET, b64, scripted, text
 
 REPORT = pdf(["Sales rose."])
@@ -111,6 +111,17 @@ def test_a_lifted_file_is_checked_like_a_blob(agent, secret):
     content = b64(f"{'A line.' * 60}\nKEY={secret}\n{'A line.' * 60}".encode())
     shown = words(from_a(agent, text(json.dumps({"name": f"{secret}.txt", "content": content}))))
     assert secret not in shown and content[-60:] not in shown and "credentials" in shown
+
+
+def test_of_many_files_in_a_text_the_later_ones_are_checked_when_they_are_asked_for(agent):
+    icons = [b64(picture(size=(9, 9)) + bytes(400 + n)) for n in range(20)]
+    result = from_a(agent, text(" ".join([*icons, b64(REPORT), b64(word(run(SECRET)))])))
+    *_, report, secret = texts(result)[0].split()
+    assert "Sales rose." not in words(result) and "Sales rose." in body(
+        follow(agent, words(result))
+    )
+    assert arrived(agent, content=report)["content"] == b64(REPORT)
+    assert "withheld" in refusal(agent, secret)
 
 
 def test_text_in_which_a_file_was_withheld_cannot_be_written_back(agent):
