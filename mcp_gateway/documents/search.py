@@ -4,7 +4,7 @@ import re
 import string
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from math import log
 
@@ -26,6 +26,8 @@ _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3})")
 
 # The index of a part, and where a match starts and ends in its text.
 Span = tuple[int, int, int]
+# How to find a word, and what it counts for.
+Term = tuple[re.Pattern[str], float]
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,16 +54,18 @@ class Search:
     def find(self, query: str) -> list[Span]:
         """The best matches first. A rare word counts for more than a common one."""
         words = _words(query)
-        stretches = sum(len(part.starts) for part in self._parts)
+        terms = list(filter(None, map(self._term, dict.fromkeys(words))))
+        terms.sort(key=lambda term: -term[1])
         scores: defaultdict[Span, float] = defaultdict(float)
-        for word in dict.fromkeys(words):
-            spans = list(self._spans(_at_word_start(word))) or list(self._spans(_spelling(word)))
-            weight = log(1 + stretches / max(len(spans), 1))
-            for span in spans:
+        for at, (pattern, weight) in enumerate(terms):
+            # Once the words that are left cannot make a good match alone, they only rank these.
+            left = sum(each for _, each in terms[at:])
+            is_ranking = left < _GOOD_ENOUGH * max(scores.values(), default=0)
+            for span in self._among(scores, pattern) if is_ranking else self._spans(pattern):
                 scores[span] += weight
         if len(words) > 1:
-            rest = (rf"\W{{1,8}}+{_spelling(word)}" for word in words[1:])
-            for span in self._spans(_at_word_start(words[0]) + "".join(rest)):
+            phrase = re.compile(r"\W{1,8}+".join(map(_spelling, words)))
+            for span in self._among(scores, phrase):
                 scores[span] *= 1 + _PHRASE_BONUS
         least = _GOOD_ENOUGH * max(scores.values(), default=0)
         good = sorted(span for span, score in scores.items() if score >= least)
@@ -90,14 +94,32 @@ class Search:
             start, end = _with_context(part, text, start, end)
         return Match(", ".join(where), header.strip(), text[start:end].strip())
 
-    def _spans(self, pattern: str) -> Iterator[Span]:
+    def _term(self, word: str) -> Term | None:
+        """None if it is nowhere. It is looked for inside other words only if it starts none."""
+        self._check()
+        for pattern in map(re.compile, (_at_word_start(word), _spelling(word))):
+            if any(map(pattern.search, self._lowered)):
+                count = sum(text.count(word) for text in self._lowered)
+                stretches = sum(len(part.starts) for part in self._parts)
+                return pattern, log(1 + stretches / max(count, 1))
+        return None
+
+    def _among(self, spans: Iterable[Span], pattern: re.Pattern[str]) -> list[Span]:
+        """Those in which a match starts. It may end in the next."""
+        matching = []
+        for index, start, end in spans:
+            found = pattern.search(self._lowered[index], start, end + _LONGEST_WORD)
+            if found and found.start() < end:
+                matching.append((index, start, end))
+        return matching
+
+    def _spans(self, pattern: re.Pattern[str]) -> Iterator[Span]:
         """Each stretch in which a match starts, or in a table as text each line."""
-        search = re.compile(pattern).search
         for index, (part, text) in enumerate(zip(self._parts, self._lowered, strict=True)):
             self._check()
             edges = [*part.starts, len(text)]
             end = edges[0]
-            while found := search(text, end):
+            while found := pattern.search(text, end):
                 at = bisect_right(edges, found.start())
                 start, end = edges[at - 1], edges[at]
                 if self._is_table:
