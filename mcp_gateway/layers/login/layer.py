@@ -1,14 +1,14 @@
 """Sending a person's requests on with their login, or asking them for one."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, closing, suppress
 from typing import Protocol
 
 import anyio
 
 from mcp_gateway.core import messages
 from mcp_gateway.core.call import Call, Channel
-from mcp_gateway.core.errors import LoginNeeded, Unavailable, Withheld
+from mcp_gateway.core.errors import LoginNeeded, Unavailable
 from mcp_gateway.core.messages import Json, field
 from mcp_gateway.layers.context import Connect, Context
 from mcp_gateway.layers.login import prompts, stand_in
@@ -57,7 +57,7 @@ class PersonalLogin:
             else:
                 response = await self._send(request, call)
         except LoginNeeded as need:
-            response = self._without_login(request, call, need, was_asked=answer is not None)
+            response = await self._without_login(request, call, need, was_asked=answer is not None)
         if "result" in response:
             self._below.remember(request)
             if request["method"] == "initialize":
@@ -100,20 +100,22 @@ class PersonalLogin:
                 if not news.is_set():
                     raise
 
-    def _without_login(
+    async def _without_login(
         self, request: Json, call: Call, need: LoginNeeded, *, was_asked: bool
     ) -> Json:
         if request["method"] in stand_in.GREETINGS:
             self._note(has_login=False)
         if request["method"] == "initialize":
             self._below.close()  # The server has yet to have this handshake.
-        may_log_in = need.link is not None and may_use(self._context, call.caller)
-        response = stand_in.answer(request, call, [stand_in.tool(self._name)] if may_log_in else [])
+        is_allowed = may_use(self._context, call.caller)
+        tools = [stand_in.tool(self._name)] if is_allowed and need.link else []
+        response = stand_in.answer(request, call, tools)
         if response is not None:
             return response
-        if need.link is not None and not may_log_in:
-            raise Withheld(f"Your roles do not allow server {self._name}.")
-        if was_asked or not may_log_in:
+        if not is_allowed:  # The roles refuse it, and the guard records that.
+            with closing(self._below):
+                return await self._below.exchange(request, call)
+        if was_asked or need.link is None:
             return prompts.as_text(request, need)
         return self._prompts.ask(request, call, need)
 

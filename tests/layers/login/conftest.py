@@ -28,6 +28,7 @@ class Team:
             "--port",
             port,
             **self.issuer.settings({"public_url": self.url}, **CLIENT),
+            audit={"file": "audit.log"},
             clients={"ci": {"token": CI_TOKEN}},
             roles={
                 "staff": {"claims": {"groups": "staff"}, "clients": ["ci"], "allow": BOTH},

@@ -1,5 +1,6 @@
 """What an agent sees of a server that takes each person's own login."""
 
+import json
 import re
 import signal
 from pathlib import Path
@@ -133,6 +134,8 @@ def test_only_a_person_with_a_role_on_the_server_is_offered_its_login(team, pers
     assert own_tools(guest) == ["wiki__log_in_to_wiki"]
     refusal = guest.request("tools/call", {"name": "crm__whoami"})["error"]
     assert "roles do not allow" in refusal["message"] and "http" not in refusal["message"]
+    record = json.loads((team.lab.folder / "audit.log").read_text().splitlines()[-1])
+    assert (record["server"], record["outcome"]) == ("crm", "refused")
 
 
 def test_a_client_with_a_fixed_token_is_told_that_it_has_no_login(team):
