@@ -9,7 +9,7 @@ import struct
 import sys
 from pathlib import Path
 
-from benchmarks import compare, conversion, growth, hostile, peers, precision, sandbox, stress
+from benchmarks import compare, conversion, growth, hostile, peers, precision, sandbox, stress, team
 
 PARTS = {
     "compare": compare.run,
@@ -21,6 +21,9 @@ PARTS = {
     "fairness": stress.fairness,
     "load": stress.load,
     "soak": stress.soak,
+    "sign-in": team.sign_in,
+    "shared": team.shared_child,
+    "replicas": team.replicas,
 }
 _SET_INTERFACE_FLAGS = 0x8914
 _UP = 1

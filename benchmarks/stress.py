@@ -2,9 +2,10 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import cycle
 from statistics import median, quantiles
 
 import psutil
@@ -23,6 +24,7 @@ from benchmarks.programs import (
 
 CLIENTS = 500
 CALLS_EACH = 40
+CROWD_HEADINGS = ("Clients", "Calls", "Calls a second", "Median", "99th percentile", "Worst")
 SOAK_CALLS = 100_000
 SOAK_CONNECTIONS = 1000
 SOAK_STAGES = 5
@@ -75,36 +77,34 @@ def fairness() -> str:
     )
 
 
-def load() -> str:
-    tokens, ready = _tokens(CLIENTS), threading.Barrier(CLIENTS + 1, timeout=300)
+def crowd(ports: Sequence[int], tokens: Sequence[str], calls_each: int) -> list[str]:
+    """The figures of CROWD_HEADINGS, for one client to a token, spread evenly over the ports."""
+    clients = [HttpClient(port, token).open() for port, token in zip(cycle(ports), tokens)]
+    ready = threading.Barrier(len(clients) + 1, timeout=300)
 
-    def work(token: str) -> list[float]:
-        client = HttpClient(port, token).open()
+    def work(at: int) -> list[float]:
+        clients[at].wake()
         ready.wait()
         # An error or a crossed reply raises, and ends the run.
-        return [client.echo(f"{token[-3:]} call {number}") for number in range(CALLS_EACH)]
+        return [clients[at].echo(f"{at} call {number}") for number in range(calls_each)]
 
-    with (
-        listening([*BARE, "--port", PORT]) as (upstream, _),
-        _serving({"url": f"http://127.0.0.1:{upstream}/mcp"}, tokens) as (port, gateway),
-        ThreadPoolExecutor(CLIENTS) as pool,
-    ):
-        results = pool.map(work, tokens)
+    with ThreadPoolExecutor(len(clients)) as pool:
+        results = pool.map(work, range(len(clients)))
         ready.wait()
         began = time.perf_counter()
         times = [each for result in results for each in result]
         rate = len(times) / (time.perf_counter() - began)
-        row = [
-            str(CLIENTS),
-            f"{len(times):,}",
-            f"{rate:,.0f}",
-            *_spread(times),
-            f"{megabytes(gateway.pid):.0f} MB",
-        ]
-    return table(
-        ["Clients", "Calls", "Calls a second", "Median", "99th percentile", "Worst", "Memory"],
-        [row],
-    )
+    return [str(len(clients)), f"{len(times):,}", f"{rate:,.0f}", *_spread(times)]
+
+
+def load() -> str:
+    tokens = _tokens(CLIENTS)
+    with (
+        listening([*BARE, "--port", PORT]) as (upstream, _),
+        _serving({"url": f"http://127.0.0.1:{upstream}/mcp"}, tokens) as (port, gateway),
+    ):
+        row = [*crowd([port], tokens, CALLS_EACH), f"{megabytes(gateway.pid):.0f} MB"]
+    return table([*CROWD_HEADINGS, "Memory"], [row])
 
 
 def soak() -> str:
