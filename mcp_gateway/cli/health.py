@@ -20,6 +20,7 @@ from mcp_gateway.links.stdio import launch_problem
 from mcp_gateway.state.activity import Activity, Failure
 from mcp_gateway.state.pins import LockFile, Pins, lock_path
 from mcp_gateway.system import sandbox
+from mcp_gateway.system.shell import as_typed
 
 _START_SECONDS = 60
 
@@ -60,13 +61,13 @@ class Health(Struct):
 
 
 class Examination:
-    """Looks at entries without running them, unless it is asked to and they are trusted."""
+    """Looks at entries without running them, unless asked to and they are the user's own."""
 
     def __init__(self, record: list[Activity], *, starts_servers: bool) -> None:
         self._record = {(each.agent, each.name): _recent(each) for each in record}
         self._starts_servers = starts_servers
 
-    def of(self, listed: Listed, *, is_trusted: bool) -> Health:
+    def of(self, listed: Listed) -> Health:
         health = Health(listed.label)
         try:
             launch = listed.launch()
@@ -78,15 +79,15 @@ class Examination:
         try:
             self._examine(health, launch)
         except ConfigError as error:
-            if launch.unknown:
+            if launch.is_uncertain:
                 health.notes.append(f"Only {listed.agent.title} knows {launch.unknown[0]}.")
             else:
                 health.starts = False
                 health.notes.append(str(error))
-        if problem := _gateway_problem(launch, is_trusted):
+        if problem := _gateway_problem(listed, launch):
             health.starts = False
-            health.notes.append(f"{problem} Run: mcp-gateway install {listed.agent.name} --upgrade")
-        if health.starts and self._starts_servers and is_trusted and not launch.unknown:
+            health.notes.append(problem)
+        if health.starts and self._starts_servers and listed.is_users_own and not launch.unknown:
             _start(health, launch)
         return health
 
@@ -135,11 +136,16 @@ def _login(server: Server) -> Literal["signed in", "header", "none"] | None:
     return "signed in" if stored.marker(server.url).exists() else "none"
 
 
-def _gateway_problem(launch: Launch, is_trusted: bool) -> str | None:
-    if shutil.which(launch.program, path=launch.env.get("PATH")) is None:
-        return f"The gateway is no longer at {launch.program}."
-    if launch.is_installed and is_trusted and not launcher.has_gateway(launch.program):
-        return f"The gateway is no longer installed in {launch.program}."
+def _gateway_problem(listed: Listed, launch: Launch) -> str | None:
+    program = launch.program
+    if any(each in program for each in launch.unknown):
+        return None
+    file = [] if listed.is_users_own else ["--file", listed.path]
+    mend = "Run: " + as_typed("mcp-gateway", "install", listed.agent.name, "--upgrade", *file)
+    if shutil.which(program, path=launch.env.get("PATH")) is None:
+        return f"The gateway is not at {program}. {mend if launch.is_installed else ''}".strip()
+    if launch.is_installed and listed.is_users_own and not launcher.has_gateway(program):
+        return f"The gateway is no longer installed in {program}. {mend}"
     return None
 
 

@@ -12,8 +12,8 @@ from mcp_gateway.core.messages import Json
 from mcp_gateway.layers.context import Connect, Context
 
 _CALLS = frozenset(("tools/call", "resources/read", "prompts/get"))
-# An agent may make up any other method, and its name would be content.
-_WATCHED = _CALLS | {"initialize", "server/discover", "tools/list", "tasks/result"}
+# Whose failure is worth showing. A probe for the other era, say, is expected to fail.
+_WATCHED = _CALLS | {"initialize", "tools/list", "tasks/result"}
 _SAVE_SECONDS = 2
 
 
@@ -57,8 +57,7 @@ class Tally:
             if not self._is_save_due:
                 self._is_save_due = True
                 self._context.background.spawn(self._save_soon)
-        # A server of the other era answers the probe with an error.
-        if "error" in response and method != "server/discover":
+        if "error" in response:
             self._note_failure(method, "server_error")
         return response
 

@@ -14,6 +14,7 @@ from mcp_gateway.cli.agents.entries import Local, Unsupported
 from mcp_gateway.cli.agents.formats import FORMATS, Format, editor_variables
 from mcp_gateway.cli.source import add_source
 from mcp_gateway.core.errors import ConfigError
+from mcp_gateway.system.agent_files import user_files
 
 
 @dataclass(frozen=True, repr=False)
@@ -29,6 +30,13 @@ class Launch:
     folder: Path | None
     # The variables that only the agent can fill in. They stand as they were written.
     unknown: list[str]
+
+    @property
+    def is_uncertain(self) -> bool:
+        """Whether what only the agent knows could decide if the server can be found."""
+        places = [*self.words, str(self.folder), self.env.get("PATH", "")]
+        is_in_a_place = any(each in place for each in self.unknown for place in places)
+        return is_in_a_place or (bool(self.unknown) and "--url" in self.words)
 
     def arguments(self) -> argparse.Namespace:
         split = self.words.index("--") if "--" in self.words else len(self.words)
@@ -67,7 +75,13 @@ class Listed:
     agent: Format
     label: str
     entry: Any = field(repr=False)
+    path: Path
     workspace: Path | None
+
+    @property
+    def is_users_own(self) -> bool:
+        """A project's file may have been written, or changed since, by anybody."""
+        return self.path in user_files(self.agent.name)
 
     def launch(self) -> Launch | None:
         """None if it does not start the gateway. Raises Unsupported."""
@@ -116,7 +130,7 @@ def listed_in(agent: Format, path: Path) -> list[Listed]:
     for each in entries.server_lists(agent, file, file.data):
         workspace = Path(each.project) if each.project else agent.workspace_of(path.absolute())
         for name, entry in each.servers.items():
-            found.append(Listed(agent, each.label(name), entry, workspace))
+            found.append(Listed(agent, each.label(name), entry, path, workspace))
     return found
 
 

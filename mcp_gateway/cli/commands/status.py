@@ -9,7 +9,7 @@ from mcp_gateway.cli import terminal
 from mcp_gateway.cli.agents import inventory, places
 from mcp_gateway.cli.agents.formats import FORMATS, Format
 from mcp_gateway.cli.health import Examination, Health, Protection
-from mcp_gateway.config import load
+from mcp_gateway.config import load, reading
 from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.core.logs import printable
 from mcp_gateway.core.version import __version__
@@ -59,32 +59,49 @@ def execute(arguments: argparse.Namespace) -> int:
         record = []
     examination = Examination(record, starts_servers=arguments.start)
     with terminal.waiting("Looking at the agents' servers"):
-        files = [each for agent in FORMATS.values() for each in _files_of(agent, examination)]
+        files = _agents_files(examination)
+    unused = _unused_tables(files)
     folders = {"settings": load.personal_file(), "state": private_path(), "cache": cache_folder()}
     if arguments.json:
         about = {"format": _FORMAT, "version": __version__, "days": activity.DAYS}
         paths = {name: str(path) for name, path in folders.items()}
-        terminal.show_json({**about, "paths": paths, "files": msgspec.to_builtins(files)})
+        found = {"files": msgspec.to_builtins(files), "unused_tables": unused}
+        terminal.show_json({**about, "paths": paths, **found})
     else:
-        _show(files, folders)
+        _show(files, unused, folders)
     has_stopped = any(each.starts is False for file in files for each in file.servers)
     return int(has_stopped or any(file.problem for file in files))
 
 
-def _files_of(agent: Format, examination: Examination) -> list[AgentFile]:
-    known, files = places.known_files(agent), []
-    for path in [*known, *places.project_files(agent)]:
-        file = AgentFile(agent.name, str(path.absolute()))
-        try:
-            listed = inventory.listed_in(agent, path)
-        except ConfigError as error:
-            file.problem, listed = str(error), []
-        file.servers = [examination.of(each, is_trusted=path in known) for each in listed]
-        files.append(file)
-    return files
+def _agents_files(examination: Examination) -> list[AgentFile]:
+    """A file that two agents share is shown once."""
+    files: dict[Path, AgentFile] = {}
+    for agent in FORMATS.values():
+        for path in [*places.known_files(agent), *places.project_files(agent)]:
+            if path.resolve() not in files:
+                files[path.resolve()] = _examined(agent, path.absolute(), examination)
+    return list(files.values())
 
 
-def _show(files: list[AgentFile], folders: dict[str, Path]) -> None:
+def _examined(agent: Format, path: Path, examination: Examination) -> AgentFile:
+    try:
+        listed = inventory.listed_in(agent, path)
+    except ConfigError as error:
+        return AgentFile(agent.name, str(path), problem=str(error))
+    return AgentFile(agent.name, str(path), servers=list(map(examination.of, listed)))
+
+
+def _unused_tables(files: list[AgentFile]) -> list[str]:
+    """A misspelt name would leave its server without its rules, and nothing else would say so."""
+    try:
+        tables = reading.read_settings(load.find_file(trust_working_folder=False)).wrapped
+    except ConfigError:  # There is none, or each entry that reads it has the error.
+        return []
+    names = {each.name for file in files for each in file.servers}
+    return [name for name in tables if name not in names]
+
+
+def _show(files: list[AgentFile], unused: list[str], folders: dict[str, Path]) -> None:
     for file in files:
         terminal.show(printable(f"{FORMATS[file.agent].title}: {file.path}"), "bold")
         if file.servers:
@@ -96,6 +113,8 @@ def _show(files: list[AgentFile], folders: dict[str, Path]) -> None:
                 style = "red" if health.starts is False else "yellow"
                 terminal.show(f"{printable(health.label)}: {note}", style)
         terminal.show()
+    for name in unused:
+        terminal.show(printable(f"[wrapped.{name}] applies to none of these servers."), "yellow")
     if not files:
         terminal.show(f"No agent's file was found. These are known: {', '.join(FORMATS)}.")
     elif not all(each.is_wrapped for file in files for each in file.servers):

@@ -41,7 +41,9 @@ def command(server: Server, scopes: Iterable[str] = ()) -> str:
     elif not server.is_wrapped:
         words = [server.name, "-c", str(server.config_file)]
     else:
-        words = ["--name", server.name, "--url", url]
+        words = ["--name", server.name]
+        if url == server.url:  # Otherwise `login` finds it in the agent's file.
+            words += ("--url", url)
         if server.config_file.is_file():
             words += ("-c", str(server.config_file))
     return as_typed("mcp-gateway", "login", *words, *(f"--scope={each}" for each in scopes))

@@ -43,7 +43,8 @@ def test_a_wrapped_servers_rules_hold_and_status_counts_what_was_done(home, lab)
     assert not seen["plain"]["is_wrapped"] and seen["docs"]["starts"]
     counts = {"calls": 4, "files_converted": 1, "credentials_masked": 1, "writes_refused": 1}
     assert seen["docs"]["recent"].items() >= (counts | {"calls_denied": 1}).items()
-    assert "docs wrapped 4 1 1 2" in " ".join(home.cli("status").split())
+    shown = " ".join(home.cli("status").split())
+    assert "docs wrapped 4 1 1 2" in shown and "[wrapped.other] applies to none" in shown
     (record,) = (lab.folder / "state/mcp-gateway").glob("activity*.json")
     assert not any(each in record.read_text() for each in (SECRET, "memo", "delete_all"))
     audit = (home.folder / ".config/mcp-gateway/audit.jsonl").read_text()
@@ -74,7 +75,10 @@ def test_the_last_error_is_kept_without_its_text(home):
 
 def test_each_entry_that_would_not_start_is_given_its_cause(home):
     servers = {name: local("cursor", SCRIPTED) for name in ("moved", "emptied", "ruled")}
-    servers |= {"gone": {"command": "not-installed"}, "asks": {"url": "${input:url}"}}
+    servers |= {
+        "gone": local("cursor", ["not-installed"], A="${input:a}"),
+        "asks": {"url": "${input:url}"},
+    }
     home.configure("cursor", **servers)
     home.cli("install", "cursor", "--wrap")
     servers = home.servers("cursor")
