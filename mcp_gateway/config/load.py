@@ -9,10 +9,11 @@ from dataclasses import replace
 from ipaddress import ip_network
 from pathlib import Path
 
-from mcp_gateway.config import hosting, reading, servers, wrapped
+from mcp_gateway.config import reading, servers, wrapped
 from mcp_gateway.config.prefixes import check_prefixes
 from mcp_gateway.config.resolved import Config, Server
 from mcp_gateway.config.schema import ServerSettings, Settings
+from mcp_gateway.config.serve import ServeSettings
 from mcp_gateway.config.variables import Expander
 from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.rules.cleaning.rules import MAX_DEPTH
@@ -92,10 +93,17 @@ def _shared_tables(written: Settings, path: Path) -> tuple[Settings, dict[str, s
         expander.check()
         _check_clients(settings)
         _check_bounds(settings)
-        hosting.check(settings, written.servers)
+        if _says_how_to_host(settings):
+            from mcp_gateway.config import hosting
+
+            hosting.check(settings, written.servers)
         wrapped.check_tables(written.wrapped)
         in_files = _in_secret_files(settings, path.parent)
         return settings, variables, [*discovery.in_variables("env_file", stored), *in_files]
+
+
+def _says_how_to_host(settings: Settings) -> bool:
+    return bool(settings.auth or settings.roles) or settings.serve != ServeSettings()
 
 
 @contextmanager
@@ -163,7 +171,10 @@ def _assemble(
     findings += (
         Finding(f"clients.{name}.token", client.token) for name, client in settings.clients.items()
     )
-    findings += hosting.findings(settings)
+    if _says_how_to_host(settings):
+        from mcp_gateway.config import hosting
+
+        findings += hosting.findings(settings)
     findings += (
         Finding(f"redact.secrets[{index}]", value)
         for index, value in enumerate(settings.redact.secrets)

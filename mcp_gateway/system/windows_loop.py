@@ -11,24 +11,28 @@ from typing import Any
 
 assert sys.platform == "win32"
 
+# Failures with no end are not the clients' doing: sockets may have run out.
+_FAILURES_BEFORE_A_PAUSE = 100
 _PAUSE_SECONDS = 0.1
 
 
 class _Proactor(asyncio.IocpProactor):
     """Accepts the next client in place of one that has failed."""
 
+    _loop: asyncio.AbstractEventLoop
+
     def accept(self, listener: socket.socket) -> asyncio.Future[Any]:
-        return asyncio.ensure_future(self._accept_next(listener), loop=self._loop)  # type: ignore[attr-defined]
+        return self._loop.create_task(self._accept_next(listener))
 
     async def _accept_next(self, listener: socket.socket) -> Any:
         while True:
-            try:
-                return await super().accept(listener)
-            except OSError as error:
-                if listener.fileno() == -1:
-                    raise
-                if not _is_clients_doing(error):  # Sockets may have run out.
-                    await asyncio.sleep(_PAUSE_SECONDS)
+            for _ in range(_FAILURES_BEFORE_A_PAUSE):
+                try:
+                    return await super().accept(listener)
+                except OSError:
+                    if listener.fileno() == -1:
+                        raise
+            await asyncio.sleep(_PAUSE_SECONDS)
 
 
 def new_loop() -> asyncio.AbstractEventLoop:
@@ -39,10 +43,5 @@ def new_loop() -> asyncio.AbstractEventLoop:
 
 def _report(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
     # A helper task of asyncio's fails with each such accept, and nobody awaits it.
-    if not _is_clients_doing(context.get("exception")):
+    if "accept_coro" not in repr(context.get("future")):
         loop.default_exception_handler(context)
-
-
-def _is_clients_doing(error: object) -> bool:
-    name_deleted = 64  # What a reset is called before the connection is accepted.
-    return isinstance(error, ConnectionError) or getattr(error, "winerror", None) == name_deleted
