@@ -250,7 +250,8 @@ class Session:
 
     async def do_spawn(self, call, detached):
         """Start a grandchild that ignores SIGTERM."""
-        code = "import signal; signal.signal(15, signal.SIG_IGN); print(flush=True); signal.pause()"
+        code = "import signal, threading; signal.signal(15, signal.SIG_IGN); print(flush=True)"
+        code += "; threading.Event().wait()"
         child = subprocess.Popen(
             [sys.executable, "-c", code], stdout=subprocess.PIPE, start_new_session=detached
         )

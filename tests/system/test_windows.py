@@ -1,5 +1,6 @@
 """Windows's own rules. Those that need Windows run under `python dev.py windows`."""
 
+import json
 import socket
 import struct
 import sys
@@ -7,7 +8,7 @@ import sys
 import pytest
 
 from mcp_gateway.system import batch_files
-from tests.support.agents import PATIENCE
+from tests.support.agents import PATIENCE, StdioAgent
 from tests.support.setups import SCRIPTED, SECRET, cli, scripted
 
 on_windows = pytest.mark.skipif(sys.platform != "win32", reason="needs Windows")
@@ -96,3 +97,23 @@ def test_clients_that_reset_at_once_do_not_end_the_listening(lab):
         with socket.create_connection(("127.0.0.1", gateway.port), PATIENCE) as client:
             client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("HH", 1, 0))
     assert "act" in lab.connect(gateway).tool_names() and "Traceback" not in gateway.log
+
+
+@on_windows
+def test_an_agent_is_wrapped_counted_and_restored(lab, launcher):
+    folder = lab.folder / "Packages/Claude_fake/LocalCache/Roaming/Claude"
+    folder.mkdir(parents=True)
+    original = json.dumps({"mcpServers": {"docs": {"command": str(launcher)}}})
+    (path := folder / "claude_desktop_config.json").write_text(original)
+    homes = ("APPDATA", "LOCALAPPDATA", "USERPROFILE", "MCP_GATEWAY_STATE_DIR")
+    env = dict.fromkeys(homes, str(lab.folder))
+    assert cli("install", "claude-desktop", "--wrap", env=env).returncode == 0
+    entry = json.loads(path.read_text())["mcpServers"]["docs"]
+    agent = StdioAgent(lab.start([entry["command"], *entry["args"]], entry["env"]))
+    surroundings(agent)
+    agent.process.popen.stdin.close()
+    assert agent.process.wait() == 0
+    files = json.loads(cli("status", "--json", env=env).stdout)["files"]
+    assert files[0]["servers"][0]["starts"] and files[0]["servers"][0]["recent"]["calls"] == 1
+    assert cli("install", "claude-desktop", "--undo", env=env).returncode == 0
+    assert path.read_text() == original
