@@ -25,6 +25,7 @@ TOKENS = ["ghp_" + generated(RNG, "alnum", 36) for _ in range(2)]
 KEY_LINES = "\n".join(generated(RNG, "alnum", 64) for _ in range(3))
 KEY = f"-----BEGIN PRIVATE KEY-----\n{KEY_LINES}\n-----END PRIVATE KEY-----"
 ENV = f"DEBUG=false\nDB_PASSWORD={VALUE}\nAPI_TOKEN={SECRET}\nREGION=eu-west\n"
+URL_SAFE = str.maketrans("+/", "-_")
 TOOLS = {"tools": [{"name": "search", "annotations": {"readOnlyHint": True}}, {"name": "write"}]}
 
 
@@ -124,6 +125,15 @@ async def test_a_value_is_not_moved_to_another_place(session, arguments):
         assert await session.call(**arguments, content=line) is None
 
 
+async def test_a_nested_argument_cannot_change_the_calls_place(session):
+    line = (await session.read(ENV)).splitlines()[1]
+    assert await session.call(path="public.md", edits=[{"path": ".env", "text": line}]) is None
+    assert await session.call(path=".env", files=[{"path": "public.md", "text": line}]) is None
+    await session.read(ENV, name="shop")
+    sent = await session.call(name="shop", variables=[{"name": "API_TOKEN", "value": MASK}])
+    assert sent["variables"] == [{"name": "API_TOKEN", "value": SECRET}]
+
+
 async def test_a_value_is_not_moved_to_another_name_or_into_a_command(session):
     url = await session.read(f"DATABASE_URL=postgres://app:{VALUE}@db/shop")
     assert await session.write(url.replace("DATABASE_URL", "PUBLIC_URL")) is None
@@ -195,6 +205,12 @@ async def test_a_read_only_tool_gets_a_mask_as_it_is(session):
         {"content": f"DEBUG=false\nRENAMED={MASK}\nREGION=eu-west\n"},
         {"content": f"?API_TOKEN={quote(MASK)}"},
         {"content": b64(f"A=1\nAPI_TOKEN={MASK}\n".encode("utf-16"))},
+        {"content": "data:text/plain;base64," + b64(f"API_TOKEN={MASK}".encode())},
+        {"content": b64(f"???>>>\nAPI_TOKEN={MASK}".encode()).translate(URL_SAFE)},
+        {"content": b64(f"API_TOKEN={MASK}".encode()).rstrip("=")},
+        {"content": f"kind: Secret\ndata:\n  API_TOKEN: {b64(MASK.encode())}\n"},
+        {"data": {"API_TOKEN": b64(MASK.encode())}},
+        {"content": f"api_token:\n  - {MASK}"},
         {"content": "anything [REDACTED:1a2b3c]"},
         {"key": "API_TOKEN", "value": MASK},
         {"to": MASK, "variable": "API_TOKEN"},
@@ -205,7 +221,35 @@ async def test_a_read_only_tool_gets_a_mask_as_it_is(session):
 )
 async def test_without_the_values_a_mask_is_refused_however_it_is_written(session, arguments):
     await session.result({"content": [text(ENV)], "isError": True}, path=".env")
-    assert await Session(session.client.store).call(path=".env", **arguments) is None
+    assert await Session(session.client.store).call(path="copy", **arguments) is None
+
+
+@pytest.mark.parametrize(
+    ("read", "written"),
+    [(ENV, f"RENAMED={MASK}"), (ENV, f"url=https://{MASK}@h"), (TOKENS[0], f"# ours\n{MASK}\n")],
+)
+async def test_a_plain_mask_that_is_renamed_or_moved_within_its_file_is_refused(
+    session, read, written
+):
+    await session.read(read)
+    for each in (session, Session(session.client.store)):
+        assert await each.write(written) is None
+        assert await each.write(f"# Logs show {MASK}.") == f"# Logs show {MASK}."
+        assert await each.write(written, "another") == written
+
+
+@pytest.mark.parametrize(
+    "original",
+    [
+        f"api_keys:\n  - {SECRET}\n  - {TOKENS[0]}",
+        f"https://me:{TOKENS[0]}@github.test",
+        f"mysql -uroot -p{SECRET} shop",
+        json.dumps({"api_keys": [VALUE, VALUE[::-1]]}),
+    ],
+)
+async def test_lines_can_be_added_round_a_mask_in_a_list_a_url_or_a_command(session, original):
+    shown = await session.read(original)
+    assert await session.write(f"a\n{shown}\nb") == f"a\n{original}\nb"
 
 
 async def test_the_mere_word_is_passed(session):

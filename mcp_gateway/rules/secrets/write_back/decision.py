@@ -3,7 +3,7 @@
     same server, same place, same name                               restore
     same server, tagged, a whole argument with a credential's name   restore
     the tool is read-only                                            pass
-    tagged, or under a name or in a context that had a mask          refuse
+    tagged, or under a name, in a context or at a place that had one refuse
     anything else: it is only the word                               pass
 
 The last three rows need the server's tools and the store, so they are left to the caller.
@@ -15,9 +15,8 @@ from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
-import pybase64
-
 from mcp_gateway.core.messages import Json
+from mcp_gateway.rules.files import blobs
 from mcp_gateway.rules.secrets import vocabulary
 from mcp_gateway.rules.secrets.found import fields
 from mcp_gateway.rules.secrets.masks import MASK, PLACEHOLDER, TAG_DIGITS
@@ -30,6 +29,8 @@ _TAG = rf"(?::|%3[Aa])[0-9a-f]{{{TAG_DIGITS}}}"
 # Also as a URL, Markdown or a YAML parser leaves it.
 _ANY_SPELLING = re.compile(rf"(?:\\?\[|%5[Bb])REDACTED({_TAG})?(?:\\?\]|%5[Dd])|REDACTED({_TAG})\b")
 _BASE64 = re.compile(r"[A-Za-z0-9+/\r\n]{12,}+={0,2}\s*")
+# In either alphabet, and on one line: what is wrapped inside other text is read a line at a time.
+_RUN_OF_BASE64 = re.compile(r"[\w+/-]{12,}+", re.ASCII)
 # Such a value means the same in any quotes, or in none.
 _NEEDS_NO_QUOTES = re.compile(r"[\w+/=.@:,~%-]+")
 # A value with these was changed on its way here: wrapped, coloured or not in UTF-8.
@@ -69,7 +70,7 @@ class Decision:
         return original if _is_intact(original) else None
 
     def _in_object(self, holder: Json, outer: str, place: Place) -> Json:
-        place = {**place, **places.place_of(holder)}
+        place = places.within(place, holder)
         restored = {}
         for key, value in holder.items():
             self._in_text(key, "", {})
@@ -92,22 +93,23 @@ class Decision:
         if not isinstance(value, str):
             return value
         if _BASE64.fullmatch(value):
-            return self._in_base64(value, place)
+            return self._in_base64(value, name, place)
+        for run in _RUN_OF_BASE64.finditer(value):
+            if "REDACTED" in (text := _decoded(run[0]).replace("\0", "")):
+                self._in_text(text, sites.name_at(value, run.start(), name), {})
         return self._in_text(value, name, place)
 
-    def _in_base64(self, encoded: str, place: Place) -> str:
-        try:
-            data = pybase64.b64decode(encoded)
-        except ValueError:
-            return encoded
-        text = data.decode(errors="surrogateescape")
-        if b"\0" in data:  # In UTF-16, perhaps. Nothing is restored there.
-            self._in_text(text.replace("\0", ""), "", {})
+    def _in_base64(self, encoded: str, name: str, place: Place) -> str:
+        """A whole file has its masks restored, unless it is in UTF-16."""
+        text = _decoded(encoded)
+        # A mask that is encoded on its own may stand for a value that was encoded already.
+        if "\0" in text or MASK.fullmatch(text.strip()):
+            self._in_text(text.replace("\0", ""), name, {})
             return encoded
         restored = self._in_text(text, "", place)
         if restored == text:
             return encoded
-        return pybase64.b64encode_as_string(restored.encode(errors="surrogateescape"))
+        return blobs.encode(restored.encode(errors="surrogateescape"))
 
     def _in_text(self, text: str, field: str, place: Place) -> str:
         masks = list(_ANY_SPELLING.finditer(text)) if "REDACTED" in text else []
@@ -125,6 +127,8 @@ class Decision:
             if not originals:
                 self.is_harmful |= run.spans[0][0] in tagged
                 self.marks |= {OVERFLOW, *sites.name_marks(run.name)}
+                if run.name or not sites.is_in_sentence(text, run.spans[0][0]):
+                    self.marks.update(places.marks(place))
                 for span in run.spans:
                     self.marks.update(sites.context_marks(text, *span))
         return "".join([*pieces, text[done:]])
@@ -135,8 +139,10 @@ class Decision:
         sightings = [each for each in sightings if places.is_same(each.place, place)]
         if sightings and all(set(each.originals) == {run.mask} for each in sightings):
             return (run.mask,) * len(run.spans)  # The place itself holds these characters.
-        if not run.name or len({each.originals for each in sightings}) > 1:
-            sightings = [each for each in sightings if _stands_alike(each, run)]
+        if len({each.originals for each in sightings}) > 1:
+            sightings = [each for each in sightings if each.surroundings == run.surroundings]
+        elif not run.name:
+            sightings = [each for each in sightings if _stands_alike(each, run, dress)]
         if len({each.originals for each in sightings}) != 1:
             return ()
         originals = sightings[0].originals
@@ -151,10 +157,17 @@ class Decision:
                 self.marks |= sites.name_marks(value)
 
 
-def _stands_alike(sighting: Sighting, run: Run) -> bool:
-    """A tag already says which value it is, so for a tagged mask the line's start is enough."""
+def _decoded(encoded: str) -> str:
+    try:
+        return blobs.decode(encoded)[0].decode(errors="surrogateescape")
+    except ValueError:
+        return ""
+
+
+def _stands_alike(sighting: Sighting, run: Run, dress: tuple[str, str]) -> bool:
+    """Where a mask has no name, the start of its line serves as one."""
     line_start = sites.without_layout(sighting.dress[1])
-    if run.mask != PLACEHOLDER and line_start and run.surroundings[0].endswith(line_start):
+    if line_start and sites.without_layout(dress[1]).endswith(line_start):
         return True
     return sighting.surroundings == run.surroundings
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from mcp_gateway.core.bounded import BoundedTable
 from mcp_gateway.core.messages import Json
-from mcp_gateway.rules.secrets.masks import MASK, Masked
+from mcp_gateway.rules.secrets.masks import MASK, PLACEHOLDER, Masked
 
 # In characters, with some for each entry's own size.
 _CAPACITY = 16 << 20
@@ -35,7 +35,7 @@ class Sighting(NamedTuple):
 class MaskMemory:
     """Real values, to restore masks by, and marks, to refuse them by.
 
-    A mark is a mask's name or context. Marks wait here until they are saved in the store.
+    A mark is a mask's name, context or place. Marks wait here until they are saved in the store.
     """
 
     def __init__(self) -> None:
@@ -48,7 +48,7 @@ class MaskMemory:
 
     def remember(self, text: str) -> None:
         """Note masks that cannot be restored, such as those of a converted document."""
-        self._mark(Masked(text, ()), _MOST_MASKS)
+        self._mark(Masked(text, ()), _MOST_MASKS, ())
 
     def remember_read(self, texts: Iterable[Masked], server: str, arguments: Json) -> None:
         """Note the masks of a result, and the arguments of the call that it answers."""
@@ -56,9 +56,9 @@ class MaskMemory:
 
         place = dict(places.place_of(arguments))
         seen: dict[_Key, list[Sighting]] = {}
-        room = _MOST_MASKS
+        room, place_marks = _MOST_MASKS, list(places.marks(place))
         for masked in texts:
-            self._mark(masked, room)
+            self._mark(masked, room, place_marks)
             room -= len(masked.originals)
             if room < 0:  # Nor the earlier ones, which may have the same names as these.
                 seen.clear()
@@ -106,7 +106,7 @@ class MaskMemory:
         self._sightings.put(key, kept, sum(map(_weight, kept)) + 1)
         self._latest.put(key[:2], new[-1], _weight(new[-1]))
 
-    def _mark(self, masked: Masked, most_contexts: int) -> None:
+    def _mark(self, masked: Masked, most_contexts: int, place_marks: Iterable[str]) -> None:
         from mcp_gateway.rules.secrets.write_back import sites
 
         names, marks = set(), set[str]()
@@ -115,6 +115,8 @@ class MaskMemory:
                 continue
             name = sites.name_at(masked.text, mask.start(), masked.name)
             names.add(name)
+            if mask[0] == PLACEHOLDER:
+                marks.update(place_marks)
             # A field's whole value has a name, and no context but that of the word alone.
             if index < most_contexts and not (name and mask[0] == masked.text):
                 marks.update(sites.context_marks(masked.text, *mask.span()))

@@ -25,6 +25,7 @@ _START_OF_VALUE = re.compile(r"(?<![\w+:])[\w+:]++//[^\s\"']*+\Z|(?i:\b(?:bearer
 _NAME_AND_JOINT = re.compile(r"(?<![\w.-])([\w.-]++)([^\w.-]*+)")
 _JOINT = re.compile(r"[=:>(|]|[\"'],|\A *[\"']")
 _OPEN_JOINT = re.compile(r"[:=|>(\\-] *\Z")
+_WORD_AND_SPACE = re.compile(r"[a-z],? [`*(]*\Z")
 # Words that a syntax puts between a name and its value, and fields that hold any kind of text.
 _NO_NAMES = vocabulary.word_set(
     "value default string str cdata text content contents result data body output newtext oldtext "
@@ -89,6 +90,11 @@ def context_marks(text: str, start: int, end: int) -> Iterator[str]:
         yield f"precedes\n{right}"
 
 
+def is_in_sentence(text: str, position: int) -> bool:
+    """Whether a mask follows a word and a space, as it does where it is being talked about."""
+    return _WORD_AND_SPACE.search(text[max(position - 8, 0) : position]) is not None
+
+
 def dress(text: str, position: int) -> tuple[str, str]:
     """The quote that opens a mask, and the line's last characters before it, escapes and all."""
     line = _LINE_PREFIX.sub("", text[max(position - _WINDOW, 0) : position].rpartition("\n")[2])
@@ -100,12 +106,11 @@ def dress(text: str, position: int) -> tuple[str, str]:
 def _name_after(line: str, previous: str) -> str:
     line = re.sub(COLOUR, "", _LINE_PREFIX.sub("", line))
     words = _NAME_AND_JOINT.findall(_START_OF_VALUE.sub("", MASK.sub("_ ", line)))
-    is_deferred = _OPEN_JOINT.search(previous) is not None
     is_joined = False
     while words and (_normal(words[-1][0]) in _NO_NAMES or words[-1][0] in ("-", "b", "r")):
-        is_joined = is_deferred = is_joined or words[-1][0] != "-"
-        words.pop()
+        is_joined |= words.pop()[0] != "-"
     if not words:
+        is_deferred = is_joined or _OPEN_JOINT.search(previous) is not None
         return _name_after(f"{previous}:", "") if previous and is_deferred else ""
     word, joint = words[-1]
     # In prose, the word before a mask is not its name.
