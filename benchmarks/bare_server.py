@@ -26,10 +26,11 @@ def prose(size: int) -> str:
 
 # Text made to slow a matcher: each keeps it busy without, or with, finding something.
 HOSTILE = {
-    "near misses": f"{SECRET[:-1]} sk-proj-a ghp_",
+    "near misses": f"{SECRET[: len(SECRET) // 2]} sk-proj-a ghp_",
     "backslashes": "\\",
     "key markers": "-----BEGIN PRIVATE KEY-----\n",
     "secrets": f"key={SECRET}\n",
+    "names of credentials": "password = settings.password\n",
 }
 
 

@@ -14,6 +14,7 @@ from mcp_gateway.core.pages import list_all
 from mcp_gateway.layers import write_back
 from mcp_gateway.layers.context import Connect, Context
 from mcp_gateway.rules.cleaning.cleaner import Cleaner
+from mcp_gateway.rules.secrets import effort
 from mcp_gateway.state.audit import CallRecord
 
 _RECORDED = ("tools/call", "resources/read", "prompts/get", "tasks/result")
@@ -101,11 +102,13 @@ class Guard:
         return answer
 
     async def _clean(self, message: Json, request: Json | None, report: Report) -> Json:
+        seconds = self._context.settings.limits.check_seconds
+        work = partial(effort.within, seconds, self._cleaner.to_agent, message, request, report)
         try:
             if _is_large(message, self._large):  # Other clients' calls go on meanwhile.
-                clean = await to_thread.run_sync(self._cleaner.to_agent, message, request, report)
+                clean = await to_thread.run_sync(work)
             else:
-                clean = self._cleaner.to_agent(message, request, report)
+                clean = work()
         except GatewayError:
             raise
         except Exception as error:

@@ -138,3 +138,11 @@ def test_new_settings_reach_every_fork_and_view():
     view = redactor.fork(KNOWN).finding()
     redactor.adopt(Redactor(["pin42"]))
     assert [view.text("pin42"), view.text(KNOWN)] == [MASK, MASK]
+
+
+@pytest.mark.parametrize("ellipsis", ["...", "…"])
+def test_a_known_value_without_its_middle_is_masked_if_most_of_it_shows(ellipsis):
+    for head, tail in ((12, 13), (4, 18), (19, 4)):
+        assert REDACTOR.text(f"'{KNOWN[:head]}{ellipsis}{KNOWN[-tail:]}'") == f"'{MASK}'"
+    little = f"{KNOWN[:10]}{ellipsis}{KNOWN[-4:]}"
+    assert REDACTOR.text(little) == little

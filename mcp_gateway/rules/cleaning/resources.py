@@ -1,10 +1,10 @@
 """The file rules, applied to one file or URI of a message."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass, field
 
 from mcp_gateway.core.call import Report
+from mcp_gateway.rules import lazy
 from mcp_gateway.rules.cleaning.copies import Changes
 from mcp_gateway.rules.cleaning.rules import Rules
 from mcp_gateway.rules.files import blobs, names
@@ -15,7 +15,7 @@ from mcp_gateway.rules.secrets.masks import PLACEHOLDER, Masked
 from mcp_gateway.rules.secrets.redactor import Redactor
 
 # Anything shorter is more likely a credential itself than a file.
-_BASE64_FILE = re.compile(r"[A-Za-z0-9+/\r\n]{200,}+={0,2}\s*")
+_BASE64_FILE = lazy.regex(r"[A-Za-z0-9+/\r\n]{200,}+={0,2}\s*")
 
 
 @dataclass(slots=True)

@@ -7,10 +7,11 @@ from urllib.parse import quote
 
 from mcp_gateway.core.bounded import BoundedTable
 from mcp_gateway.core.errors import InvalidParams
+from mcp_gateway.rules import lazy
 
 SCHEME = "mcp-gateway:"
 
-HANDLE = re.compile(
+HANDLE = lazy.regex(
     r"mcp-gateway://(?P<server>[\w-]+)/(?P<id>[0-9a-f]{16})/(?P<rest>.*)", re.DOTALL
 )
 _TABLE_CHARACTERS = 8 << 20

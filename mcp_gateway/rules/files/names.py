@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from urllib.parse import unquote
 
+from mcp_gateway.rules import lazy
 from mcp_gateway.rules.files import media_types
 from mcp_gateway.rules.secrets.masks import PLACEHOLDER
 from mcp_gateway.rules.secrets.redactor import Redactor
@@ -14,16 +15,16 @@ from mcp_gateway.rules.secrets.tokens import is_token_segment
 MAX_NAME_BYTES = 255
 
 # A single letter before a colon is a Windows drive, not a scheme.
-_URI = re.compile(
+_URI = lazy.regex(
     r"(?:(?P<scheme>[A-Za-z][A-Za-z0-9+.-]+):)?(?://(?P<authority>[^/\\?#]*))?"
     r"(?P<path>[^?#]*)(?P<rest>.*)",
     re.DOTALL,
 )
-_SEPARATOR = re.compile(r"[/\\]")
+_SEPARATOR = lazy.regex(r"[/\\]")
 # Controls, line separators, direction overrides, and the surrogates that stand for invalid UTF-8.
-_UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_INVALID_UTF8 = re.compile(r"[\ud800-\udfff]")
-_EXTENSION = re.compile(r"(?<=.)\.([A-Za-z0-9_+-]{1,16})\Z", re.DOTALL)
+_UNSAFE = lazy.regex(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_INVALID_UTF8 = lazy.regex(r"[\ud800-\udfff]")
+_EXTENSION = lazy.regex(r"(?<=.)\.([A-Za-z0-9_+-]{1,16})\Z", re.DOTALL)
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,6 +14,7 @@ from itertools import pairwise
 from typing import Literal
 from urllib.parse import unquote
 
+from mcp_gateway.rules import lazy
 from mcp_gateway.rules.secrets import urls, vocabulary
 from mcp_gateway.rules.secrets.pairs import pairs
 from mcp_gateway.rules.secrets.private_keys import key_line_spans
@@ -22,17 +23,17 @@ from mcp_gateway.rules.secrets.tokens import is_plain_words, looks_random
 # Shorter values occur in ordinary text by chance.
 MIN_SECRET_LENGTH = 8
 
-_SCHEME = re.compile(r"\b(bearer|basic)\s+([^\s\"',;]+)", re.IGNORECASE)
-_WITH_SCHEME = re.compile(r"(?:bearer|basic|token|bot|api-?key)\s+(\S+)", re.IGNORECASE)
-_ANY_SCHEME = re.compile(r"[A-Za-z-]+\s+(\S+)")
-_LIST_SEPARATOR = re.compile(r"[,;\s]+")
-_BARE_TOKEN = re.compile(r"(?![A-Z_]+=\Z)[^\s=:{<]+=*")
-_PORTS = re.compile(r"[\d.]*:[\d.:]+(?:/\w+)?|\d{0,5}")
+_SCHEME = lazy.regex(r"\b(bearer|basic)\s+([^\s\"',;]+)", re.IGNORECASE)
+_WITH_SCHEME = lazy.regex(r"(?:bearer|basic|token|bot|api-?key)\s+(\S+)", re.IGNORECASE)
+_ANY_SCHEME = lazy.regex(r"[A-Za-z-]+\s+(\S+)")
+_LIST_SEPARATOR = lazy.regex(r"[,;\s]+")
+_BARE_TOKEN = lazy.regex(r"(?![A-Z_]+=\Z)[^\s=:{<]+=*")
+_PORTS = lazy.regex(r"[\d.]*:[\d.:]+(?:/\w+)?|\d{0,5}")
 # The program, or the user's flag in the same joined form.
-_MYSQL_WORD = re.compile(r"mysql|mariadb|\A-u\w")
+_MYSQL_WORD = lazy.regex(r"mysql|mariadb|\A-u\w")
 _LONGEST_COMMAND = 64
 # Files that have no names or separators of the usual kind: .netrc, .pgpass, XML, a YAML block.
-_FILE_FORMS = re.compile(
+_FILE_FORMS = lazy.regex(
     r"\b(password)[ \t]+([^\s=:]\S*)|^()[^:\s]+:(?:\d+|\*):[^:\s]+:[^:\s]+:(.+)$"
     r"|<([\w-]+)>([^<]+)</|([\w-]+):[ \t]*[>|]-?\s+(\S+)",
     re.MULTILINE,

@@ -1,13 +1,13 @@
 """Finding values that are known in advance: whole, in any spelling, or cut short."""
 
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from itertools import takewhile
 from operator import eq
 from typing import Any
 
-from mcp_gateway.rules.secrets import spellings
+from mcp_gateway.rules import lazy
+from mcp_gateway.rules.secrets import effort, spellings
 from mcp_gateway.rules.secrets.automata import compile_any
 from mcp_gateway.rules.secrets.masks import Mask
 from mcp_gateway.rules.secrets.spans import Span
@@ -16,6 +16,8 @@ from mcp_gateway.rules.secrets.tokens import is_plain_words
 # Less of a value than this gives little away, and turns up in other text.
 _SHORTEST_PART = 10
 _SHORTEST_BEGINNING = 6
+_SHORTEST_END = 4
+_ELLIPSIS = lazy.regex(rb"\.\.\.++|\xe2\x80\xa6")
 # A large file is searched in two halves, cut at a byte that no match can span.
 _WORTH_TWO_CORES = 2 << 20
 _DIVIDER = b"\x02"
@@ -40,6 +42,8 @@ class KnownValues:
         cut = data.find(_DIVIDER, len(data) // 2) if len(data) > _WORTH_TWO_CORES else -1
         if cut == -1 or any(spellings.can_hold(each, _DIVIDER) for each in self.cues):
             return self._cue.search(data) is not None
+        from concurrent.futures import ThreadPoolExecutor
+
         with ThreadPoolExecutor(1) as other_core:  # RE2 lets go of the interpreter.
             second_half = other_core.submit(self._cue.search, data, cut)
             return bool(self._cue.search(data, 0, cut) or second_half.result())
@@ -52,6 +56,7 @@ class KnownValues:
         """Where a value stands, or most of one. They may overlap."""
         position = covered = 0
         while match := self._whole_or_most.search(data, position):
+            effort.check()
             start, end = match.span()
             position = start + 1  # Another value may begin inside this one.
             if end <= covered:
@@ -61,6 +66,10 @@ class KnownValues:
                 yield Mask(start, end, "known")
             else:
                 yield Mask(*self._with_the_rest(data, start, end), "known", is_whole=False)
+        for ellipsis in _ELLIPSIS.finditer(data):
+            for value in effort.checked(self._as_they_are):
+                if span := _shortened(value, data, *ellipsis.span()):
+                    yield Mask(*span, "known", is_whole=False)
 
     def beginning_at_end(self, text: str) -> int:
         """How many of the text's last characters are the beginning of a value that may go on."""
@@ -107,6 +116,19 @@ class KnownValues:
         before, after = self._around_part.get(data[start:end], (b"", b""))
         start -= _shared(before[::-1], data[max(start - len(before), 0) : start][::-1])
         return start, end + _shared(after, data[end : end + len(after)])
+
+
+def _shortened(value: bytes, data: bytes, start: int, end: int) -> Span | None:
+    """Where most of a value stands on the two sides of an ellipsis, as a test runner prints it."""
+    first = data.rfind(value[:_SHORTEST_END], max(start - len(value), 0), start)
+    last = data.find(value[-_SHORTEST_END:], end, end + len(value))
+    if first == -1 or last == -1:
+        return None
+    head, tail = data[first:start], data[end : last + _SHORTEST_END]
+    is_most = len(head + tail) > len(value) // 2 and max(len(head), len(tail)) >= _SHORTEST_PART
+    if is_most and value.startswith(head) and value.endswith(tail):
+        return first, end + len(tail)
+    return None
 
 
 def _shared(one: bytes, other: bytes) -> int:

@@ -8,21 +8,22 @@ import re
 from collections.abc import Callable, Iterator
 from urllib.parse import unquote
 
+from mcp_gateway.rules import lazy
 from mcp_gateway.rules.secrets.tokens import is_plain_words
 
 _MAX_VALUE_LENGTH = 4096
 
-_NAME = re.compile(
+_NAME = lazy.regex(
     r"(?<![\w.*-])([\w.-]++)[\"'\]]?\s*+=\s*|(?<![^\s\"'{,;=])([\w-]++)[\"']?:(?!//)[ \t]*"
 )
-_QUOTED = re.compile(r'"([^"]*)"|\'([^\']*)\'|\{((?:[^{}"]|\}\})*+)\}(?=;|\Z)')
+_QUOTED = lazy.regex(r'"([^"]*)"|\'([^\']*)\'|\{((?:[^{}"]|\}\})*+)\}(?=;|\Z)')
 _NEXT_PAIR = r"[;&,]\s*[\w .-]{1,60}[=:]|;\s|;?[\"']?\Z|[\"'](?:\s|[,}])"
-_WORD_END = re.compile(rf"\s|{_NEXT_PAIR}")
-_LINE_END = re.compile(rf"[\r\n]|{_NEXT_PAIR}")
-_FIELD_END = re.compile(r";")
-_ANY_SEPARATOR = re.compile(r"[\s;&|#,<>)\"']")
-_CONNECTION_STRING = re.compile(r";\s*[\w ]{1,60}=")
-_AUTHORIZATION = re.compile(r"[A-Za-z-]+ [^\s;&,\"']+")
+_WORD_END = lazy.regex(rf"\s|{_NEXT_PAIR}")
+_LINE_END = lazy.regex(rf"[\r\n]|{_NEXT_PAIR}")
+_FIELD_END = lazy.regex(r";")
+_ANY_SEPARATOR = lazy.regex(r"[\s;&|#,<>)\"']")
+_CONNECTION_STRING = lazy.regex(r";\s*[\w ]{1,60}=")
+_AUTHORIZATION = lazy.regex(r"[A-Za-z-]+ [^\s;&,\"']+")
 
 
 def pairs(text: str, is_wanted: Callable[[str], bool]) -> Iterator[tuple[str, str]]:

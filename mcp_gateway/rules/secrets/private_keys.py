@@ -9,16 +9,18 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
+from mcp_gateway.rules import lazy
+from mcp_gateway.rules.secrets import effort
 from mcp_gateway.rules.secrets.spans import Span
 
 MARKER = r"(?:BEGIN|END)(?:[ +A-Z0-9]|%20){1,24}PRIVATE(?:[ +]|%20)KEY(?: BLOCK)?-----"
 
-_MARKER = re.compile(MARKER.encode())
+_MARKER = lazy.regex(MARKER.encode())
 # Line breaks and colours whose spelling holds base64 characters.
-_ESCAPES = re.compile(rb"\\[nrt]|%0[AaDd]|&#1[03];|<br ?/?>|(?:\x1b|\\u001b)\[[0-9;]{0,12}[mK]")
-_RUN = re.compile(rb"(?:[A-Za-z0-9+/]|\\/|%2[BFbf])++(?:=|%3[Dd]){0,2}")
-_WORDS = re.compile(rb"[0-9a-f]+|[A-Z]+|(?:[/+]*+[A-Z]?[a-z]++\d{0,2}+){1,20}+")
-_NO_WORDS = re.compile(rb"[\W\d]*")
+_ESCAPES = lazy.regex(rb"\\[nrt]|%0[AaDd]|&#1[03];|<br ?/?>|(?:\x1b|\\u001b)\[[0-9;]{0,12}[mK]")
+_RUN = lazy.regex(rb"(?:[A-Za-z0-9+/]|\\/|%2[BFbf])++(?:=|%3[Dd]){0,2}")
+_WORDS = lazy.regex(rb"[0-9a-f]+|[A-Z]+|(?:[/+]*+[A-Z]?[a-z]++\d{0,2}+){1,20}+")
+_NO_WORDS = lazy.regex(rb"[\W\d]*")
 
 _MAX_KEY_BYTES = 32 * 1024
 # Room for a log's prefix between two lines, and for an encrypted key's headers before the first.
@@ -30,6 +32,7 @@ _PART_LINE = 16
 
 def key_line_spans(data: bytes) -> Iterator[Span]:
     for before, after in pairwise([None, *_MARKER.finditer(data), None]):
+        effort.check()
         opens = before is not None and before[0].startswith(b"BEGIN")
         closes = after is not None and after[0].startswith(b"END")
         start, end = before.end() if before else 0, after.start() if after else len(data)
@@ -46,7 +49,7 @@ def _key(data: bytes, start: int, end: int, *, is_forwards: bool) -> Iterator[Sp
     runs = [_without_diff_sign(run) for run in _RUN.finditer(text)]
     lines: list[Span] = []
     edge = 0 if is_forwards else len(text)
-    for first, last in runs if is_forwards else reversed(runs):
+    for first, last in effort.checked(runs if is_forwards else reversed(runs)):
         gap = text[edge:first] if is_forwards else text[last:edge]
         if len(gap) > _MAX_GAP or (lines and b"-----" in gap):
             break

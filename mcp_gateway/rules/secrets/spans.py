@@ -4,6 +4,8 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable
 
+from mcp_gateway.rules.secrets import effort
+
 Span = tuple[int, int]
 
 
@@ -29,7 +31,7 @@ class Rewritten:
         # From each of these places in `text` on, the place in the original is further by its shift.
         self._places, self._shifts = [0], [0]
         pieces, done = [], 0
-        for match in pattern.finditer(original):
+        for match in effort.checked(pattern.finditer(original)):
             new = replace(match[0]) if replace else ""
             pieces += [original[done : match.start()], new]
             done = match.end()

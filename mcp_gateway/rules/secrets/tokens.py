@@ -4,23 +4,24 @@ Used only on URL segments, settings and values that have a name, never on runnin
 """
 
 import re
-from itertools import pairwise
+
+from mcp_gateway.rules import lazy
 
 MIN_TOKEN_LENGTH = 20
 
-_TOKEN_CHARACTERS = re.compile(r"[A-Za-z0-9_.~+/=:-]+")
-_EXTENSION = re.compile(r"\.[A-Za-z0-9]{1,8}\Z")
+_TOKEN_CHARACTERS = lazy.regex(r"[A-Za-z0-9_.~+/=:-]+")
+_EXTENSION = lazy.regex(r"\.[A-Za-z0-9]{1,8}\Z")
 _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
-_IDENTIFIER = re.compile(rf"{_UUID}|(?<![0-9a-z])(?:[0-9a-f]{{64}}|[0-9a-f]{{40}})\b", re.I)
-_HEX = re.compile(r"(?=\d*[a-f])[0-9a-f]{20,}", re.I)
-_SEPARATORS = re.compile(r"[^A-Za-z0-9]+")
-_PIECES = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
-_UNPRONOUNCEABLE = re.compile(r"\A[^aeiouy]+\Z|[^aeiouy]{6}|q[^ul]|j[^aeious]|[vx][bfgjkvwz]", re.I)
-_TIMESTAMP = re.compile(r"(?:19|20)\d\d-?\d\d-?\d\d(?:T[\d:.-]+Z?)?")
+_IDENTIFIER = lazy.regex(rf"{_UUID}|(?<![0-9a-z])(?:[0-9a-f]{{64}}|[0-9a-f]{{40}})\b", re.I)
+_HEX = lazy.regex(r"(?=\d*[a-f])[0-9a-f]{20,}", re.I)
+_SEPARATORS = lazy.regex(r"[^A-Za-z0-9]+")
+_PIECES = lazy.regex(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+_UNPRONOUNCEABLE = lazy.regex(r"\A[^aeiouy]+\Z|[^aeiouy]{6}|q[^ul]|j[^aeious]|[vx][bfgjkvwz]", re.I)
+_TIMESTAMP = lazy.regex(r"(?:19|20)\d\d-?\d\d-?\d\d(?:T[\d:.-]+Z?)?")
 # Versions, years and the like: v2, 2026, k8s, oauth2.
-_LABEL = re.compile(r"\d{1,4}|[A-Za-z]{1,6}\d[a-z]?|[a-z]\d\d[a-z]{1,4}|v\d+(?:alpha|beta)\d*")
-_HEX_OR_UUID = re.compile(rf"{_UUID}|(?<![0-9a-z])(?=\d*[a-f])(?=[a-f]*\d)[0-9a-f]{{16}}", re.I)
-_TURNS_UPPER = re.compile("[a-z][A-Z]")
+_LABEL = lazy.regex(r"\d{1,4}|[A-Za-z]{1,6}\d[a-z]?|[a-z]\d\d[a-z]{1,4}|v\d+(?:alpha|beta)\d*")
+_HEX_OR_UUID = lazy.regex(rf"{_UUID}|(?<![0-9a-z])(?=\d*[a-f])(?=[a-f]*\d)[0-9a-f]{{16}}", re.I)
+_NEIGHBOURS = lazy.regex(r"(?!\d\d)(?=([^_./: -]{2}))")
 # Each letter, and those that follow it in 95% of the words of Python's standard library.
 _FOLLOWERS = (
     "abcdgiklmnprstuvy baeijlorsu cacehiklortu dadeilosu eacdefgilmnpqrstvxy faefilortu gehilnrsu "
@@ -28,7 +29,12 @@ _FOLLOWERS = (
     "paeiloprtuy qu racdegikmnorstuy sacehilopstuy tacehilorstuy uabcegilmnprst vaei waehior "
     "xcipt ypst ze"
 )
-_USUAL_PAIRS = frozenset(row[0] + each for row in _FOLLOWERS.split() for each in row[1:])
+_USUAL_PAIRS = frozenset(
+    in_case(row[0] + each)
+    for row in _FOLLOWERS.split()
+    for each in row[1:]
+    for in_case in (str.lower, str.title, str.upper)
+)
 
 _SHORTEST_GENERATED = 12
 _ENOUGH_TO_TELL = 64
@@ -66,13 +72,8 @@ def looks_generated(text: str) -> bool:
 
 def reads_as_words(text: str) -> bool:
     """Whether at least half of the neighbouring characters could be neighbours in a word."""
-    pairs = [
-        one + other
-        for one, other in pairwise(text[:_ENOUGH_TO_TELL])
-        if not (one in "_./:- " or other in "_./:- " or (one + other).isdigit())
-    ]
-    usual = sum(pair.lower() in _USUAL_PAIRS and not _TURNS_UPPER.match(pair) for pair in pairs)
-    return usual >= len(pairs) / 2
+    pairs = _NEIGHBOURS.findall(text, 0, _ENOUGH_TO_TELL)
+    return sum(map(_USUAL_PAIRS.__contains__, pairs)) >= len(pairs) / 2
 
 
 def _noise(piece: str) -> int:

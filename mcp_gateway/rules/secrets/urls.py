@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from itertools import pairwise
 from urllib.parse import unquote
 
+from mcp_gateway.rules import lazy
 from mcp_gateway.rules.secrets.tokens import is_plain_words, is_token_segment, looks_random
 
-_URL = re.compile(r"\b[a-z][a-z0-9+.-]{0,30}://[^\s\"'<>]+", re.IGNORECASE)
-_WHOLE_URL = re.compile(r"[a-z][a-z0-9+.:-]{0,30}://\S+", re.IGNORECASE)
+_URL = lazy.regex(r"\b[a-z][a-z0-9+.-]{0,30}://[^\s\"'<>]+", re.IGNORECASE)
+_WHOLE_URL = lazy.regex(r"[a-z][a-z0-9+.:-]{0,30}://\S+", re.IGNORECASE)
 # People leave `/`, `#` and `@` unescaped. A port and a path are no password.
-_PASSWORD = re.compile(r"[^:/]*:(?!\d+(?:[/?,]|\Z))(.+?)@(?=[^@/?]*(?:[/?]|\Z))")
+_PASSWORD = lazy.regex(r"[^:/]*:(?!\d+(?:[/?,]|\Z))(.+?)@(?=[^@/?]*(?:[/?]|\Z))")
 # Without a scheme: a proxy variable, or a driver's own form.
-_BARE_PASSWORD = re.compile(
+_BARE_PASSWORD = lazy.regex(
     r"(?:\A[\w.-]+:(?!//)|:thin:\w+/)(\S{1,256})@(?:tcp\(|unix\(|//|[\w.-]+:\d+/?\Z)"
 )
 _SHORTEST_SEGMENT = 8

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from mcp_gateway.rules.secrets import effort
 from mcp_gateway.rules.secrets.automata import compile_any
 from mcp_gateway.rules.secrets.gaps import GAP, LINE_BREAK, UNSEEN
 from mcp_gateway.rules.secrets.masks import Mask
@@ -38,6 +39,7 @@ _WRAPPED_WIDTHS = range(60, 129)
 def tokens(data: bytes) -> Iterator[Mask]:
     text, position = "", 0
     while match := _BEGINNING.search(data, position):
+        effort.check()
         text = text or data.decode("latin-1")
         start = match.start()
         position = start + 1

@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
+from mcp_gateway.rules import lazy
 from mcp_gateway.rules.secrets.tokens import is_plain_words, looks_random
 
 
@@ -11,7 +12,7 @@ def word_set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-_NAME_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_NAME_WORDS = lazy.regex(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 # These count also when run together with what precedes them: PGPASSWORD, accesstoken.
 _PASSWORD_ENDINGS = (
     *("password", "passwort", "passwd", "passphrase", "passcode", "bindpw", "rootpw"),
@@ -64,7 +65,7 @@ _ASKED_FOR = (
     r"(?:[a-z]*(?:key|token|secret|password|passphrase)|pass|pat|credentials?|value|string|id|url"
     r"|me|this|it|own|your|insert|enter|replace|paste)"
 )
-_PLACEHOLDER = re.compile(
+_PLACEHOLDER = lazy.regex(
     r"\$\{.*\}|\$\(.*\)|\$[A-Z_][A-Z0-9_]*|%[A-Z_][A-Z0-9_]*%|<.*>|\{\{.*\}\}|\{env:.*\}"
     r"|\[[A-Z_ ]+\]"
     # An instruction ends in what it asks for. A passphrase that begins like one does not.
@@ -74,13 +75,13 @@ _PLACEHOLDER = re.compile(
     r"|(?:\w+[-_])?[x*.]{6,}|change[-_ ]?(?:me|this)|placeholder|not[-_ ]?(?:set|needed|used))",
     re.DOTALL,
 )
-_PATH_START = re.compile(r"(?:~|\.[\w.]*|[A-Za-z]:|\$\{?\w+\}?|%\w+%)[/\\]|\\\\")
-_KEY_FILE = re.compile(
+_PATH_START = lazy.regex(r"(?:~|\.[\w.]*|[A-Za-z]:|\$\{?\w+\}?|%\w+%)[/\\]|\\\\")
+_KEY_FILE = lazy.regex(
     r"[\w./\\-]+\.(?:json|pem|key|p12|pfx|crt|env|txt|ya?ml|toml|ini)|id_(?:rsa|ed25519|ecdsa)"
     r"|[\w./-]+/(?:[\w-]+\.[a-z]{2,4}|credentials)"
 )
-_TICKET = re.compile(r"[A-Z]+-\d+")
-_URL = re.compile(r"[a-z][a-z0-9+.:-]*://\S*|arn:\S+", re.IGNORECASE)
+_TICKET = lazy.regex(r"[A-Z]+-\d+")
+_URL = lazy.regex(r"[a-z][a-z0-9+.:-]*://\S*|arn:\S+", re.IGNORECASE)
 
 
 class Meaning(NamedTuple):

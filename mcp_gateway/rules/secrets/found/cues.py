@@ -25,6 +25,7 @@ _AFTER_ANY_NAME = "|".join(
         r"[:?\[ ][\w\[\]&|.<>' ]*=",
         rf"{_CLOSE},?(?:\s|\\[nr])+[^\n]?[\s\d]*{_CLOSE}(?i:[a-z]*value|type)\\*[\"']? ?[:=]",
         r"</",
+        r"""\\*"(?:\s|\\+[nr]|[+-])*\}""",  # As the last field, after its value.
         UNSEEN,
     ]
 )

@@ -130,6 +130,14 @@ def is_about_credentials(value: str) -> bool:
     return _CREDENTIAL_WORD.search(value) is not None
 
 
+def spells_name(value: str, name: str, meaning: Meaning) -> bool:
+    """Whether a constant's value only repeats its name: TXT_PSK_WITH_AES is "PSK-AES128"."""
+    if meaning.is_last or not value.isupper():
+        return False
+    words = set(vocabulary.name_words(value))
+    return len(words) > 1 and words <= set(vocabulary.name_words(name))
+
+
 def is_sentence(value: str) -> bool:
     return " " in value and not _SMALL_WORDS.isdisjoint(value.split())
 

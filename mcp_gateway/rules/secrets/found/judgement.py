@@ -33,6 +33,7 @@ _TOKEN_CHARACTERS = re.compile(r"[\w+/.~:|-]+=*")
 _CONSTANT = re.compile(r"[A-Z0-9_]+|[a-z0-9]*_\w*|0x\w+|.*[,;].*")
 _IDENTIFIER = re.compile(r"[a-z0-9]{1,12}(?:_[a-z0-9]{1,12})+|[A-Z0-9]{1,12}(?:_[A-Z0-9]{1,12})+")
 _OPTION = re.compile(r"[a-z_-]{3,}=[^=]")
+_TEST = re.compile(r"(?i:test)|\A(?:Example|Fuzz|Benchmark)|[/.][a-z]+\Z")
 _LASTING = ("access", "api", "private", "refresh")
 _PHRASE = re.compile(r"[a-z]{2,}(?:[ .-][a-z]+){2,}|[A-Za-z][a-z]+(?:-[A-Za-z][a-z]+){2,}")
 _ABOUT_SECRETS = re.compile(
@@ -52,6 +53,8 @@ def is_credential(source: Source, candidate: Candidate) -> bool:
     meaning = vocabulary.meaning(name)
     if not harmless.may_be_name(meaning, name) or harmless.is_value(value):
         return False
+    if _is_tests_name(value, name, form) or harmless.spells_name(value, name, meaning):
+        return False
     is_generated = looks_generated(value)
     is_quoted = source.text[start - 1 : start] in ("'", '"')
     if form is not Form.LITERAL and not is_quoted and _is_code(source, candidate, is_generated):
@@ -68,6 +71,11 @@ def is_credential(source: Source, candidate: Candidate) -> bool:
     if meaning.is_password or meaning.word.endswith("secret") or meaning.qualifier == "secret":
         return _is_password(source, candidate, meaning)
     return _is_token(value, meaning, form)
+
+
+def _is_tests_name(value: str, name: str, form: Form) -> bool:
+    """Test runners print `PASS: TestParseURL2`."""
+    return name == "PASS" and form is Form.BARE and _TEST.search(value) is not None
 
 
 def _is_code(source: Source, candidate: Candidate, is_generated: bool) -> bool:

@@ -10,6 +10,7 @@ from urllib.parse import quote_from_bytes, unquote_to_bytes
 
 from cachetools import LRUCache
 
+from mcp_gateway.rules.secrets import effort
 from mcp_gateway.rules.secrets.automata import compile_once, literal
 from mcp_gateway.rules.secrets.masks import TAG_DIGITS
 from mcp_gateway.rules.secrets.tokens import is_plain_words
@@ -60,13 +61,14 @@ class FoundValues:
                 self._automaton = compile_once(map(literal, self._by_spelling))
                 self._uncompiled, self._searched = [], 0
             automaton, uncompiled = self._automaton, tuple(self._uncompiled)
-        spans = [match.span() for match in automaton.finditer(data)] if automaton else []
+        matches = effort.checked(automaton.finditer(data)) if automaton else ()
+        spans = [match.span() for match in matches]
         for spelling in uncompiled:
             start = data.find(spelling)
             while start != -1:
                 spans.append((start, start + len(spelling)))
                 start = data.find(spelling, start + len(spelling))
-        for start, end in spans:
+        for start, end in effort.checked(spans):
             with self._lock:
                 value = self._by_spelling.get(data[start:end], data[start:end])
             yield start, end, value

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from importlib import import_module
 from typing import NamedTuple
 
+from mcp_gateway.rules.secrets import effort
 from mcp_gateway.rules.secrets.automata import Gate
 from mcp_gateway.rules.secrets.found.cues import CUES
 from mcp_gateway.rules.secrets.found.judgement import is_credential
@@ -68,7 +69,7 @@ def _in_text(text: str, depth: int) -> Iterator[Found]:
 
 
 def _judged(source: Source, candidates: Iterator[Candidate]) -> Iterator[Found]:
-    for candidate in candidates:
+    for candidate in effort.checked(candidates):
         if is_credential(source, candidate):
             value = source.text[candidate.start : candidate.end]
             yield Found(candidate.start, candidate.end, value.encode("latin-1"))
@@ -76,7 +77,8 @@ def _judged(source: Source, candidates: Iterator[Candidate]) -> Iterator[Found]:
 
 def _strings_that_hold_text(text: str) -> list[Span]:
     """The insides of the strings that have lines or quotes of their own."""
-    strings = (match for match in _STRING.finditer(text) if re.search(_HOLDS_TEXT, match[0]))
+    matches = effort.checked(_STRING.finditer(text))
+    strings = (match for match in matches if re.search(_HOLDS_TEXT, match[0]))
     return [(each.start() + 1, each.end() - (each[0][-1] == each[0][0])) for each in strings]
 
 

@@ -6,6 +6,7 @@ from enum import Enum, auto
 from functools import cache
 from typing import Any, NamedTuple
 
+from mcp_gateway.rules.secrets import effort
 from mcp_gateway.rules.secrets.automata import compile_any
 from mcp_gateway.rules.secrets.spans import Span
 
@@ -49,7 +50,7 @@ class Source:
         self.data = text.encode("latin-1")
 
     def spans(self, pattern: str) -> Iterator[Span]:
-        return (match.span() for match in _automaton(pattern).finditer(self.data))
+        return (match.span() for match in effort.checked(_automaton(pattern).finditer(self.data)))
 
     def sample(self, start: int, end: int) -> str:
         """Enough of a value to judge it by."""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from mcp_gateway.core.bounded import BoundedTable
 from mcp_gateway.core.messages import Json
+from mcp_gateway.rules.secrets import effort
 from mcp_gateway.rules.secrets.masks import MASK, PLACEHOLDER, Masked
 
 # In characters, with some for each entry's own size.
@@ -110,7 +111,7 @@ class MaskMemory:
         from mcp_gateway.rules.secrets.write_back import sites
 
         names, marks = set(), set[str]()
-        for index, mask in enumerate(MASK.finditer(masked.text)):
+        for index, mask in enumerate(effort.checked(MASK.finditer(masked.text))):
             if index < len(masked.originals) and masked.originals[index] == mask[0]:
                 continue
             name = sites.name_at(masked.text, mask.start(), masked.name)

@@ -110,7 +110,8 @@ def _name_after(line: str, previous: str) -> str:
     while words and (_normal(words[-1][0]) in _NO_NAMES or words[-1][0] in ("-", "b", "r")):
         is_joined |= words.pop()[0] != "-"
     if not words:
-        is_deferred = is_joined or _OPEN_JOINT.search(previous) is not None
+        # A field of an object that opens on this line has no name further up.
+        is_deferred = (is_joined and "{" not in line) or _OPEN_JOINT.search(previous) is not None
         return _name_after(f"{previous}:", "") if previous and is_deferred else ""
     word, joint = words[-1]
     # In prose, the word before a mask is not its name.

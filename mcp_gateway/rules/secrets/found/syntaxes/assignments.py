@@ -36,14 +36,14 @@ class Joint(NamedTuple):
 _ATTRIBUTES = r'(?: [\w:]+="[^"<>]*")*'
 _TYPE = r"(?:\??: *[\w\[\]&|.<>' ]{1,40}?| +(?:string|As String)|\[\d*\])"
 _WRAPPER = r"(?:\[\]byte|Secret\w*|String::from|Some|Buffer\.from)"
-_OTHER_FIELDS = r"""(?:"?(?:[Tt]ype|description|sensitive)"? *[:=][^\n,]*[,\s]+){0,3}"""
+_OTHER_FIELDS = r"""(?:"?(?:[Tt]ype|description|sensitive)"? *[:=][^\n,]*[,\s+-]+){0,3}"""
 
 _IN_CELL = r"(?:\A|[|\t\x82])[\w `*]*"
 
 _IN_XML = [
     Joint("an XML element", rf"{_ATTRIBUTES}>\s*", Form.LITERAL, r"<(?:\w+:)?"),
-    Joint("an XML entry", rf"[\"']{_ATTRIBUTES}>(?:\s*<value>)?", Form.LITERAL, "=[\"']"),
-    Joint("a property list, Hadoop", r"</\w+>\s*<(?:string|[Vv]alue)>", Form.LITERAL),
+    Joint("an XML entry", rf"[\"']{_ATTRIBUTES}>(?:[\s+-]*<value>)?", Form.LITERAL, "=[\"']"),
+    Joint("a property list, Hadoop", r"</\w+>[\s+-]*<(?:string|[Vv]alue)>", Form.LITERAL),
 ]
 # The first that fits is taken.
 _JOINTS = [
@@ -85,6 +85,9 @@ _NOT_A_NAME = re.compile(r"\b[au]rn:[\w:/-]*\Z|(?:checksum|hash)/\Z")
 _LIST = re.compile(rf"{_CLOSE} *[:=] *\[\s*|:{_NEXT_LINE}(?<=- )")
 _NEXT_ITEM = re.compile(rf""",\s*{_QUOTE}|{_NEXT_LINE}(?<=- )""")
 _ELEMENT = re.compile(r"[^<\n]*+(?=\s*+</)")
+_VALUE_FIELD = re.compile(
+    r""""[Vv]alue": *"((?:[^"\\\n]|\\.)*+)",[\s+-]*"(?:[Nn]ame|[Kk]ey)": *"\Z"""
+)
 _MOST_ITEMS = 32
 
 
@@ -96,6 +99,8 @@ def candidates(source: Source) -> Iterator[Candidate]:
         before, name = _name_at(source, start, end)
         if not vocabulary.may_name_credential(name) or _NOT_A_NAME.search(before[-100:]):
             continue
+        if before.endswith('"'):
+            yield from _before_name(source, name, end - len(name))
         for candidate in _after_name(source, name, before, end):
             yield candidate
             # Else each name inside a long word would be read to that word's end.
@@ -112,6 +117,12 @@ def _name_at(source: Source, start: int, end: int) -> tuple[str, str]:
     if spaced := _SPACED_NAME.search(before[-9:]):
         return before.removesuffix(spaced[0]), spaced[0] + name
     return before, name
+
+
+def _before_name(source: Source, name: str, position: int) -> Iterator[Candidate]:
+    """JSON's fields come in any order, so the value may precede its name."""
+    if field := _VALUE_FIELD.search(source.text, max(position - NEIGHBOURHOOD, 0), position):
+        yield from whole_value(source, *field.span(1), name)
 
 
 def _after_name(source: Source, name: str, before: str, position: int) -> Iterator[Candidate]:

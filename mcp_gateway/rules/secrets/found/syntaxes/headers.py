@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from mcp_gateway.rules.secrets import effort
 from mcp_gateway.rules.secrets.found import harmless
 from mcp_gateway.rules.secrets.found.source import LONGEST_VALUE, Candidate, Form, Source
 from mcp_gateway.rules.secrets.tokens import looks_generated
@@ -55,6 +56,7 @@ def _in_cookies(source: Source, start: int, end: int) -> Iterator[Candidate]:
             yield Candidate(*token.span(), "token", Form.BESIDE)
         return
     while cookie := _COOKIE.match(text, start, end):
+        effort.check()
         is_session = _SESSION_COOKIE.search(cookie[1]) is not None
         is_random = len(cookie[2]) >= 20 and looks_generated(cookie[2])
         if (is_session or is_random) and not _OTHER_COOKIE.match(cookie[1]):

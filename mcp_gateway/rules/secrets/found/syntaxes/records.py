@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from mcp_gateway.rules.secrets.found.source import Candidate, Form, Source
 
 _RECORD = r""":(?:\d{4,5}|\*):[\w*.-]+:[\w*@.-]+:[^\s"']+"""
-_HOST = re.compile(r"""(?:\A|[\s"'])[+-]?[\w*./-]+\Z""")
+_HOST = re.compile(r"""(?:\A(?:\d+:)?|[\s"']|pgpass(?:\.conf)?:(?:\d+:)?)[+-]?[\w*./-]+\Z""")
 # An IPv6 address, a fingerprint, or a line of /etc/passwd or of a compiler's output.
 _OTHER = re.compile(r"(?::[0-9a-fA-F]{0,4})+(?:/\d+)?\W*|:[\d*]+:\d+:.*")
 

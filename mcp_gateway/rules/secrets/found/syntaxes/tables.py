@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from mcp_gateway.rules.secrets import effort
 from mcp_gateway.rules.secrets.found.cues import CUES
 from mcp_gateway.rules.secrets.found.source import Candidate, Form, Source
 from mcp_gateway.rules.secrets.spans import Span
@@ -52,7 +53,9 @@ def _line_end(text: str, position: int) -> int:
 def _cells(text: str, start: int, end: int, divider: str) -> list[Span]:
     """Each cell of a line, without its padding and quotes."""
     cells = []
+    start += text.startswith(("+", "-"), start)  # A diff's sign.
     while start <= end and (cell := _CELLS[divider].match(text, start, end)):
+        effort.check()
         inner = cell[0].strip(" \r")
         if wrapped := _WRAPPED.fullmatch(inner):
             inner = wrapped[2]

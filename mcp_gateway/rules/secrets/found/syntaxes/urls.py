@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from mcp_gateway.rules.secrets import effort
 from mcp_gateway.rules.secrets.found.source import LONGEST_VALUE, Candidate, Form, Source
 from mcp_gateway.rules.secrets.tokens import looks_generated
 
@@ -42,7 +43,7 @@ def candidates(source: Source) -> Iterator[Candidate]:
     text = source.text
     for start, end in source.spans(_URL):
         start += len("://")
-        for following in _NEXT_URL.finditer(text, start, end):
+        for following in effort.checked(_NEXT_URL.finditer(text, start, end)):
             yield from _in_url(source, start, following.start())
             start = following.end()
         yield from _in_url(source, start, end)

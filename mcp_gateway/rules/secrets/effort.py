@@ -1,0 +1,58 @@
+"""A bound on the processor time that checking one message takes.
+
+Every rule is linear, but text that is dense with credentials or their names costs a thousand times
+what prose does, and a thread cannot be cancelled. So each loop over matches calls `check`.
+"""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
+from typing import TypeVar
+
+from mcp_gateway.core.errors import LimitExceeded
+
+T = TypeVar("T")
+
+# Reading the clock is a system call, which a message with few matches never makes.
+_STEPS_PER_READING = 64
+
+
+class _Allowance:
+    """What one message may still spend. Time spent waiting for the processor does not count."""
+
+    def __init__(self, seconds: int) -> None:
+        self._seconds = seconds
+        self._steps = 0
+        self._ends = 0.0
+
+    def step(self) -> None:
+        self._steps += 1
+        if self._steps == _STEPS_PER_READING:
+            self._ends = time.thread_time() + self._seconds
+        elif self._steps % _STEPS_PER_READING == 0 and time.thread_time() > self._ends:
+            what = "a message takes too long to check for credentials; ask for less of it"
+            raise LimitExceeded.of("check_seconds", self._seconds, what)
+
+
+_allowance: ContextVar[_Allowance | None] = ContextVar("allowance", default=None)
+
+
+def within(seconds: int, work: Callable[..., T], *arguments: object) -> T:
+    """What the work returns. Raises LimitExceeded once it has taken longer."""
+    outer = _allowance.set(_Allowance(seconds))
+    try:
+        return work(*arguments)
+    finally:
+        _allowance.reset(outer)
+
+
+def check() -> None:
+    """Outside `within`, as in the library, there is no bound."""
+    if allowance := _allowance.get():
+        allowance.step()
+
+
+def checked(matches: Iterable[T]) -> Iterator[T]:
+    for match in matches:
+        check()
+        yield match
