@@ -55,10 +55,6 @@ def from_file(path: Path) -> Config:
             servers.from_file(name, each, variables, path.parent)
             for name, each in written.servers.items()
         ]
-        if any(server.login == "per-person" for server in resolved):
-            from mcp_gateway.config import personal
-
-            personal.check(settings, resolved)
         return _assemble(settings, resolved, findings, path)
 
 
@@ -164,6 +160,10 @@ def _assemble(
         )
     if len(resolved) == 1 and resolved[0].problem:
         raise ConfigError(resolved[0].problem)
+    if any(server.login == "per-person" for server in resolved):
+        from mcp_gateway.config import personal
+
+        personal.check(settings, resolved)
     if len(resolved) > 1:
         check_prefixes(resolved, settings.hub.name_length)
     found = [*(finding for server in resolved for finding in server.findings), *elsewhere]
