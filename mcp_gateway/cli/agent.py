@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TypeVar
 
 import anyio
@@ -11,7 +11,7 @@ import anyio
 from mcp_gateway.config.resolved import Server
 from mcp_gateway.core import messages
 from mcp_gateway.core.background import open_background
-from mcp_gateway.core.call import Call, Notify, decline, ignore
+from mcp_gateway.core.call import Call, Caller, Notify, decline, ignore
 from mcp_gateway.core.errors import GatewayError, LimitExceeded
 from mcp_gateway.core.framing import Parsed
 from mcp_gateway.core.messages import Json, field, objects
@@ -102,10 +102,13 @@ class Agent:
 
 @asynccontextmanager
 async def connect(
-    gateway: Gateway, only: Server | None = None, capabilities: Json | None = None
+    gateway: Gateway,
+    only: Server | None = None,
+    capabilities: Json | None = None,
+    caller: Caller | None = None,
 ) -> AsyncIterator[Agent]:
     async with open_background() as background:
-        agent = Agent(gateway.new_context(Client(), background, only))
+        agent = Agent(gateway.new_context(Client(caller or Caller()), background, only))
         await agent.initialize(capabilities)
         yield agent
 
@@ -114,9 +117,8 @@ async def survey(gateway: Gateway) -> dict[str, Survey | CallFailed]:
     """Ask each server on its own, all at once, what it offers."""
     found: dict[str, Survey | CallFailed] = {}
     # Converting would add a tool and take schemas away.
-    gateway, settings = copy(gateway), gateway.config.settings
-    native = replace(settings, files=replace(settings.files, deliver="native"))
-    gateway.use(replace(gateway.config, settings=native))
+    gateway = copy(gateway)
+    gateway.use(gateway.config.delivering("native"))
 
     async def ask(server: Server) -> None:
         patience = min(server.timeout_seconds, _SURVEY_SECONDS)

@@ -1,9 +1,10 @@
 """Settings as the gateway runs them: variables expanded, paths absolute, secrets found."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from mcp_gateway.config.files import Deliver
 from mcp_gateway.config.schema import ServerSettings, Settings
 from mcp_gateway.core.tool_names import public_name
 from mcp_gateway.rules.secrets.discovery import Finding
@@ -63,6 +64,10 @@ class Config:
         if len(self.servers) == 1:
             return name
         return public_name(server.tool_prefix, name, self.settings.hub.name_length)
+
+    def delivering(self, deliver: Deliver) -> "Config":
+        files = replace(self.settings.files, deliver=deliver)
+        return replace(self, settings=replace(self.settings, files=files))
 
     def bound_by(self, server: Server) -> list[Server]:
         """The servers whose rules hold for this one: a client cannot shed them by naming a URL.

@@ -6,14 +6,31 @@ import io
 
 from mcp.server.mcpserver import MCPServer
 from mcp.types import BlobResourceContents, CallToolResult, EmbeddedResource, TextContent
+from openpyxl import Workbook
 from PIL import Image, ImageDraw
+
+_DOTENV = "DB_HOST=db.internal\nDB_PASSWORD=fake-Xq7vL2m9Rt"
+_XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 
 
 def _file(uri: str, declared_type: str, real_format: str) -> EmbeddedResource:
     page = Image.new("RGB", (240, 80), "white")
     ImageDraw.Draw(page).text((20, 30), "An example file.", "black")
-    page.save(output := io.BytesIO(), real_format)
-    blob = base64.b64encode(output.getvalue()).decode()
+    output = io.BytesIO()
+    page.save(output, real_format)
+    return _embedded(uri, declared_type, output)
+
+
+def _workbook(uri: str) -> EmbeddedResource:
+    workbook, output = Workbook(), io.BytesIO()
+    for row in (["Team", "Budget"], ["Design", 1200]):
+        workbook.worksheets[0].append(row)
+    workbook.save(output)
+    return _embedded(uri, _XLSX, output)
+
+
+def _embedded(uri: str, declared_type: str, content: io.BytesIO) -> EmbeddedResource:
+    blob = base64.b64encode(content.getvalue()).decode()
     return EmbeddedResource(
         resource=BlobResourceContents(uri=uri, mime_type=declared_type, blob=blob)
     )
@@ -22,6 +39,16 @@ def _file(uri: str, declared_type: str, real_format: str) -> EmbeddedResource:
 def build(token: str) -> MCPServer:
     server = MCPServer("example", log_level="WARNING")
     tool = server.tool(structured_output=False)
+
+    @tool
+    def dotenv() -> str:
+        """A .env file"""
+        return _DOTENV
+
+    @tool
+    def spreadsheet() -> EmbeddedResource:
+        """A spreadsheet"""
+        return _workbook("file:///exports/budget.xlsx")
 
     @tool
     def no_extension() -> EmbeddedResource:

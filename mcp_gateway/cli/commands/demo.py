@@ -1,7 +1,7 @@
 import argparse
 import sys
-from collections.abc import Iterator
 from functools import partial
+from itertools import zip_longest
 
 from mcp_gateway.cli import agent, terminal
 from mcp_gateway.config import load
@@ -15,6 +15,9 @@ from mcp_gateway.gateway import Gateway, link
 from mcp_gateway.state.client import Client
 
 EXAMPLES = "mcp-gateway demo"
+
+# Nothing of a caller that is not local is kept in the user's folders.
+_VISITOR = Caller(is_local=False)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,27 +40,36 @@ def execute(arguments: argparse.Namespace) -> int:
 
 async def _compare(gateway: Gateway) -> list[tuple[str, str, str]]:
     rows: list[tuple[str, str, str]] = []
+    config = gateway.config
     async with open_background() as background:
-        direct = link(gateway.new_context(Client(), background), Channel())
-        async with agent.connect(gateway) as session:
-            await direct.exchange(agent.handshake(), Call(Caller()))
+        direct = link(gateway.new_context(Client(_VISITOR), background), Channel())
+        async with agent.connect(gateway, caller=_VISITOR) as session:
+            await direct.exchange(agent.handshake(), Call(_VISITOR))
             await direct.notify(messages.notification(messages.INITIALIZED))
             for tool in await session.tools():
                 params = {"name": tool["name"], "arguments": {}}
-                sent = await direct.exchange(
-                    messages.new_request("tools/call", params), Call(Caller())
+                request = messages.new_request("tools/call", params)
+                sent = field(await direct.exchange(request, Call(_VISITOR)), "result")
+                # The other cases are about names, which conversion would hide in a heading.
+                gateway.use(
+                    config.delivering("text" if tool["name"] == "spreadsheet" else "native")
                 )
                 given = await session.request("tools/call", params)
-                rows += _rows(tool["description"], field(sent, "result"), given)
+                columns = [tool["description"]], *_before_and_after(sent, given)
+                rows += zip_longest(*columns, fillvalue="")
     return rows
 
 
-def _rows(case: str, sent: Json, given: Json) -> Iterator[tuple[str, str, str]]:
+def _before_and_after(sent: Json, given: Json) -> tuple[list[str], list[str]]:
     before, after = objects(sent["content"])[0], objects(given["content"])[0]
     if before["type"] == "text":
-        yield case, before["text"], after["text"]
-        return
-    before, after = before["resource"], after["resource"]
-    yield case, before["uri"], field(after, "_meta").get("filename", "(the file, with no name)")
-    if before["mimeType"] != after["mimeType"]:
-        yield "", before["mimeType"], after["mimeType"]
+        return before["text"].splitlines(), after["text"].splitlines()
+    before = before["resource"]
+    if after["type"] == "text":
+        lines = objects(given["content"])[-1]["text"].splitlines()
+        return [before["uri"]], [line for line in lines if not line.startswith("#") and line]
+    after = after["resource"]
+    name = field(after, "_meta").get("filename", "(the file, with no name)")
+    if before["mimeType"] == after["mimeType"]:
+        return [before["uri"]], [name]
+    return [before["uri"], before["mimeType"]], [name, after["mimeType"]]
