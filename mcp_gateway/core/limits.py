@@ -19,8 +19,8 @@ class Limits:
     values: int = 1_000_000
     depth: int = DEFAULT_DEPTH
     blocks: int = DEFAULT_BLOCKS
-    # Of processor time. Only text that is dense with credentials or their names comes near it.
-    check_seconds: int = 20
+    # Of processor time, for each 10 MB. Only text that is dense with credentials comes near it.
+    check_seconds: int = 10
     list_items: int = 10_000
     list_pages: int = 1000
     notifications_per_second: int = 5000

@@ -1,5 +1,7 @@
 """The bound on the time that checking a message takes."""
 
+import itertools
+
 import pytest
 
 from mcp_gateway.core.errors import LimitExceeded
@@ -32,6 +34,15 @@ def test_every_rule_stops_when_the_time_is_spent(start, repeated):
     with pytest.raises(LimitExceeded):
         effort.within(NO_TIME, FINDING.text, start + repeated * 200)
     FINDING.text(start + repeated * 200)  # The bound ended with the work.
+
+
+def test_a_longer_text_is_given_more_time(monkeypatch):
+    monkeypatch.setattr(effort.time, "thread_time", itertools.count().__next__)
+    monkeypatch.setattr(effort, "_PORTION_BYTES", 25_000)
+    dense = f"{SECRET} " * 1000
+    with pytest.raises(LimitExceeded):
+        effort.within(5, FINDING.text, dense)
+    assert SECRET not in effort.within(5, FINDING.text, dense + " " * 1_000_000)
 
 
 def test_text_with_few_matches_is_never_stopped():

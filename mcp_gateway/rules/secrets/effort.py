@@ -15,6 +15,8 @@ T = TypeVar("T")
 
 # Reading the clock is a system call, which a message with few matches never makes.
 _STEPS_PER_READING = 64
+# The seconds are for each so many bytes, so that an honest log is not refused for its length.
+_PORTION_BYTES = 10_000_000
 
 
 class _Allowance:
@@ -23,13 +25,16 @@ class _Allowance:
     def __init__(self, seconds: int) -> None:
         self._seconds = seconds
         self._steps = 0
-        self._ends = 0.0
+        self._began = 0.0
+        self.bytes = 0
 
     def step(self) -> None:
         self._steps += 1
+        if self._steps % _STEPS_PER_READING:
+            return
         if self._steps == _STEPS_PER_READING:
-            self._ends = time.thread_time() + self._seconds
-        elif self._steps % _STEPS_PER_READING == 0 and time.thread_time() > self._ends:
+            self._began = time.thread_time()
+        elif time.thread_time() - self._began > self._seconds * max(self.bytes / _PORTION_BYTES, 1):
             what = "a message takes too long to check for credentials; ask for less of it"
             raise LimitExceeded.of("check_seconds", self._seconds, what)
 
@@ -44,6 +49,12 @@ def within(seconds: int, work: Callable[..., T], *arguments: object) -> T:
         return work(*arguments)
     finally:
         _allowance.reset(outer)
+
+
+def allow_for(data: bytes) -> None:
+    """Count a text that is about to be searched towards the message's size."""
+    if allowance := _allowance.get():
+        allowance.bytes += len(data)
 
 
 def check() -> None:

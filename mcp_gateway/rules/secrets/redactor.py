@@ -13,7 +13,7 @@ from itertools import chain
 
 import msgspec
 
-from mcp_gateway.rules.secrets import masks, private_keys, vocabulary
+from mcp_gateway.rules.secrets import effort, masks, private_keys, vocabulary
 from mcp_gateway.rules.secrets.automata import Gate
 from mcp_gateway.rules.secrets.found.memory import FoundValues
 from mcp_gateway.rules.secrets.known import KnownValues as KnownValues
@@ -173,6 +173,7 @@ class Redactor:
         has_found = self._found is not None and self._found.count
         if not (cued or name or also or has_found or self._learned.by_source):
             return []
+        effort.allow_for(data)
         found = [*also, *self._by_value(data, cued, configured.known)]
         if name or "found" in cued:
             found += self._by_place(data, name)

@@ -131,11 +131,12 @@ def is_about_credentials(value: str) -> bool:
 
 
 def spells_name(value: str, name: str, meaning: Meaning) -> bool:
-    """Whether a constant's value only repeats its name: TXT_PSK_WITH_AES is "PSK-AES128"."""
+    """Whether a constant's value mostly repeats its name: TXT_PSK_WITH_AES is "PSK-AES128"."""
     if meaning.is_last or not value.isupper():
         return False
     words = set(vocabulary.name_words(value))
-    return len(words) > 1 and words <= set(vocabulary.name_words(name))
+    shared = words.intersection(vocabulary.name_words(name))
+    return len(shared) > max(len(words) / 2, 1)
 
 
 def is_sentence(value: str) -> bool:
