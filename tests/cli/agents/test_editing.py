@@ -69,7 +69,7 @@ def test_strict_json_stays_strict():
 )
 def test_every_way_to_write_a_table_in_toml_is_edited(saved):
     before = document.parse(Path("config.toml"), saved.encode())
-    wrapped = installation.wrap(formats.CODEX, before).after
+    wrapped = installation.wrap(formats.CODEX, before, {}).after
     after = installation.register(formats.CODEX, wrapped, Path("gateway.toml")).after
     assert all("mcp_gateway" in each["args"] for each in after.data["mcp_servers"].values())
     assert b"# one" in after.content and b"# two" in after.content
@@ -82,6 +82,6 @@ def test_an_edit_that_would_change_other_data_is_refused():
     # A new [header] among dotted keys would take those after it for its own.
     saved = b'mcp_servers.a.command = "x"\nmcp_servers.b.command = "y"\nmodel = "z"\n'
     before = document.parse(Path("config.toml"), saved)
-    assert installation.wrap(formats.CODEX, before).after.data["model"] == "z"
+    assert installation.wrap(formats.CODEX, before, {}).after.data["model"] == "z"
     with pytest.raises(ConfigError, match="cannot be edited safely"):
         installation.register(formats.CODEX, before, Path("gateway.toml"))
