@@ -70,7 +70,7 @@ def test_strict_json_stays_strict():
 def test_every_way_to_write_a_table_in_toml_is_edited(saved):
     before = document.parse(Path("config.toml"), saved.encode())
     wrapped = installation.wrap(formats.CODEX, before, {}).after
-    after = installation.register(formats.CODEX, wrapped, Path("gateway.toml")).after
+    after = installation.register(formats.CODEX, wrapped, {"-c": "gateway.toml"}).after
     assert all("mcp_gateway" in each["args"] for each in after.data["mcp_servers"].values())
     assert b"# one" in after.content and b"# two" in after.content
     restored = installation.undo(formats.CODEX, after).after
@@ -84,4 +84,4 @@ def test_an_edit_that_would_change_other_data_is_refused():
     before = document.parse(Path("config.toml"), saved)
     assert installation.wrap(formats.CODEX, before, {}).after.data["model"] == "z"
     with pytest.raises(ConfigError, match="cannot be edited safely"):
-        installation.register(formats.CODEX, before, Path("gateway.toml"))
+        installation.register(formats.CODEX, before, {"-c": "gateway.toml"})
