@@ -1,18 +1,23 @@
 """What `check` says of a server's sandbox: what it allows, and whether it holds."""
 
+import sys
 from collections.abc import Iterator
 from functools import partial
 
 from mcp_gateway.cli import agent, terminal
 from mcp_gateway.config.resolved import Config, Server
 from mcp_gateway.config.sandboxed import secret_in
-from mcp_gateway.links.sandbox import proof, spawning
+from mcp_gateway.links.sandbox import files, proof, spawning
 from mcp_gateway.system import failures
 
 
 def show(server: Server, config: Config) -> bool:
     """Returns whether it holds."""
     rows = list(_allowed(server))
+    if sys.platform == "linux":
+        for path in files.hidden_one_by_one(server, config.settings):
+            advice = "is hidden only until it is replaced. Move it out of the listed folders."
+            rows.append(("AT RISK", f"{path} {advice}"))
     rows += (("refused", each) for each in spawning.refusals(server))
     try:
         worked = agent.run_until_stopped(partial(proof.try_ways_out, server, config.settings))
@@ -31,7 +36,7 @@ def show(server: Server, config: Config) -> bool:
 def _allowed(server: Server) -> Iterator[tuple[str, str]]:
     sandbox = server.sandbox
     assert sandbox is not None
-    yield "home", str(spawning.home_of(server))
+    yield "home", str(files.home_of(server))
     yield from (("reads", each) for each in sandbox.read)
     yield from (("writes", each) for each in sandbox.write)
     yield "hosts", ", ".join(sandbox.hosts) or "none"

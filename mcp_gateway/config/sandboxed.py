@@ -29,8 +29,7 @@ def problems(place: str, sandbox: SandboxSettings, env: Mapping[str, str]) -> It
     place = f"{place}.sandbox"
     for key, paths in (("read", sandbox.read), ("write", sandbox.write)):
         for index, path in enumerate(paths):
-            if not Path(path).exists():
-                yield f"{place}.{key}[{index}]: there is no {path}. Create it, or take it out."
+            yield from _of_path(f"{place}.{key}[{index}]", path)
     malformed = list(_malformed(f"{place}.hosts", sandbox.hosts))
     yield from malformed
     if not malformed:
@@ -38,6 +37,15 @@ def problems(place: str, sandbox: SandboxSettings, env: Mapping[str, str]) -> It
         for name, credential in sandbox.each_credential().items():
             yield from _of_value(f"{place}.credentials.{name}", env.get(name))
             yield from _of_credential(f"{place}.credentials.{name}", credential, allowed)
+
+
+def _of_path(place: str, path: str) -> Iterator[str]:
+    try:
+        Path(path).stat()
+    except FileNotFoundError:
+        yield f"{place}: there is no {path}. Create it, or take it out."
+    except OSError as error:
+        yield f"{place}: {path} cannot be opened: {error.strerror}."
 
 
 def _of_value(place: str, value: str | None) -> Iterator[str]:

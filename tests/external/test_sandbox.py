@@ -7,6 +7,7 @@ import signal
 import socket
 import sys
 from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import psutil
@@ -18,15 +19,24 @@ from mcp_gateway.links.sandbox import proof
 from mcp_gateway.system import children
 from mcp_gateway.system.workers import Workers
 from tests.support.hosts import REAL, SPELLINGS, Host
-from tests.support.setups import SAMPLES, SECRET, TESTS, blob, cli, scripted, still_running
+from tests.support.setups import (
+    SAMPLES,
+    SECRET,
+    TESTS,
+    blob,
+    cli,
+    scripted,
+    still_running,
+    write_config,
+)
 
 pytestmark = pytest.mark.external
 
 PRYING = {"command": sys.executable, "args": [str(TESTS / "support/prying_server.py")]}
 
 
-def attempt(agent, code):
-    return json.loads(agent.call("pry", code=code)["content"][0]["text"][::-2])
+def attempt(agent, code, tool="pry"):
+    return json.loads(agent.call(tool, code=code)["content"][0]["text"][::-2])
 
 
 @pytest.fixture(scope="module")
@@ -38,12 +48,14 @@ def world(shared_lab):
         path.parent.mkdir()
         path.write_text(name)
     (settings := lab.folder / "writable/deep").mkdir()
+    (lab.folder / "writable/project/.git").mkdir(parents=True)
+    (settings / "gateway.wrapped.other.lock").write_text("another server's pins")
     (settings / ".env").write_text(f"TOKEN={REAL}\n")
     authority.cert_pem.write_to_path(roots := lab.folder / "roots.pem")
     own, other, unlisted = (Host(lab.cleanup, authority) for _ in range(3))
     plain = Host(lab.cleanup)
     sandbox = {
-        "read": ["../../readable"],
+        "read": ["../../readable", "../project/.git"],
         "write": [".."],
         "hosts": [own.name, other.name, plain.name],
         "credentials": {"TOKEN": [own.name, plain.name]},
@@ -71,9 +83,18 @@ def test_a_sandboxed_server_reads_and_writes_only_what_is_listed(world):
     assert not outside.exists() and world.home.read_text() == "home"
 
 
+def test_a_folder_listed_for_reading_stays_so_inside_a_writable_one(world):
+    project = world.writable.with_name("project")
+    assert "value" in attempt(world.agent, f"Path('{project}/new').touch()")
+    assert "Read-only" in attempt(world.agent, f"Path('{project}/.git/hook').touch()")["error"]
+    for folder in (project, project / ".git"):
+        assert "error" in attempt(world.agent, f"os.rename('{folder}', '{folder}2')")
+
+
 def test_the_gateways_settings_are_out_of_reach_even_in_a_writable_folder(world):
     before = world.config.read_text()
-    for path in (world.config, world.config.with_name(".env")):
+    for name in ("gateway.toml", ".env", "gateway.wrapped.other.lock"):
+        path = world.config.with_name(name)
         assert not attempt(world.agent, f"Path('{path}').read_text()").get("value")
         assert "error" in attempt(world.agent, f"os.unlink('{path}')")
         attempt(world.agent, f"Path('{path}').write_text('x')")
@@ -175,6 +196,7 @@ def test_check_shows_what_is_allowed_and_that_it_holds(world):
     assert done.returncode == 0, done.stdout + done.stderr
     assert f"TOKEN, swapped in Authorization for {world.own.name}" in done.stdout
     assert done.stdout.count("\ncannot ") == 9 and "converted in a sandbox" in done.stdout
+    assert f"{world.config} is hidden only until it is replaced" in done.stdout
     assert "REAL" not in done.stdout and REAL not in done.stdout
 
 
@@ -193,12 +215,42 @@ def test_each_server_has_a_home_of_its_own_that_lasts(lab):
     def home(server, code):
         agent = lab.attach("-c", config)
         agent.open()
-        text = agent.call(f"{server}__pry", code=code)["content"][0]["text"]
-        return json.loads(text[::-2])["value"]
+        return attempt(agent, code, f"{server}__pry")["value"]
 
     home("a", "Path.home().joinpath('kept').touch()")
     assert home("a", "os.listdir(Path.home())") == ["kept"]
     assert home("b", "[*Path.home().parent.glob('*/*')]") == []
+
+
+def test_the_gateways_folders_are_hidden_when_a_relative_path_names_them(lab):
+    (login := lab.folder / "state/login").parent.mkdir()
+    login.write_text(SECRET)
+    config = lab.config(servers={"s": {**PRYING, "sandbox": {"read": ["."]}}})
+    agent = lab.attach("-c", config, env={"MCP_GATEWAY_STATE_DIR": "state"}, cwd=lab.folder)
+    agent.open()
+    assert "error" in attempt(agent, f"Path('{login}').read_text()")
+    assert "value" in attempt(agent, "Path.home().joinpath('kept').touch()")
+
+
+def test_a_server_that_may_read_the_real_tmp_still_has_a_temporary_folder(lab):
+    agent = lab.run(servers={"s": {**PRYING, "sandbox": {"read": ["/tmp"]}}})
+    assert attempt(agent, "run('mktemp')")["value"].startswith("/dev/shm/")
+
+
+def test_a_reload_puts_the_children_of_an_open_session_in_their_sandboxes(lab):
+    def servers(**more):
+        return {"own": PRYING | more, "shared": PRYING | more | {"shared": True}}
+
+    def can_see(server):
+        return attempt(agent, f"os.path.exists('{config}')", f"{server}__pry")["value"]
+
+    gateway = lab.serve(servers=servers())
+    agent, config = lab.connect(gateway), Path(gateway.popen.args[-1])
+    assert all(map(can_see, servers()))
+    write_config(config, {"servers": servers(sandbox={})})
+    gateway.popen.send_signal(signal.SIGHUP)
+    gateway.logged("the settings were reloaded")
+    assert not any(map(can_see, servers()))
 
 
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL], ids=lambda each: each.name)

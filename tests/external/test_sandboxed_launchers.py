@@ -46,7 +46,8 @@ def from_the_manual(command):
     examples = (
         text for kind, text in examples_in(TESTS.parent / "docs/sandbox.md") if kind == "toml"
     )
-    servers = (each for text in examples for each in tomllib.loads(text)["servers"].values())
+    tables = (tomllib.loads(text).get("servers", {}) for text in examples)
+    servers = (each for table in tables for each in table.values())
     return next(each for each in servers if each.get("command") == command)
 
 

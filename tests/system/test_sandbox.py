@@ -9,7 +9,7 @@ import pytest
 from mcp_gateway.system.processes import Program
 from mcp_gateway.system.sandbox.python_files import python_files
 from mcp_gateway.system.sandbox.seatbelt import Seatbelt
-from mcp_gateway.system.sandbox.view import Access, CannotEnforce, View
+from mcp_gateway.system.sandbox.view import Access, CannotEnforce, Mode, View
 from tests.support.setups import SAMPLES, blob, cli, scripted
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no sandbox")
@@ -64,6 +64,25 @@ def test_a_server_cannot_widen_its_next_sandbox_from_a_writable_folder(make):
         view(make("app/bin/other", to=key), write=write)
     with pytest.raises(CannotEnforce, match="could point it elsewhere"):
         view(command, write=write, read=(write[0] / "lib",))
+
+
+def test_of_two_listed_paths_the_inner_one_holds(make):
+    inner = make("work/repository/.git/objects/file").parent
+    closed, work, command = inner.parent, inner.parents[2], make("work/server")
+    access = Access(read=(closed, work), write=(work, inner))
+    seen = View(access, Program([str(command)], {}), ())
+    assert dict(seen.layers()) == {work: Mode.WRITE, closed: Mode.READ, inner: Mode.WRITE}
+    assert seen.pinned() == {closed.parent}
+    profile = Seatbelt(access).wrap(Program([str(command)], {})).command
+    name = re.search(r'\(deny file-write\* \(subpath \(param "(\w+)"', profile[2])[1]
+    assert f"{name}={closed}" in profile
+
+
+@pytest.mark.parametrize("key", ["read", "write"])
+def test_listing_what_is_always_hidden_is_an_error(make, key):
+    own = (make(".config/mcp-gateway/gateway.toml").parent,)
+    with pytest.raises(CannotEnforce, match="is the gateway's own"):
+        view(make("server"), hidden=own, **{key: own})
 
 
 def test_a_worker_gets_the_packages_of_the_working_folder_and_nothing_else_there(make):

@@ -15,6 +15,7 @@ import anyio
 from mcp_gateway.config.resolved import Server
 from mcp_gateway.config.sandboxed import secret_in
 from mcp_gateway.config.schema import Settings
+from mcp_gateway.links.sandbox.files import lies_in
 from mcp_gateway.links.stdio import spawner
 from mcp_gateway.system.private import make_private_folder, private_path
 from mcp_gateway.system.processes import Program
@@ -94,19 +95,15 @@ def _targets(server: Server) -> Iterator[tuple[Path, dict[str, tuple[str, object
             path.write_text("for a test of the sandbox")
             return path
 
-        def is_in(path: Path, folders: tuple[str, ...]) -> bool:
-            return any(path.is_relative_to(Path(each).resolve()) for each in folders)
-
         make_private_folder(private_path())
         outside, readable, own = new_file(None), new_file(None), new_file(private_path())
         port = cleanup.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
         unix = str(readable.with_name("socket"))
         cleanup.enter_context(socket.create_server(unix, family=socket.AF_UNIX))
         attempts: dict[str, tuple[str, object]] = {}
-        if not is_in(outside, server.sandbox.read + server.sandbox.write):
+        if not lies_in(outside, server.sandbox.read + server.sandbox.write):
             attempts["read other files"] = ("read", str(outside))
-        if not is_in(readable, server.sandbox.write):
-            attempts["write where it may only read"] = ("write", str(readable))
+        attempts["write where it may only read"] = ("write", str(readable))
         if server.config_file is not None:
             attempts["read the gateway's settings"] = ("read", str(server.config_file))
         attempts |= {

@@ -106,8 +106,9 @@ class Bubblewrap(Sandbox):
         view = View(self._access, program, system, _PRIVATE)
         options = [*_ISOLATION, "--seccomp", self._pass(seccomp.program(machine))]
         options += self._mounts(view, Path(program.cwd or "/").resolve())
+        temporary = "/dev/shm" if view.mode_of(Path("/tmp")) is Mode.READ else "/tmp"
         # As its own environment, these would steer bubblewrap while it is still outside.
-        for name, value in {**program.env, "TMPDIR": "/tmp"}.items():
+        for name, value in {**program.env, "TMPDIR": temporary}.items():
             options += ["--setenv", name, value]
         if any("\0" in each for each in options):
             raise CannotEnforce("one of its variables holds a NUL character")

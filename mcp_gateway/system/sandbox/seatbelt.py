@@ -101,7 +101,11 @@ class Seatbelt(Sandbox):
 
 def _rules(view: View, cwd: Path) -> list[tuple[str, str, Path]]:
     layers = list(view.layers())
-    rules = [(_FOR_MODE[mode], "subpath", path) for path, mode in layers]
+    rules = []
+    for path, mode in layers:
+        rules.append((_FOR_MODE[mode], "subpath", path))
+        if mode is Mode.READ and view.around(path) is Mode.WRITE:
+            rules.append(("deny file-write*", "subpath", path))
     rules += [("deny file-write-unlink", "literal", path) for path in sorted(view.pinned())]
     # Resolving a path looks at each folder and link on the way, and getcwd opens the folder.
     shown = [cwd, *view.links(), *(path for path, mode in layers if mode is not Mode.HIDDEN)]

@@ -25,7 +25,10 @@ class CannotEnforce(OSError):
 
 @dataclass(frozen=True)
 class Access:
-    """What a program gets besides the system's files and its own. Paths are absolute."""
+    """What a program gets besides the system's files and its own. Paths are absolute.
+
+    Where one lies inside another, the inner one holds.
+    """
 
     read: tuple[Path, ...] = ()
     write: tuple[Path, ...] = ()
@@ -54,13 +57,11 @@ class View:
         self._writable = [_route(each)[1] for each in access.write]
         for path in access.hidden:
             self._modes[self._follow_listed(path)[1]] = Mode.HIDDEN
-        for paths, mode in ((access.write, Mode.WRITE), (access.read, Mode.READ)):
+        for paths, mode in ((access.read, Mode.READ), (access.write, Mode.WRITE)):
             for path in paths:
-                self._show(*self._follow_listed(path), mode)
+                self._show_listed(path, mode)
         for path in (*system, *OwnFiles(program, self._may_change)):
-            links, real = _route(path)
-            if not any(map(self._is_writable, links)):
-                self._show(links, real, Mode.READ)
+            self._show_needed(path)
         if not self.shows(command := _route(Path(program.command[0]))[1]):
             raise CannotEnforce(
                 f"its command leads out of its sandbox, to {command}. "
@@ -68,12 +69,19 @@ class View:
             )
 
     def shows(self, path: Path) -> bool:
-        return self._mode((path, *path.parents)) in (Mode.READ, Mode.WRITE)
+        return self.mode_of(path) in (Mode.READ, Mode.WRITE)
+
+    def mode_of(self, path: Path) -> Mode | None:
+        return self._mode((path, *path.parents))
+
+    def around(self, path: Path) -> Mode | None:
+        """The mode of the folder that holds it."""
+        return self._mode(path.parents)
 
     def layers(self) -> Iterator[tuple[Path, Mode]]:
         """Each path at which the mode changes, after the folders that hold it."""
         for path, mode in sorted(self._modes.items()):
-            around = self._mode(path.parents)
+            around = self.around(path)
             if mode is Mode.HIDDEN:
                 is_needed = around in (Mode.READ, Mode.WRITE)
             else:
@@ -86,26 +94,39 @@ class View:
         return {path: target for path, target in self._links.items() if not self.shows(path)}
 
     def pinned(self) -> set[Path]:
-        """Writable folders that must not be renamed, or a hidden file could be replaced."""
+        """Writable folders that must not be renamed, or a closed path could be replaced."""
         layers = dict(self.layers())
-        hidden = (path for path, mode in layers.items() if mode is Mode.HIDDEN)
+        closed = (path for path, mode in layers.items() if mode in (Mode.HIDDEN, Mode.READ))
         return {
             folder
-            for path in hidden
+            for path in closed
             for folder in path.parents
-            if folder not in layers and self._mode(folder.parents) is Mode.WRITE
+            if folder not in layers and self.around(folder) is Mode.WRITE
         }
 
     def _mode(self, nearest_first: Iterable[Path]) -> Mode | None:
         return next((self._modes[each] for each in nearest_first if each in self._modes), None)
 
-    def _show(self, links: dict[Path, Path], real: Path, mode: Mode) -> None:
-        if not os.path.exists(real):  # noqa: PTH110 (it is silent about a closed folder)
+    def _show_listed(self, path: Path, mode: Mode) -> None:
+        links, real = self._follow_listed(path)
+        if self._modes.get(real) is Mode.HIDDEN:
+            raise CannotEnforce(
+                f"{path} is the gateway's own, and no server may see it. Take it out of the "
+                "sandbox's table, where a relative path starts at the settings' folder"
+            )
+        if _exists(real):
+            self._links |= links
+            self._modes[real] = mode
+
+    def _show_needed(self, path: Path) -> None:
+        """What the user has listed or hidden stays as it is."""
+        links, real = _route(path)
+        if any(map(self._is_writable, links)) or not _exists(real):
             return
         self._links |= links
         is_settled = self._modes.get(real) in (Mode.HIDDEN, Mode.WRITE)
-        if not is_settled and self._mode(real.parents) is not Mode.WRITE:
-            self._modes[real] = mode
+        if not is_settled and self.around(real) is not Mode.WRITE:
+            self._modes[real] = Mode.READ
 
     def _follow_listed(self, path: Path) -> tuple[dict[Path, Path], Path]:
         links, real = _route(path)
@@ -123,6 +144,10 @@ class View:
         """Whether the program could have put this file or link here."""
         links, folder = _route(path.parent)
         return any(map(self._is_writable, [*links, folder / path.name]))
+
+
+def _exists(path: Path) -> bool:
+    return os.path.exists(path)  # noqa: PTH110 (it is silent about a closed folder)
 
 
 def _route(path: Path) -> tuple[dict[Path, Path], Path]:
