@@ -40,6 +40,9 @@ def problems(place: str, sandbox: SandboxSettings, env: Mapping[str, str]) -> It
 
 
 def _of_path(place: str, path: str) -> Iterator[str]:
+    if not path:
+        yield f"{place}: is empty. Give a path, or take it out."
+        return
     try:
         Path(path).stat()
     except FileNotFoundError:

@@ -64,9 +64,9 @@ def with_full_paths(settings: ServerSettings, folder: Path) -> ServerSettings:
         settings = replace(settings, ca_file=full(settings.ca_file))
     if settings.sandbox is None:
         return settings
-    read, write = (
-        tuple(map(full, each)) for each in (settings.sandbox.read, settings.sandbox.write)
-    )
+    # An empty path, as from an empty variable, is refused later. It must not become the folder.
+    read = tuple(each and full(each) for each in settings.sandbox.read)
+    write = tuple(each and full(each) for each in settings.sandbox.write)
     return replace(settings, sandbox=replace(settings.sandbox, read=read, write=write))
 
 

@@ -15,6 +15,8 @@ from mcp_gateway.rules.secrets.discovery import Finding
 from mcp_gateway.system.environment import merged
 
 _HOW_TO_REACH = ("command", "args", "cwd", "url", "transport", "headers")
+# The gateway dials through these for a sandboxed server, which never gets them.
+_USERS_PROXIES = ("http_proxy", "https_proxy", "all_proxy")
 
 
 def check_tables(tables: Mapping[str, ServerSettings]) -> None:
@@ -53,6 +55,8 @@ def resolve(
     if table.sandbox is not None:
         # The agent passes on all of the user's variables, and only some are meant for this server.
         for variable in inherited.keys() - table.env.keys():
+            if variable.lower() in _USERS_PROXIES:
+                continue
             found = discovery.in_variables("(not passed on)", {variable: inherited[variable]})
             if credentials := [each for each in found if each.left in (None, "too short")]:
                 withheld += credentials

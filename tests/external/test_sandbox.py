@@ -237,6 +237,24 @@ def test_a_server_that_may_read_the_real_tmp_still_has_a_temporary_folder(lab):
     assert attempt(agent, "run('mktemp')")["value"].startswith("/dev/shm/")
 
 
+def test_a_wrapped_server_uses_the_users_proxy_and_only_listed_folders(world, lab):
+    proxy, folder = Host(lab.cleanup), str(world.writable.parent)
+    hosts = [world.own.name]
+    sandbox = {"write": [folder], "hosts": hosts, "credentials": {"TOKEN": hosts}}
+    config = lab.config(servers={}, wrapped={"w": {"sandbox": sandbox}})
+    through = {"https_proxy": f"http://me:{SECRET}-2@{proxy.name}", "no_proxy": ""}
+    env = world.env | through | {"TOKEN": REAL}
+    folders = {"XDG_DATA_HOME": f"{folder}/data", "UV_CACHE_DIR": str(lab.folder)}
+    command = [PRYING["command"], *PRYING["args"]]
+    agent = lab.attach("--name", "w", "-c", config, "--", *command, env=env | folders)
+    agent.open()
+    assert "Bearer fake_" in attempt(agent, f"fetch('{world.own.url}/all')")["value"]
+    assert [target for target, _ in proxy.seen] == hosts and REAL in world.own.authorization
+    given = attempt(agent, "dict(os.environ)")["value"]
+    assert folders.keys() & given.keys() == {"XDG_DATA_HOME"}
+    assert SECRET not in attempt(agent, "processes()")["value"]
+
+
 def test_a_reload_puts_the_children_of_an_open_session_in_their_sandboxes(lab):
     def servers(**more):
         return {"own": PRYING | more, "shared": PRYING | more | {"shared": True}}

@@ -83,6 +83,7 @@ def test_the_server_gets_the_users_authorities_but_no_key_beside_them(tmp_path):
     [
         ({"host": []}, "Did you mean hosts?"),
         ({"read": ["absent"]}, "read[0]: there is no"),
+        ({"write": ["${NOT_SET_ANYWHERE:-}"]}, "write[0]: is empty"),
         ({"write": ["x" * 300]}, "write[0]: "),
         ({"hosts": ["https://a.test/"]}, "hosts[0]: must be a host"),
         ({"credentials": {"T": "a.test"}}, "credentials.T: must be a list"),
