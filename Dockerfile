@@ -2,7 +2,7 @@ FROM python:3.11-slim AS build
 WORKDIR /source
 COPY pyproject.toml README.md ./
 COPY mcp_gateway mcp_gateway
-RUN python -m venv /opt/gateway && /opt/gateway/bin/pip install --no-cache-dir ".[traces]"
+RUN python -m venv /opt/gateway && /opt/gateway/bin/pip install --quiet --no-cache-dir ".[traces]"
 
 FROM python:3.11-slim
 RUN useradd --uid 10001 --create-home gateway && install -d -o gateway /var/log/mcp-gateway

@@ -22,7 +22,9 @@ def examples(page, language):
 
 
 def test_the_readme_shows_the_demos_real_output():
-    assert examples("README.md", "text") == [cli("demo").stdout]
+    tag = re.compile(r"REDACTED:\w+")  # It differs by run.
+    (shown,) = examples("README.md", "text")
+    assert tag.sub("", shown) == tag.sub("", cli("demo").stdout)
 
 
 def test_the_readmes_snippet_starts_a_gateway(lab):
@@ -46,6 +48,7 @@ def test_each_example_of_settings_is_accepted(tmp_path, example):
 
 def test_the_defaults_shown_are_the_defaults():
     defaults = json.loads(json.dumps(asdict(Settings())))
+    defaults["serve"] = {key: each for key, each in defaults["serve"].items() if each is not None}
     shown = tomllib.loads(
         examples("docs/configuration.md", "toml")[1] + examples("docs/hosting.md", "toml")[1]
     )

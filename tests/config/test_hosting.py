@@ -2,7 +2,8 @@ import pytest
 
 from mcp_gateway.config import load
 from mcp_gateway.core.errors import ConfigError
-from tests.support.setups import write_config
+from tests.support.agent_files import examples_in
+from tests.support.setups import TESTS, write_config
 
 KEY = "fake-store-key-" + "0" * 20
 AUTH = {"issuer": "https://login.corp.test", "audience": "api://tools"}
@@ -57,3 +58,12 @@ def test_the_hosts_own_credentials_are_known_secrets(tmp_path):
 def test_the_public_url_may_hold_the_prefix_or_not(tmp_path, url):
     config = loaded(tmp_path, serve={"public_url": url, "path_prefix": "tools/"})
     assert config.settings.serve.public_base == "https://t.test/tools"
+
+
+def test_the_manuals_examples_are_accepted(tmp_path):
+    examples = [
+        text for kind, text in examples_in(TESTS.parent / "docs/sign-in.md") if kind == "toml"
+    ]
+    named = [f'[servers.{name}]\ncommand = "x"\n' for name in ("crm", "docs")]
+    (path := tmp_path / "gateway.toml").write_text("".join([*examples, *named]))
+    assert load.from_file(path).settings.roles.keys() == {"support", "contractors"}
