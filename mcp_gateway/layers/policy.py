@@ -1,8 +1,10 @@
 """Which of one server's tools an agent may see and call, and how long its lists may be."""
 
+import re
+from collections.abc import Callable
 from contextlib import suppress
-from fnmatch import fnmatchcase
-from functools import partial
+from fnmatch import translate
+from functools import lru_cache, partial
 
 from msgspec.structs import replace
 
@@ -18,6 +20,7 @@ from mcp_gateway.layers.context import Connect, Context
 from mcp_gateway.rules.cleaning.cleaner import Cleaner
 from mcp_gateway.state.pins import Pins, definition
 
+_NOTHING = "(?!)"
 _MAX_OPEN_LISTS = 64
 # During one call. Each costs a new list.
 _MAX_RESTARTS = 2
@@ -29,10 +32,14 @@ def is_allowed(server: Server, tool: str) -> bool:
 
 def admits(allow: tuple[str, ...] | None, deny: tuple[str, ...], tool: str) -> bool:
     # A server may take "Delete " for "delete", so a denial ignores what an allowance does not.
-    folded = tool.strip().casefold()
-    if any(fnmatchcase(folded, pattern.casefold()) for pattern in deny):
+    if deny and _any_of(deny, str.casefold).match(tool.strip().casefold()):
         return False
-    return allow is None or any(fnmatchcase(tool, pattern) for pattern in allow)
+    return allow is None or _any_of(allow, str).match(tool) is not None
+
+
+@lru_cache(maxsize=1024)
+def _any_of(globs: tuple[str, ...], fold: Callable[[str], str]) -> re.Pattern[str]:
+    return re.compile("|".join(translate(fold(glob)) for glob in globs) or _NOTHING)
 
 
 class Policy:

@@ -222,7 +222,8 @@ async def clients(fake, background):
 
 
 async def sign_in(clients, token):
-    return await clients.person({"authorization": f"Bearer {token}"}, "/mcp")
+    headers = {"authorization": f"Bearer {token}"}
+    return clients.known(headers) or await clients.person(headers, "/mcp")
 
 
 async def test_only_so_many_people_are_remembered_besides_those_with_a_session(fake, clients):

@@ -60,6 +60,22 @@ def test_servers_come_change_and_go_while_a_session_goes_on(lab, serve, era):
             assert len(agent.report({"seen": method})["seen"]) == 1
 
 
+def test_a_shared_child_stays_until_its_server_changes_or_goes(lab, serve):
+    def with_shared(*flags, **keys):
+        return {"servers": ONE | {"s": scripted(*flags, shared=True, **keys)}}
+
+    gateway = serve(**with_shared())
+    agent = lab.connect(gateway)
+    first = agent.report(tool="s__act")["pid"]
+    reload(gateway, **with_shared(deny=["other"]))
+    assert lab.connect(gateway).report(tool="s__act")["pid"] == first
+    reload(gateway, **with_shared("--name", "new"))
+    second = agent.report(tool="s__act")
+    assert second["name"] == "new" and not still_running([first])
+    reload(gateway)
+    assert not still_running([second["pid"]])
+
+
 def test_a_running_call_ends_on_its_old_child_and_the_new_one_gets_the_set_up(lab, serve):
     gateway = serve()
     agent = lab.connect(gateway, "sse")

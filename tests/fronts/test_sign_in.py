@@ -115,9 +115,10 @@ def test_the_audit_log_names_the_person(lab, shared_lab, gateway, issuer):
     ]
 
 
-def test_metrics_are_for_clients_and_not_for_everyone_who_can_sign_in(gateway, issuer):
-    url = f"{gateway.url}/metrics"
-    assert [fetch("GET", url, None, bearer(t)).status for t in (CI, issuer.token())] == [200, 401]
+def test_metrics_are_for_clients_and_not_for_everyone_who_can_sign_in(lab, gateway, issuer):
+    url, token = f"{gateway.url}/metrics", issuer.token()
+    lab.connect(gateway, token=token)
+    assert [fetch("GET", url, None, bearer(t)).status for t in (CI, token)] == [200, 401]
 
 
 def test_it_starts_while_the_issuer_is_down_and_recovers_unaided(lab):

@@ -110,7 +110,7 @@ class App:
 
                 return await LoginPages(self._gateway, sign_in.issuer).respond(path, scope)
             return self._page(path, scope["method"], headers)
-        client = self.clients.by_token(headers) or await self.clients.person(headers, path)
+        client = self.clients.known(headers) or await self.clients.person(headers, path)
         tenant = self._tenants.of(client, scope, headers, name)
         handler = _ENDPOINTS[endpoint].get(scope["method"])
         if handler is None:
@@ -135,7 +135,8 @@ class App:
         if metadata is not None:
             return metadata
         if path == "/metrics":
-            if self.clients.by_token(headers) is None:
+            client = self.clients.known(headers)
+            if client is None or client.caller.person is not None:
                 raise token_needed()
             return self._metrics.response()
         if self._sessions.is_draining:

@@ -68,23 +68,22 @@ class Clients:
     def remembered(self) -> list[Client]:
         return list(self._by_name.values())
 
-    def by_token(self, headers: Headers) -> Client | None:
-        """The client, unless it is a person or unknown."""
+    def known(self, headers: Headers) -> Client | None:
+        """The client, if its token needs no check. Its `caller` is then this token's."""
         if self._anyone is not None:
             return self._anyone
-        # The time that finding a digest takes says nothing of the token.
-        return self._by_digest.get(_digest(_bearer(headers)))
+        digest = _digest(_bearer(headers))  # The time that finding it takes says nothing.
+        caller = self.sign_in.recall(digest) if self.sign_in else None
+        if caller is None:
+            return self._by_digest.get(digest)
+        return self._client(caller)
 
     async def person(self, headers: Headers, path: str) -> Client:
-        """For a request that is nobody's `by_token`. The client's `caller` is this token's."""
+        """For a request whose token is not `known`."""
         sign_in, token = self.sign_in, _bearer(headers)
         if sign_in is None:
             raise token_needed()
-        digest = _digest(token)
-        caller = sign_in.recall(digest)
-        if caller is not None:
-            return self._client(caller)
-        caller = await sign_in.check(token, digest, route_of(path))
+        caller = await sign_in.check(token, _digest(token), route_of(path))
         if self.sign_in is not sign_in:  # A reload came between.
             return await self.person(headers, path)
         client = self._recent[caller.name] = self._client(caller)

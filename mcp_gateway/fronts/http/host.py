@@ -70,12 +70,13 @@ async def serve_http(
         (hurry.cancel if stopping.is_set() else stopping.set)()
 
     async with open_background() as signals, open_background() as background:
-        gateway.hosted = HostedChildren(background).supervise
+        children = HostedChildren(background)
+        gateway.hosted = children.supervise
         if gateway.shared is not None:
             background.spawn(gateway.shared.run)
         sessions = Sessions(gateway, background)
         app = App(gateway, sessions, [host])
-        reloader = Reloader(gateway, app, sessions, read_again)
+        reloader = Reloader(gateway, app, sessions, children, read_again)
         signals.spawn(on_stop_signal, stop, partial(background.spawn, reloader.reload))
         warn_of_unknown_names(gateway.config)
         server = _Server(

@@ -12,6 +12,7 @@ from mcp_gateway.core.logs import log
 from mcp_gateway.fronts.http.app import App
 from mcp_gateway.fronts.http.sessions import Session, Sessions
 from mcp_gateway.gateway import Gateway
+from mcp_gateway.layers.hosted.children import HostedChildren
 
 # What was set up from these at the start is in use by every session.
 _NEED_A_RESTART = {"serve": ("store", "store_key", "traces"), "files": ("workers",)}
@@ -26,11 +27,17 @@ class Reloader:
     """Everything that can fail comes first, so settings are replaced wholly or not at all."""
 
     def __init__(
-        self, gateway: Gateway, app: App, sessions: Sessions, read: Callable[[], Config]
+        self,
+        gateway: Gateway,
+        app: App,
+        sessions: Sessions,
+        children: HostedChildren,
+        read: Callable[[], Config],
     ) -> None:
         self._gateway = gateway
         self._app = app
         self._sessions = sessions
+        self._children = children
         self._read = read
         self._turn = anyio.Lock()
 
@@ -61,6 +68,7 @@ class Reloader:
                 session.close()
             else:
                 session.follow_settings(config)
+        self._children.follow_settings(config)
         warn_of_unknown_names(config)
         if clients.admits_nobody:
             log.warning("no client is left, so nobody gets in. To need no token, restart.")

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from mcp_gateway.config.resolved import Config
 from mcp_gateway.core.background import Background
 from mcp_gateway.core.call import Channel
 from mcp_gateway.core.exchange import Upstream
@@ -25,6 +26,13 @@ class HostedChildren:
         if context.server.shared:
             return Supervisor(context, side, partial(self._seat, connect))
         return OnDemand(self._answers, context, side, connect)
+
+    def follow_settings(self, config: Config) -> None:
+        """End the shared children whose server a reload has changed or removed."""
+        for name, child in list(self._shared.items()):
+            server = config.servers.get(name)
+            if server is None or not child.runs(server):
+                self._shared.pop(name).retire()
 
     def _seat(self, connect: Connect, context: Context, side: Channel) -> Upstream:
         server = context.server

@@ -24,6 +24,7 @@ from mcp_gateway.core.exchange import Upstream
 from mcp_gateway.core.messages import Json, field, replaced, request_meta
 from mcp_gateway.layers.context import Context
 from mcp_gateway.layers.eras.switch import EraSwitch
+from mcp_gateway.layers.reloading.branch import reach
 from mcp_gateway.state.client import Client
 
 _EVERYONE = Caller("everyone", is_local=False)
@@ -68,7 +69,7 @@ class SharedChild:
         host.spawn(self._live, own, supervise)
 
     def runs(self, server: Server) -> bool:
-        return server == self._server
+        return reach(server) == reach(self._server)
 
     def retire(self) -> None:
         """End it once its calls have. Its seats' supervisors find the next one."""

@@ -13,7 +13,7 @@ from mcp_gateway.layers.roles import has_roles, may_use
 
 
 def reach(server: Server) -> Server:
-    """Its settings, without those that each call reads afresh."""
+    """The settings that a link to it depends on. Each call reads the others afresh."""
     return replace(server, allow=None, deny=(), prefix=None, timeout_seconds=0, found=None)
 
 

@@ -1,10 +1,12 @@
 """From a bearer token to a person, checking each token's signature only once a minute."""
 
 import time
+from operator import itemgetter
+
+from cachetools import FIFOCache
 
 from mcp_gateway.config.schema import Settings
 from mcp_gateway.core.background import Background
-from mcp_gateway.core.bounded import BoundedTable
 from mcp_gateway.core.call import Caller
 from mcp_gateway.core.errors import Unavailable
 from mcp_gateway.core.logs import log
@@ -33,8 +35,10 @@ class SignIn:
         keys.renew()  # A wrong setting is logged now, and the first person does not wait.
         self.issuer: Issuer = Issuer(self.settings, keys)
         self.resource = Resource(self.settings, settings.serve)
-        # By the token's digest: who holds it, and until when that is taken on trust.
-        self._checked: BoundedTable[bytes, tuple[Caller, float]] = BoundedTable(_TOKEN_CHARACTERS)
+        # By the token's digest: who holds it, until when that is taken on trust, and its length.
+        self._checked: FIFOCache[bytes, tuple[Caller, float, int]] = FIFOCache(
+            _TOKEN_CHARACTERS, getsizeof=itemgetter(2)
+        )
 
     def recall(self, digest: bytes) -> Caller | None:
         checked = self._checked.get(digest)
@@ -57,7 +61,7 @@ class SignIn:
             down = "The gateway cannot check your token now: it cannot get the issuer's keys."
             raise Rejected(503, down, code=Unavailable.code, headers=TRY_LATER) from None
         until = min(int(claims["exp"]) + LEEWAY_SECONDS, time.time() + _TRUSTED_SECONDS)
-        self._checked.put(digest, (caller, until), len(token))
+        self._checked[digest] = caller, until, len(token)
         return caller
 
     def would_accept(self, caller: Caller) -> bool:
