@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from mcp_gateway.core.call import Report
-from mcp_gateway.rules import lazy
+from mcp_gateway.rules import lazy, notes
 from mcp_gateway.rules.cleaning.copies import Changes
 from mcp_gateway.rules.cleaning.rules import Rules
 from mcp_gateway.rules.files import blobs, names
@@ -83,7 +83,7 @@ def _file_uri(
 ) -> str:
     if uri is None:
         return ""
-    if not is_handle(uri):
+    if not _is_forged(rules, uri):
         if not rules.rewrite_uris:
             return names.mask_uri(uri, rules.redactor)
         if name is not None and location.shown_as == name:
@@ -109,9 +109,9 @@ def masked_base64(redactor: Redactor, text: str, masked: list[Masked]) -> str | 
 
 
 def link_uri(rules: Rules, uri: str) -> str:
-    """A URI that must still resolve: only a secret or a forged handle changes it."""
+    """A URI that must still resolve: only a secret or a forgery changes it."""
     masked = rules.redactor.text(uri)
-    if not is_handle(uri) and (masked == uri or not rules.rewrite_uris):
+    if not _is_forged(rules, uri) and (masked == uri or not rules.rewrite_uris):
         return masked
     return link_handle(rules, uri)
 
@@ -124,6 +124,12 @@ def link_handle(rules: Rules, uri: str) -> str:
 def template_uri(rules: Rules, template: str) -> str:
     """A template whose fixed start holds a secret gets a handle there, so that it still works."""
     start = template.partition("{")[0]
-    if is_handle(template) or (rules.rewrite_uris and rules.redactor.text(start) != start):
+    if _is_forged(rules, start) or (rules.rewrite_uris and rules.redactor.text(start) != start):
         template = rules.handles.for_template(rules.server, template, len(start))
-    return rules.redactor.text(template)
+    template = rules.redactor.text(template)
+    return notes.quote(template) if rules.quotes_notes else template
+
+
+def _is_forged(rules: Rules, uri: str) -> bool:
+    """Whether it looks like a handle, or holds what looks like a note or a file's mark."""
+    return is_handle(uri) or (rules.quotes_notes and notes.quote(uri) != uri)
