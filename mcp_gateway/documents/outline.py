@@ -23,6 +23,7 @@ def outline(document: Document, room: int) -> str:
     lines = [1]
     for part in parts:
         lines.append(lines[-1] + part.size.lines)
+    ends_a_line = [is_plain and part.text.endswith("\n") for part in parts]
 
     def holds(start: int, end: int, most_titles: int) -> str:
         group = parts[start:end]
@@ -35,7 +36,7 @@ def outline(document: Document, room: int) -> str:
             first = next((row for row in group[0].rows if row), 1)
             facts.append(_range("rows", [first, group[-1].rows[-1]]))
         if is_plain and lines[-1] > len(parts):
-            facts.append(_range("lines", [lines[start], lines[end]]))
+            facts.append(_range("lines", [lines[start], lines[end] - ends_a_line[end - 1]]))
         return ", ".join(filter(None, facts))
 
     step = ceil(len(parts) * _SHORTEST_LINE / room)

@@ -8,6 +8,8 @@ is read and written back stays the same.
 import re
 
 NOTE_START = "[The gateway "
+# "[FILE:id]" itself is only the word.
+FILE_MARK = re.compile(r"\[FILE:(?!id\])([\w.-]++)\]")
 
 _QUOTED = "[quoted "
 # A model reads past case, spacing and invisible characters.

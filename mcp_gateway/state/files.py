@@ -14,6 +14,7 @@ from mcp_gateway.rules.files.handles import SCHEME
 if TYPE_CHECKING:
     from mcp_gateway.documents.conversion import Document
     from mcp_gateway.documents.file import File
+    from mcp_gateway.rules.files.spelling import Rounds
 
 # No server's name holds a dot, and the guard replaces any URI in this scheme that a server sends.
 OWN_SERVER = "gateway.files"
@@ -23,6 +24,7 @@ _PICTURE_OVERHEAD = 128
 _STRETCH_OVERHEAD = 16
 _LINK_CHARACTERS = 4 << 20
 _LINK_OVERHEAD = 200
+_MOST_SPELLINGS = 20_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +41,8 @@ class Stored:
     is_masked: bool = False
     # If not, its document is only the file, which nothing but the guard has checked.
     is_converted: bool = True
+    # How many credentials the client's servers had shown when its text was last checked.
+    found_count: int = 0
 
     @property
     def uri(self) -> str:
@@ -63,6 +67,8 @@ class Files:
         self.shared = shared
         self._files: BoundedTable[str, Stored] | None = None
         self._links: BoundedTable[str, str] = BoundedTable(_LINK_CHARACTERS)
+        # By a file's id, then by its mark's neighbours in a text: how that text spelled it.
+        self.spellings: BoundedTable[str, dict[str, Rounds]] = BoundedTable(_MOST_SPELLINGS)
 
     def id_of(self, file: File) -> str:
         digest = hashlib.blake2b(file.title.encode(), key=self._key, digest_size=8)

@@ -10,10 +10,8 @@ from contextlib import suppress
 from math import ceil
 from pathlib import Path
 
-import platformdirs
-
 from mcp_gateway.system.files import write_atomically
-from mcp_gateway.system.folders import storable_name
+from mcp_gateway.system.folders import cache_folder, storable_name
 
 # What a folder, a label and a file's last block take on disk, so that tiny files are bounded too.
 _ENTRY_OVERHEAD = 8192
@@ -56,8 +54,7 @@ def path_of(key: str, name: str) -> Path:
 
 def _entry(key: str) -> Path:
     """Hashed, because a server may be shown the path, or may list the folder."""
-    root = platformdirs.user_cache_path("mcp-gateway", appauthor=False) / "files"
-    return root / hashlib.sha256(key.encode()).hexdigest()[:16]
+    return cache_folder() / "files" / hashlib.sha256(key.encode()).hexdigest()[:16]
 
 
 def _trim(capacity: int, newest: Path) -> int:

@@ -1,6 +1,8 @@
 """The conversation with an agent whose files are converted."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 
 import anyio
@@ -66,6 +68,7 @@ class Converting:
             return response
         is_for_an_app = bool(special and special.has_page) and self._shows_pages(call, agent)
         recipient = self._recipient(agent, call, progress)
+        recipient.arguments = field(sent, "params", "arguments")
         new = await payloads.reshaped(
             field(response, *path), recipient, is_for_an_app=is_for_an_app
         )
@@ -85,10 +88,11 @@ class Converting:
         await notify(notification)
 
     async def original(self, request: Json, uri: str, call: Call, agent: Agent | None) -> Json:
-        stored = await Shelf(self._recipient(agent or ANY_AGENT, call)).find(id_in(uri))
-        if stored.document.withheld:
-            raise InvalidParams(stored.document.withheld)
-        contents = await anyio.to_thread.run_sync(contents_of, stored)
+        with self._recorded(request, call):
+            stored = await Shelf(self._recipient(agent or ANY_AGENT, call)).find(id_in(uri))
+            if stored.document.withheld:
+                raise InvalidParams(stored.document.withheld)
+            contents = await anyio.to_thread.run_sync(contents_of, stored)
         return _own_answer(request, {"contents": [{**contents, "uri": uri}]})
 
     def _recipient(self, agent: Agent, call: Call, progress: Progress | None = None) -> Recipient:
@@ -136,23 +140,14 @@ class Converting:
         return name == self._tools.added_name
 
     async def _read(self, request: Json, recipient: Recipient) -> Json:
-        began, outcome = time.perf_counter(), "cancelled"
         arguments = field(request, "params", "arguments")
         try:
-            result = await reading.answer(arguments, self._upstream.exchange, recipient)
-            outcome = "ok"
+            with self._recorded(request, recipient.call.aside(), if_invalid="tool_error"):
+                result = await reading.answer(arguments, self._upstream.exchange, recipient)
         except InvalidParams as error:
             # As a result it reaches the model, which can then mend its call.
             text = self._context.redactor.text(str(error))
-            result, outcome = (
-                {"content": [messages.text_block(text)], "isError": True},
-                "tool_error",
-            )
-        except Exception as error:
-            outcome = error.outcome if isinstance(error, GatewayError) else GatewayError.outcome
-            raise
-        finally:
-            self._record(request, recipient.call.aside(), began, outcome)
+            result = {"content": [messages.text_block(text)], "isError": True}
         return messages.result_response(request, result)
 
     async def _with_files(self, request: Json, recipient: Recipient) -> Json:
@@ -163,13 +158,28 @@ class Converting:
             self._record(request, recipient.call, began, error.outcome)
             raise
 
+    @contextmanager
+    def _recorded(self, request: Json, call: Call, if_invalid: str = "refused") -> Iterator[None]:
+        began, outcome = time.perf_counter(), "cancelled"
+        try:
+            yield
+            outcome = "ok"
+        except InvalidParams:
+            outcome = if_invalid
+            raise
+        except Exception as error:
+            outcome = error.outcome if isinstance(error, GatewayError) else GatewayError.outcome
+            raise
+        finally:
+            self._record(request, call, began, outcome)
+
     def _record(self, request: Json, call: Call, began: float, outcome: str) -> None:
         """A call that ends here. The guard records those that go on to a server."""
         context, seconds = self._context, time.perf_counter() - began
-        name = context.redactor.text(str(request["params"].get("name")))[:_LONGEST_TOOL_NAME]
-        record = CallRecord(
-            call.caller.name, OWN_SERVER, request["method"], name, seconds, outcome, call.report
-        )
+        name = request["params"].get("name")
+        shown = context.redactor.text(name)[:_LONGEST_TOOL_NAME] if isinstance(name, str) else None
+        about = call.caller.name, OWN_SERVER, request["method"], shown
+        record = CallRecord(*about, seconds, outcome, call.report, person=call.caller.person)
         for observe in context.gateway.observers:
             observe(record)
 

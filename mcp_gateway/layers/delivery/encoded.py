@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from mcp_gateway.core import codec
 from mcp_gateway.rules.files import blobs, media_types
 from mcp_gateway.rules.files.identify import has_signature, looks_like_text
+from mcp_gateway.rules.files.spelling import LINE_BREAK, STANDARD, Rounds, spelling_of
 
 # Anything shorter costs the model less as it is than a file's heading would.
-_SHORTEST = 400
+SHORTEST_FILE = 400
 # Any run that long covers one of the windows that this looks at, so it skips most of the text.
 # The tests after the first rule out lists of short words, hashes and lines of dashes.
 _WINDOW = (
-    r"(?=[\w+/\\\r\n\[\]:-]{128})"
+    r"(?=[ \t]{0,64}+(?:(?:\n|\\n)[ \t]{0,64}+|[\w+/\\\r\[\]:&#;-]){128}+)"
     r"(?=(?:[^\r\n]{0,59}+[\r\n]{1,2}+)?[^\r\n]{60})"
     r"[^A-Z]{0,127}+[A-Z]"
 )
@@ -30,7 +31,9 @@ _DIGITS = rf"(?:{_DIGIT}++|{_ESCAPED_DIGIT}|{_MASK})++{_PADDING}"
 _FIRST_LINE = re.compile(
     rf"(?:(?<=\\[nrt])|(?<![A-Za-z0-9+/_\\-]))(?=(?:{_DIGIT}|{_ESCAPED_DIGIT}){{60}}){_DIGITS}"
 )
-_NEXT_LINE = re.compile(rf"(?:\r?\n|(?:\\{{1,4}}+r)?\\{{1,4}}+n)({_DIGITS})(?! \w)")
+_NEXT_LINE = re.compile(rf"({LINE_BREAK})({_DIGITS})(?! \w)")
+# Without padding, the spare bits of the last digit are zero. In few words are they.
+_LAST_LINE = re.compile(r"(?:....)*+(?:.[AQgw]|..[AEIMQUYcgkosw048])?")
 _WIDEST_LINE = 128
 _ESCAPE = re.compile(r"\\++(?:u00([23].)|/)")
 _WHOLE = re.compile(rb"[A-Za-z0-9+/_\r\n-]{64,}+={0,2}\s*")
@@ -58,11 +61,12 @@ class Encoded:
     data: bytes | None
     name: str = ""
     media_type: str = ""
+    rounds: Rounds = STANDARD
 
 
 def may_hold_file(text: str) -> bool:
     """A quick test, which is false of nearly all text that holds none."""
-    if len(text) < _SHORTEST:
+    if len(text) < SHORTEST_FILE:
         return False
     plain = _PAST_PLAIN_TEXT.match(text)
     return plain is not None and plain.end() < len(text)
@@ -75,7 +79,7 @@ def files_in(text: str) -> Iterator[Encoded]:
     end = 0
     while first := _FIRST_LINE.search(text, end):
         digits, end = _run(text, first)
-        if len(digits) >= _SHORTEST:
+        if len(digits) >= SHORTEST_FILE:
             found = _recognised(text, first.start(), end, digits)
             if found is not None:
                 yield found
@@ -92,17 +96,18 @@ def encoded_again(data: bytes) -> bytes | None:
 
 
 def _run(text: str, first: re.Match[str]) -> tuple[str, int]:
-    """The digits and where they end. Lines go on only while they are as wide as the first."""
+    """The digits and where they end. Lines go on only while they are laid out like the first."""
     lines, end = [_unescaped(first[0])], first.end()
     width = len(lines[0])
     is_wrapped = width <= _WIDEST_LINE and width % 4 == 0
+    line_break = None
     while is_wrapped and not lines[-1].endswith("="):
         following = _NEXT_LINE.match(text, end)
-        if following is None:
+        if following is None or line_break not in (None, following[1]):
             break
-        line = _unescaped(following[1])
+        line_break, line = following[1], _unescaped(following[2])
         is_masked = "[" in line
-        if not is_masked and (len(line) > width or len(line) % 4):
+        if not is_masked and (len(line) > width or not _LAST_LINE.fullmatch(line)):
             break
         lines.append(line)
         end = following.end()
@@ -124,7 +129,7 @@ def _recognised(text: str, start: int, end: int, digits: str) -> Encoded | None:
         data = blobs.decode(intact)[0]
     except ValueError:
         return None
-    data = encoded_again(data) or data
+    outer, data = data, encoded_again(data) or data
     before, after = text[max(start - _NEARBY, 0) : start], text[end : end + _NEARBY]
     fields = _fields_beside(before, after)
     name = next((fields[key] for key in _NAME_KEYS if fields.get(key)), "")
@@ -141,7 +146,14 @@ def _recognised(text: str, start: int, end: int, digits: str) -> Encoded | None:
         is_file = is_content and bool(_LINES.search(data) or media_type or "." in name)
     else:
         is_file = fields.get("encoding") == "base64" or _has_known_extension(name, before)
-    return Encoded(start, end, None if mask else data, name, media_type) if is_file else None
+    if not is_file:
+        return None
+    if mask:
+        return Encoded(start, end, None)
+    rounds: Rounds = (spelling_of(text[start:end], outer),)
+    if data is not outer:
+        rounds = (spelling_of(outer.decode(), data), *rounds)
+    return Encoded(start, end, data, name, media_type, rounds)
 
 
 def _has_known_extension(name: str, before: str) -> bool:

@@ -110,7 +110,7 @@ class Excerpts:
         shown = []
         for block in blocks:
             if block["type"] == "text":
-                self.note_masks(stored.document, block["text"])
+                self.note_masks(stored, block["text"])
                 shown.append(text_block(_quoted(stored, block["text"])))
             elif self._recipient.agent.image_bytes:
                 shown.append(block)
@@ -118,11 +118,12 @@ class Excerpts:
                 shown.append(text_block(_NO_IMAGES))
         return shown
 
-    def note_masks(self, document: Document, text: str) -> None:
-        context = self._recipient.context
-        if document.holds_secret and OPENING in text:
+    def note_masks(self, stored: Stored, text: str) -> None:
+        """The guard has remembered those that it made itself."""
+        context, holds_secret = self._recipient.context, stored.document.holds_secret
+        if (holds_secret or stored.is_masked) and OPENING in text:
             self.has_shown_masks = True
-            if context.settings.redact.write_back_check:
+            if holds_secret and context.settings.redact.write_back_check:
                 context.client.masks.remember(text)
 
 

@@ -1,6 +1,7 @@
 """Taking the files out of well-formed blocks, whatever shape they are in."""
 
 from dataclasses import replace
+from itertools import accumulate
 from urllib.parse import quote
 
 from mcp_gateway.core.messages import Json, field, replaced, text_block
@@ -10,8 +11,8 @@ from mcp_gateway.layers.delivery import encoded, mending, tool
 from mcp_gateway.layers.delivery.recipient import Recipient, text_limit
 from mcp_gateway.layers.delivery.shelf import Arrival, Shelf
 from mcp_gateway.rules.cleaning.cleaner import Cleaner
-from mcp_gateway.rules.files import blobs
-from mcp_gateway.rules.notes import NOTE_START, file_mark
+from mcp_gateway.rules.files import blobs, spelling
+from mcp_gateway.rules.notes import FILE_MARK, NOTE_START, file_mark
 from mcp_gateway.rules.secrets.masks import OPENING, PLACEHOLDER
 
 # What stands for one block: blocks that are ready, and files to present.
@@ -33,6 +34,7 @@ class Lifter:
         self._recipient = recipient
         self._context = recipient.context
         self._report = recipient.call.report
+        self._shelf = Shelf(recipient)
         self._text_resources = Size()
         self._lifted: set[str] = set()
 
@@ -82,6 +84,7 @@ class Lifter:
             text = block["text"]
             lifted += notes
         pieces, done = [], 0
+        spellings: dict[int, spelling.Rounds] = {}
         for found in encoded.files_in(text):
             pieces.append(text[done : found.start])
             done = found.end
@@ -92,8 +95,15 @@ class Lifter:
                 continue
             is_whole = found.end - found.start == len(text.strip())
             location = uri if is_whole else f"file:///{quote(found.name)}"
+            spellings[len(pieces)] = found.rounds
             pieces.append(self._lift(found.data, location, found.media_type, lifted))
-        shown = mending.readable("".join([*pieces, text[done:]]))
+        marked = "".join([*pieces, text[done:]])
+        starts = [0, *accumulate(map(len, pieces))]
+        for at, rounds in spellings.items():
+            if mark := FILE_MARK.match(marked, starts[at]):
+                neighbours = spelling.neighbours(marked, *mark.span())
+                self._shelf.note_spelling(mark[1], neighbours, rounds)
+        shown = mending.readable(marked)
         if PLACEHOLDER in pieces and self._context.settings.redact.write_back_check:
             self._context.client.masks.remember(shown)
         return shown, lifted
@@ -111,7 +121,7 @@ class Lifter:
         if len(self._lifted) <= _MOST_SHOWN:
             lifted += [first, *notes]
         else:
-            Shelf(self._recipient).set_aside(first, file_id)
+            self._shelf.set_aside(first, file_id)
         if len(self._lifted) == _MOST_SHOWN + 1:
             usage = tool.usage(self._recipient.tool_name, file_id)
             more = f"shows no more of the files that are marked in the text. To read one, {usage}"
@@ -130,7 +140,9 @@ class Lifter:
     def _guarded(self, block: Json) -> list[Json]:
         cleaner = Cleaner(self._context.of(self._recipient.server).rules)
         response = {"result": {"content": [block]}}
-        clean = cleaner.to_agent(response, {"method": "tools/call"}, self._report)
+        # Its masks are restored only at the place that the call's arguments name.
+        request = {"method": "tools/call", "params": {"arguments": self._recipient.arguments}}
+        clean = cleaner.to_agent(response, request, self._report)
         return list(clean["result"]["content"])
 
     def _text_resource(self, block: Json) -> Json | Arrival:

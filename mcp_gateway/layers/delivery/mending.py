@@ -1,6 +1,9 @@
 """Blocks and text that a client would reject, or that no model can read."""
 
 import re
+from typing import Annotated, Literal
+
+import msgspec
 
 from mcp_gateway.core.codec import encode
 from mcp_gateway.core.messages import Json, field, text_block
@@ -8,7 +11,7 @@ from mcp_gateway.rules.files.identify import has_signature
 from mcp_gateway.rules.notes import NOTE_START
 
 _TYPES: dict[str, type] = {
-    **dict.fromkeys(("annotations", "_meta"), dict),
+    "_meta": dict,
     **dict.fromkeys(("name", "title", "description", "mimeType"), str),
     "size": int,
 }
@@ -18,12 +21,22 @@ _CONTROLS = re.compile(f"[{_CONTROL}]")
 _ODD = rf"\x00{_CONTROL}\x7f-\x9f\ufffd"
 _ODD_RUNS = re.compile(f"[{_ODD}]+")
 _ODD_STRETCH = re.compile(f"[{_ODD}](?:[^{_ODD}]{{0,64}}+[{_ODD}]++)*+")
+_SHOWN_NUL = "\N{SYMBOL FOR NULL}"
+_LEFT_OUT = "characters left out: binary data that the server read as text]"
 _SHORTEST_BINARY = 32
 _SHORTEST_WIDE_TEXT = 8
 # Random bytes are a quarter odd as Latin-1, and over half as UTF-8.
 _ODD_SHARE_OF_BINARY = 0.15
 # Text in the wrong charset has many odd characters too, but no controls.
 _CONTROL_SHARE_OF_BINARY = 0.01
+
+
+class _Annotations(msgspec.Struct):
+    """A client rejects the whole result for one that does not fit these types."""
+
+    audience: list[Literal["user", "assistant"]] = []
+    priority: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0
+    last_modified: str = msgspec.field(default="", name="lastModified")
 
 
 def blocks_of(content: object) -> list[object]:
@@ -87,7 +100,12 @@ def readable(text: str) -> str:
 
 
 def without_nul(text: str) -> str:
-    return text.replace("\0", "\N{SYMBOL FOR NULL}")
+    return text.replace("\0", _SHOWN_NUL)
+
+
+def has_stand_ins(text: str) -> bool:
+    """Whether it looks as if `readable` had changed it."""
+    return _SHOWN_NUL in text or _LEFT_OUT in text
 
 
 def _note_if_binary(found: re.Match[str]) -> str:
@@ -99,7 +117,7 @@ def _note_if_binary(found: re.Match[str]) -> str:
     controls = length - len(_CONTROLS.sub("", stretch))
     if odd < _ODD_SHARE_OF_BINARY * length or controls < _CONTROL_SHARE_OF_BINARY * length:
         return stretch
-    return f"[{length:,} characters left out: binary data that the server read as text]"
+    return f"[{length:,} {_LEFT_OUT}"
 
 
 def _mended_resource(block: Json) -> Json:
@@ -115,11 +133,17 @@ def _mended_resource(block: Json) -> Json:
 
 
 def _without_wrong_types(holder: Json) -> Json:
-    return {
-        key: value
-        for key, value in holder.items()
-        if value is not None and isinstance(value, _TYPES.get(key, object))
-    }
+    return {key: value for key, value in holder.items() if _is_sound(key, value)}
+
+
+def _is_sound(key: str, value: object) -> bool:
+    if key != "annotations":
+        return value is not None and isinstance(value, _TYPES.get(key, object))
+    try:
+        msgspec.convert(value, _Annotations)
+    except msgspec.ValidationError:
+        return False
+    return True
 
 
 def _as_text(value: object) -> Json:

@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import anyio
 
-from mcp_gateway.core.messages import Json, field, text_block
+from mcp_gateway.core.messages import Json, field, replaced, text_block
 from mcp_gateway.documents.conversion import image_block
 from mcp_gateway.documents.document import Document
 from mcp_gateway.documents.outline import outline
 from mcp_gateway.documents.parts import Size
+from mcp_gateway.layers.delivery.encoded import SHORTEST_FILE
 from mcp_gateway.layers.delivery.excerpts import Excerpts, position
 from mcp_gateway.layers.delivery.lifting import Group
 from mcp_gateway.layers.delivery.recipient import DRAWN_IMAGE_BYTES, Recipient
@@ -81,7 +82,7 @@ class Presenter:
             if has_room and len(document.parts) > 1:
                 room = self._recipient.outline_bytes
                 contents = await anyio.to_thread.run_sync(outline, document, room)
-                self.excerpts.note_masks(document, contents)
+                self.excerpts.note_masks(stored, contents)
                 lines.append(notes.quote(contents))
             if not has_room:
                 lines.append(f"It is not shown here. To read it, {usage(stored, part=1)}.")
@@ -105,8 +106,9 @@ class Presenter:
         return await self.opening(stored, has_room=has_room, lead=_lead(arrival))
 
     async def _as_it_is(self, arrival: Arrival, stored: Stored, block: Json) -> list[Json]:
-        # A nameless image needs no heading but for its id, and that only beside other servers.
-        if arrival.block.get("type") == "image" and len(self._recipient.context.servers) == 1:
+        # A nameless image needs a heading only for its id, which a lone server's icon can spare.
+        is_icon = arrival.block.get("type") == "image" and len(block["data"]) < SHORTEST_FILE
+        if is_icon and len(self._recipient.context.servers) == 1:
             return [block]
         title = f"{notes.quote(arrival.file.title)}:"
         if not self._shelf.keep(stored):
@@ -184,7 +186,11 @@ def _image(arrival: Arrival) -> Json:
 
 
 def _resource(arrival: Arrival, stored: Stored) -> Json:
-    return arrival.block or {"type": "resource", "resource": contents_of(stored)}
+    block = arrival.block or {"type": "resource", "resource": contents_of(stored)}
+    name = notes.quote(arrival.file.name)  # The agent gives it to the model.
+    if name == arrival.file.name:
+        return block
+    return replaced(block, ("resource", "_meta", "filename"), name)
 
 
 def contents_of(stored: Stored) -> Json:

@@ -44,10 +44,8 @@ async def _linked(
     arrivals = [each for group in groups for each in group if isinstance(each, Arrival)]
     if not (arrivals and (wanted.search or wanted.page or wanted.picture or wanted.part > 1)):
         return [block for blocks in await presenter.present(groups) for block in blocks]
-    shelf = Shelf(recipient)
-    stored = await shelf.convert(max(arrivals, key=lambda each: len(each.file.data)))
-    await shelf.original(stored, is_kept=shelf.keep(stored))
-    return await _excerpt(stored, wanted, presenter)
+    largest = max(arrivals, key=lambda each: len(each.file.data))
+    return await _excerpt(await Shelf(recipient).convert_once(largest), wanted, presenter)
 
 
 async def _excerpt(stored: Stored, wanted: tool.Wanted, presenter: Presenter) -> list[Json]:

@@ -60,6 +60,8 @@ class Recipient:
     # What the added tool is called in this conversation.
     tool_name: str
     progress: Progress | None = None
+    # Those of the call that the result answers, as its server got them.
+    arguments: Json | None = None
 
     @property
     def settings(self) -> FileSettings:

@@ -4,21 +4,22 @@ This is done above the hub, so each server's guard and policy see the call as it
 """
 
 import re
+from functools import partial
 
 import anyio
 
 from mcp_gateway.core.codec import encode
 from mcp_gateway.core.errors import InvalidParams, Refused
 from mcp_gateway.core.messages import Json, field, map_strings, replaced, strings
+from mcp_gateway.layers.delivery import mending
 from mcp_gateway.layers.delivery.recipient import Recipient
 from mcp_gateway.layers.delivery.shelf import Shelf
 from mcp_gateway.rules import notes
-from mcp_gateway.rules.files import blobs
+from mcp_gateway.rules.files.spelling import STANDARD, Rounds, neighbours, spelled
 from mcp_gateway.state.files import Stored
 
-# "[FILE:id]" itself is only the word.
-_MARK = re.compile(r"\[FILE:(?!id\])([\w.-]++)\]")
 _MASKED = "Credentials in it were masked, so it would put placeholders in place of the real values."
+_MENDED = "It had binary data or NUL, which the gateway left out or replaced, so it is not whole."
 
 
 def has_marks(request: Json) -> bool:
@@ -29,7 +30,7 @@ async def with_files(request: Json, recipient: Recipient) -> Json:
     """The request as its server gets it. Raises Refused."""
     sender = _Sender(recipient, len(encode(request)))
     arguments = await sender.expanded(request["params"]["arguments"])
-    recipient.call.report.files_sent = tuple(sender.sizes.items())
+    recipient.call.report.files_sent = sender.sizes()
     return replaced(request, ("params", "arguments"), arguments)
 
 
@@ -40,28 +41,38 @@ class _Sender:
         self._shelf = Shelf(recipient)
         self._limit = recipient.context.settings.limits.message_bytes
         self._used = request_bytes
-        self._encoded: dict[str, str] = {}
-        self.sizes: dict[str, int] = {}
+        self._data: dict[str, bytes] = {}
+        self._spellings: dict[str, dict[str, Rounds]] = {}
+        self._encoded: dict[tuple[str, Rounds], str] = {}
+
+    def sizes(self) -> tuple[tuple[str, int], ...]:
+        return tuple((file_id, len(data)) for file_id, data in self._data.items())
 
     async def expanded(self, value: object) -> object:
         for text in strings(value):
-            for file_id in _MARK.findall(text):
-                await self._add(file_id)
-
-        def expand(text: str) -> str:
-            return _MARK.sub(lambda mark: self._encoded[mark[1]], text)
-
+            for mark in notes.FILE_MARK.finditer(text):
+                await self._add(mark)
+        expand = partial(notes.FILE_MARK.sub, lambda mark: self._encoded[self._wanted_by(mark)])
         return map_strings(value, expand)
 
-    async def _add(self, file_id: str) -> None:
-        if file_id not in self._encoded:
-            data = await self._bytes_of(await self._find(file_id))
-            self._encoded[file_id] = await anyio.to_thread.run_sync(blobs.encode, data)
-            self.sizes[file_id] = len(data)
-        self._used += len(self._encoded[file_id])
+    async def _add(self, mark: re.Match[str]) -> None:
+        file_id = mark[1]
+        if file_id not in self._data:
+            self._data[file_id] = await self._bytes_of(await self._find(file_id))
+            self._spellings[file_id] = self._shelf.spellings(file_id)
+        wanted = self._wanted_by(mark)
+        if wanted not in self._encoded:
+            data = self._data[file_id]
+            self._encoded[wanted] = await anyio.to_thread.run_sync(spelled, data, wanted[1])
+        self._used += len(self._encoded[wanted])
         if self._used > self._limit:
             reason = f"With its files it is too large (limits.message_bytes = {self._limit})."
             raise _refusal(file_id, reason)
+
+    def _wanted_by(self, mark: re.Match[str]) -> tuple[str, Rounds]:
+        """The file's id, and its spelling where this mark stands."""
+        file_id, between = mark[1], neighbours(mark.string, *mark.span())
+        return file_id, self._spellings[file_id].get(between, STANDARD)
 
     async def _find(self, file_id: str) -> Stored:
         try:
@@ -78,7 +89,10 @@ class _Sender:
         data = stored.document.file.data
         if not stored.is_text:
             return data
-        return notes.unquote(str(await self.expanded(data.decode()))).encode()
+        text = data.decode()
+        if mending.has_stand_ins(text):
+            raise _refusal(stored.id, _MENDED)
+        return notes.unquote(str(await self.expanded(text))).encode()
 
 
 def _refusal(file_id: str, reason: str) -> Refused:

@@ -15,6 +15,7 @@ from mcp_gateway.documents.file import File
 from mcp_gateway.documents.jobs import Block
 from mcp_gateway.layers.delivery.recipient import Recipient
 from mcp_gateway.layers.roles import check_file
+from mcp_gateway.rules.files.spelling import STANDARD, Rounds
 from mcp_gateway.state.files import Stored
 from mcp_gateway.system import cache
 
@@ -23,6 +24,8 @@ _UNKNOWN_FILE = (
     "Repeat the call that returned it, and use the id that it gives."
 )
 _LONGEST_ID = 100
+# For one file.
+_MOST_SPELLINGS = 64
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +52,7 @@ class _Label(msgspec.Struct):
     server: str
     is_text: bool
     is_masked: bool
+    spellings: dict[str, Rounds] = {}
 
 
 class Shelf:
@@ -68,10 +72,33 @@ class Shelf:
         def read() -> Stored:
             own_id = file_id or self._files.id_of(file)
             room, is_text = recipient.part_room, arrival.is_text
-            document = conversion.read(file, room, own_id, as_text=is_text)
-            return Stored(own_id, self._fitted(document), server, is_text, arrival.is_masked)
+            found_count = conversion.redactor.found_count
+            document = self._fitted(conversion.read(file, room, own_id, as_text=is_text))
+            return Stored(
+                own_id, document, server, is_text, arrival.is_masked, found_count=found_count
+            )
 
         return await recipient.work(read)
+
+    async def convert_once(self, arrival: Arrival) -> Stored:
+        """For a file that comes again and again, as a link's does with each search."""
+        file_id = await anyio.to_thread.run_sync(self._files.id_of, arrival.file)
+        stored = self._files.get(file_id)
+        if stored is not None and not stored.document.problem:
+            return await self.find(file_id)
+        stored = await self.convert(arrival, file_id)
+        await self.original(stored, is_kept=self.keep(stored))
+        return stored
+
+    def spellings(self, file_id: str) -> dict[str, Rounds]:
+        """How texts spelled the file, by what its mark stands between."""
+        return self._files.spellings.get(file_id) or {}
+
+    def note_spelling(self, file_id: str, neighbours: str, rounds: Rounds) -> None:
+        known = self.spellings(file_id)
+        if neighbours and known.get(neighbours, STANDARD) != rounds:
+            latest = [*known.items(), (neighbours, rounds)][-_MOST_SPELLINGS:]
+            self._files.spellings.put(file_id, dict(latest), len(latest))
 
     def set_aside(self, arrival: Arrival, file_id: str) -> None:
         """Keep a file, to be converted when it is asked for."""
@@ -87,7 +114,7 @@ class Shelf:
         if stored.document.withheld:
             return stored.document.withheld
         if self._files.shared is not None and is_kept:
-            label = await anyio.to_thread.run_sync(_label, stored)
+            label = await anyio.to_thread.run_sync(self._label, stored)
             await self._files.shared.save(stored.id, label, stored.document.file.data)
         if self._is_local:
             path = await anyio.to_thread.run_sync(self._to_cache, stored)
@@ -100,15 +127,36 @@ class Shelf:
         if len(file_id) > _LONGEST_ID:
             raise InvalidParams(_UNKNOWN_FILE)
         stored = self._files.get(file_id)
-        if stored is None:
-            stored = await (self._member(file_id) if "." in file_id else self._saved(file_id))
-            self.keep(stored)
-        elif not stored.is_converted:
-            arrival = Arrival(stored.document.file, is_masked=stored.is_masked)
-            stored = await self.convert(arrival, file_id, stored.server)
+        if stored is None or not await self._is_ready(stored):
+            stored = await self._afresh(file_id, stored)
             self.keep(stored)
         check_file(self._recipient.context, self._recipient.call.caller, stored.server)
         return stored
+
+    async def _is_ready(self, stored: Stored) -> bool:
+        """Whether it is converted, and shows no value since found to be a credential."""
+        redactor = self._recipient.conversion(stored.server).redactor
+        found_count = redactor.found_count
+        if not stored.is_converted or found_count == stored.found_count:
+            return stored.is_converted
+
+        def shows_one() -> bool:
+            return redactor.holds_found_value(
+                "".join(p.text for p in stored.document.parts).encode()
+            )
+
+        if await anyio.to_thread.run_sync(shows_one):
+            return False
+        self.keep(replace(stored, found_count=found_count))
+        return True
+
+    async def _afresh(self, file_id: str, held: Stored | None) -> Stored:
+        if "." in file_id:
+            return await self._member(file_id)
+        if held is None:
+            return await self._saved(file_id)
+        arrival = Arrival(held.document.file, held.is_text, held.is_masked)
+        return await self.convert(arrival, file_id, held.server)
 
     async def _member(self, file_id: str) -> Stored:
         recipient = self._recipient
@@ -126,6 +174,8 @@ class Shelf:
         if saved is None:
             raise InvalidParams(_UNKNOWN_FILE)
         label = msgspec.json.decode(saved[0], type=_Label)
+        for neighbours, rounds in label.spellings.items():
+            self.note_spelling(file_id, neighbours, rounds)
         file = File(label.name, label.media_type, saved[1])
         stored = await self.convert(
             Arrival(file, label.is_text, label.is_masked), file_id, label.server
@@ -152,18 +202,17 @@ class Shelf:
         file, recipient = stored.document.file, self._recipient
         capacity = recipient.settings.cache_bytes
         try:
-            path = cache.save(stored.id, file.name, file.data, _label(stored), capacity)
+            path = cache.save(stored.id, file.name, file.data, self._label(stored), capacity)
         except OSError as error:
             log.warning("a file could not be saved in the cache folder: %s", error.strerror)
             return None
         return None if path is None else recipient.context.redactor.text(str(path))
 
-
-def _label(stored: Stored) -> bytes:
-    file = stored.document.file
-    digest = hashlib.sha256(file.data).hexdigest()
-    facts = file.name, file.media_type, digest, stored.server, stored.is_text, stored.is_masked
-    return msgspec.json.encode(_Label(1, *facts))
+    def _label(self, stored: Stored) -> bytes:
+        file = stored.document.file
+        digest = hashlib.sha256(file.data).hexdigest()
+        facts = file.name, file.media_type, digest, stored.server, stored.is_text, stored.is_masked
+        return msgspec.json.encode(_Label(1, *facts, self.spellings(stored.id)))
 
 
 def _from_cache(file_id: str) -> tuple[bytes, bytes] | None:

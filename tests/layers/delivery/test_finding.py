@@ -92,6 +92,12 @@ def test_an_outline_covers_every_part_within_its_room(sheet, room):
     ]
 
 
+def test_an_outline_puts_each_line_in_one_part():
+    document = converted(Block("A line.\n" * 4000), kind="text")
+    ranges = re.findall(r"lines (\d+)-(\d+)", outline(document, 2500))
+    assert [int(last) + 1 for _, last in ranges] == [int(first) for first, _ in ranges[1:]] + [4001]
+
+
 def test_an_outline_names_the_headings_of_each_part():
     chapters = [[Block(title, "# "), Block(FILLER * 400)] for title in ("Aims", "Costs", "Risks")]
     lines = outline(converted(*(each for pair in chapters for each in pair)), 2500).splitlines()

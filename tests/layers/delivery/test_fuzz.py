@@ -18,6 +18,7 @@ from mcp_gateway.layers.agents import Provider
 from mcp_gateway.layers.delivery import encoded, mending
 from mcp_gateway.layers.delivery.schemas import Irreparable, repaired
 from mcp_gateway.rules import notes
+from mcp_gateway.rules.files.spelling import spelled
 from tests.core.test_fuzz import mutated
 from tests.layers.delivery.test_finding import found, plain
 from tests.support.setups import PNG, SECRET, b64
@@ -43,18 +44,23 @@ SPELLINGS = [
     lambda data: base64.urlsafe_b64encode(data).decode().rstrip("="),
     lambda data: "\r\n".join(textwrap.wrap(b64(data), 76)),
     lambda data: "\\n".join(textwrap.wrap(b64(data), 60)),
+    lambda data: "&#13;\n".join(textwrap.wrap(b64(data), 76)),
+    lambda data: "\n\t\t".join(textwrap.wrap(b64(data).rstrip("="), 68)),
+    lambda data: "\\n    ".join(textwrap.wrap(b64(data), 64)),
+    lambda data: b64(base64.encodebytes(data)),
     lambda data: b64(data).replace("/", "\\/").replace("+", "\\u002B").replace("=", "\\u003d"),
 ]
 
 
 @brief
 @given(st.text(max_size=600), st.integers(300, 900), st.sampled_from(SPELLINGS))
-def test_a_file_is_found_whole_in_any_spelling_after_any_text(before, size, spell):
+def test_a_file_is_found_whole_in_any_spelling_and_can_be_spelled_so_again(before, size, spell):
     tail = random.Random(size).randbytes(size)
     written = spell(PNG + tail)
     text = f'{before} "{written}" and more'
     (file,) = encoded.files_in(text)
     assert (file.data, text[file.start : file.end]) == (PNG + tail, written)
+    assert spelled(file.data, file.rounds) == written
 
 
 @brief
@@ -68,7 +74,10 @@ def test_what_is_found_in_any_text_is_in_order_and_inside_it(text):
 
 @pytest.mark.parametrize(
     "unit",
-    ["A", "A" * 59 + " ", "A" * 64 + "\n", "\\", "\\n", "\\/", "[", "[quoted ", "\0a", "[FILE:"],
+    [
+        *("A", "A" * 59 + " ", "A" * 64 + "\n", "A" * 64 + "\n" + " " * 65, " ", "\n "),
+        *("\\", "\\n", "\\/", "[", "[quoted ", "\0a", "[FILE:"),
+    ],
 )
 def test_text_made_to_be_slow_is_got_through(unit):
     """Quadratic work on this much would take hours."""
