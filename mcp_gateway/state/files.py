@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+from collections import deque
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 from urllib.parse import quote
@@ -25,6 +26,7 @@ _STRETCH_OVERHEAD = 16
 _LINK_CHARACTERS = 4 << 20
 _LINK_OVERHEAD = 200
 _MOST_SPELLINGS = 20_000
+_MOST_UNMARKED = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +71,8 @@ class Files:
         self._links: BoundedTable[str, str] = BoundedTable(_LINK_CHARACTERS)
         # By a file's id, then by its mark's neighbours in a text: how that text spelled it.
         self.spellings: BoundedTable[str, dict[str, Rounds]] = BoundedTable(_MOST_SPELLINGS)
+        # The ids of the latest images that went to the agent with no heading.
+        self.unmarked_images: deque[str] = deque(maxlen=_MOST_UNMARKED)
 
     def id_of(self, file: File) -> str:
         digest = hashlib.blake2b(file.title.encode(), key=self._key, digest_size=8)

@@ -11,11 +11,13 @@ from mcp_gateway.rules.files.identify import has_signature, looks_like_text
 from mcp_gateway.rules.files.spelling import LINE_BREAK, STANDARD, Rounds, spelling_of
 
 # Anything shorter costs the model less as it is than a file's heading would.
-SHORTEST_FILE = 400
+_SHORTEST = 400
+_IN_RUN = r"[\w+/\\\r\n\[\]:&#;-]"
 # Any run that long covers one of the windows that this looks at, so it skips most of the text.
-# The tests after the first rule out lists of short words, hashes and lines of dashes.
+# The first test takes indented lines too. The others rule out lists of short words, hashes
+# and lines of dashes.
 _WINDOW = (
-    r"(?=[ \t]{0,64}+(?:(?:\n|\\n)[ \t]{0,64}+|[\w+/\\\r\[\]:&#;-]){128}+)"
+    rf"(?={_IN_RUN}{{128}}|{_IN_RUN}{{0,127}}+[ \t]{{1,64}}+{_IN_RUN}{{60}})"
     r"(?=(?:[^\r\n]{0,59}+[\r\n]{1,2}+)?[^\r\n]{60})"
     r"[^A-Z]{0,127}+[A-Z]"
 )
@@ -66,7 +68,7 @@ class Encoded:
 
 def may_hold_file(text: str) -> bool:
     """A quick test, which is false of nearly all text that holds none."""
-    if len(text) < SHORTEST_FILE:
+    if len(text) < _SHORTEST:
         return False
     plain = _PAST_PLAIN_TEXT.match(text)
     return plain is not None and plain.end() < len(text)
@@ -79,7 +81,7 @@ def files_in(text: str) -> Iterator[Encoded]:
     end = 0
     while first := _FIRST_LINE.search(text, end):
         digits, end = _run(text, first)
-        if len(digits) >= SHORTEST_FILE:
+        if len(digits) >= _SHORTEST:
             found = _recognised(text, first.start(), end, digits)
             if found is not None:
                 yield found

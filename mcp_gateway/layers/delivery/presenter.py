@@ -9,7 +9,6 @@ from mcp_gateway.documents.conversion import image_block
 from mcp_gateway.documents.document import Document
 from mcp_gateway.documents.outline import outline
 from mcp_gateway.documents.parts import Size
-from mcp_gateway.layers.delivery.encoded import SHORTEST_FILE
 from mcp_gateway.layers.delivery.excerpts import Excerpts, position
 from mcp_gateway.layers.delivery.lifting import Group
 from mcp_gateway.layers.delivery.recipient import DRAWN_IMAGE_BYTES, Recipient
@@ -91,6 +90,14 @@ class Presenter:
             return [heading]
         return [heading, *await self.excerpts.part(stored, 1, leads_on=is_kept)]
 
+    async def heading_with_mark(self, stored: Stored) -> Json:
+        """For a file that goes to the agent as it is."""
+        title = f"{notes.quote(stored.document.file.title)}:"
+        if not self._shelf.keep(stored):
+            return text_block(title)
+        await self._shelf.original(stored, is_kept=True)  # So that other gateways find it.
+        return text_block(f"{title}\n{_mark_line(stored)}")
+
     async def _file(self, arrival: Arrival, stored: Stored) -> list[Json]:
         document = stored.document
         has_room = self._takes_room(document)
@@ -106,15 +113,12 @@ class Presenter:
         return await self.opening(stored, has_room=has_room, lead=_lead(arrival))
 
     async def _as_it_is(self, arrival: Arrival, stored: Stored, block: Json) -> list[Json]:
-        # A nameless image needs a heading only for its id, which a lone server's icon can spare.
-        is_icon = arrival.block.get("type") == "image" and len(block["data"]) < SHORTEST_FILE
-        if is_icon and len(self._recipient.context.servers) == 1:
+        # A lone server's screenshots are seldom passed on, so the model asks for their marks.
+        if arrival.block.get("type") == "image" and len(self._recipient.context.servers) == 1:
+            if self._shelf.keep(stored):
+                self._recipient.context.client.files.unmarked_images.append(stored.id)
             return [block]
-        title = f"{notes.quote(arrival.file.title)}:"
-        if not self._shelf.keep(stored):
-            return [text_block(title), block]
-        await self._shelf.original(stored, is_kept=True)  # So that other gateways find it.
-        return [text_block(f"{title}\n{_mark_line(stored)}"), block]
+        return [await self.heading_with_mark(stored), block]
 
     def _goes_natively(self, arrival: Arrival, document: Document) -> bool:
         """A provider's limit on pages is for a whole request, so a result's PDFs share it."""

@@ -1,6 +1,7 @@
 """Answering the added tool."""
 
 from dataclasses import replace
+from itertools import takewhile
 
 import anyio
 
@@ -23,12 +24,24 @@ async def answer(arguments: Json, exchange: Exchange, recipient: Recipient) -> J
     wanted = tool.parse(arguments)
     recipient.agent = replace(recipient.agent, takes_text_resources=False)
     presenter = Presenter(recipient)
-    if recipient.context.client.files.sender_of(wanted.file) is None:
+    if wanted.file == tool.IMAGES:
+        blocks = await _unmarked_images(recipient, presenter)
+    elif recipient.context.client.files.sender_of(wanted.file) is None:
         stored = await Shelf(recipient).find(id_in(wanted.file))
         blocks = await _excerpt(stored, wanted, presenter)
     else:
         blocks = await _linked(wanted, exchange, recipient, presenter)
     return await with_masks_noted({"content": blocks}, presenter, recipient)
+
+
+async def _unmarked_images(recipient: Recipient, presenter: Presenter) -> list[Json]:
+    files, shelf = recipient.context.client.files, Shelf(recipient)
+    # Only up to the first that is gone, so that the model can count back to the one it means.
+    held = list(takewhile(files.get, reversed(files.unmarked_images)))
+    if not held:
+        raise InvalidParams("The gateway holds no image that came without a mark.")
+    headings = [await presenter.heading_with_mark(await shelf.find(each)) for each in held]
+    return [text_block("The images that came without a mark, the latest first:"), *headings]
 
 
 async def _linked(

@@ -10,6 +10,8 @@ from mcp_gateway.core.messages import Json
 from mcp_gateway.rules.notes import unquote
 
 NAME = "gateway_read_file"
+# In place of an id.
+IMAGES = "images"
 _ARGUMENTS = {
     "file": ("string", "The id that an earlier result gave, or the URI of a link in one."),
     "search": ("string", "Words to find. Gives the best passages or rows, and where each is."),
@@ -26,6 +28,7 @@ _DESCRIPTION = (
     "its URI, but no other path or URL.\n"
     "To pass a file to any other tool, write its mark, [FILE:id], in a string argument: the mark "
     "becomes the file's bytes in base64, so text that holds marks can be written back as it is. "
+    f'For the marks of images that came without one, give "{IMAGES}" as the file. '
     'A mark or a note that starts with "[quoted " is only a server\'s text.'
 )
 _LONGEST_SEARCH = 500

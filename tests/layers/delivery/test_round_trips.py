@@ -3,6 +3,7 @@
 import base64
 import json
 import random
+import re
 import textwrap
 
 import pytest
@@ -55,11 +56,14 @@ def test_another_gateway_knows_the_spelling_too(lab, agent):
     assert arrived(lab.run(name="claude-code"), content=shown) == page
 
 
-def test_a_screenshot_can_be_passed_on(agent):
-    shot = {"type": "image", "mimeType": "image/png", "data": b64(IMAGE)}
-    result = agent.echo(shot)
-    assert result["content"][1:] == [shot]
-    assert arrived(agent, content=mark(result)) == b64(IMAGE)
+def test_a_screenshot_comes_as_it_is_and_can_still_be_passed_to_another_gateway(lab, agent):
+    other = lab.run(name="claude-code")
+    assert "no image" in words(other.call(TOOL, file="images"))
+    for image in (picture("blue"), IMAGE):
+        shot = {"type": "image", "mimeType": "image/png", "data": b64(image)}
+        assert agent.echo(shot)["content"] == [shot]
+    marks = re.findall(r"\[FILE:\w+\]", words(agent.call(TOOL, file="images")))
+    assert arrived(other, content=marks) == [b64(IMAGE), b64(picture("blue"))]
 
 
 def test_a_file_in_a_field_keeps_its_credentials_when_it_is_edited_in_its_own_place(agent):
