@@ -4,6 +4,7 @@ import io
 import pytest
 from reportlab.lib.utils import ImageReader
 
+from mcp_gateway.documents.readers.pdf import spelling
 from tests.support.converting import convert
 from tests.support.documents import pdf, picture, scan
 from tests.support.setups import SECRET
@@ -14,6 +15,14 @@ TABLE = (
     "| Tea |  | 12 |\n| Milk | 7 |  |\n| Rye | -3 | 4 |"
 )
 PROSE = "one two three four five six seven eight"
+TERMS = [
+    "the tenant shall repair every window before leaving these premises",
+    "unless both parties have agreed otherwise through their written notice",
+]
+RUSSIAN = [
+    "арендатор обязан починить каждое окно перед выездом из помещения",
+    "если только стороны письменно не договорились между собой иначе",
+]
 
 
 def read(draw):
@@ -111,6 +120,18 @@ def test_a_power_and_a_drawn_minus_sign_are_kept():
     assert read(draw).text == "About 10^6\n−4.5"
 
 
+@pytest.mark.parametrize("after", [")", ".", "/L"])
+def test_a_power_is_kept_in_the_middle_of_a_word(after):
+    def draw(canvas):
+        text = canvas.beginText(40, 700)
+        for piece, rise in [("(10", 0), ("6", 3), (after, 0)]:
+            text.setRise(rise)
+            text.textOut(piece)
+        canvas.drawText(text)
+
+    assert read(draw).text.replace(" ", "") == f"(10^6{after}"
+
+
 def test_a_forms_boxes_and_choices_stand_beside_their_labels():
     def draw(canvas):
         for y, label, is_ticked in [(700, "Tea", True), (680, "Milk", False)]:
@@ -199,6 +220,8 @@ def struck(canvas):
         (fraction, "formulas"),
         (["f ðxÞ ¼ x þ 1"], "formulas"),
         (struck, "struck through"),
+        (["".join(chr(ord(c) - 29) if c.isalpha() else c for c in x) for x in TERMS], "as words"),
+        ([line.encode("cp1251").decode("cp1252") for line in RUSSIAN], "as words"),
     ],
 )
 def test_a_page_whose_text_cannot_be_trusted_says_why_and_is_drawn(draw, reason):
@@ -214,6 +237,13 @@ def test_underlined_words_and_a_quarter_cup_raise_no_doubt():
         canvas.drawString(40, 686, "and stir it well for a while")
 
     assert not read(draw).drawn
+
+
+def test_words_with_few_vowels_or_many_accents_raise_no_doubt():
+    polish = "Szczęśliwy chrząszcz brzmi wśród trzcin, wszystkich mieszkańców Szczebrzeszyna"
+    assert not read(TERMS).drawn
+    assert not spelling.is_gibberish(f"{polish} przestrzegając przed zmierzchem, który nadchodzi")
+    assert not spelling.is_gibberish(" ".join(RUSSIAN))
 
 
 def test_a_scan_names_the_extra_that_would_read_it():

@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import Any
 
 from mcp_gateway.documents.jobs import Block
+from mcp_gateway.documents.readers.pdf import spelling
 from mcp_gateway.documents.readers.pdf.annotations import Annotations
 from mcp_gateway.documents.readers.pdf.geometry import Box, text_of
 from mcp_gateway.documents.readers.pdf.ink import Ink
@@ -60,6 +61,8 @@ class Page:
         is_garbled = _UNKNOWN_IN_A_LINE.search(self._text) or _STRETCHED.search(self._text)
         if self._read.has_guesses or is_garbled:
             return "its fonts do not say what some characters are"
+        if spelling.is_gibberish(self._text):
+            return "it does not read as words, so its fonts may misname their characters"
         has_symbols = self._read.has_formula_font or _FALSE_SYMBOLS.search(self._text)
         if has_symbols or self._signs.has_fraction(self._tables):
             return "formulas lose their symbols and their layout"

@@ -27,6 +27,8 @@ _LEADER = re.compile(r"(?:\.[ \u2002-\u200a]?){4,}\.(?!(?<= \.)\d)")
 # What a font with no map to Unicode gives.
 _UNMAPPED = re.compile("[\x00-\x1f\x7f-\x9f\ue000-\uf8ff\ufffd\ud800-\udfff]")
 _FORMULA_FONT = re.compile(r"CMEX|MathEx|MT.?Extra|txex|pxex|MTEX|Euclid.?Extra", re.IGNORECASE)
+# An exponent may lie between a word's ends, as in "(10^6)" or "10^9/L".
+_INNER_NUMBER_END = re.compile(r"\d(?=\D)(?![.,]\d)")
 _ANGLE_SAMPLES = 40
 _EAST_ASIAN = "\u2e80"
 
@@ -93,8 +95,9 @@ class Words:
         text = self._text[start:end].replace(_HYPHEN, "-")
         first, last = self._box(start), self._box(end - 1)
         height = first.bottom - first.top
+        inner = (self._box(start + digit.start()) for digit in _INNER_NUMBER_END.finditer(text))
         is_plain = (
-            abs(first.bottom - last.bottom) < height / 10
+            all(abs(first.bottom - each.bottom) < height / 10 for each in (last, *inner))
             and 0 <= last.left - first.left <= height * (len(text) - 1)
             and not _UNMAPPED.search(text)
             and (len(text) > 1 or text.isdigit())
