@@ -2,7 +2,8 @@
 
 import hashlib
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import count
 from typing import Any
 
 from mcp_gateway.core.bounded import BoundedTable
@@ -55,11 +56,12 @@ class Converter:
         key = file.title, hashlib.sha256(data).digest()
         blocks = self._recent.get(key)
         if blocks is None:
-            blocks = self._show(self._conversion.read(file, self._room), self._room)
+            blocks = self._show(self._conversion.read(file, self._room), self._room, count(1))
             self._recent.put(key, blocks, sum(map(len, strings(blocks))))
         return [dict(block) for block in blocks]
 
-    def _show(self, document: Document, room: Size) -> list[Json]:
+    def _show(self, document: Document, room: Size, opened: Iterator[int]) -> list[Json]:
+        """`opened` counts the members at every depth, since each may take many seconds."""
         file = document.file
         blocks = [text_block(document.heading)]
         if document.is_fit:
@@ -72,11 +74,13 @@ class Converter:
         # There is no tool here to open its attachments with, so they follow while there is room.
         for number in range(1, document.members + 1):
             left = _remaining(room, blocks)
-            if rest or number > _MOST_MEMBERS or left.bytes < _SMALLEST_ROOM or left.images < 1:
+            is_full = left.bytes < _SMALLEST_ROOM or left.images < 1
+            if rest or is_full or next(opened) > _MOST_MEMBERS:
                 note = f"[The files in {file.name} are left out from number {number}: too long.]"
                 return [*blocks, text_block(note)]
             try:
-                blocks += self._show(self._conversion.member(document, str(number), left), left)
+                member = self._conversion.member(document, str(number), left)
+                blocks += self._show(member, left, opened)
             except InvalidParams as error:
                 blocks.append(text_block(f"[{error}]"))
         return blocks

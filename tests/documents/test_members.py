@@ -152,3 +152,10 @@ def test_the_converter_puts_attachments_after_their_file_while_there_is_room():
     )
     assert "first" in whole and whole.endswith("second") and "[FILE:" not in whole
     assert "first" in short and short.endswith("left out from number 2: too long.]")
+
+
+def test_the_converter_opens_twenty_files_in_all_however_deep_they_lie():
+    inner = zipped({f"{number}.txt": "leaf" for number in range(12)})
+    blocks = Converter()("a.zip", "application/zip", zipped(dict.fromkeys("abc", inner)))
+    assert [block["text"] for block in blocks].count("leaf") == 18
+    assert blocks[-1]["text"] == "[The files in a.zip are left out from number 3: too long.]"
