@@ -3,6 +3,7 @@
 import datetime
 import io
 import zipfile
+from functools import cache
 
 import docx
 import openpyxl
@@ -71,9 +72,21 @@ def run(text, properties=""):
     return f'<w:r><w:rPr>{properties}</w:rPr><w:t xml:space="preserve">{text}</w:t></w:r>'
 
 
+@cache
+def _bare_word_file():
+    def no_styles(_):
+        return f"<w:styles {NAMESPACES}/>"
+
+    parts = ("word/styles.xml", "word/stylesWithEffects.xml")
+    return repacked(saved(docx.Document()), dict.fromkeys(parts, no_styles))
+
+
 def word(*paragraphs, document=None):
     """A Word file with a paragraph for each piece of WordprocessingML."""
-    document = document or docx.Document()
+    if document is None:  # python-docx's own styles take far longer to read than any test's text.
+        body = "".join(f"<w:p>{content}</w:p>" for content in paragraphs)
+        xml = f"<w:document {NAMESPACES}><w:body>{body}</w:body></w:document>"
+        return repacked(_bare_word_file(), {"word/document.xml": lambda _: xml})
     for content in paragraphs:
         document.element.body.sectPr.addprevious(parse_xml(f"<w:p {NAMESPACES}>{content}</w:p>"))
     return saved(document)
