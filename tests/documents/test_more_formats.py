@@ -1,13 +1,23 @@
+import base64
 import gzip
+import struct
+import sys
 
+import openpyxl
+import pptx
 import pytest
+from openpyxl.cell.rich_text import CellRichText, TextBlock
+from openpyxl.cell.text import InlineFont
 
+from mcp_gateway.documents.jobs import Job, Unreadable
+from mcp_gateway.documents.limits import ConversionLimits
+from mcp_gateway.documents.readers import compound
 from mcp_gateway.documents.readers.storage_writer import compound_file
 from mcp_gateway.providers import user_message
 from tests.support import containers
 from tests.support.containers import mail, outlook, outlook_tree
 from tests.support.converting import convert
-from tests.support.documents import picture, word
+from tests.support.documents import picture, saved, word
 from tests.support.reading import colour, images
 from tests.support.setups import SECRET, TESTS, b64
 
@@ -236,3 +246,64 @@ def test_an_equation_keeps_its_meaning():
     }
     data = word(*(f"<m:oMath>{each}</m:oMath>" for each in equations.values()))
     assert convert("a.docx", data).text.split("\n\n") == list(equations)
+
+
+@pytest.mark.parametrize(
+    ("label", "codec", "text"),
+    [
+        ("iso-8859-1", "cp1252", "€5 “net”"),
+        ("gb2312", "gbk", "镕"),
+        ("ks_c_5601-1987", "cp949", "똠방"),
+        ("windows-874", "cp874", "ไทย"),
+    ],
+)
+def test_the_charset_of_a_subject_or_a_file_name_means_what_it_does_to_a_browser(
+    label, codec, text
+):
+    encoded = f"=?{label}?b?{base64.b64encode(text.encode(codec)).decode()}?="
+    data = f'Subject: {encoded}\nContent-Type: text/csv; name="{encoded}.csv"\n\na'.encode()
+    shown = convert("a.eml", data).text
+    assert f"Subject: {text}\n" in shown and f"1. {text}.csv" in shown
+
+
+def test_a_cell_keeps_its_power_and_its_unit():
+    book = openpyxl.Workbook()
+    power = CellRichText("10", TextBlock(InlineFont(vertAlign="superscript"), "6"))
+    book.active.append([power, 1500, 25, 1234567])
+    for cell, code in {"B1": '#,##0\\ "kg"', "C1": '0"%"', "D1": '0.0,,"M"'}.items():
+        book.active[cell].number_format = code
+    assert convert("a.xlsx", saved(book)).text.endswith("| 10^6 | 1500 kg | 25 % | 1234567 |")
+
+
+def test_a_cell_of_an_old_workbook_keeps_its_power():
+    def record(kind, data=b""):
+        return struct.pack("<HH", kind, len(data)) + data
+
+    def start(kind):
+        return record(0x809, struct.pack("<HH12x", 0x600, kind))
+
+    fonts = (record(0x31, struct.pack("<8xH4xBB", raised, 1, 0) + b"A") for raised in (0, 1))
+    strings = record(0xFC, struct.pack("<IIHBH3sHH", 1, 1, 3, 8, 1, b"106", 2, 1))
+    book = start(5) + b"".join(fonts) + record(0xE0, struct.pack("<4xH14x", 0xFFF4)) * 16 + strings
+    book += record(0x85, struct.pack("<IHBB", len(book) + 17, 0, 1, 0) + b"S") + record(0xA)
+    book += start(0x10) + record(0xFD, bytes(10)) + record(0xA)
+    assert convert("a.xls", compound_file({"Workbook": book})).text.endswith("| 1 | 10^6 |")
+
+
+def test_words_that_are_struck_out_on_a_slide_are_marked():
+    deck = pptx.Presentation()
+    title = deck.slides.add_slide(deck.slide_layouts[5]).shapes.title
+    title.text = "Old price"
+    title.text_frame.paragraphs[0].runs[0].font._element.set("strike", "sngStrike")
+    assert convert("a.pptx", saved(deck)).text == "## Slide 1: ~~Old price~~"
+
+
+def test_without_office_oxide_only_old_word_and_powerpoint_files_go_unread(monkeypatch):
+    def read(name):
+        return compound.read(Job("read", "compound", name, "", sample(name), ConversionLimits()))
+
+    monkeypatch.setitem(sys.modules, "office_oxide", None)
+    compound.warm_up()
+    with pytest.raises(Unreadable, match="needs office-oxide"):
+        read("report.doc")
+    assert read("workbook.xls").blocks[0].text == "Costs"

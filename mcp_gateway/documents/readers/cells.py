@@ -13,6 +13,9 @@ _LOCAL_DATES = (*range(27, 37), *range(50, 59))
 _LITERALS = re.compile(r'"[^"]*"|[\\_*].|\[[^\]]*\]')
 _CURRENCY = re.compile(r"\[\$([^\]-]+)|(?<!\[)([$€£¥₹₩])")
 
+# As in 0.0 "kg". After a comma, as in 0,"k", the words stand for thousands and are no unit.
+_UNIT = re.compile(r'[0#](?:\\? )*"\s*([^"\d]*[^"\d\s])\s*"(?:_.)*$')
+
 
 class Formats:
     """One workbook's ways to show a number."""
@@ -36,8 +39,11 @@ class Formats:
             return partial(_shown, lambda number: f"{number * 100:.15g}%")
         if re.fullmatch("00+", bare):  # Postcodes and account numbers.
             return partial(_shown, lambda number: f"{number:.15g}".zfill(len(bare)))
-        currency = _CURRENCY.search(code)
-        unit = f" {currency[1] or currency[2]}" if currency else ""
+        unit = ""
+        if currency := _CURRENCY.search(code):
+            unit = f" {currency[1] or currency[2]}"
+        elif named := _UNIT.search(code.split(";")[0]):
+            unit = f" {named[1]}"
         return partial(_shown, lambda number: f"{number:.15g}{unit}")
 
     def _date(self, serial: float) -> str:

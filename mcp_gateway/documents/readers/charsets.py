@@ -17,7 +17,7 @@ def warm_up() -> None:
 def decode(data: bytes, declared: str | None) -> tuple[str, list[str]]:
     """The text, and what its reader should be told. A label means what it does to a browser."""
     remarks = []
-    encoding = marked_encoding(data) or (declared and _codec(declared))
+    encoding = marked_encoding(data) or (declared and codec(declared))
     if not encoding:
         era, whole = chardet.EncodingEra.MODERN_WEB, len(data) + 1
         guess = chardet.detect(data, encoding_era=era, max_bytes=whole, prefer_superset=True)
@@ -33,7 +33,8 @@ def decode(data: bytes, declared: str | None) -> tuple[str, list[str]]:
     return text, remarks
 
 
-def _codec(label: str) -> str | None:
+def codec(label: str) -> str | None:
+    """Python's name for what a label means."""
     if standard := webencodings.lookup(label):
         label = _CORRECTIONS.get(standard.name, standard.codec_info.name) or label
     try:

@@ -3,6 +3,8 @@
 import struct
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
+from importlib import import_module
 
 from mcp_gateway.documents.jobs import Extract, Image, Job, Unreadable, Unsupported, View
 from mcp_gateway.documents.readers import old_office, old_sheets, outlook
@@ -12,6 +14,11 @@ from mcp_gateway.documents.readers.storages import Storage, embedded, unwrapped
 # In a presentation, the type of the record that holds an embedded object.
 _OBJECT_RECORD = 0x1011
 _RECORD_HEADER = struct.Struct("<HHI")
+
+
+def warm_up() -> None:
+    with suppress(ImportError):
+        import_module("office_oxide")
 
 
 def read(job: Job) -> Extract:

@@ -45,7 +45,9 @@ def paragraph_text(package: Package, part: str, paragraph: Element) -> str:
         else:
             is_raised = (attribute(run, "rPr", "baseline") or "0")[0] not in "0-"
             address = package.address(part, attribute(run, "rPr/hlinkClick", "r:id"))
-            pieces.append("^" * is_raised + linked(run.findtext("t", ""), address))
+            text = "^" * is_raised + linked(run.findtext("t", ""), address)
+            is_struck = attribute(run, "rPr", "strike") in ("sngStrike", "dblStrike")
+            pieces.append(f"~~{text}~~" if is_struck else text)
     return "".join(pieces).strip()
 
 

@@ -1,10 +1,11 @@
 """Mail in the Internet's format, and web pages saved in it: headers, body and attachments."""
 
 import email
+import re
 from collections.abc import Iterator
 from email import policy
 from email.message import EmailMessage
-from typing import cast
+from typing import Any, cast
 
 from mcp_gateway.documents.jobs import Block, Extract, Job
 from mcp_gateway.documents.readers import charsets, markup
@@ -13,10 +14,19 @@ from mcp_gateway.documents.readers.members import Member
 from mcp_gateway.rules.files.names import default_name
 
 _HEADERS = ("From", "Reply-To", "To", "Cc", "Bcc", "Date", "Subject")
+_WORD_CHARSET = re.compile(r"=\?([\w.:-]+)(?=(?:\*[\w-]+)?\?[bBqQ]\?)")
 _ENCODING = "Content-Transfer-Encoding"
 _ENCRYPTED = ("multipart/encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime")
+
+
+def _parsed_header(name: str, value: str) -> Any:
+    """The parser takes an encoded word's charset literally, and Outlook's are seldom literal."""
+    value = _WORD_CHARSET.sub(lambda word: f"=?{charsets.codec(word[1]) or word[1]}", value)
+    return policy.default.header_factory(name, value)
+
+
 # Written out as it came, so that no header is folded or encoded anew.
-_VERBATIM = policy.default.clone(refold_source="none")
+_VERBATIM = policy.default.clone(refold_source="none", header_factory=_parsed_header)
 
 
 def read(job: Job) -> Extract:
@@ -63,7 +73,7 @@ def _parse(job: Job) -> EmailMessage:
 def _header(part: EmailMessage, name: str) -> str:
     """Read as plain text, since the parsers for addresses and dates drop what they cannot place."""
     found = (_mended(value) for key, value in part.raw_items() if key.lower() == name.lower())
-    decoded = (policy.default.header_fetch_parse("X-Text", value) for value in found)
+    decoded = (_VERBATIM.header_fetch_parse("X-Text", value) for value in found)
     return ", ".join(" ".join(_mended(each).split()) for each in decoded)
 
 

@@ -4,8 +4,6 @@ import base64
 from collections.abc import Iterator
 from typing import Any
 
-import office_oxide
-
 from mcp_gateway.documents.jobs import Block, Extract, Unreadable, View
 from mcp_gateway.documents.readers.grids import Cell, grid
 from mcp_gateway.documents.readers.inline import flattened, linked
@@ -18,6 +16,10 @@ class Reader:
     """Reads the file as it is made."""
 
     def __init__(self, data: bytes, extension: Any) -> None:
+        try:
+            import office_oxide
+        except ImportError:  # It has no wheel for an old Linux, so an install may leave it out.
+            raise Unreadable("reading it needs office-oxide, which is not installed") from None
         try:
             tree = office_oxide.Document.from_bytes(data, extension).to_ir()
         except office_oxide.OfficeOxideError as error:

@@ -11,6 +11,7 @@ from mcp_gateway.documents.readers import sheets
 from mcp_gateway.documents.readers.cells import Formats
 
 _CHART_VERSION = b"\x80\x06"
+_RAISED = 1
 
 
 def read(stream: bytes) -> Extract:
@@ -47,6 +48,9 @@ def _sheet(sheet: Any, styles: dict[int, Callable[[str], str]]) -> Iterator[Bloc
         values = ((at, _value(cell, styles)) for at, cell in enumerate(cells, 1))
         if row := {at: value for at, value in values if value}:
             rows[number] = row
+    for (down, across), runs in sheet.rich_text_runlist_map.items():
+        if text := rows.get(down + 1, {}).get(across + 1):
+            rows[down + 1][across + 1] = _with_powers(text, runs, sheet.book.font_list)
     if rows:
         yield sheets.table(rows)
     if merged := sheet.merged_cells:
@@ -61,6 +65,13 @@ def _sheet(sheet: Any, styles: dict[int, Callable[[str], str]]) -> Iterator[Bloc
             yield Block(link.url_or_path, f"Link in {cell}: ", is_list_item=True)
     for place, note in sorted(sheet.cell_note_map.items()):
         yield Block(note.text, f"Comment on {xlrd.cellname(*place)}: ", is_list_item=True)
+
+
+def _with_powers(text: str, runs: list[tuple[int, int]], fonts: list[Any]) -> str:
+    for start, font in reversed(runs):
+        if start < len(text) and font < len(fonts) and fonts[font].escapement == _RAISED:
+            text = f"{text[:start]}^{text[start:]}"
+    return text
 
 
 def _value(cell: Any, styles: dict[int, Callable[[str], str]]) -> str:

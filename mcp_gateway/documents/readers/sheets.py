@@ -133,9 +133,15 @@ class _Workbook:
 
 
 def _text(holder: Element) -> str:
-    # Phonetic guides (rPh) repeat the text.
-    text = "".join(each.text or "" for each in outermost(holder, "t", "rPh") if each.tag == "t")
+    text = "".join(map(_run, outermost(holder, "r", "t", "rPh")))
     return _ESCAPE.sub(lambda found: chr(int(found[1], 16)), text)
+
+
+def _run(run: Element) -> str:
+    if run.tag != "r":  # Phonetic guides (rPh) repeat the text.
+        return (run.text or "") if run.tag == "t" else ""
+    mark = "^" if attribute(run, "rPr/vertAlign") == "superscript" else ""
+    return mark + run.findtext("t", "")
 
 
 def _comments(package: Package, sheet: str) -> Iterator[Block]:
