@@ -113,6 +113,8 @@ class Conversion:
         document.members = outcome.members
         document.holds_secret |= masking.has_found
         document.masked_pages = frozenset(masking.pages)
+        if extract.unchecked:
+            document.unchecked = f"{UNCHECKED}, because {extract.unchecked}"
         excess = Unreadable.over("extracted_bytes", self.limits, "it holds too much text")
         if outcome.is_incomplete:
             document.unchecked = f"{UNCHECKED}, because {excess}"

@@ -73,6 +73,8 @@ class Extract(Struct):
     pictures: list[View] = []
     # Text that is in the file but is not shown. A secret there also withholds the original.
     unshown: list[str] = []
+    # Why some of the file could not be searched for secrets, though the rest is shown.
+    unchecked: str = ""
     # Whether the file is an image that providers take as it is.
     is_fit: bool = False
 

@@ -3,7 +3,7 @@
 import re
 from importlib.util import find_spec
 
-from mcp_gateway.documents.jobs import Unsupported
+from mcp_gateway.documents.jobs import Unreadable, Unsupported
 from mcp_gateway.rules.files import media_types
 from mcp_gateway.rules.files.identify import looks_like_text, markup_type
 
@@ -21,12 +21,20 @@ _EXTENSIONS = {
     "heic": "heic heif",
 }
 _KINDS = {extension: kind for kind, listed in _EXTENSIONS.items() for extension in listed.split()}
+# These hold text or files that a search of their bytes cannot see.
+_ENCRYPTED = ("application/pgp-encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime")
+_PACKED = ("application/x-7z-compressed", "application/vnd.rar", "application/zstd")
+_WINMAIL_SIGNATURE = b"\x78\x9f\x3e\x22"
 _HTML_TABLE = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:table|meta|style|div)\b", re.IGNORECASE)
 
 
 def kind_of(media_type: str, data: bytes) -> str:
-    """Raises Unsupported."""
+    """Raises Unreadable, or Unsupported if searching the file's bytes is check enough."""
     essence = media_types.essence(media_type)
+    if essence in _ENCRYPTED:
+        raise Unreadable("it is encrypted, or wrapped in a signature")
+    if essence in _PACKED or data.startswith(_WINMAIL_SIGNATURE):
+        raise Unreadable("the gateway cannot unpack this type")
     kind = _listed(essence)
     if data.startswith(media_types.OLE_SIGNATURE):
         return "compound"

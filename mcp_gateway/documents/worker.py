@@ -98,18 +98,26 @@ def _collect(job: Job, batches: Batches) -> None:
         file = _unpacked(job, member)
         media_type = identify(file.data, file.media_type, splitext(file.path)[1][1:].lower())
         batches.add_blocks([Block(file.path)])
-        if not media_types.is_text(media_type):
+        if not _is_shown_whole(media_type, file.data):
             batches.add_bytes(file.data)
         with suppress(Unsupported):
             kind = kind_of(media_type, file.data)
             inner = Job("read", kind, file.path, media_type, file.data, job.limits, job.depth + 1)
             if file.data and kind not in ("image", "heic"):
                 extract = _reader(kind).read(inner)
+                if extract.unchecked:
+                    raise Unreadable(extract.unchecked)
                 batches.add_blocks(extract.blocks)
                 batches.add_unshown(extract.unshown)
                 _collect(inner, batches)
         if batches.is_full:
             raise Unreadable.over("extracted_bytes", job.limits, "they are too large")
+
+
+def _is_shown_whole(media_type: str, data: bytes) -> bool:
+    """If so, searching its bytes as well as its text would only use up room."""
+    is_plain = media_types.is_text(media_type) and kind_of(media_type, data) == "text"
+    return is_plain and b";base64," not in data
 
 
 def _members(job: Job) -> Iterator[Member]:

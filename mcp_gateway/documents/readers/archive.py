@@ -27,29 +27,40 @@ _HAS_UTF8_NAME = 0x800
 
 def read(job: Job) -> Extract:
     count = sum(1 for _ in members(job))
-    return Extract(remarks=[f"{count:,} file{'s' * (count != 1)}"])
+    extract = Extract(remarks=[f"{count:,} file{'s' * (count != 1)}"])
+    if _is_tar(job):
+        tar = _tar(job.data)
+        for each in tar:
+            extract.unshown += (each.name, each.linkname, *each.pax_headers.values())
+        if tar.fileobj.tell() % tarfile.BLOCKSIZE:
+            extract.remarks.append("it is cut off, so some may be missing")
+    return extract
 
 
 def members(job: Job) -> Iterator[Member]:
     opened = _opened(job.data)
-    is_tar = opened.read(_TAR_MAGIC.stop)[_TAR_MAGIC] == b"ustar"
-    if is_tar or job.media_type in ("application/x-tar", "application/x-compressed-tar"):
-        yield from _in_tar(job.data)
+    if _is_tar(job):
+        tar = _tar(job.data)
+        for each in tar:
+            if each.isfile():
+                yield Member(each.name, each.size, partial(_from_tar, tar, each))
     elif isinstance(opened, io.BytesIO):
         archive = zipfile.ZipFile(opened)
         for entry in archive.infolist():
             if entry.file_size or not entry.is_dir():
                 yield Member(_name(entry), entry.file_size, partial(_from_zip, archive, entry))
     else:
-        yield Member(posixpath.splitext(job.name)[0], None, _opened(job.data).read)
+        yield Member(posixpath.splitext(job.name)[0], None, opened.read)
 
 
-def _in_tar(data: bytes) -> Iterator[Member]:
+def _is_tar(job: Job) -> bool:
+    has_magic = _opened(job.data).read(_TAR_MAGIC.stop)[_TAR_MAGIC] == b"ustar"
+    return has_magic or job.media_type in ("application/x-tar", "application/x-compressed-tar")
+
+
+def _tar(data: bytes) -> tarfile.TarFile:
     # Archives that were joined end to end have zeros between them.
-    tar = tarfile.TarFile(fileobj=_opened(data), ignore_zeros=True, errors="replace")
-    for each in tar:
-        if each.isfile():
-            yield Member(each.name, each.size, partial(_from_tar, tar, each))
+    return tarfile.TarFile(fileobj=_opened(data), ignore_zeros=True, errors="replace")
 
 
 def _opened(data: bytes) -> Any:

@@ -42,8 +42,7 @@ def read(job: Job) -> Extract:
         remarks += said
         package.unshown.append(source)
     package.unshown += book.itertext()
-    views, unshown = package.pictures.views, package.unshown
-    return Extract(blocks, sorted(set(remarks)), pictures=views, unshown=unshown)
+    return package.complete(Extract(blocks, sorted(set(remarks))))
 
 
 def _picture(package: Package, chapter: str, address: str, description: str) -> str:

@@ -10,15 +10,13 @@ from mcp_gateway.documents.readers.package import Package
 from mcp_gateway.documents.readers.storages import embedded
 
 _READERS = {"document": word.read, "workbook": sheets.read, "presentation": slides.read}
-_PROPERTIES = ("core-properties", "extended-properties", "custom-properties")
 
 
 def read(job: Job) -> Extract:
     package = Package(job)
     is_open_document = package.has(open_document.MANIFEST)
     extract = open_document.read(package) if is_open_document else _microsoft(package)
-    extract.pictures, extract.unshown = package.pictures.views, package.unshown
-    return extract
+    return package.complete(extract)
 
 
 def draw(job: Job, view: View) -> Image:
@@ -34,8 +32,6 @@ def members(job: Job) -> Iterator[Member]:
 
 
 def _microsoft(package: Package) -> Extract:
-    for properties in package.related("", *_PROPERTIES):
-        package.unshown += package.xml(properties).itertext()
     for part in package.related("", "officeDocument"):
         if part.endswith(".bin"):
             return binary_sheets.read(package, part)

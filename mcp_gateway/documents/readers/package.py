@@ -3,19 +3,22 @@
 Names lose their namespaces here, so that the Strict and Transitional formats read alike.
 """
 
+import html
 import io
 import posixpath
 import re
 import zipfile
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from urllib.parse import unquote
 from xml.etree.ElementTree import Element, iterparse
 
-from mcp_gateway.documents.jobs import Job, Unreadable
+from mcp_gateway.documents.jobs import Extract, Job, Unreadable
 from mcp_gateway.documents.readers import members
 from mcp_gateway.documents.readers.pictures import Pictures
+from mcp_gateway.rules.files.identify import marked_encoding
 
 # Where Microsoft's formats and OpenDocument keep the files that were put into a document.
 _EMBEDDED = re.compile(
@@ -23,8 +26,13 @@ _EMBEDDED = re.compile(
 )
 _REFERENCES = ("officeDocument/2006/relationships", "officeDocument/relationships")
 _CONTENT = ("t", "blip", "imagedata", "chart", "relIds", "oleObj")
-# Tracked deletions, field codes and formulas.
-_UNSHOWN = ("delText", "instrText", "f")
+# Tracked deletions, field codes, formulas, and what is printed in a sheet's margins.
+_UNSHOWN = {"delText", "instrText", "f", "definedName", "formula", "formula1", "formula2"}
+_UNSHOWN |= {page + edge for page in ("odd", "even", "first") for edge in ("Header", "Footer")}
+# The shorter ones are ids and measures, of which a file has millions.
+_LONG_ATTRIBUTE = re.compile(r'="([^"]{10,})"')
+_ELEMENT_TEXT = re.compile(r">([^<]+)")
+_HEAD_BYTES = 512
 
 
 @dataclass(frozen=True)
@@ -49,6 +57,7 @@ class Package:
             for each in self._archive.infolist()
         }
         self._relations: dict[str, dict[str, Relation]] = {}
+        self._opened: set[str] = set()
         self.embedded = sorted(filter(_EMBEDDED.fullmatch, self._entries))
         self.pictures = Pictures()
         self.unshown: list[str] = []
@@ -70,6 +79,7 @@ class Package:
         self._room -= entry.file_size
         if self._room < 0:
             raise Unreadable.over("unpacked_bytes", self._limits, "it is too large when unpacked")
+        self._opened.add(name.lower())
         stream = self._archive.open(entry)
         assert isinstance(stream, io.BufferedIOBase)
         return stream
@@ -110,14 +120,38 @@ class Package:
         relation = self.relations(part).get(reference or "")
         return relation.target if relation and relation.is_external else None
 
+    def complete(self, extract: Extract) -> Extract:
+        """Add the pictures, and all the text that was not shown: the original holds that too."""
+        shown, self._room = self._opened.copy(), self._limits.unpacked_bytes
+        try:
+            for name in sorted(self._entries.keys() - self.embedded):
+                self.unshown.append(self._unshown_in(name, is_shown=name in shown))
+        except Unreadable as error:
+            extract.unchecked = str(error)
+        except (zipfile.BadZipFile, zlib.error, NotImplementedError):
+            extract.unchecked = "a part of it is damaged"
+        extract.pictures, extract.unshown = self.pictures.views, self.unshown
+        return extract
+
+    def _unshown_in(self, name: str, *, is_shown: bool) -> str:
+        """Such as a database's password in a workbook's connections."""
+        entry = self._entries[name]
+        head = b"" if entry.flag_bits & 1 else self._archive.open(entry).read(_HEAD_BYTES)
+        encoding = marked_encoding(head)
+        if b"\0" in head and not encoding:
+            return ""
+        text = self.open(name).read().decode(encoding or "utf-8", "replace")
+        if not text.lstrip("\ufeff \r\n").startswith("<"):
+            return text
+        values = _LONG_ATTRIBUTE.findall(text) + ([] if is_shown else _ELEMENT_TEXT.findall(text))
+        return html.unescape("\n".join(dict.fromkeys(values)))
+
     def _read_relations(self, part: str) -> Iterator[tuple[str, Relation]]:
         folder, name = posixpath.split(part)
         listing = posixpath.join(folder, "_rels", f"{name}.rels")
         for each in self.xml(listing) if self.has(listing) else ():
             target, is_external = each.get("Target", ""), each.get("TargetMode") == "External"
-            if is_external:
-                self.unshown.append(target)
-            else:
+            if not is_external:
                 path = posixpath.join("/", folder, unquote(target).replace("\\", "/"))
                 target = posixpath.normpath(path).lstrip("/")
             if is_external or self.has(target):

@@ -38,6 +38,7 @@ def read(job: Job) -> Extract:
             page = document[number - 1]
         except pypdfium2.PdfiumError:
             extract.blocks.append(Block(label=f"## Page {number}\n\n[damaged page]", page=number))
+            extract.unchecked = "a page is damaged"
             continue
         start = len(extract.blocks)
         _add_page(extract, document, page, number, pictures)
