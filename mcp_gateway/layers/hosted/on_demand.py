@@ -3,6 +3,7 @@
 Agents greet and list every server, and then use few. So what a fresh child answers to that is kept,
 and the next agent that asks in the same words gets it with no child started. A child is fresh until
 it has been sent anything else, or has asked anything: until then it knows nothing of a person.
+An agent's own `_meta` may name a person too, so it counts as something else.
 """
 
 from math import inf
@@ -17,7 +18,7 @@ from mcp_gateway.core.call import Call, Channel
 from mcp_gateway.core.codec import encode
 from mcp_gateway.core.eras import PROBE, Era
 from mcp_gateway.core.logs import log
-from mcp_gateway.core.messages import Json, field, without
+from mcp_gateway.core.messages import Json, field, request_meta, without
 from mcp_gateway.layers.context import Connect, Context
 from mcp_gateway.layers.supervisor import Supervisor
 
@@ -25,6 +26,7 @@ from mcp_gateway.layers.supervisor import Supervisor
 _OPENINGS = (PROBE, "initialize", "tools/list", "prompts/list", "resources/templates/list")
 _HOUSEKEEPING = ("ping", "logging/setLevel")
 _IMPERSONAL = (*_OPENINGS, *_HOUSEKEEPING, "resources/list")
+_IMPERSONAL_META = {"progressToken", "traceparent", "tracestate", messages.LOG_LEVEL}
 # A server may be upgraded behind the same command.
 _ANSWER_SECONDS = 600
 _ANSWER_BYTES = 16 << 20
@@ -75,7 +77,7 @@ class OnDemand(Supervisor):
             response = self._answer_unaided(request, call)
             if response is not None:
                 return response
-        if method not in _IMPERSONAL:
+        if method not in _IMPERSONAL or not self._is_impersonal(request, call):
             self._is_fresh = False
         self._watch()
         try:
@@ -93,9 +95,18 @@ class OnDemand(Supervisor):
 
     async def notify(self, notification: Json) -> None:
         if self._attempt is not None:
+            if notification["method"] != messages.INITIALIZED or request_meta(notification):
+                self._is_fresh = False
             await super().notify(notification)
         elif notification["method"] == messages.INITIALIZED and self._setup:
             self._setup[messages.INITIALIZED, ""] = notification
+
+    def _is_impersonal(self, request: Json, call: Call) -> bool:
+        """Whether `_words_of` would have all that the child can tell this agent by."""
+        if request["method"] == "initialize" and self._setup:
+            return False  # The child may go by the first one.
+        told = (request_meta(each) for each in (request, *self._setup.values()))
+        return all(meta.keys() - call.envelope.keys() <= _IMPERSONAL_META for meta in told)
 
     def _answer_unaided(self, request: Json, call: Call) -> Json | None:
         method = request["method"]
@@ -103,7 +114,7 @@ class OnDemand(Supervisor):
             if method != "ping" and "logging" not in self._capabilities:
                 return None
             response = messages.result_response(request, {})
-        elif method in _OPENINGS:
+        elif method in _OPENINGS and self._is_impersonal(request, call):
             kept = self._answers.get(self._context.server, self._words_of(request, call))
             if kept is None:
                 return None

@@ -39,15 +39,14 @@ class Seat:
             return await self._greet(request)
         if method in ("ping", "logging/setLevel"):
             return messages.result_response(request, {})
+        if "task" in field(request, "params"):  # Any session could ask for its result.
+            request = {**request, "params": without(request["params"], "task")}
         uri = str(field(request, "params").get("uri"))
         if method == "resources/unsubscribe":
             self._unsubscribe(uri)
             return messages.result_response(request, {})
         if method == "resources/subscribe" and uri not in self.uris:
-            self.uris.add(uri)
-            self._child.subscribers[uri] += 1
-        if "task" in field(request, "params"):  # Any session could ask for its result.
-            request = {**request, "params": without(request["params"], "task")}
+            return await self._subscribe(uri, request, call)
         return await self._child.exchange(request, call)
 
     async def notify(self, notification: Json) -> None:
@@ -88,6 +87,18 @@ class Seat:
             "capabilities": without(field(greeting, "capabilities"), "logging", "tasks"),
         }
         return messages.result_response(request, greeting | own)
+
+    async def _subscribe(self, uri: str, request: Json, call: Call) -> Json:
+        """It counts from the start, so that another seat's leaving does not end it."""
+        self.uris.add(uri)
+        self._child.subscribers[uri] += 1
+        response: Json = {}
+        try:
+            response = await self._child.exchange(request, call)
+            return response
+        finally:
+            if "result" not in response:
+                self._unsubscribe(uri)
 
     def _unsubscribe(self, uri: str) -> None:
         if uri in self.uris:

@@ -99,8 +99,10 @@ class SharedChild:
             return await self._upstream.exchange(request, private)
 
     def unsubscribe(self, uri: str) -> None:
-        self.subscribers -= Counter([uri])
-        self._host.spawn(self._unsubscribe_if_last, uri)
+        self.subscribers[uri] -= 1
+        if not self.subscribers[uri]:
+            del self.subscribers[uri]
+            self._host.spawn(self._unsubscribe_if_last, uri)
 
     @contextmanager
     def _in_use(self) -> Iterator[None]:

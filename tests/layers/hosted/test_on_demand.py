@@ -1,6 +1,7 @@
 """A hosted child starts when it is needed, and stops when it is not."""
 
 import psutil
+import pytest
 
 from tests.support.setups import scripted, still_running
 
@@ -46,6 +47,29 @@ def test_what_a_child_lists_once_it_has_been_used_is_shown_to_nobody_else(lab):
     first.act({"define": {"tools/list": [{"result": own}]}})
     assert first.tool_names() == ["anns_project"]
     assert lab.connect(gateway).tool_names() == ["act"]
+
+
+@pytest.mark.parametrize("how", ["meta", "notification"])
+def test_what_a_child_lists_once_it_may_know_who_asks_is_not_kept_for_others(lab, how):
+    gateway = lab.serve()
+    ann = lab.connect(gateway)
+    if how == "meta":
+        ann.request("resources/list", {"_meta": {"example.com/user": "ann"}})
+    else:
+        ann.notify("notifications/user", {"name": "ann"})
+    ann.tool_names()
+    lab.connect(gateway).tool_names()
+    assert len(children(gateway)) == 2
+
+
+def test_a_list_that_is_asked_for_in_a_persons_name_is_not_answered_from_memory(lab, era):
+    gateway = lab.serve(clients=clients("ab"))
+    first, second = (lab.connect(gateway, era=era, token=f"fake-token-{name}") for name in "ab")
+    first.tool_names()
+    second.request("tools/list", {"_meta": {"progressToken": 1}})
+    assert len(children(gateway)) == 1
+    second.request("tools/list", {"_meta": {"example.com/user": "bob"}})
+    assert len(children(gateway)) == 2
 
 
 def test_an_idle_child_is_stopped_while_its_session_goes_on_unless_it_has_a_subscription(lab):

@@ -58,6 +58,16 @@ def test_an_update_goes_to_those_who_subscribed_for_as_long_as_any_has(lab, gate
     assert not any(each.get("method") == updated["method"] for each in second.inbox.items)
 
 
+def test_a_subscription_that_the_child_refused_brings_no_updates(lab):
+    answers = {"resources/subscribe": [{"error": {"code": -32602, "message": "Not for you."}}]}
+    agent = lab.connect(lab.serve(servers={"s": scripted(answers=answers, shared=True)}))
+    assert "error" in agent.request("resources/subscribe", {"uri": "x://a"})
+    updated = {"method": "notifications/resources/updated", "params": {"uri": "x://a"}}
+    agent.act({"announce": updated}, {"announce": CHANGED})
+    agent.expect(CHANGED["method"])
+    assert not any(each.get("method") == updated["method"] for each in agent.inbox.items)
+
+
 def test_a_crash_quotes_nobodys_output_and_costs_nobody_their_session(lab, gateway):
     first, second = people(lab, gateway)
     first.act({"stderr": "Ann asked for her salary"})
