@@ -10,6 +10,7 @@ import pytest
 from mcp_gateway.core.background import open_background
 from mcp_gateway.core.errors import ConfigError, Unavailable
 from mcp_gateway.state.shared.files import StoredFiles
+from mcp_gateway.state.shared.notes import Notes
 from mcp_gateway.state.shared.store import ENTRY_OVERHEAD, SharedStore
 from mcp_gateway.state.shared.valkey import Valkey
 from tests.support.agents import PATIENCE
@@ -170,6 +171,31 @@ async def test_a_full_store_says_so_and_can_still_be_read(real):
             await store.put({"more": b"2"}, HOUR)
         assert await store.get(["before", "more"]) == {"before": b"1"}
         assert valkey.problem is None
+
+
+async def test_a_store_that_comes_back_full_is_up_and_the_log_counts_what_it_refused(real, caplog):
+    async with replica(real) as valkey:
+        real.raw.config_set("maxmemory", 1)
+        valkey.problem = "It is down."
+        await store_of(valkey).put({"waiting": b"1"}, HOUR)
+        await until_up(valkey)
+    assert "refused 1 writes" in caplog.text
+
+
+async def test_a_note_that_changes_while_it_is_saved_is_saved_again(real):
+    async with replica(real) as valkey:
+        notes, elsewhere = Notes(store_of(valkey)), Notes(store_of(valkey))
+
+        async def change():
+            notes.keep("link", "second")
+
+        notes.keep("link", "first")
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(change)
+            await notes.save()
+        await notes.save()
+        await elsewhere.recall(["link"])
+        assert elsewhere.get("link") == "second"
 
 
 async def test_calls_that_are_cancelled_cost_no_connection(real):

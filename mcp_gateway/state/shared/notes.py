@@ -50,8 +50,9 @@ class Notes:
             await self._store.put(entries, _KEPT_SECONDS)
         except GatewayError as error:
             log.warning("%s Only this replica knows some of the links that it showed.", error)
-        for name in notes:
-            self._unsaved.pop(name, None)
+        for name, value in notes.items():
+            if self._unsaved.get(name) == value:  # Else it has changed meanwhile.
+                del self._unsaved[name]
 
     def _remember(self, name: str, value: str, due: float) -> bool:
         weight = len(name) + len(value) + ENTRY_OVERHEAD

@@ -115,14 +115,23 @@ class Valkey:
     async def _check(self) -> None:
         with suppress(StoreFull):
             await self._compare_keys()
-        while self._queue:
-            with suppress(StoreFull):
-                await self._send(*self._queue[0][0])
-            self._queued_bytes -= self._queue.popleft()[1]
+        await self._write_queue()
         if self.problem is not None:
             self.problem = None
             log.info("the store is up")
             self.signals.wake_all()  # Any of them may have been missed.
+
+    async def _write_queue(self) -> None:
+        """A full store can still be read, so what it refuses must not keep it down."""
+        lost = 0
+        while self._queue:
+            try:
+                await self._send(*self._queue[0][0])
+            except StoreFull:
+                lost += 1
+            self._queued_bytes -= self._queue.popleft()[1]
+        if lost:
+            log.warning("the store is full, and refused %d writes that had waited for it", lost)
 
     async def _compare_keys(self) -> None:
         """With different keys, replicas would share nothing, and nothing else would say so."""
