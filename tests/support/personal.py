@@ -40,6 +40,9 @@ class Personal:
         self.refreshes = Counter()
         self.issued = {}
         self.admits_new_clients = True
+        self.token_seconds = 3600
+        # The client and redirect URI of each login, and how each token request named its client.
+        self.logins, self.credentials = [], []
         # If set, a barrier at which rejected requests wait for each other.
         self.rejections = None
         self.has_begun, self.may_end = threading.Event(), threading.Event()
@@ -126,10 +129,12 @@ class Personal:
             request.reply(201, {**json.loads(request.body), "client_id": "fake-client"})
         elif request.route == "/authorization":
             code, account = f"fake-code-{next(self._numbers)}", f"{request.headers['x-person']}@crm"
+            self.logins.append((query["client_id"], query["redirect_uri"]))
             self._codes[code, query["code_challenge"]] = account, query.get("scope", "")
             answer = urlencode({"code": code, "state": query["state"]})
             request.reply(302, location=f"{query['redirect_uri']}?{answer}")
         elif request.route == "/token":
+            self.credentials.append(request.headers.get("authorization"))
             self._grant(request, form)
         elif request.route == "/revocation":
             self.revoke((self.access_tokens | self.refresh_tokens).get(form["token"], [None])[0])
@@ -151,8 +156,8 @@ class Personal:
         access, refresh = (f"fake-token-{next(self._numbers):06}" for _ in range(2))
         self.access_tokens[access] = self.refresh_tokens[refresh] = held
         self.issued[access] = self.issued[refresh] = held[0]
-        tokens = {"access_token": access, "refresh_token": refresh, "expires_in": 3600}
-        request.reply(200, {**tokens, "token_type": "Bearer"})
+        tokens = {"access_token": access, "refresh_token": refresh, "token_type": "Bearer"}
+        request.reply(200, {**tokens, "expires_in": self.token_seconds})
 
 
 def add_login_pages(issuer):

@@ -1,5 +1,6 @@
 """The layers below the login. They last only as long as it does, and their links with them."""
 
+from contextlib import closing
 from dataclasses import replace
 
 import anyio
@@ -37,6 +38,13 @@ class Below:
             async with self._opening:
                 self._open = self._open or await self._build(call)
         return await self._open[0].exchange(request, call)
+
+    async def refuse(self, request: Json, call: Call) -> Json:
+        """For a caller whom the roles below will turn away."""
+        if self._open is not None:
+            return await self.exchange(request, call)
+        with closing(self):  # The roles answer the set-up too, so the server would lack it.
+            return await self.exchange(request, call)
 
     async def notify(self, notification: Json) -> None:
         self.remember(notification)

@@ -1,7 +1,8 @@
 """Sending a person's requests on with their login, or asking them for one."""
 
+import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager, closing, suppress
+from contextlib import AbstractContextManager, suppress
 from typing import Protocol
 
 import anyio
@@ -15,9 +16,12 @@ from mcp_gateway.layers.login import prompts, stand_in
 from mcp_gateway.layers.login.below import Below
 from mcp_gateway.layers.login.listening import Listening
 from mcp_gateway.layers.roles import may_use
+from mcp_gateway.state.audit import CallRecord
 
 # For a person who has agreed to open the link. Many agents give a call a minute.
 _LOGIN_SECONDS = 50
+_RECORDED = ("tools/call", "resources/read", "prompts/get", "tasks/result")
+_MAX_TOOL_NAME = 200
 
 
 class Login(Protocol):
@@ -69,14 +73,17 @@ class PersonalLogin:
         await self._below.notify(notification)
 
     async def _send(self, request: Json, call: Call) -> Json:
-        name = field(request, "params").get("name")
-        if request["method"] == "tools/call" and name == stand_in.tool_name(self._name):
-            await self._send(call.new_request("tools/list"), call.aside())
-            done = f"The user is logged in to {self._name}, and its tools are now listed."
-            return messages.result_response(request, {"content": [messages.text_block(done)]})
+        if not may_use(self._context, call.caller):  # Renewing would keep their login alive.
+            raise LoginNeeded(f"Your roles do not allow server {self._name}.")
+        began = time.perf_counter()
         try:
+            if stand_in.is_called(request, self._name):
+                await self._send(call.new_request("tools/list"), call.aside())
+                self._record(request, call, began, "ok")
+                return stand_in.logged_in(request, self._name)
             await self._renew()
         except Unavailable as error:
+            self._record(request, call, began, error.outcome)
             if request["method"] in stand_in.GREETINGS:  # A session opens with the store down too.
                 raise LoginNeeded(str(error)) from None
             raise
@@ -113,11 +120,23 @@ class PersonalLogin:
         if response is not None:
             return response
         if not is_allowed:  # The roles refuse it, and the guard records that.
-            with closing(self._below):
-                return await self._below.exchange(request, call)
+            return await self._below.refuse(request, call)
         if was_asked or need.link is None:
             return prompts.as_text(request, need)
         return self._prompts.ask(request, call, need)
+
+    def _record(self, request: Json, call: Call, began: float, outcome: str) -> None:
+        """A call that ends here. The guard records those that go on."""
+        if request["method"] not in _RECORDED:
+            return
+        name, tool = field(request, "params").get("name"), None
+        if isinstance(name, str):
+            tool = self._context.redactor.text(name)[:_MAX_TOOL_NAME]
+        about = call.caller.name, self._name, request["method"], tool
+        seconds = time.perf_counter() - began
+        record = CallRecord(*about, seconds, outcome, call.report, person=call.caller.person)
+        for observe in self._context.gateway.observers:
+            observe(record)
 
     async def _renew(self) -> None:
         try:

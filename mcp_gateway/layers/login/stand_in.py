@@ -33,6 +33,17 @@ def tool(server: str) -> Json:
     }
 
 
+def is_called(request: Json, server: str) -> bool:
+    name = field(request, "params").get("name")
+    return bool(request["method"] == "tools/call" and name == tool_name(server))
+
+
+def logged_in(request: Json, server: str) -> Json:
+    """What the tool says once there is no need for it."""
+    done = f"The user is logged in to {server}, and its tools are now listed."
+    return messages.result_response(request, {"content": [messages.text_block(done)]})
+
+
 def answer(request: Json, call: Call, tools: list[Json]) -> Json | None:
     """The response, if the request can do without the server."""
     method = request["method"]

@@ -24,6 +24,11 @@ def account(agent, tool="whoami"):
     return agent.call(tool)["content"][0]["text"]
 
 
+def audited(team, person):
+    records = map(json.loads, (team.lab.folder / "audit.log").read_text().splitlines())
+    return [(each["tool"], each["outcome"]) for each in records if each["person"] == person]
+
+
 def listen(agent):
     if agent.era == "stateless":
         agent.start("subscriptions/listen", {"notifications": {"toolsListChanged": True}})
@@ -136,6 +141,38 @@ def test_only_a_person_with_a_role_on_the_server_is_offered_its_login(team, pers
     assert "roles do not allow" in refusal["message"] and "http" not in refusal["message"]
     record = json.loads((team.lab.folder / "audit.log").read_text().splitlines()[-1])
     assert (record["server"], record["outcome"]) == ("crm", "refused")
+
+
+def test_a_person_who_has_lost_their_role_cannot_keep_their_login_alive(
+    team, lab, person, monkeypatch
+):
+    monkeypatch.setattr(team.crm, "token_seconds", 0.000001)
+    agent = team.agent(person, "crm")
+    log_in(new_browser(lab, person), team.link(agent))
+    agent.expect(CHANGED)
+    before = team.crm.refreshes[f"{person}@crm"]
+    guest = team.agent(person, "crm", group="guest")
+    assert own_tools(guest) == []
+    refusal = guest.request("tools/call", {"name": "log_in_to_crm"})["error"]
+    assert "roles do not allow" in refusal["message"]
+    assert team.crm.refreshes[f"{person}@crm"] == before
+    assert account(agent) == f"{person}@crm"
+    assert team.crm.refreshes[f"{person}@crm"] > before
+
+
+def test_each_call_is_in_the_audit_log_once_with_or_without_a_login(team, lab, person):
+    agent = team.agent(person, "crm")
+    team.link(agent, "log_in_to_crm")
+    log_in(new_browser(lab, person), team.link(agent))
+    for tool in ("log_in_to_crm", "whoami", "delete"):
+        agent.call(tool)
+    assert audited(team, person) == [
+        ("log_in_to_crm", "login_needed"),
+        ("whoami", "login_needed"),
+        ("log_in_to_crm", "ok"),
+        ("whoami", "ok"),
+        ("delete", "login_needed"),
+    ]
 
 
 def test_a_client_with_a_fixed_token_is_told_that_it_has_no_login(team):

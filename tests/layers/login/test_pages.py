@@ -1,8 +1,15 @@
 """Whatever is forwarded, an account ends up only behind the person who logged in to it."""
 
+import base64
+import re
+import signal
+from pathlib import Path
+
 import pytest
 
-from tests.support.personal import link_in, log_in, new_browser
+from tests.support.issuer import free_port
+from tests.support.personal import CLIENT, Personal, link_in, log_in, new_browser
+from tests.support.setups import write_config
 
 
 def test_a_forwarded_link_logs_nobody_in(team, lab, person):
@@ -81,3 +88,29 @@ def test_a_server_that_registers_no_clients_names_the_address_to_register(
     monkeypatch.setattr(team.wiki, "admits_new_clients", False)
     page = new_browser(lab, person).get(team.link(team.agent(person, "wiki")))
     assert page.status_code == 502 and f"{team.url}/logins/servers/wiki/" in page.text
+
+
+@pytest.mark.skipif(not hasattr(signal, "SIGHUP"), reason="Windows has no SIGHUP")
+def test_a_client_that_the_operator_registered_serves_everyone_at_the_address_that_was_named(
+    team, lab
+):
+    crm, port = Personal(lab.cleanup), free_port()
+    crm.admits_new_clients = False
+    settings = team.issuer.settings({"public_url": f"http://127.0.0.1:{port}"}, **CLIENT)
+    gateway = lab.serve("--port", port, **settings, servers={"crm": crm.table})
+    agents = {name: lab.connect(gateway, token=team.issuer.token(name)) for name in ("ann", "bob")}
+    page = new_browser(lab, "ann").get(team.link(agents["ann"]))
+    named = re.search(r"URI (\S+),", page.text)[1]
+
+    oauth = {"issuer": crm.issuer, "client_id": "registered", "client_secret": "fake-crm-secret"}
+    servers = {"crm": crm.table | {"oauth": oauth}}
+    write_config(Path(gateway.popen.args[-1]), settings | {"servers": servers})
+    gateway.popen.send_signal(signal.SIGHUP)
+    gateway.logged("the settings were reloaded")
+    for name, agent in agents.items():
+        log_in(new_browser(lab, name), team.link(agent))
+        crm.expire(f"{name}@crm")
+        assert agent.call("whoami")["content"][0]["text"] == f"{name}@crm"
+    assert crm.logins == [("registered", named)] * 2
+    basic = base64.b64encode(b"registered:fake-crm-secret").decode()
+    assert crm.credentials == [f"Basic {basic}"] * 4

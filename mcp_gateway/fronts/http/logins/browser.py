@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import secrets
+from functools import cache
 from urllib.parse import quote_plus
 
 import anyio
@@ -31,6 +32,9 @@ _BOUNDS = Bounds(message_bytes=1 << 20)
 _MORE_SCOPES = ("profile", "email")
 _NAMING_CLAIMS = ("email", "preferred_username", "name")
 _AGAIN = "Open the link from your agent again."
+
+# Anyone can cause a request to the issuer, and loading the certificates holds up every call.
+_tls = cache(httpx2.create_ssl_context)
 
 
 class Visitor(Struct, frozen=True):
@@ -143,10 +147,10 @@ async def _post(url: str, form: dict[str, str], basic: tuple[str, str] | None) -
     try:
         with anyio.fail_after(_TIMEOUT_SECONDS):
             async with (
-                httpx2.AsyncClient(auth=basic, timeout=None) as client,
+                httpx2.AsyncClient(auth=basic, verify=_tls(), timeout=None) as client,
                 client.stream("POST", url, data=form) as response,
             ):
                 frame = await read_frame(response, _BOUNDS)
-    except (TimeoutError, httpx2.HTTPError, httpx2.InvalidURL) as error:
+    except (TimeoutError, httpx2.HTTPError, httpx2.InvalidURL, OSError) as error:
         raise Unavailable(f"auth.issuer cannot be reached ({type(error).__name__}).") from None
     return frame.value if isinstance(frame, Parsed) and isinstance(frame.value, dict) else {}
