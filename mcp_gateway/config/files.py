@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from mcp_gateway.config.table import Table
+from mcp_gateway.core.table import Table
 from mcp_gateway.documents.limits import ConversionLimits
 
 Deliver = Literal["auto", "native", "text"]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from mcp_gateway.config.table import Table
+from mcp_gateway.core.table import Table
 
 SCOPE = re.compile(r"[!#-\[\]-~]+")
 _DOCUMENT_URL = re.compile(r"https://[^\s/@#]+(/(?!\.\.?(/|\Z))[^\s/#]+)+/?")

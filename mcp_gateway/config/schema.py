@@ -8,9 +8,9 @@ from mcp_gateway.config.oauth import OAuthSettings
 from mcp_gateway.config.sandbox import SandboxSettings
 from mcp_gateway.config.serve import ClientSettings, InlineSettings, ServeSettings
 from mcp_gateway.config.status import StatusSettings
-from mcp_gateway.config.table import Table
 from mcp_gateway.config.team import AuthSettings, RoleSettings
 from mcp_gateway.core.limits import Limits
+from mcp_gateway.core.table import Table
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from mcp_gateway.config.table import Table
+from mcp_gateway.core.table import Table
 
 
 @dataclass(frozen=True, kw_only=True)

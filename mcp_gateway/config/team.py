@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from mcp_gateway.config.table import Table
+from mcp_gateway.core.table import Table
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

@@ -5,7 +5,7 @@ from dataclasses import MISSING, fields
 from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
-from mcp_gateway.config.table import Table
+from mcp_gateway.core.table import Table
 
 T = TypeVar("T", bound=Table)
 

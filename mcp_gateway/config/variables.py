@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import fields, replace
 from typing import Any, TypeVar
 
-from mcp_gateway.config.table import Table
 from mcp_gateway.core.errors import ConfigError
+from mcp_gateway.core.table import Table
 from mcp_gateway.system.environment import variable_name
 
 T = TypeVar("T")

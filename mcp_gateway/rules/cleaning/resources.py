@@ -3,8 +3,9 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from mcp_gateway.core import lazy
 from mcp_gateway.core.call import Report
-from mcp_gateway.rules import lazy, notes
+from mcp_gateway.rules import notes
 from mcp_gateway.rules.cleaning.copies import Changes
 from mcp_gateway.rules.cleaning.rules import Rules
 from mcp_gateway.rules.files import blobs, names

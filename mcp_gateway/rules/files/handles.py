@@ -5,9 +5,9 @@ import os
 import re
 from urllib.parse import quote
 
+from mcp_gateway.core import lazy
 from mcp_gateway.core.bounded import BoundedTable
 from mcp_gateway.core.errors import InvalidParams
-from mcp_gateway.rules import lazy
 
 SCHEME = "mcp-gateway:"
 

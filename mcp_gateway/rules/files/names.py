@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from urllib.parse import unquote
 
-from mcp_gateway.rules import lazy
+from mcp_gateway.core import lazy
 from mcp_gateway.rules.files import media_types
 from mcp_gateway.rules.secrets.masks import PLACEHOLDER
 from mcp_gateway.rules.secrets.redactor import Redactor

@@ -14,7 +14,7 @@ from itertools import pairwise
 from typing import Literal
 from urllib.parse import unquote
 
-from mcp_gateway.rules import lazy
+from mcp_gateway.core import lazy
 from mcp_gateway.rules.secrets import urls, vocabulary
 from mcp_gateway.rules.secrets.pairs import pairs
 from mcp_gateway.rules.secrets.private_keys import key_line_spans

@@ -6,7 +6,7 @@ from itertools import takewhile
 from operator import eq
 from typing import Any
 
-from mcp_gateway.rules import lazy
+from mcp_gateway.core import lazy
 from mcp_gateway.rules.secrets import effort, spellings
 from mcp_gateway.rules.secrets.automata import compile_any
 from mcp_gateway.rules.secrets.masks import Mask

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterator
 from urllib.parse import unquote
 
-from mcp_gateway.rules import lazy
+from mcp_gateway.core import lazy
 from mcp_gateway.rules.secrets.tokens import is_plain_words
 
 _MAX_VALUE_LENGTH = 4096

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from mcp_gateway.rules import lazy
+from mcp_gateway.core import lazy
 from mcp_gateway.rules.secrets import effort
 from mcp_gateway.rules.secrets.spans import Span
 

@@ -5,7 +5,7 @@ Used only on URL segments, settings and values that have a name, never on runnin
 
 import re
 
-from mcp_gateway.rules import lazy
+from mcp_gateway.core import lazy
 
 MIN_TOKEN_LENGTH = 20
 

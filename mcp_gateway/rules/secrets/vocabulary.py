@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from mcp_gateway.rules import lazy
+from mcp_gateway.core import lazy
 from mcp_gateway.rules.secrets.tokens import is_plain_words, looks_random
 
 
