@@ -27,6 +27,8 @@ def private_home(tmp_path_factory):
         patch.setenv("WIN_PD_OVERRIDE_LOCAL_APPDATA", str(tmp_path_factory.mktemp("home")))
         for name in ("MCP_GATEWAY_CONFIG", "MCP_GATEWAY_CONFIG_DIR", "MCP_GATEWAY_STATE_DIR"):
             patch.delenv(name, raising=False)
+        # With it, each of a thousand gateways would compile every module that it imports.
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
         patch.setenv("no_proxy", "127.0.0.1,localhost")
         yield
 

@@ -9,6 +9,7 @@ from importlib import import_module
 from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.core.logs import printable
 from mcp_gateway.core.version import __version__
+from mcp_gateway.system import memory
 
 COMMANDS = {
     "run": "Serve one agent on standard input and output.",
@@ -35,7 +36,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     split = words.index("--") if "--" in words else len(words)
     name = _parse_command(words[:1])
-    command = import_module(f"mcp_gateway.cli.commands.{_module(name)}")
+    with memory.without_collecting():
+        command = import_module(f"mcp_gateway.cli.commands.{_module(name)}")
     parser = _parser(f"mcp-gateway {name}", COMMANDS[name], command.EXAMPLES)
     command.add_arguments(parser)
     arguments, unknown = parser.parse_known_intermixed_args(words[1:split])

@@ -1,9 +1,7 @@
 """The [files] table. docs/delivery.md says what each key does."""
 
-from dataclasses import dataclass
 from typing import Literal
 
-from mcp_gateway.core.table import Table
 from mcp_gateway.documents.limits import ConversionLimits
 
 Deliver = Literal["auto", "native", "text"]
@@ -14,8 +12,7 @@ AgentName = Literal[
 ]  # fmt: skip
 
 
-@dataclass(frozen=True, kw_only=True)
-class FileSettings(Table, ConversionLimits):
+class FileSettings(ConversionLimits):
     """How files reach the agent, and what keeping them may cost."""
 
     deliver: Deliver = "auto"

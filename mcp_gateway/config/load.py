@@ -1,7 +1,6 @@
 """The sources of a `Config`: a file, a server on the command line, or both."""
 
 import os
-import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -15,6 +14,7 @@ from mcp_gateway.config.resolved import Config, Server
 from mcp_gateway.config.schema import ServerSettings, Settings
 from mcp_gateway.config.serve import ServeSettings
 from mcp_gateway.config.variables import Expander
+from mcp_gateway.core import lazy
 from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.rules.cleaning.rules import MAX_DEPTH
 from mcp_gateway.rules.secrets import discovery
@@ -26,7 +26,7 @@ FILE_NAME = "gateway.toml"
 FILE_VARIABLE = "MCP_GATEWAY_CONFIG"
 IN_PLACE = "default"
 
-_CLIENT_TOKEN = re.compile(r"[!-~]{8,}")
+_CLIENT_TOKEN = lazy.regex(r"[!-~]{8,}")
 
 
 def find_file(*, trust_working_folder: bool) -> Path:

@@ -2,16 +2,15 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
+from mcp_gateway.core import lazy
 from mcp_gateway.core.table import Table
 
-SCOPE = re.compile(r"[!#-\[\]-~]+")
-_DOCUMENT_URL = re.compile(r"https://[^\s/@#]+(/(?!\.\.?(/|\Z))[^\s/#]+)+/?")
-_LOOPBACK_URL = re.compile(r"http://(127\.0\.0\.1|localhost|\[::1\]):\d{1,5}(/[^\s{}#]*)?")
+SCOPE = lazy.regex(r"[!#-\[\]-~]+")
+_DOCUMENT_URL = lazy.regex(r"https://[^\s/@#]+(/(?!\.\.?(/|\Z))[^\s/#]+)+/?")
+_LOOPBACK_URL = lazy.regex(r"http://(127\.0\.0\.1|localhost|\[::1\]):\d{1,5}(/[^\s{}#]*)?")
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
 class OAuthSettings(Table):
     """Who the gateway is to a server's authorization server, and what it asks for."""
 

@@ -1,13 +1,13 @@
 """Checking that several servers' tool names cannot be confused."""
 
-import re
 from collections.abc import Sequence
 
 from mcp_gateway.config.resolved import Server
+from mcp_gateway.core import lazy
 from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.core.tool_names import SHORTEST_TAIL
 
-_PREFIX = re.compile(r"(?:[A-Za-z0-9-]+(?:_[A-Za-z0-9-]+)*)?")
+_PREFIX = lazy.regex(r"(?:[A-Za-z0-9-]+(?:_[A-Za-z0-9-]+)*)?")
 
 
 def check_prefixes(servers: Sequence[Server], name_length: int) -> None:

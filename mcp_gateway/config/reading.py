@@ -9,15 +9,16 @@ from typing import Any
 
 from mcp_gateway.config.schema import Settings
 from mcp_gateway.config.validation import Validation
+from mcp_gateway.core import lazy
 from mcp_gateway.core.errors import ConfigError
 
-_FENCE = re.compile(r"^[ \t]*(```|~~~)", re.MULTILINE)
+_FENCE = lazy.regex(r"^[ \t]*(```|~~~)", re.MULTILINE)
 _WINDOWS_PATH_HINT = (
     "In double quotes a backslash starts an escape. "
     "Put a Windows path in single quotes, or write it with forward slashes."
 )
 # "C:\new\tools" is valid TOML, for a path that holds a line break and a tab.
-_MANGLED_PATH = re.compile(r"(?:\A|=)(?:[A-Za-z]:|\.\.?|~)[\b\t\n\f\r]")
+_MANGLED_PATH = lazy.regex(r"(?:\A|=)(?:[A-Za-z]:|\.\.?|~)[\b\t\n\f\r]")
 
 
 def read_text(path: Path) -> str:

@@ -11,7 +11,6 @@ from mcp_gateway.rules.secrets.discovery import Finding
 from mcp_gateway.rules.secrets.redactor import Redactor
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
 class Server(ServerSettings):
     """`env` is the child's whole environment."""
 

@@ -1,6 +1,6 @@
 """The keys of gateway.toml and their defaults. docs/configuration.md says what each does."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal
 
 from mcp_gateway.config.files import FileSettings
@@ -13,7 +13,6 @@ from mcp_gateway.core.limits import Limits
 from mcp_gateway.core.table import Table
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
 class ServerSettings(Table):
     """[servers.NAME]"""
 
@@ -37,7 +36,6 @@ class ServerSettings(Table):
     sandbox: SandboxSettings | None = None
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
 class RedactSettings(Table):
     """[redact]"""
 
@@ -50,12 +48,6 @@ class RedactSettings(Table):
     outbound_check: bool = True
 
 
-@dataclass(frozen=True, kw_only=True)
-class LimitSettings(Table, Limits):
-    """[limits]"""
-
-
-@dataclass(frozen=True, kw_only=True)
 class HubSettings(Table):
     """[hub]"""
 
@@ -65,14 +57,12 @@ class HubSettings(Table):
     bridge: Literal["auto", "always"] = "auto"
 
 
-@dataclass(frozen=True, kw_only=True)
 class AuditSettings(Table):
     """[audit]"""
 
     file: str | None = None
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
 class Settings(Table):
     """The whole file."""
 
@@ -89,4 +79,4 @@ class Settings(Table):
     inline: InlineSettings = field(default_factory=InlineSettings)
     audit: AuditSettings = field(default_factory=AuditSettings)
     status: StatusSettings = field(default_factory=StatusSettings)
-    limits: LimitSettings = field(default_factory=LimitSettings)
+    limits: Limits = field(default_factory=Limits)

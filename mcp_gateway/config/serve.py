@@ -1,18 +1,14 @@
 """The tables that only `serve` reads. docs/hosting.md says what each key does."""
 
-from dataclasses import dataclass
-
 from mcp_gateway.core.table import Table
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
 class ClientSettings(Table):
     """[clients.NAME]"""
 
     token: str
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
 class ServeSettings(Table):
     """[serve]"""
 
@@ -50,7 +46,6 @@ class ServeSettings(Table):
         return f"{scheme}//{host}{self.prefix}"
 
 
-@dataclass(frozen=True, kw_only=True)
 class InlineSettings(Table):
     """[inline]"""
 

@@ -1,7 +1,6 @@
 """Checking one server's settings and making them ready to use."""
 
 import os
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -10,14 +9,15 @@ from urllib.parse import urlsplit
 from mcp_gateway.config.resolved import Server
 from mcp_gateway.config.schema import ServerSettings
 from mcp_gateway.config.variables import Expander
+from mcp_gateway.core import lazy
 from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.rules.secrets import discovery
 from mcp_gateway.system import environment
 from mcp_gateway.system.processes import minimal_environment
 
-_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]*")
-_HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
-_HEADER_VALUE = re.compile(r"[\t\x20-\x7e]*")
+_NAME = lazy.regex(r"[A-Za-z0-9][A-Za-z0-9_-]*")
+_HEADER_NAME = lazy.regex(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
+_HEADER_VALUE = lazy.regex(r"[\t\x20-\x7e]*")
 _ONLY_WITH = {
     "command": ("args", "env", "cwd", "sandbox", "shared"),
     "url": ("transport", "headers", "ca_file", "oauth"),

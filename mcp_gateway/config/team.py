@@ -1,11 +1,10 @@
 """Who may use a hosted gateway, and for what: [auth] and [roles]. See docs/sign-in.md."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from mcp_gateway.core.table import Table
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
 class AuthSettings(Table):
     """[auth]"""
 
@@ -22,7 +21,6 @@ class AuthSettings(Table):
         return (self.audience,) if isinstance(self.audience, str) else self.audience
 
 
-@dataclass(frozen=True, kw_only=True)
 class RoleSettings(Table):
     """[roles.NAME]"""
 

@@ -5,13 +5,14 @@ from collections.abc import Mapping
 from dataclasses import fields, replace
 from typing import Any, TypeVar
 
+from mcp_gateway.core import lazy
 from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.core.table import Table
 from mcp_gateway.system.environment import variable_name
 
 T = TypeVar("T")
 
-_REFERENCE = re.compile(r"\$\$\{|\$\{(?:([A-Za-z_]\w*)(?::-((?:(?!\$\{)[^}])*))?\})?", re.ASCII)
+_REFERENCE = lazy.regex(r"\$\$\{|\$\{(?:([A-Za-z_]\w*)(?::-((?:(?!\$\{)[^}])*))?\})?", re.ASCII)
 
 
 class Expander:

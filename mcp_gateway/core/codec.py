@@ -6,11 +6,13 @@ from typing import Any
 
 import msgspec
 
+from mcp_gateway.core import lazy
+
 # A float holds any decimal of this many characters exactly.
 _EXACT_FLOAT_LENGTH = 15
 
 # An escaped backslash and a whole pair are consumed too, so that only a lone half is captured.
-_SURROGATE_ESCAPES = re.compile(
+_SURROGATE_ESCAPES = lazy.regex(
     r"\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE
 )
 

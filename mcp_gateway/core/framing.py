@@ -12,16 +12,17 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from mcp_gateway.core import lazy
 from mcp_gateway.core.codec import decode, decode_or_mend
 from mcp_gateway.core.errors import GatewayError, LimitExceeded
 from mcp_gateway.core.messages import Json, RequestId, as_id
 
 _END_BYTES = 1024
 _SCALAR_MEMBER = rb'\s*"\w+"\s*:\s*(?:"(?:[^"\\]|\\.)*"|[\w.+-]+)\s*'
-_LEADING_MEMBERS = re.compile(rb"\s*\{((?:%s,)+)" % _SCALAR_MEMBER)
-_TRAILING_MEMBERS = re.compile(rb"((?:,%s)+)\}\s*\Z" % _SCALAR_MEMBER)
+_LEADING_MEMBERS = lazy.regex(rb"\s*\{((?:%s,)+)" % _SCALAR_MEMBER)
+_TRAILING_MEMBERS = lazy.regex(rb"((?:,%s)+)\}\s*\Z" % _SCALAR_MEMBER)
 
-_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"', re.DOTALL)
+_STRING = lazy.regex(rb'"(?:[^"\\]++|\\.)*+"', re.DOTALL)
 _WINDOW = 1 << 18
 # Only one revision had batches, and nothing sends more than a handful of messages in one.
 _MAX_BATCH = 1000

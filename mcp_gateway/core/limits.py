@@ -1,17 +1,16 @@
 """What a peer may cost. Each field is also a key of the [limits] table."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 from mcp_gateway.core.framing import Bounds
+from mcp_gateway.core.table import Table
 
 # Far above real use.
 DEFAULT_DEPTH = 128
 DEFAULT_BLOCKS = 10_000
 
 
-@dataclass(frozen=True, kw_only=True)
-class Limits:
+class Limits(Table):
     """Bounds on one message, one list, and how much a server may say unasked."""
 
     # A 25 MB file that a server sends twice is a message of 67 MB.

@@ -3,12 +3,13 @@
 import json
 import logging
 import os
-import re
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from queue import Full, Queue
 from threading import Thread
+
+from mcp_gateway.core import lazy
 
 LEVELS = ("debug", "info", "warning", "error")
 # For `serve`. An agent stamps the lines of `run` itself.
@@ -17,7 +18,7 @@ STAMPED_FORMATS = ("text", "json")
 log = logging.getLogger("mcp_gateway")
 
 # What a terminal would obey or hide, rather than show.
-_UNPRINTABLE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNPRINTABLE = lazy.regex(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _MAX_RECORD_LENGTH = 8000
 _MAX_WAITING_RECORDS = 5000
 _LAST_RECORDS_SECONDS = 0.5

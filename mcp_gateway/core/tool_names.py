@@ -4,7 +4,8 @@ A prefix holds no separator and is never shortened, so every name has exactly on
 """
 
 import hashlib
-import re
+
+from mcp_gateway.core import lazy
 
 SEPARATOR = "__"
 
@@ -12,8 +13,8 @@ _DIGEST_LENGTH = 10
 # What a shortened name needs after its prefix.
 SHORTEST_TAIL = len(SEPARATOR) + 2 + _DIGEST_LENGTH
 
-_FOREIGN = re.compile(r"[^A-Za-z0-9_-]")
-_SHORTENED = re.compile(rf"-[0-9a-f]{{{_DIGEST_LENGTH}}}\Z")
+_FOREIGN = lazy.regex(r"[^A-Za-z0-9_-]")
+_SHORTENED = lazy.regex(rf"-[0-9a-f]{{{_DIGEST_LENGTH}}}\Z")
 
 
 def public_name(prefix: str, name: str, limit: int) -> str:

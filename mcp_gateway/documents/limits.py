@@ -1,11 +1,11 @@
 """What one conversion may cost. Each field is also a key of the [files] table."""
 
-from dataclasses import dataclass
 from typing import Literal
 
+from mcp_gateway.core.table import Table
 
-@dataclass(frozen=True, kw_only=True)
-class ConversionLimits:
+
+class ConversionLimits(Table):
     """The settings that a worker is told."""
 
     # Agents commonly give up on a call after 60 s, and a file may need two jobs.

@@ -10,10 +10,12 @@ import re
 import sys
 from collections.abc import Mapping, Sequence
 
+from mcp_gateway.core import lazy
+
 _VARIABLE = "MCP_GATEWAY_COMMAND"
 _MAX_LINE_LENGTH = 8191
 # Scripts compare such words with their own, which quotes would spoil.
-_PLAIN = re.compile(r"[A-Za-z0-9@+./:_\\-]+")
+_PLAIN = lazy.regex(r"[A-Za-z0-9@+./:_\\-]+")
 
 
 def launch(

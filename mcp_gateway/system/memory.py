@@ -2,12 +2,25 @@
 
 import gc
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 10_000
 # glibc's names for its options.
 _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8
 _LARGEST_KEPT_BLOCK = 32 << 20
 _MOST_KEPT = 64 << 20
+
+
+@contextmanager
+def without_collecting() -> Iterator[None]:
+    """For importing, which makes many objects and no garbage."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def collect_less_often() -> None:
