@@ -29,6 +29,10 @@ class Access:
         """Whether it takes in resources and prompts too."""
         return all("*" in allow and "*" not in deny for allow, deny in self.rules)
 
+    @property
+    def has_every_tool(self) -> bool:
+        return all("*" in allow and not deny for allow, deny in self.rules)
+
     def admits(self, tool: object) -> bool:
         return isinstance(tool, str) and all(admits(*each, tool) for each in self.rules)
 

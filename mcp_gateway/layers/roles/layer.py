@@ -16,7 +16,7 @@ from mcp_gateway.layers.roles.rate import count_call
 
 _COUNTED = ("tools/call", "resources/read", "prompts/get")
 _GREETINGS = ("initialize", PROBE)
-_TASKS = ("tasks/get", "tasks/list", "tasks/result", "tasks/update", "tasks/cancel")
+_TASKS = ("tasks/get", "tasks/result", "tasks/update", "tasks/cancel")
 _UPKEEP = ("ping", "logging/setLevel", "resources/unsubscribe")
 _WITH_ANY_TOOL = ("tools/list", messages.LISTEN, *_GREETINGS, *_TASKS, *_UPKEEP)
 
@@ -36,6 +36,9 @@ class Roles:
             tool = field(request, "params").get("name")
             if not access.admits(tool):
                 raise Withheld(f"Your roles do not allow the tool {tool}.")
+        elif method == "tasks/list" and not access.has_every_tool:
+            # Under the operator's login it shows everyone's tasks, and an id opens a task's result.
+            return self._instead(request, call)
         elif not access.is_whole:
             if not (access.is_open and method in _WITH_ANY_TOOL):
                 return self._instead(request, call)

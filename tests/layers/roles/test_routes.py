@@ -20,12 +20,14 @@ ROLES = {
     "slow": {"claims": {"groups": "slow"}, "calls_per_minute": 2},
     "own": {"claims": {"groups": "own"}, "allow": ["inline/*"]},
 }
+TASK = {"taskId": "anns", "status": "completed"}
 UPDATED = "notifications/resources/updated"
 
 
 def offering(name):
     return {
         "tools/list": [{"result": {"tools": TOOLS, **CACHED}}],
+        "tasks/list": [{"result": {"tasks": [TASK]}}],
         "prompts/list": [{"result": {"prompts": [{"name": "p"}], **CACHED}}],
         "resources/list": [{"result": {"resources": [{"name": "r", "uri": f"{name}://r"}]}}],
     }
@@ -90,6 +92,15 @@ def test_lists_show_only_what_is_allowed_and_a_closed_server_never_starts(as_, e
     assert listed(reader, "prompts") == listed(reader, "resources") == []
     assert is_refused(support.act(tool="hr__act"))
     assert not (shared_lab.folder / "hr-started").exists()
+
+
+@pytest.mark.parametrize(
+    ("role", "server", "tasks"),
+    [("writers", "docs", [TASK]), ("readers", "docs", []), ("support", "crm", [])],
+)
+def test_a_servers_tasks_are_listed_only_with_all_of_its_tools(as_, role, server, tasks):
+    agent = as_(role, folder=f"/servers/{server}")
+    assert agent.request("tasks/list")["result"]["tasks"] == tasks
 
 
 def test_a_call_is_refused_unless_it_is_allowed_and_the_refusal_is_audited(as_, era, shared_lab):
