@@ -17,6 +17,8 @@ _LONG_STRING = 200
 
 @dataclass(frozen=True)
 class File:
+    """A file in a result, ready to be listed or saved."""
+
     name: str | None
     media_type: str
     uri: str

@@ -38,6 +38,8 @@ class Server(ServerSettings):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Config:
+    """All that one gateway runs on, as one immutable value."""
+
     settings: Settings
     servers: dict[str, Server]
     findings: tuple[Finding, ...]

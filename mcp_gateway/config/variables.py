@@ -16,6 +16,8 @@ _REFERENCE = lazy.regex(r"\$\$\{|\$\{(?:([A-Za-z_]\w*)(?::-((?:(?!\$\{)[^}])*))?
 
 
 class Expander:
+    """Expands settings, and keeps the variables that it used and the problems that it met."""
+
     def __init__(self, variables: Mapping[str, str]) -> None:
         self._variables = variables
         self.used: dict[str, str] = {}

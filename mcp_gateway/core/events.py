@@ -24,6 +24,8 @@ class Endpoint:
 
 
 class EventFramer:
+    """Cuts one stream into events, and knows where to resume it."""
+
     def __init__(self, bounds: Bounds) -> None:
         self._bounds = bounds
         self._lines = 0

@@ -13,6 +13,8 @@ from mcp_gateway.core.messages import Json, field, map_strings, objects, replace
 
 
 class Holds(Enum):
+    """What a field of a protocol object is, where it is not plain data."""
+
     OPAQUE = auto()  # Means something only to its sender, who must get it back exactly.
     BLOCK = auto()  # A content block.
     CONTENTS = auto()  # A resource's text or bytes.

@@ -73,6 +73,8 @@ class Dispatcher:
         self._question_ids = count(1)
         self._questions: dict[RequestId | None, _Question] = {}
         self._running: dict[RequestId | None, tuple[anyio.CancelScope, Call]] = {}
+        # anyio looks its backend up for every scope, which costs more than the scope does.
+        self._new_scope = type(anyio.CancelScope())
         self._exchanges: set[anyio.CancelScope] = set()
         # Set when the last message that others must not overtake is done. None once it is.
         self._barrier: anyio.Event | None = None
@@ -105,7 +107,7 @@ class Dispatcher:
 
     async def answer(self, request: Json, call: Call) -> Json:
         """One exchange, for a caller that cancels it by cancelling its own task."""
-        response = await self._answer(request, call, anyio.CancelScope(), None)
+        response = await self._answer(request, call, self._new_scope(), None)
         assert response is not None
         return response
 
@@ -133,7 +135,7 @@ class Dispatcher:
             call = self.new_call(message, self._side.notify, self._side.ask, caller=caller)
         else:
             call = self.new_call(message, send, partial(self._ask, send), caller=caller)
-        self._running[key] = anyio.CancelScope(), call
+        self._running[key] = self._new_scope(), call
         earlier = self._barrier
         own = self._raise_barrier() if message["method"] == "initialize" else None
         return partial(self._run_request, message, earlier, own)

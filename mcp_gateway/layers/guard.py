@@ -2,7 +2,6 @@
 
 import time
 from functools import partial
-from urllib.parse import urlsplit
 
 from anyio import to_thread
 
@@ -13,12 +12,10 @@ from mcp_gateway.core.messages import Json, field
 from mcp_gateway.core.pages import list_all
 from mcp_gateway.layers import write_back
 from mcp_gateway.layers.context import Connect, Context
+from mcp_gateway.layers.records import record
 from mcp_gateway.rules.cleaning.cleaner import Cleaner
 from mcp_gateway.rules.secrets import effort
-from mcp_gateway.state.audit import CallRecord
 
-_RECORDED = ("tools/call", "resources/read", "prompts/get", "tasks/result")
-_MAX_TOOL_NAME = 200
 # In characters: above it, cleaning takes long enough to be worth a thread.
 _LARGE = 1 << 20
 # Text that is dense with credentials is slow, and under `serve` other people wait for the loop.
@@ -65,8 +62,8 @@ class Guard:
         finally:
             if call.cancellation:
                 self._vet_cancellation(call.cancellation)
-            if self._context.gateway.observers and request["method"] in _RECORDED:
-                self._record(request, call, time.perf_counter() - began, _name_of(outcome))
+            if self._context.gateway.observers:
+                record(self._context, request, call, began, _name_of(outcome))
 
     async def notify(self, notification: Json) -> None:
         self._check_outbound(notification)
@@ -120,18 +117,6 @@ class Guard:
         if self._context.client.masks.has_unsaved:
             await write_back.save_marks(self._context.client)
         return clean
-
-    def _record(self, request: Json, call: Call, seconds: float, outcome: str) -> None:
-        context, tool = self._context, None
-        name = field(request, "params").get("name")
-        if isinstance(name, str):
-            tool = context.redactor.text(name)[:_MAX_TOOL_NAME]
-        server, caller = context.server, call.caller
-        host = urlsplit(server.url).hostname if server.is_inline and server.url else None
-        about = caller.name, server.name, request["method"], tool
-        record = CallRecord(*about, seconds, outcome, call.report, host=host, person=caller.person)
-        for observe in context.gateway.observers:
-            observe(record)
 
 
 def _is_large(message: Json, room: int) -> bool:

@@ -104,6 +104,8 @@ def learn_session(redactor: Redactor, server: str, values: Iterable[str]) -> Non
 
 
 class HttpClient:
+    """One link's connections, with its headers, its login and its origin."""
+
     def __init__(self, server: Server, redactor: Redactor, inline: InlineSettings) -> None:
         self.name = server.name
         self._server = server

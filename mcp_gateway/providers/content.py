@@ -28,6 +28,8 @@ class Media:
 
 @dataclass(frozen=True, slots=True)
 class Content:
+    """Turns MCP content blocks into one provider's parts."""
+
     form: Format
     convert: Convert
     # Few models take audio, and the others refuse the whole request.

@@ -3,9 +3,10 @@
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+
+from msgspec import Struct
 
 from mcp_gateway.core.call import Report
 from mcp_gateway.core.codec import encode_framed
@@ -15,8 +16,9 @@ from mcp_gateway.core.logs import log
 FORMAT = 1
 
 
-@dataclass(frozen=True, slots=True)
-class CallRecord:
+class CallRecord(Struct, frozen=True):
+    """One call, as the audit log and the metrics are told of it."""
+
     client: str
     server: str
     method: str

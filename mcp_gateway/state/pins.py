@@ -15,6 +15,8 @@ FORMAT = 1
 
 @dataclass(frozen=True)
 class Pins:
+    """What was accepted of one server."""
+
     instructions: object = None
     tools: dict[str, Json] = field(default_factory=dict)
 
@@ -40,6 +42,8 @@ def dump(servers: dict[str, Pins]) -> bytes:
 
 
 class LockFile:
+    """The pins on disk, which `pin` may rewrite while gateways run."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self._stamp: object = None

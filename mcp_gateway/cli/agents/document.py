@@ -16,6 +16,8 @@ _BOM = "\ufeff"
 
 @dataclass(frozen=True)
 class Document:
+    """An agent's settings file, as bytes and as data."""
+
     path: Path
     content: bytes = field(repr=False)
     data: dict[str, Any] = field(repr=False)

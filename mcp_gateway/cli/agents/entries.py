@@ -35,6 +35,8 @@ class Unsupported(Exception):
 
 @dataclass(frozen=True)
 class ServerList:
+    """One table of servers in an agent's file."""
+
     servers: dict[str, Any] = field(repr=False)
     # The one project that they serve, in a file that has servers for several.
     project: str | None = None
@@ -45,12 +47,16 @@ class ServerList:
 
 @dataclass(frozen=True, repr=False)
 class Local:
+    """An entry that starts a command."""
+
     # The program and its arguments. Some agents take numbers too.
     words: list[Any]
 
 
 @dataclass(frozen=True, repr=False)
 class Remote:
+    """An entry that names a URL."""
+
     url: str
     transport: Literal["http", "sse"] | None
     headers: dict[str, str]

@@ -20,6 +20,8 @@ _Splice = tuple[int, int, str]
 
 @dataclass(slots=True)
 class _Node:
+    """A value, and where it stands in the text."""
+
     value: Any
     start: int
     end: int
@@ -28,6 +30,8 @@ class _Node:
 
 @dataclass(slots=True)
 class _Member:
+    """An item of an object or a list, and where its comma stands."""
+
     key: str | None
     start: int
     node: _Node
@@ -105,6 +109,8 @@ def _parse_key(text: str, start: int) -> tuple[str, int]:
 
 @dataclass(frozen=True)
 class _Editor:
+    """Finds the fewest changes to the text that give it a wanted value."""
+
     text: str
     # One level of indentation in this file.
     step: str

@@ -22,6 +22,8 @@ _SWITCHES = ("type", "enabled", "disabled")
 
 @dataclass(frozen=True, repr=False)
 class Translation:
+    """The files that `import` writes."""
+
     config: str
     # Empty if no env file is needed.
     env_file: str

@@ -42,6 +42,8 @@ def read(package: Package) -> Extract:
 
 
 class _Reader:
+    """Walks one document's body, with its styles and the counts of its lists."""
+
     def __init__(self, package: Package, roots: list[Element]) -> None:
         self._package = package
         self._styles = {e.get("name"): e for root in roots for e in root.iter("style")}

@@ -58,6 +58,8 @@ def table(rows: dict[int, dict[int, str]]) -> Block:
 
 
 class _Workbook:
+    """What a workbook's sheets share: its strings and its cells' formats."""
+
     def __init__(self, package: Package, part: str, root: Element) -> None:
         self._package = package
         self._strings: list[str] = []

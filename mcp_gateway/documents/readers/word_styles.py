@@ -17,6 +17,8 @@ _ROMAN = dict(
 
 
 class Styles:
+    """A document's styles and numbering, which say what is a heading or a list item."""
+
     def __init__(self, package: Package, part: str) -> None:
         roots = [package.xml(each) for each in package.related(part, "styles", "numbering")]
 

@@ -19,14 +19,13 @@ from mcp_gateway.layers.delivery.presenter import contents_of
 from mcp_gateway.layers.delivery.recipient import Progress, Recipient, text_limit
 from mcp_gateway.layers.delivery.shelf import Shelf
 from mcp_gateway.layers.delivery.tools import Tools
-from mcp_gateway.state.audit import CallRecord
+from mcp_gateway.layers.records import record
 from mcp_gateway.state.files import OWN_SERVER, id_in
 
 _GREETINGS = ("initialize", "server/discover")
 _OFFERED_LISTS = ("tools/list", "resources/list", "resources/templates/list")
 _WITH_ARGUMENTS = ("tools/call", "prompts/get")
 _WITH_BLOCKS = ("prompts/get", "resources/read")
-_LONGEST_TOOL_NAME = 200
 
 
 class Converting:
@@ -155,7 +154,7 @@ class Converting:
         try:
             return await sending.with_files(request, recipient)
         except Refused as error:
-            self._record(request, recipient.call, began, error.outcome)
+            record(self._context, request, recipient.call, began, error.outcome, OWN_SERVER)
             raise
 
     @contextmanager
@@ -171,17 +170,7 @@ class Converting:
             outcome = error.outcome if isinstance(error, GatewayError) else GatewayError.outcome
             raise
         finally:
-            self._record(request, call, began, outcome)
-
-    def _record(self, request: Json, call: Call, began: float, outcome: str) -> None:
-        """A call that ends here. The guard records those that go on to a server."""
-        context, seconds = self._context, time.perf_counter() - began
-        name = request["params"].get("name")
-        shown = context.redactor.text(name)[:_LONGEST_TOOL_NAME] if isinstance(name, str) else None
-        about = call.caller.name, OWN_SERVER, request["method"], shown
-        record = CallRecord(*about, seconds, outcome, call.report, person=call.caller.person)
-        for observe in context.gateway.observers:
-            observe(record)
+            record(self._context, request, call, began, outcome, OWN_SERVER)
 
 
 def _own_answer(request: Json, result: Json) -> Json:

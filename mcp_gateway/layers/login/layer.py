@@ -15,13 +15,11 @@ from mcp_gateway.layers.context import Connect, Context
 from mcp_gateway.layers.login import prompts, stand_in
 from mcp_gateway.layers.login.below import Below
 from mcp_gateway.layers.login.listening import Listening
+from mcp_gateway.layers.records import record
 from mcp_gateway.layers.roles import may_use
-from mcp_gateway.state.audit import CallRecord
 
 # For a person who has agreed to open the link. Many agents give a call a minute.
 _LOGIN_SECONDS = 50
-_RECORDED = ("tools/call", "resources/read", "prompts/get", "tasks/result")
-_MAX_TOOL_NAME = 200
 
 
 class Login(Protocol):
@@ -79,11 +77,11 @@ class PersonalLogin:
         try:
             if stand_in.is_called(request, self._name):
                 await self._send(call.new_request("tools/list"), call.aside())
-                self._record(request, call, began, "ok")
+                record(self._context, request, call, began, "ok")
                 return stand_in.logged_in(request, self._name)
             await self._renew()
         except Unavailable as error:
-            self._record(request, call, began, error.outcome)
+            record(self._context, request, call, began, error.outcome)
             if request["method"] in stand_in.GREETINGS:  # A session opens with the store down too.
                 raise LoginNeeded(str(error)) from None
             raise
@@ -124,19 +122,6 @@ class PersonalLogin:
         if was_asked or need.link is None:
             return prompts.as_text(request, need)
         return self._prompts.ask(request, call, need)
-
-    def _record(self, request: Json, call: Call, began: float, outcome: str) -> None:
-        """A call that ends here. The guard records those that go on."""
-        if request["method"] not in _RECORDED:
-            return
-        name, tool = field(request, "params").get("name"), None
-        if isinstance(name, str):
-            tool = self._context.redactor.text(name)[:_MAX_TOOL_NAME]
-        about = call.caller.name, self._name, request["method"], tool
-        seconds = time.perf_counter() - began
-        record = CallRecord(*about, seconds, outcome, call.report, person=call.caller.person)
-        for observe in self._context.gateway.observers:
-            observe(record)
 
     async def _renew(self) -> None:
         try:

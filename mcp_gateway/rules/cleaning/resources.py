@@ -21,6 +21,8 @@ _BASE64_FILE = lazy.regex(r"[A-Za-z0-9+/\r\n]{200,}+={0,2}\s*")
 
 @dataclass(slots=True)
 class CleanFile:
+    """A file as the agent is to get it, or the note that stands for it."""
+
     uri: str
     media_type: str
     name: str | None

@@ -49,6 +49,8 @@ class Walk:
         for key, value in holder.items():
             if done and key in done:
                 clean[key] = done[key]
+            elif key == "jsonrpc" and value == "2.0":
+                clean[key] = value  # The protocol's own word, which holds nothing of the server's.
             elif key not in shape:
                 name = key if key in shapes.KEYS else self._key(key, holder, clean)
                 if key == "text" and type(value) is str:
