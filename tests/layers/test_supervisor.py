@@ -93,7 +93,7 @@ def test_handshakes_do_not_restart_a_child_that_exits_at_once_without_a_pause(la
     for _ in range(7):
         if front == "stdio":  # Its probe makes the gateway start over for the handshake.
             agent.era = "stateless"
-            agent.start("server/discover")
+            agent.request("server/discover")
             agent.era = "handshake"
         error = agent.open()["error"]["message"]
     assert "exited with status 0" in error and "tries again in" in error
