@@ -1,5 +1,6 @@
 """Prometheus metrics. No label is chosen by a peer, so their number is bounded."""
 
+import asyncio
 from collections.abc import Sized
 from functools import cache
 
@@ -40,6 +41,9 @@ class Metrics:
         self._seconds_of = cache(self._seconds.labels)
 
     def observe(self, call: CallRecord) -> None:
+        asyncio.get_running_loop().call_soon(self._count, call)  # Once the answer is on its way.
+
+    def _count(self, call: CallRecord) -> None:
         self._calls_of(call.server, call.method, call.outcome).inc()
         self._seconds_of(call.server).observe(call.seconds)
         report = call.report

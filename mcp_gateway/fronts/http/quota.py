@@ -1,7 +1,5 @@
 """How many calls one client may have in flight, over all of its sessions."""
 
-from collections import Counter
-
 from mcp_gateway.core.call import Call
 from mcp_gateway.core.errors import LimitExceeded
 from mcp_gateway.core.exchange import Exchange
@@ -14,16 +12,17 @@ class Quota:
 
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
-        self._in_flight: Counter[str] = Counter()
+        self._in_flight: dict[str, int] = {}
 
     async def exchange(self, send: Exchange, request: Json, call: Call) -> Json:
         name, limit = call.caller.name, self._gateway.config.settings.serve.max_calls
-        if self._in_flight[name] >= limit:
+        earlier = self._in_flight.get(name, 0)
+        if earlier >= limit:
             raise LimitExceeded(
                 f"This client has too many calls in flight (serve.max_calls = {limit}). "
                 "The call was not run: try again when one has ended."
             )
-        self._in_flight[name] += 1
+        self._in_flight[name] = earlier + 1
         try:
             return await send(request, call)
         finally:
