@@ -22,6 +22,11 @@ class Deadlines:
     def remove(self, deadline: "Deadline") -> None:
         self._running.discard(deadline)
 
+    def release_timer(self) -> None:
+        """Or the event loop would hold one for every link that has ended, until it rings."""
+        if not self._running:
+            self._set_timer(inf)
+
     def _set_timer(self, rings_at: float) -> None:
         if self._timer is not None:
             self._timer.cancel()

@@ -104,6 +104,7 @@ class ServerLink:
             self._lose(error)
         finally:
             self.close()
+            self._calls.deadlines.release_timer()
 
     def _on_open(self) -> None:
         if self._state.now is State.OPENING:

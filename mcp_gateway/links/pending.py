@@ -143,7 +143,7 @@ class PendingCalls:
         self._by_token: dict[RequestId | None, Pending] = {}
         # The server may still be working on these, so their tokens are not given out again.
         self._abandoned: BoundedTable[RequestId | None, bool] = BoundedTable(_MAX_ABANDONED)
-        self._deadlines = Deadlines()
+        self.deadlines = Deadlines()
         self._questions_of_all = 0
 
     def all(self) -> list[Pending]:
@@ -160,7 +160,7 @@ class PendingCalls:
         # Stateless requests share a link, and may share a token.
         while token is not None and (token in self._by_token or self._abandoned.get(token)):
             token = f"{token}-{link_id}"
-        pending = Pending(request, call, link_id, token, self._server, self._deadlines)
+        pending = Pending(request, call, link_id, token, self._server, self.deadlines)
         self._by_id[link_id] = pending
         if token is not None:
             self._by_token[token] = pending
