@@ -11,6 +11,8 @@ from mcp_gateway.core import messages
 from mcp_gateway.core.messages import Json, field
 
 PROBE = "server/discover"
+# The request with which a conversation opens, in each era.
+GREETINGS = ("initialize", PROBE)
 
 # Only a stateless server sends these.
 _STATELESS_ERRORS = (messages.HEADER_MISMATCH, messages.MISSING_CAPABILITY)

@@ -12,6 +12,7 @@ from mcp_gateway.config.resolved import Server
 from mcp_gateway.core import messages
 from mcp_gateway.core.bounded import BoundedTable
 from mcp_gateway.core.call import Call, Channel, Notify, SameLink
+from mcp_gateway.core.eras import GREETINGS
 from mcp_gateway.core.errors import ConfigError, GatewayError, LinkReplaced, Withheld
 from mcp_gateway.core.logs import log
 from mcp_gateway.core.messages import LISTS, Json, field, objects, replaced
@@ -69,7 +70,7 @@ class Policy:
             self._count_page(request, response["result"])
         if method == "tools/list":
             return self._offered(response)
-        if method in ("initialize", "server/discover"):
+        if method in GREETINGS:
             return self._with_pinned_instructions(response)
         return response
 

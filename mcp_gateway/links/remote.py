@@ -10,6 +10,7 @@ from mcp_gateway.config.resolved import Server
 from mcp_gateway.config.schema import Settings
 from mcp_gateway.core.background import Background, InFlight, open_background
 from mcp_gateway.core.call import Call, Channel
+from mcp_gateway.core.eras import GREETINGS
 from mcp_gateway.core.errors import Unavailable
 from mcp_gateway.core.framing import Parsed
 from mcp_gateway.core.limits import Limits
@@ -26,7 +27,6 @@ from mcp_gateway.rules.secrets.redactor import Redactor
 # When one request finds the session gone, the others get this long to find out the same, which
 # makes them safe to send again.
 _LAST_REQUESTS_SECONDS = 0.5
-_OPENINGS = ("server/discover", "initialize")
 
 
 class RemoteLink(ServerLink):
@@ -102,7 +102,7 @@ class RemoteTransport:
                 await self._send(message, headers, reply)
                 return
             except NotStreamable as refusal:
-                if not (reply and refusal.status == 400 and message["method"] in _OPENINGS):
+                if not (reply and refusal.status == 400 and message["method"] in GREETINGS):
                     raise
                 # That is how a server may refuse the opening of the other era.
                 answer = error_response(message["id"], METHOD_NOT_FOUND, str(refusal))

@@ -9,6 +9,7 @@ import anyio
 
 from mcp_gateway.core import apps, messages, shapes
 from mcp_gateway.core.call import Call, Notify
+from mcp_gateway.core.eras import GREETINGS
 from mcp_gateway.core.errors import GatewayError, InvalidParams, MethodNotFound, Refused
 from mcp_gateway.core.exchange import Upstream
 from mcp_gateway.core.messages import LISTS, Json, as_id, field, replaced, request_meta
@@ -22,7 +23,6 @@ from mcp_gateway.layers.delivery.tools import Tools
 from mcp_gateway.layers.records import record
 from mcp_gateway.state.files import OWN_SERVER, id_in
 
-_GREETINGS = ("initialize", "server/discover")
 _OFFERED_LISTS = ("tools/list", "resources/list", "resources/templates/list")
 _WITH_ARGUMENTS = ("tools/call", "prompts/get")
 _WITH_BLOCKS = ("prompts/get", "resources/read")
@@ -42,7 +42,7 @@ class Converting:
         method = request["method"]
         if method in _OFFERED_LISTS:
             return await self._list(request, call, agent)
-        if method in _GREETINGS:
+        if method in GREETINGS:
             return await self._greet(request, call)
         progress, notify = None, call.notify
         token = as_id(request_meta(request).get("progressToken"))

@@ -16,14 +16,14 @@ from mcp_gateway.core import messages
 from mcp_gateway.core.background import InFlight
 from mcp_gateway.core.call import Call, Channel
 from mcp_gateway.core.codec import encode
-from mcp_gateway.core.eras import PROBE, Era
+from mcp_gateway.core.eras import GREETINGS, Era
 from mcp_gateway.core.logs import log
 from mcp_gateway.core.messages import Json, field, request_meta, without
 from mcp_gateway.layers.context import Connect, Context
 from mcp_gateway.layers.supervisor import Supervisor
 
 # Not resources/list, which shows the world as it is now.
-_OPENINGS = (PROBE, "initialize", "tools/list", "prompts/list", "resources/templates/list")
+_OPENINGS = (*GREETINGS, "tools/list", "prompts/list", "resources/templates/list")
 _HOUSEKEEPING = ("ping", "logging/setLevel")
 _IMPERSONAL = (*_OPENINGS, *_HOUSEKEEPING, "resources/list")
 _IMPERSONAL_META = {"progressToken", "traceparent", "tracestate", messages.LOG_LEVEL}

@@ -9,6 +9,7 @@ import anyio
 
 from mcp_gateway.core import messages
 from mcp_gateway.core.call import Call, Channel
+from mcp_gateway.core.eras import GREETINGS
 from mcp_gateway.core.errors import LoginNeeded, Unavailable
 from mcp_gateway.core.messages import Json, field
 from mcp_gateway.layers.context import Connect, Context
@@ -82,7 +83,7 @@ class PersonalLogin:
             await self._renew()
         except Unavailable as error:
             record(self._context, request, call, began, error.outcome)
-            if request["method"] in stand_in.GREETINGS:  # A session opens with the store down too.
+            if request["method"] in GREETINGS:  # A session opens with the store down too.
                 raise LoginNeeded(str(error)) from None
             raise
         try:
@@ -108,7 +109,7 @@ class PersonalLogin:
     async def _without_login(
         self, request: Json, call: Call, need: LoginNeeded, *, was_asked: bool
     ) -> Json:
-        if request["method"] in stand_in.GREETINGS:
+        if request["method"] in GREETINGS:
             self._note(has_login=False)
         if request["method"] == "initialize":
             self._below.close()  # The server has yet to have this handshake.

@@ -2,10 +2,9 @@
 
 from mcp_gateway.core import messages
 from mcp_gateway.core.call import Call
-from mcp_gateway.core.eras import PROBE, Era
+from mcp_gateway.core.eras import GREETINGS, PROBE, Era
 from mcp_gateway.core.messages import LIST_CHANGED, LISTS, Json, field, replaced
 
-GREETINGS = ("initialize", PROBE)
 # A conversation's capabilities are fixed, so these are all that the server may turn out to have.
 _ANYTHING: Json = {
     "tools": {"listChanged": True},

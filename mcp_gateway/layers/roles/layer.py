@@ -7,7 +7,7 @@ child never starts. A method that is not named here needs the whole server.
 from mcp_gateway.config.resolved import Config
 from mcp_gateway.core import messages
 from mcp_gateway.core.call import Call, Caller, Channel, decline
-from mcp_gateway.core.eras import PROBE, Era
+from mcp_gateway.core.eras import GREETINGS, PROBE, Era
 from mcp_gateway.core.errors import Withheld
 from mcp_gateway.core.messages import LISTS, Json, field, objects, replaced, without
 from mcp_gateway.layers.context import Connect, Context
@@ -15,10 +15,9 @@ from mcp_gateway.layers.roles.grant import Access, Grant
 from mcp_gateway.layers.roles.rate import count_call
 
 _COUNTED = ("tools/call", "resources/read", "prompts/get")
-_GREETINGS = ("initialize", PROBE)
 _TASKS = ("tasks/get", "tasks/result", "tasks/update", "tasks/cancel")
 _UPKEEP = ("ping", "logging/setLevel", "resources/unsubscribe")
-_WITH_ANY_TOOL = ("tools/list", messages.LISTEN, *_GREETINGS, *_TASKS, *_UPKEEP)
+_WITH_ANY_TOOL = ("tools/list", messages.LISTEN, *GREETINGS, *_TASKS, *_UPKEEP)
 
 
 class Roles:

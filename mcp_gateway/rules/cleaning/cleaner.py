@@ -4,6 +4,7 @@ import json
 
 from mcp_gateway.core import shapes
 from mcp_gateway.core.call import Report
+from mcp_gateway.core.eras import GREETINGS
 from mcp_gateway.core.messages import LISTEN, Json, field, replaced
 from mcp_gateway.rules import notes
 from mcp_gateway.rules.cleaning.rules import Rules
@@ -16,7 +17,7 @@ MASKED_NOTE = (
     "does not go through the gateway, such as a built-in one: it would overwrite the real value.]"
 )
 # These describe a server. They hold examples rather than credentials, and they are pinned.
-_DEFINITIONS = (None, "initialize", "server/discover", "tools/list", "prompts/list")
+_DEFINITIONS = (None, *GREETINGS, "tools/list", "prompts/list")
 
 
 class Cleaner:
