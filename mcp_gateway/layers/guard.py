@@ -10,6 +10,7 @@ from mcp_gateway.core.errors import GatewayError
 from mcp_gateway.core.logs import log
 from mcp_gateway.core.messages import Json, field
 from mcp_gateway.core.pages import list_all
+from mcp_gateway.core.sizes import measure
 from mcp_gateway.layers import write_back
 from mcp_gateway.layers.context import Connect, Context
 from mcp_gateway.layers.records import record
@@ -101,11 +102,12 @@ class Guard:
     async def _clean(self, message: Json, request: Json | None, report: Report) -> Json:
         seconds = self._context.settings.limits.check_seconds
         work = partial(effort.within, seconds, self._cleaner.to_agent, message, request, report)
+        characters, values = measure(message)
         try:
-            if _is_large(message, self._large):  # Other clients' calls go on meanwhile.
-                clean = await to_thread.run_sync(work)
-            else:
+            if characters + values * _VALUE_WEIGHT < self._large:
                 clean = work()
+            else:
+                clean = await to_thread.run_sync(work)  # Other clients' calls go on meanwhile.
         except GatewayError:
             raise
         except Exception as error:
@@ -117,20 +119,6 @@ class Guard:
         if self._context.client.masks.has_unsaved:
             await write_back.save_marks(self._context.client)
         return clean
-
-
-def _is_large(message: Json, room: int) -> bool:
-    """An estimate, which stops after a few thousand values."""
-    values = [*message.values()]
-    for value in values:
-        if isinstance(value, str):
-            room -= len(value)
-        elif isinstance(value, (dict, list)):
-            room -= len(value) * _VALUE_WEIGHT
-            if room <= 0:
-                break
-            values += value.values() if isinstance(value, dict) else value
-    return room <= 0
 
 
 def _name_of(outcome: Json | Exception | None) -> str:
