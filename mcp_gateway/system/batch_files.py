@@ -48,7 +48,8 @@ def command_line(command: Sequence[str]) -> str:
 
 
 def _quoted(word: str) -> str:
-    if _PLAIN.fullmatch(word):
+    # A script's own "%~1" would turn a last backslash into an escape.
+    if _PLAIN.fullmatch(word) and not word.endswith("\\"):
         return word
     # The program that the batch file starts takes a backslash before a quote for an escape.
     word = re.sub(r'(\\+)(?="|\Z)', r"\1\1", word)

@@ -12,6 +12,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from mcp_gateway.system import batch_files, marks
 
@@ -25,6 +26,7 @@ _NETWORK = (
     "HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY http_proxy https_proxy all_proxy no_proxy "
     "SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE CURL_CA_BUNDLE"
 )
+_PROGRAM_ENDINGS = ".COM;.EXE;.BAT;.CMD"
 
 
 def minimal_environment() -> dict[str, str]:
@@ -34,7 +36,20 @@ def minimal_environment() -> dict[str, str]:
 
 
 def find_command(command: str, env: Mapping[str, str]) -> str | None:
-    return shutil.which(command, path=env.get("PATH"))
+    if sys.platform != "win32":
+        return shutil.which(command, path=env.get("PATH"))
+    # There `which` looks first in the working folder, which may be a stranger's repository. Some
+    # versions also take the shell script `npx` for the `npx.cmd` beside it.
+    endings = os.environ.get("PATHEXT", _PROGRAM_ENDINGS).lower().split(os.pathsep)
+    names = [command + ending for ending in endings if ending]
+    if Path(command).suffix.lower() in filter(None, endings):
+        names.insert(0, command)
+    folders = [""]
+    if Path(command).name == command:
+        listed = env.get("PATH", os.environ.get("PATH", "")).split(os.pathsep)
+        folders = [each.strip('"') for each in listed if each]
+    paths = (str(Path(folder, name).absolute()) for folder in folders for name in names)
+    return next(filter(os.path.isfile, paths), None)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from mcp_gateway.system import batch_files
+from mcp_gateway.system import batch_files, processes
 from tests.support.agents import PATIENCE, StdioAgent
 from tests.support.setups import SCRIPTED, SECRET, cli, scripted
 
@@ -39,6 +39,7 @@ def launcher(lab):
         ("head&tail", '"head&tail"'),
         ('say "a & b"', '"say ""a & b"""'),
         ("C:\\my folder\\", '"C:\\my folder\\\\"'),
+        ("C:\\folder\\", '"C:\\folder\\\\"'),
         ("", '""'),
     ],
 )
@@ -64,6 +65,18 @@ def test_no_part_of_a_password_is_run_or_shown(lab, launcher):
     launcher.write_text("@exit 3\n")
     done = cli("check", "--", launcher, "--password", "fake-head&fake-tail")
     assert "exited with status 3" in done.stderr and "fake-" not in done.stdout + done.stderr
+
+
+@on_windows
+def test_a_command_is_not_taken_from_the_working_folder(lab, launcher, monkeypatch):
+    monkeypatch.chdir(lab.folder)
+    (lab.folder / "launch.cmd").touch()
+    launcher.with_suffix("").touch()  # Node has such a shell script beside npx.cmd.
+    env = {"PATH": f';"{launcher.parent}"'}
+    for command in ("launch", "launch.cmd", str(launcher.with_suffix(""))):
+        assert processes.find_command(command, env) == str(launcher)
+    assert processes.find_command("launch", {"PATH": ""}) is None
+    assert processes.find_command(".\\launch", env) == str(lab.folder / "launch.cmd")
 
 
 @on_windows
