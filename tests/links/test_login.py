@@ -183,6 +183,16 @@ def test_a_client_that_was_registered_beforehand_signs_in_and_renews(lab, protec
     assert agent.call("whoami")["content"][1]["text"] == "[REDACTED]"
 
 
+def test_a_gateway_without_the_clients_secret_spoils_the_login_for_no_other(lab, protected):
+    oauth = {"issuer": protected.issuer, "client_id": "ours", "client_secret": SECRET}
+    config = lab.config(servers={"crm": {"url": protected.url, "oauth": oauth}})
+    assert sign_in(lab, "-c", config).wait() == 0
+    protected.access_tokens.clear()
+    refused = lab.attach("--url", protected.url).open()
+    assert "made with other [oauth] settings" in refused["error"]["message"]
+    assert "result" in lab.attach("-c", config).open()
+
+
 def test_a_metadata_document_comes_before_registering(lab, protected):
     oauth = {"client_metadata_url": "https://client.test/gateway.json"}
     config = lab.config(servers={"crm": {"url": protected.url, "oauth": oauth}})

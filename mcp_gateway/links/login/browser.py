@@ -28,6 +28,7 @@ _MENDS = {
     "access_denied": "Run the command again, and allow the access.",
     "application_error": "Check the server's ca_file and the proxy variables.",
     "client_issuer_mismatch": "Check oauth.issuer.",
+    "issuer_mismatch": "If you have set oauth.issuer, spell it exactly so.",
     "port_unavailable": "Close what uses that port, or change oauth.redirect_uri.",
     "expired": "Run the command again.",
     "network_error": "Check the URL and the network; for a private CA, set ca_file.",
@@ -87,11 +88,14 @@ def _explained(server: Server) -> Iterator[None]:
 
 
 def _how_to_register(server: Server, error: PreRegistrationRequiredError) -> str:
-    table = f"[{server.place}.oauth] in gateway.toml"
+    table = f"[{server.place}.oauth] in {server.config_file}"
     if server.config_file is None:
         table = "[wrapped.NAME.oauth] in your gateway.toml, and add --name NAME to this command"
+    cause = "It admits only applications that it knows"
+    if server.oauth.client_metadata_url:
+        cause += ", and does not say that it supports both metadata documents and `iss`"
     return (
-        f"It admits only applications that it knows. Register one at {error.issuer}, with the "
+        f"{cause}. Register one at {error.issuer}, with the "
         f"redirect URI {error.redirect_uri} and any port. Then put that issuer, the client_id and "
         f"any client_secret under {table}. {_USE_A_HEADER}"
     )

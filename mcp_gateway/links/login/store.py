@@ -12,7 +12,11 @@ from typing import BinaryIO
 
 from mcp.client.oauth import FileOAuthStore, StoreKey
 
+from mcp_gateway.core.messages import field
 from mcp_gateway.system.locks import try_lock
+
+# The SDK's reason when a login was made with another client or issuer than the settings name.
+LACKS_CLIENT = "settings_changed"
 
 
 class LoginStore(FileOAuthStore):
@@ -39,7 +43,7 @@ class LoginStore(FileOAuthStore):
         old, new = _lock_in(key, expected), _lock_in(key, value)
         if new is not None and new != old:
             self._hold(new)
-        is_set = await super().compare_and_set(key, expected, value, ttl)
+        is_set = await super().compare_and_set(key, expected, _shareable(key, value), ttl)
         ended = old if is_set else new
         if ended is not None and new != old:
             self._release(ended)
@@ -65,6 +69,16 @@ class LoginStore(FileOAuthStore):
 
     def _path_of(self, lock: str) -> Path:
         return self._folder / f"renewing-{lock}"
+
+
+def _shareable(key: StoreKey, value: str | None) -> str | None:
+    """A gateway that lacks the client's secret cannot renew. That must not stop one that has it."""
+    if key.kind != "tokens" or value is None:
+        return value
+    state = json.loads(value)
+    if field(state, "failure").get("reason") == LACKS_CLIENT:
+        return json.dumps({**state, "failure": None})
+    return value
 
 
 def _lock_in(key: StoreKey, value: str | None) -> str | None:

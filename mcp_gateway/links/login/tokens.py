@@ -23,7 +23,7 @@ from mcp_gateway.config.resolved import Server
 from mcp_gateway.core.errors import Unavailable
 from mcp_gateway.links.login import stored
 from mcp_gateway.links.login.settings import server_settings
-from mcp_gateway.links.login.store import LoginStore
+from mcp_gateway.links.login.store import LACKS_CLIENT, LoginStore
 from mcp_gateway.rules.secrets.redactor import Redactor
 
 NewClient = Callable[[], httpx2.AsyncClient]
@@ -106,6 +106,11 @@ async def access_token(server: Server, login: UserAuth, rejection: httpx2.Respon
         if isinstance(error, AuthorizationRequiredError) and error.reason == "insufficient_scope":
             command = stored.command(server, wanted_scopes(error.challenge))
             problem = f"needs a new sign-in that allows more. Run: {command}"
+        elif error.reason == LACKS_CLIENT:
+            problem = (
+                "has a login that was made with other [oauth] settings. Give it the same, "
+                f"or run: {stored.command(server)}"
+            )
         elif isinstance(error, AuthorizationRequiredError):
             problem = f"needs a new sign-in. Run: {stored.command(server)}"
         elif error.reason == "store_failed":
