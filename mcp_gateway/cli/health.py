@@ -9,17 +9,21 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from mcp_gateway.cli.agents import launcher
+from mcp_gateway.cli.agents import entries, launcher
 from mcp_gateway.cli.agents.entries import Unsupported
 from mcp_gateway.cli.agents.inventory import Launch, Listed
 from mcp_gateway.cli.source import load_config
+from mcp_gateway.config import load
 from mcp_gateway.config.resolved import Config, Server
 from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.links.login import stored
 from mcp_gateway.links.stdio import launch_problem
+from mcp_gateway.rules.secrets import discovery
+from mcp_gateway.rules.secrets.redactor import Redactor
 from mcp_gateway.state.activity import Activity, Failure
 from mcp_gateway.state.pins import LockFile, Pins, lock_path
 from mcp_gateway.system import sandbox
+from mcp_gateway.system.environment import merged
 from mcp_gateway.system.shell import as_typed
 
 _START_SECONDS = 60
@@ -51,6 +55,7 @@ class Health(Struct):
 
     label: str
     is_wrapped: bool = False
+    is_turned_off: bool = False
     # What [wrapped.NAME] and --name call it.
     name: str | None = None
     # None if that cannot be told.
@@ -66,9 +71,19 @@ class Examination:
     def __init__(self, record: list[Activity], *, starts_servers: bool) -> None:
         self._record = {(each.agent, each.name): _recent(each) for each in record}
         self._starts_servers = starts_servers
+        self._users_settings = load.wrapped_path(None)
+        # An entry's variables are filled in from here, also in a path that an error then quotes.
+        found = discovery.in_variables("", os.environ)
+        self._redactor = Redactor(each.value for each in found if each.left is None)
 
     def of(self, listed: Listed) -> Health:
-        health = Health(listed.label)
+        health = self._unmasked(listed)
+        health.label = self._redactor.text(health.label)
+        health.notes = list(map(self._redactor.text, health.notes))
+        return health
+
+    def _unmasked(self, listed: Listed) -> Health:
+        health = Health(listed.label, is_turned_off=entries.is_turned_off(listed.entry))
         try:
             launch = listed.launch()
         except Unsupported:
@@ -77,13 +92,20 @@ class Examination:
             return health
         health.is_wrapped = True
         try:
-            self._examine(health, launch)
+            health.name = launch.arguments().name
+            if health.is_turned_off:
+                return health
+            self._examine(health, listed, launch)
         except ConfigError as error:
             if launch.is_uncertain:
                 health.notes.append(f"Only {listed.agent.title} knows {launch.unknown[0]}.")
             else:
                 health.starts = False
                 health.notes.append(str(error))
+                if listed.agent.withholds_environment and "is not set" in str(error):
+                    health.notes.append(
+                        f"{listed.agent.title} withholds your environment, so use the env_file."
+                    )
         if problem := _gateway_problem(listed, launch):
             health.starts = False
             health.notes.append(problem)
@@ -91,9 +113,8 @@ class Examination:
             _start(health, launch)
         return health
 
-    def _examine(self, health: Health, launch: Launch) -> None:
+    def _examine(self, health: Health, listed: Listed, launch: Launch) -> None:
         arguments = launch.arguments()
-        health.name = arguments.name
         with launch.entered():
             config = load_config(arguments, trust_working_folder=False)
             health.protections = [_protection(config, each) for each in config.servers.values()]
@@ -109,6 +130,11 @@ class Examination:
             )
         elif not config.settings.status.record:
             health.notes.append("It is not counted: status.record is false.")
+        if config.wrapped and not arguments.config and config.path != self._users_settings:
+            health.notes.append(
+                f"It takes its settings from {config.path}, not from {self._users_settings}. "
+                f"Unless you meant that, run: {_upgrade_command(listed)}"
+            )
         if any(problems):
             raise ConfigError(config.new_redactor().text("\n".join(filter(None, problems))))
         health.starts = True
@@ -140,13 +166,17 @@ def _gateway_problem(listed: Listed, launch: Launch) -> str | None:
     program = launch.program
     if any(each in program for each in launch.unknown):
         return None
-    file = [] if listed.is_users_own else ["--file", listed.path]
-    mend = "Run: " + as_typed("mcp-gateway", "install", listed.agent.name, "--upgrade", *file)
+    mend = f"Run: {_upgrade_command(listed)}"
     if shutil.which(program, path=launch.env.get("PATH")) is None:
         return f"The gateway is not at {program}. {mend if launch.is_installed else ''}".strip()
     if launch.is_installed and listed.is_users_own and not launcher.has_gateway(program):
         return f"The gateway is no longer installed in {program}. {mend}"
     return None
+
+
+def _upgrade_command(listed: Listed) -> str:
+    file = [] if listed.is_users_own else ["--file", listed.path]
+    return as_typed("mcp-gateway", "install", listed.agent.name, "--upgrade", *file)
 
 
 def _start(health: Health, launch: Launch) -> None:
@@ -155,7 +185,7 @@ def _start(health: Health, launch: Launch) -> None:
     try:
         done = subprocess.run(
             [python, *launcher.MODULE, "check", *launch.words],
-            env=os.environ | launch.env,
+            env=merged(launch.inherited, launch.variables()),
             cwd=launch.folder,
             stdin=subprocess.DEVNULL,
             capture_output=True,

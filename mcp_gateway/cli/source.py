@@ -15,6 +15,10 @@ from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.gateway import Gateway
 from mcp_gateway.layers.agents import BY_CLIENT_NAME
 
+DELIVER_HELP = (
+    "native: files as they are; text: as text and images; auto (default): as the agent takes them"
+)
+
 
 def add_source(parser: argparse.ArgumentParser, log_level: str = "warning") -> None:
     source = parser.add_argument_group(
@@ -29,14 +33,14 @@ def add_source(parser: argparse.ArgumentParser, log_level: str = "warning") -> N
     )
     source.add_argument("--url", help="a remote server; ${NAME} is expanded")
     source.add_argument(
-        "--header", action="append", default=[], metavar="'K: V'", help="${NAME} is expanded"
+        "--header",
+        action="append",
+        default=[],
+        metavar="'K: V'",
+        help="an HTTP header for --url; may be given again; ${NAME} is expanded",
     )
     source.add_argument("--transport", choices=("http", "sse"), help="default: find out")
-    parser.add_argument(
-        "--deliver",
-        choices=get_args(Deliver),
-        help="files as they are, as text and images, or by what the agent takes (the default)",
-    )
+    parser.add_argument("--deliver", choices=get_args(Deliver), help=DELIVER_HELP)
     parser.add_argument(
         "--agent",
         type=lambda name: BY_CLIENT_NAME.get(name, name.lower()),

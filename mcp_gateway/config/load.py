@@ -51,6 +51,9 @@ def from_file(path: Path) -> Config:
     written = reading.read_settings(path)
     settings, variables, findings = _shared_tables(written, path)
     with _in_file(path):
+        if written.wrapped and not (written.servers or settings.inline.enabled):
+            name = next(iter(written.wrapped))
+            raise ConfigError(f"it has only wrapped servers. Name one, as in --name {name}.")
         resolved = [
             servers.from_file(name, each, variables, path.parent)
             for name, each in written.servers.items()
@@ -61,15 +64,40 @@ def from_file(path: Path) -> Config:
 def from_wrapped(name: str, reach: ServerSettings, path: Path | None) -> Config:
     """`reach` is what the command line says of the server. The file has the rest."""
     servers.check_name("--name", name)
-    named = path or os.environ.get(FILE_VARIABLE)
-    path = servers.resolve_path(str(named or personal_file()), Path.cwd())
-    # A link that leads nowhere must not pass for a user who has no rules.
-    written = reading.read_settings(path) if named or os.path.lexists(path) else Settings()
+    path, written = wrapped_path(path), wrapped_settings(path)
     settings, variables, findings = _shared_tables(written, path)
     table = written.wrapped.get(name, ServerSettings())
     with _in_file(path):
         server, withheld = wrapped.resolve(name, reach, table, variables, path.parent)
     return _assemble(settings, [server], [*findings, *withheld], path)
+
+
+def wrapped_path(named: Path | None) -> Path:
+    """The file that a wrapped server takes its settings from."""
+    path = named or os.environ.get(FILE_VARIABLE) or personal_file()
+    return servers.resolve_path(str(path), Path.cwd())
+
+
+def wrapped_settings(named: Path | None) -> Settings:
+    """What that file says. Unless it was named, it need not exist."""
+    path = wrapped_path(named)
+    if named or os.environ.get(FILE_VARIABLE) or not _is_absent(path):
+        return reading.read_settings(path)
+    return Settings()
+
+
+def _is_absent(path: Path) -> bool:
+    """A broken link or a closed folder must not pass for a user who has no rules."""
+    try:
+        path.stat()
+    except OSError as error:
+        is_missing = isinstance(error, FileNotFoundError | NotADirectoryError)
+        return is_missing and not any(map(_is_broken_link, (path, *path.parents)))
+    return False
+
+
+def _is_broken_link(path: Path) -> bool:
+    return path.is_symlink() and not path.exists()
 
 
 def in_place(reach: ServerSettings) -> Config:
@@ -155,9 +183,7 @@ def _assemble(
     path: Path | None = None,
 ) -> Config:
     if not (resolved or settings.inline.enabled):
-        raise ConfigError(
-            "no server is configured. Add a [servers.NAME] table, or give a wrapped one's --name."
-        )
+        raise ConfigError("no server is configured. Add a [servers.NAME] table.")
     if len(resolved) == 1 and resolved[0].problem:
         raise ConfigError(resolved[0].problem)
     if any(server.login == "per-person" for server in resolved):

@@ -6,6 +6,7 @@ from typing import Any
 
 from mcp_gateway.config.files import Deliver
 from mcp_gateway.config.schema import ServerSettings, Settings
+from mcp_gateway.core.logs import printable
 from mcp_gateway.core.tool_names import public_name
 from mcp_gateway.rules.secrets.discovery import Finding
 from mcp_gateway.rules.secrets.redactor import Redactor
@@ -58,7 +59,7 @@ class Config:
         """What tells it from the user's other gateways. With no name and no file, nothing does."""
         if self.path is None:
             return None
-        return self.wrapped or str(self.path)
+        return self.wrapped or printable(str(self.path))  # A path need not be valid Unicode.
 
     def tool_name(self, server: Server, name: str) -> str:
         """What an agent calls a server's tool."""

@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from mcp_gateway.config import load
@@ -76,3 +78,19 @@ def test_a_mistake_in_the_table_stops_the_server(personal, table, expected):
     write_config(personal, {"wrapped": {"a": table}})
     with pytest.raises(ConfigError, match=expected):
         denied()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="making a link needs a privilege")
+@pytest.mark.parametrize("name", ["linked/gateway.toml", "linked"])
+def test_settings_behind_a_broken_link_do_not_pass_for_none(tmp_path, monkeypatch, name):
+    monkeypatch.setenv("MCP_GATEWAY_CONFIG_DIR", str(tmp_path / "linked"))
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).symlink_to(tmp_path / "unmounted")
+    with pytest.raises(ConfigError, match="cannot be read"):
+        denied()
+
+
+def test_a_file_with_only_wrapped_servers_says_how_to_name_one(personal):
+    write_config(personal, {"wrapped": {"docs": {"deny": ["x"]}}})
+    with pytest.raises(ConfigError, match="--name docs"):
+        load.from_file(personal)

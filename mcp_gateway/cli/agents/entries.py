@@ -113,6 +113,22 @@ def read(agent: Format, entry: object) -> Local | Remote:
     return server
 
 
+def is_turned_off(entry: object) -> bool:
+    if not isinstance(entry, dict):
+        return False
+    return bool(entry.get("disabled")) or entry.get("enabled") is False
+
+
+def passed_variables(entry: Entry) -> list[str]:
+    """The user's variables that Codex is told to pass on."""
+    passed = entry.get("env_vars") or []
+    if isinstance(passed, list):
+        names = [each.get("name") if isinstance(each, dict) else each for each in passed]
+        if all(isinstance(each, str) for each in names):
+            return list(map(str, names))
+    raise Unsupported("its env_vars must be a list of names")
+
+
 def set_local(agent: Format, entry: Entry, words: list[Any]) -> None:
     if agent is OPENCODE:
         entry["command"] = words

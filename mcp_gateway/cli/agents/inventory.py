@@ -3,7 +3,7 @@
 import argparse
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,8 +13,10 @@ from mcp_gateway.cli.agents import document, entries, launcher, places
 from mcp_gateway.cli.agents.entries import Local, Unsupported
 from mcp_gateway.cli.agents.formats import FORMATS, Format, editor_variables
 from mcp_gateway.cli.source import add_source
+from mcp_gateway.config import reading
 from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.system.agent_files import user_files
+from mcp_gateway.system.processes import minimal_environment
 
 
 @dataclass(frozen=True, repr=False)
@@ -27,6 +29,9 @@ class Launch:
     # What follows `run`.
     words: list[str]
     env: dict[str, str]
+    env_file: Path | None
+    # What the agent passes on of the user's environment.
+    inherited: dict[str, str]
     folder: Path | None
     # The variables that only the agent can fill in. They stand as they were written.
     unknown: list[str]
@@ -34,7 +39,7 @@ class Launch:
     @property
     def is_uncertain(self) -> bool:
         """Whether what only the agent knows could decide if the server can be found."""
-        places = [*self.words, str(self.folder), self.env.get("PATH", "")]
+        places = [*self.words, str(self.folder), str(self.env_file), self.env.get("PATH", "")]
         is_in_a_place = any(each in place for each in self.unknown for place in places)
         return is_in_a_place or (bool(self.unknown) and "--url" in self.words)
 
@@ -46,20 +51,29 @@ class Launch:
         arguments.server_command = self.words[split + 1 :] if "--" in self.words else None
         return arguments
 
+    def variables(self) -> dict[str, str]:
+        """Those that the entry itself sets. Raises ConfigError."""
+        if self.env_file is None:
+            return self.env
+        return reading.read_env_file(self.env_file, strict=False) | self.env
+
     def enter(self) -> None:
-        """Give this process the surroundings that the agent would."""
+        """Give this process the entry's variables and folder."""
         try:
-            os.environ.update(self.env)
+            os.environ.update(self.variables())
             os.chdir(self.folder or os.curdir)
         except OSError as error:
             raise ConfigError(f"its folder {self.folder}: {error.strerror}.") from None
         except ValueError:
-            raise ConfigError("its env holds a name or value that is not valid.") from None
+            raise ConfigError("its env or cwd holds a character that is not valid.") from None
 
     @contextmanager
     def entered(self) -> Iterator[None]:
+        """For a while, this process has only what the agent would give it."""
         environment, folder = dict(os.environ), Path.cwd()
         try:
+            os.environ.clear()
+            os.environ.update(self.inherited)
             self.enter()
             yield
         finally:
@@ -103,17 +117,27 @@ class Listed:
             return self.agent.variables.sub(value_of, text) if self.agent.variables else text
 
         env = entries.texts(self.entry, self.agent.env_key)
-        folder = self.workspace
-        if self.entry.get("cwd"):
-            folder = (folder or Path.cwd()) / filled(self.entry["cwd"])
+        paths = {
+            key: (self.workspace or Path.cwd()) / filled(self.entry[key])
+            for key in ("cwd", "envFile")
+            if self.entry.get(key)
+        }
         return Launch(
             program=filled(server.words[0]),
             is_installed=launcher.installed_run(server) is not None,
             words=[*map(filled, words)],
             env={name: filled(value) for name, value in env.items()},
-            folder=folder,
+            env_file=paths.get("envFile"),
+            inherited=self._inherited(),
+            folder=paths.get("cwd", self.workspace),
             unknown=unknown,
         )
+
+    def _inherited(self) -> dict[str, str]:
+        if not self.agent.withholds_environment:
+            return dict(os.environ)
+        passed = os.environ.keys() & entries.passed_variables(self.entry)
+        return minimal_environment() | {name: os.environ[name] for name in passed}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -138,15 +162,16 @@ def adopt(arguments: argparse.Namespace) -> argparse.Namespace:
     """Become the gateway of the entry that has this --name. The user's own options come first."""
     name = arguments.name
     agents = [FORMATS[arguments.agent]] if arguments.agent in FORMATS else FORMATS.values()
-    found = [each for agent in agents for each in _launches_named(agent, name)]
+    found, problems = _launches_named(agents, name)
     # A project's own server comes before the user's, as in the agents.
     here = [(listed, launch) for listed, launch in found if listed.workspace == Path.cwd()]
     found = here or [each for each in found if each[0].workspace is None] or found
     if not found:
-        raise ConfigError(
+        problems.append(
             f"No agent has a wrapped server named {name}. `mcp-gateway status` lists them. "
             "For any other, add --url URL or -- COMMAND."
         )
+        raise ConfigError("\n".join(problems))
     if len(found) > 1:
         where = ", ".join(f"{listed.label} of {listed.agent.name}" for listed, _ in found)
         raise ConfigError(
@@ -167,11 +192,25 @@ def adopt(arguments: argparse.Namespace) -> argparse.Namespace:
     return adopted
 
 
-def _launches_named(agent: Format, name: str) -> Iterator[tuple[Listed, Launch]]:
-    """Only in files that the user wrote or has wrapped: a stranger's entry could run anything."""
-    for path in places.known_files(agent):
-        for listed in listed_in(agent, path):
-            with suppress(Unsupported, ConfigError):
-                launch = listed.launch()
-                if launch is not None and launch.arguments().name == name:
-                    yield listed, launch
+def _launches_named(
+    agents: Iterable[Format], name: str
+) -> tuple[list[tuple[Listed, Launch]], list[str]]:
+    """The entries, and why any file could not be searched.
+
+    Only files that the user wrote or has wrapped count: a stranger's entry could run anything.
+    """
+    found, problems = {}, []
+    for agent in agents:
+        for path in places.known_files(agent):
+            try:
+                servers = listed_in(agent, path)
+            except ConfigError as error:
+                problems.append(str(error))
+                continue
+            for listed in servers:
+                with suppress(Unsupported, ConfigError):
+                    launch = listed.launch()
+                    if launch is not None and launch.arguments().name == name:
+                        # Two agents may share the file.
+                        found[places.target(path), listed.agent.root, listed.label] = listed, launch
+    return list(found.values()), problems

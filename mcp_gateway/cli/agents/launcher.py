@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+from collections.abc import Container
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import pairwise
@@ -67,16 +68,22 @@ def run_arguments(server: Local | Remote) -> list[Any] | None:
     return None
 
 
-def moved_locations() -> dict[str, str]:
-    """For an agent that withholds the variables by which the user has moved the gateway's files."""
-    moved = {}
-    if os.environ.get(FILE_VARIABLE):
-        moved[FILE_VARIABLE] = Path(os.environ[FILE_VARIABLE]).expanduser()
-    if os.environ.get(CONFIG_VARIABLE) or os.environ.get("XDG_CONFIG_HOME"):
-        moved[CONFIG_VARIABLE] = config_folder()
-    if os.environ.get(STATE_VARIABLE) or os.environ.get("XDG_STATE_HOME"):
-        moved[STATE_VARIABLE] = private_path()
-    return {name: str(path.absolute()) for name, path in moved.items()}
+def locations_for(entry_variables: Container[str], *, is_withheld: bool) -> dict[str, str]:
+    """The variables without which an entry would look elsewhere for this user's files.
+
+    It would if its agent withholds those that have moved them, or if its own move them.
+    """
+    paths = {}
+    if is_withheld and os.environ.get(FILE_VARIABLE):
+        paths[FILE_VARIABLE] = Path(os.environ[FILE_VARIABLE]).expanduser()
+    for own, standard, folder in (
+        (CONFIG_VARIABLE, "XDG_CONFIG_HOME", config_folder()),
+        (STATE_VARIABLE, "XDG_STATE_HOME", private_path()),
+    ):
+        is_lost = is_withheld and (os.environ.get(own) or os.environ.get(standard))
+        if is_lost or standard in entry_variables or "HOME" in entry_variables:
+            paths[own] = folder
+    return {name: str(path.absolute()) for name, path in paths.items()}
 
 
 def lasting_python() -> str:

@@ -73,7 +73,7 @@ def translate(agent: Format, source: Document, env_path: Path) -> Translation:
 
 
 def _usable(agent: Format, written: Any) -> Entry:
-    if isinstance(written, dict) and (written.get("disabled") or written.get("enabled") is False):
+    if entries.is_turned_off(written):
         raise Unsupported("it is turned off")
     entry = wrapping.unwrap(agent, written)
     if launcher.run_arguments(entries.read(agent, entry)) is not None:
@@ -83,7 +83,7 @@ def _usable(agent: Format, written: Any) -> Entry:
 
 def _local(agent: Format, name: str, server: Local, entry: Entry, values: Values) -> Entry:
     words = list(map(entries.as_text, server.words))
-    env = {each: f"${{{each}:-}}" for each in _passed_variables(entry)}
+    env = {each: f"${{{each}:-}}" for each in entries.passed_variables(entry)}
     given = entries.texts(entry, agent.env_key)
     findings = list(discovery.in_arguments("", words))
     command, *arguments = (
@@ -100,18 +100,6 @@ def _local(agent: Format, name: str, server: Local, entry: Entry, values: Values
         "env": env | _table(name, given, values),
         "cwd": values.translate(str(entry.get("cwd") or ""), f"{name}_folder"),
     }
-
-
-def _passed_variables(entry: Entry) -> list[str]:
-    passed = entry.get("env_vars") or []
-    names = (
-        [each.get("name") if isinstance(each, dict) else each for each in passed]
-        if isinstance(passed, list)
-        else [None]
-    )
-    if not all(isinstance(each, str) for each in names):
-        raise Unsupported("its env_vars must be a list of names")
-    return list(map(str, names))
 
 
 def _guess_folder(table: Entry, source: Path) -> Path | None:

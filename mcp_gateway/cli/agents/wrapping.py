@@ -83,10 +83,9 @@ def pass_surroundings(agent: Format, entry: Entry, *variables: str) -> None:
 
 def pass_locations(agent: Format, entry: Entry) -> None:
     """Without these, the gateway would find none of the user's rules, and say nothing."""
-    moved = launcher.moved_locations()
-    if agent.withholds_environment and moved:
-        entries.texts(entry, agent.env_key)  # Refuses what is no table.
-        entry[agent.env_key] = (entry.get(agent.env_key) or {}) | moved
+    own = entries.texts(entry, agent.env_key)
+    if locations := launcher.locations_for(own, is_withheld=agent.withholds_environment):
+        entry[agent.env_key] = (entry.get(agent.env_key) or {}) | locations
 
 
 def _is_command_line(agent: Format, command: str) -> bool:

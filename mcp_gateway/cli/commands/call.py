@@ -46,6 +46,11 @@ def execute(arguments: argparse.Namespace) -> int:
         terminal.show_json(result)
     else:
         results.show(result)
+        files = gateway.config.settings.files
+        if files.deliver == files.agent == "auto" and any(results.files_in(result)):
+            terminal.remark(
+                "To see files as a model gets them, add --deliver text or --agent NAME."
+            )
     for file in results.files_in(result) if arguments.save else ():
         try:
             terminal.remark(f"Saved {results.save(file, arguments.save)}")
@@ -69,9 +74,7 @@ async def _call(gateway: Gateway, name: str, values: dict[str, str]) -> Json:
             shown = partial(gateway.config.tool_name, server)
             tools = {shown(str(tool.get("name"))): tool for tool in await session.tools()}
             if name not in tools:
-                nearest = difflib.get_close_matches(name, tools, n=1, cutoff=0.5)
-                mend = f"Did you mean {nearest[0]}?" if nearest else "`check` lists the tools."
-                raise agent.CallFailed(f"There is no tool {gateway.redactor.text(name)}. {mend}")
+                raise _no_such_tool(gateway, server, name, list(tools))
             schema = field(tools[name], "inputSchema")
             typed = {key: _parse(key, text, schema) for key, text in values.items()}
             say(f"Calling {name}")
@@ -81,6 +84,17 @@ async def _call(gateway: Gateway, name: str, values: dict[str, str]) -> Json:
                 "_meta": {"progressToken": 1},
             }
             return await session.request("tools/call", params, on_notification)
+
+
+def _no_such_tool(gateway: Gateway, server: Server, name: str, tools: list[str]) -> Exception:
+    causes = f"There is no tool {gateway.redactor.text(name)}"
+    if server.deny or server.allow is not None:
+        causes += f", or the rules in [{server.place}] withhold it"
+    if gateway.lock is not None and gateway.lock.path.exists():
+        causes += ", or it is not pinned as it now is"
+    nearest = difflib.get_close_matches(name, tools, n=1, cutoff=0.5)
+    mend = f"Did you mean {nearest[0]}?" if nearest else "`check` lists the tools."
+    return agent.CallFailed(f"{causes}. {mend}")
 
 
 def _server_of(gateway: Gateway, tool: str) -> Server:

@@ -7,11 +7,13 @@ from mcp_gateway.cli import terminal
 from mcp_gateway.cli.agents import document, entries, installation, launcher, places
 from mcp_gateway.cli.agents.formats import FORMATS, Format
 from mcp_gateway.cli.agents.installation import Plan
+from mcp_gateway.cli.source import DELIVER_HELP
 from mcp_gateway.config import load, reading
 from mcp_gateway.config.files import Deliver
 from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.core.logs import printable
-from mcp_gateway.rules.secrets.redactor import PLACEHOLDER, Redactor
+from mcp_gateway.rules.secrets.masks import PLACEHOLDER
+from mcp_gateway.rules.secrets.redactor import Redactor
 from mcp_gateway.system.agent_files import user_files
 
 EXAMPLES = """\
@@ -23,6 +25,7 @@ mcp-gateway install all --upgrade
 mcp-gateway install all --undo"""
 
 _ALL = "all"
+_FAILED = 2
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,7 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="add one server: this gateway.toml. With --wrap: where [wrapped.NAME] is",
     )
-    parser.add_argument("--deliver", choices=get_args(Deliver), help="as for run")
+    parser.add_argument("--deliver", choices=get_args(Deliver), help=DELIVER_HELP)
     parser.add_argument("--file", type=Path, help="the agent's file; default: the user's own")
     parser.add_argument("--dry-run", action="store_true", help="show the change, and write nothing")
 
@@ -52,26 +55,15 @@ def execute(arguments: argparse.Namespace) -> int:
     _check_usage(arguments)
     if not arguments.undo:
         launcher.check_installed()
-    agents = list(FORMATS.values()) if arguments.agent == _ALL else [FORMATS[arguments.agent]]
-    # Every file is planned before any is written.
-    plans = _changes(agents, arguments) if _edits(arguments) else [_register(agents[0], arguments)]
-    for plan in plans:
-        _show(plan)
-        if plan.after.content == plan.before.content:
-            terminal.show("Nothing to change.")
-        elif arguments.dry_run:
-            terminal.show("Nothing was written: this is a dry run.")
-        else:
-            backup = installation.apply(plan)
-            terminal.show(f"Written. Restart {plan.agent.title} to use it. Backup: {backup}")
-    if not plans:
-        terminal.show("Nothing to change: no file was found.")
-    if _edits(arguments) and not arguments.file:
-        for agent in agents:
-            _mention_projects(agent, {plan.before.path.resolve() for plan in plans})
-    if arguments.wrap and not arguments.dry_run:
+    options = _options(arguments)
+    if _edits(arguments):
+        status = _edit_files(arguments, options)
+    else:
+        _carry_out(_register(FORMATS[arguments.agent], arguments, options), arguments)
+        status = 0
+    if arguments.wrap and not (arguments.dry_run or status):
         terminal.show("To see it at work: mcp-gateway status")
-    return 0
+    return status
 
 
 def _edits(arguments: argparse.Namespace) -> bool:
@@ -88,37 +80,72 @@ def _check_usage(arguments: argparse.Namespace) -> None:
         raise ConfigError(f"`{_ALL}` goes with --wrap, --upgrade or --undo, and without --file.")
 
 
-def _changes(agents: list[Format], arguments: argparse.Namespace) -> list[Plan]:
-    options, plans, has_servers = _options(arguments), [], False
-    for owner in agents:
-        for path in _files(owner, arguments):
-            agent, before = owner.of_file(path), document.read(path)
-            has_servers |= any(
-                each.servers for each in entries.server_lists(agent, before, before.data)
-            )
-            if arguments.undo:
-                plans.append(installation.undo(agent, before))
-            else:
-                plans.append(installation.wrap(agent, before, options, adds=arguments.wrap))
-    if arguments.wrap and not has_servers:
-        if arguments.agent == _ALL:
-            raise ConfigError("No agent with a server was found. Name an agent and its --file.")
-        path = plans[0].before.path if plans else _given_file(agents[0], arguments)
-        raise ConfigError(
-            f"{path}: there is no server under {agents[0].of_file(path).root} to wrap. "
-            f"Add one in {agents[0].title}, or name another of its files with --file."
-        )
-    return plans
+def _edit_files(arguments: argparse.Namespace, options: dict[str, str]) -> int:
+    """One after another, since two agents may share a file. One that fails holds up no other."""
+    agents = list(FORMATS.values()) if arguments.agent == _ALL else [FORMATS[arguments.agent]]
+    status, seen = 0, set[Path]()
+    for agent in agents:
+        for path in _files(agent, arguments):
+            try:
+                plan = _plan(agent.of_file(path), path, arguments, options)
+                if plan is None:
+                    continue
+                _carry_out(plan, arguments)
+            except ConfigError as error:
+                terminal.complain(str(error))
+                status = _FAILED
+            seen.add(places.target(path))
+    if not arguments.file:
+        for agent in agents:
+            _mention_projects(agent, seen)
+    if arguments.wrap and not seen:
+        raise _nothing_to_wrap(arguments)
+    if not seen:
+        terminal.show("Nothing to change: no file was found.")
+    return status
+
+
+def _plan(
+    agent: Format, path: Path, arguments: argparse.Namespace, options: dict[str, str]
+) -> Plan | None:
+    """None if it has no server to wrap."""
+    before = document.read(path)
+    if arguments.undo:
+        return installation.undo(agent, before)
+    lists = entries.server_lists(agent, before, before.data)
+    if arguments.wrap and not any(each.servers for each in lists):
+        return None
+    return installation.wrap(agent, before, options, adds=arguments.wrap)
+
+
+def _carry_out(plan: Plan, arguments: argparse.Namespace) -> None:
+    _show(plan)
+    if plan.after.content == plan.before.content:
+        terminal.show("Nothing to change.")
+    elif arguments.dry_run:
+        terminal.show("Nothing was written: this is a dry run.")
+    else:
+        backup = installation.apply(plan)
+        terminal.show(f"Written. Restart {plan.agent.title} to use it. Backup: {backup}")
+
+
+def _nothing_to_wrap(arguments: argparse.Namespace) -> ConfigError:
+    if arguments.agent == _ALL:
+        return ConfigError("No agent with a server was found. Name an agent and its --file.")
+    agent = FORMATS[arguments.agent]
+    path = _given_file(agent, arguments)
+    return ConfigError(
+        f"{path}: there is no server under {agent.of_file(path).root} to wrap. "
+        f"Add one in {agent.title}, or name another of its files with --file."
+    )
 
 
 def _files(agent: Format, arguments: argparse.Namespace) -> list[Path]:
     if arguments.file:
-        paths = [_given_file(agent, arguments)]
-    elif arguments.upgrade or (arguments.undo and arguments.agent == _ALL):
-        paths = places.known_files(agent)
-    else:
-        paths = user_files(agent.name)
-    return list({path.resolve(): path for path in paths if path.exists()}.values())
+        return places.existing([_given_file(agent, arguments)])
+    if arguments.upgrade or (arguments.undo and arguments.agent == _ALL):
+        return places.known_files(agent)
+    return places.existing(user_files(agent.name))
 
 
 def _given_file(agent: Format, arguments: argparse.Namespace) -> Path:
@@ -126,9 +153,9 @@ def _given_file(agent: Format, arguments: argparse.Namespace) -> Path:
     return path.expanduser().absolute()
 
 
-def _register(agent: Format, arguments: argparse.Namespace) -> Plan:
+def _register(agent: Format, arguments: argparse.Namespace, options: dict[str, str]) -> Plan:
     before = document.read(_given_file(agent, arguments), may_be_missing=True)
-    plan = installation.register(agent.of_file(before.path), before, _options(arguments))
+    plan = installation.register(agent.of_file(before.path), before, options)
     if agent.withholds_environment:
         plan.notes.append(
             f"{agent.title} withholds your environment: put the variables that "
@@ -141,6 +168,8 @@ def _options(arguments: argparse.Namespace) -> dict[str, str]:
     options = {"--deliver": arguments.deliver} if arguments.deliver else {}
     if arguments.config or not _edits(arguments):
         options["-c"] = str(_config(arguments))
+    elif not arguments.undo:
+        load.wrapped_settings(None)  # A mistake there would stop every server that is wrapped.
     return options
 
 
@@ -157,12 +186,12 @@ def _config(arguments: argparse.Namespace) -> Path:
     return path
 
 
-def _mention_projects(agent: Format, done: set[Path]) -> None:
-    own = {path.resolve() for path in user_files(agent.name)}
-    for name in agent.project_files:
-        if Path(name).is_file() and Path(name).resolve() not in own | done:
+def _mention_projects(agent: Format, seen: set[Path]) -> None:
+    own = set(map(places.target, user_files(agent.name)))
+    for path in places.existing(map(Path, agent.project_files)):
+        if places.target(path) not in own | seen:
             terminal.show(
-                f"This folder has its own {name}. To change it for {agent.name}, add --file {name}"
+                f"This folder has its own {path}. To change it for {agent.name}, add --file {path}"
             )
 
 

@@ -20,7 +20,9 @@ mcp-gateway revoke alice@example.com crm"""
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("person", metavar="PERSON", help="the value of their auth.person_claim")
     parser.add_argument("server", nargs="?", metavar="SERVER", help="default: all of them")
-    parser.add_argument("-c", "--config", type=Path, metavar="FILE", help="the replicas' own")
+    parser.add_argument(
+        "-c", "--config", type=Path, metavar="FILE", help="the gateway.toml that `serve` runs with"
+    )
 
 
 def execute(arguments: argparse.Namespace) -> int:

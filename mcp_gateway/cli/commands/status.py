@@ -1,4 +1,5 @@
 import argparse
+import json
 from datetime import datetime
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from mcp_gateway.cli import terminal
 from mcp_gateway.cli.agents import inventory, places
 from mcp_gateway.cli.agents.formats import FORMATS, Format
 from mcp_gateway.cli.health import Examination, Health, Protection
-from mcp_gateway.config import load, reading
+from mcp_gateway.config import load
 from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.core.logs import printable
 from mcp_gateway.core.version import __version__
@@ -44,9 +45,9 @@ class AgentFile(Struct):
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--start", action="store_true", help="also start each wrapped server, and greet it"
+        "--start", action="store_true", help="also start each wrapped server, to see it answer"
     )
-    parser.add_argument("--json", action="store_true", help="for programs")
+    parser.add_argument("--json", action="store_true", help="print the same as JSON")
 
 
 def execute(arguments: argparse.Namespace) -> int:
@@ -61,12 +62,16 @@ def execute(arguments: argparse.Namespace) -> int:
     with terminal.waiting("Looking at the agents' servers"):
         files = _agents_files(examination)
     unused = _unused_tables(files)
-    folders = {"settings": load.personal_file(), "state": private_path(), "cache": cache_folder()}
+    folders = {
+        "settings": load.wrapped_path(None),
+        "state": private_path(),
+        "cache": cache_folder(),
+    }
     if arguments.json:
         about = {"format": _FORMAT, "version": __version__, "days": activity.DAYS}
         paths = {name: str(path) for name, path in folders.items()}
         found = {"files": msgspec.to_builtins(files), "unused_tables": unused}
-        terminal.show_json({**about, "paths": paths, **found})
+        print(json.dumps({**about, "paths": paths, **found}, indent=2))
     else:
         _show(files, unused, folders)
     has_stopped = any(each.starts is False for file in files for each in file.servers)
@@ -75,11 +80,12 @@ def execute(arguments: argparse.Namespace) -> int:
 
 def _agents_files(examination: Examination) -> list[AgentFile]:
     """A file that two agents share is shown once."""
-    files: dict[Path, AgentFile] = {}
+    files: dict[tuple[Path, str], AgentFile] = {}
     for agent in FORMATS.values():
         for path in [*places.known_files(agent), *places.project_files(agent)]:
-            if path.resolve() not in files:
-                files[path.resolve()] = _examined(agent, path.absolute(), examination)
+            key = places.target(path), agent.of_file(path).root
+            if key not in files:
+                files[key] = _examined(agent, path.absolute(), examination)
     return list(files.values())
 
 
@@ -94,8 +100,8 @@ def _examined(agent: Format, path: Path, examination: Examination) -> AgentFile:
 def _unused_tables(files: list[AgentFile]) -> list[str]:
     """A misspelt name would leave its server without its rules, and nothing else would say so."""
     try:
-        tables = reading.read_settings(load.find_file(trust_working_folder=False)).wrapped
-    except ConfigError:  # There is none, or each entry that reads it has the error.
+        tables = load.wrapped_settings(None).wrapped
+    except ConfigError:  # Each entry that reads it has the error.
         return []
     names = {each.name for file in files for each in file.servers}
     return [name for name in tables if name not in names]
@@ -131,6 +137,8 @@ def _row(health: Health) -> list[str]:
     if health.name not in (None, label.partition(" (in ")[0]):
         label += f", as {health.name}"
     state = {True: "wrapped", False: "will not start", None: "wrapped, unchecked"}[health.starts]
+    if health.is_turned_off:
+        state = "wrapped, turned off"
     counts = ["-"] * 4
     if recent := health.recent:
         refused = recent.writes_refused + recent.calls_denied

@@ -128,3 +128,52 @@ def test_rules_are_found_though_the_agent_withholds_where_they_are(home, agent):
     path.write_text(path.read_text() + "\n")
     home.cli("install", agent, "--undo")
     assert home.servers(agent) == {"docs": entry}
+
+
+@pytest.mark.parametrize("variable", ["HOME", "XDG_CONFIG_HOME"])
+def test_rules_are_found_though_the_entry_moves_its_servers_folders(home, lab, variable):
+    home.configure("cursor", docs=local("cursor", SCRIPTED, **{variable: str(lab.folder)}))
+    home.cli("install", "cursor", "--wrap")
+    settings(home, wrapped={"docs": {"deny": ["act"]}})
+    assert "[wrapped.docs] withhold it" in home.cli("call", "act", "--name", "docs", status=1)
+
+
+def test_an_entry_is_judged_by_the_variables_that_its_agent_gives_it(home):
+    plain = local("codex", SCRIPTED)
+    home.configure("codex", withheld=plain, passed=plain | {"env_vars": ["RULE"]})
+    home.configure("cursor", filed=plain | {"envFile": str(home.save("a.env", "FILED=a"))})
+    home.cli("install", "all", "--wrap")
+    rules = {"withheld": "${RULE}", "passed": "${RULE}", "filed": "${FILED}"}
+    settings(home, wrapped={name: {"deny": [rule]} for name, rule in rules.items()})
+    home.env["RULE"] = "a"
+    seen = status(home, exit_status=1)
+    assert [seen[name]["starts"] for name in rules] == [False, True, True]
+    assert "Codex withholds your environment" in seen["withheld"]["notes"][1]
+
+
+def test_an_entry_that_does_not_read_the_users_settings_is_pointed_out(home):
+    home.configure("codex", docs=local("codex", SCRIPTED))
+    home.cli("install", "codex", "--wrap")
+    home.env["MCP_GATEWAY_CONFIG_DIR"] = str(home.folder / "moved")
+    assert status(home)["docs"]["notes"][0].endswith("mcp-gateway install codex --upgrade")
+    home.cli("install", "codex", "--upgrade")
+    assert not status(home)["docs"]["notes"]
+
+
+def test_a_server_that_is_turned_off_is_not_started_and_is_no_failure(home):
+    trap = ["touch", str(home.folder / "started")]
+    home.configure("cursor", off=local("cursor", trap) | {"disabled": True})
+    home.configure("codex", gone=local("codex", ["not-installed"]) | {"enabled": False})
+    home.cli("install", "all", "--wrap")
+    assert home.cli("status", "--start").count("wrapped, turned off") == 2
+    assert not (home.folder / "started").exists()
+
+
+def test_any_name_is_shown_but_no_credential_that_a_path_is_filled_with(home):
+    by_hand = {"command": "mcp-gateway", "args": ["run", "-c", "${API_TOKEN}"]}
+    servers = {"\ud800": by_hand, "b": by_hand | {"cwd": "${API_TOKEN}"}}
+    home.save(".mcp.json", json.dumps({"mcpServers": servers}))
+    home.env["API_TOKEN"] = SECRET
+    seen = status(home, exit_status=1)
+    assert seen.keys() == servers.keys() and SECRET not in str(seen)
+    assert all("[REDACTED]" in each["notes"][0] for each in seen.values())

@@ -10,8 +10,9 @@ import pytest
 
 from mcp_gateway.cli.agents import launcher
 from mcp_gateway.core.errors import ConfigError
-from tests.support.agent_files import data_of, words_of
+from tests.support.agent_files import data_of, local, words_of
 from tests.support.oauth_server import listening
+from tests.support.setups import SCRIPTED
 
 OLD = Path(__file__).parent / "first_release"
 PLAIN = {"command": "npx", "args": ["-y", "docs"]}
@@ -112,3 +113,38 @@ def test_homebrews_python_is_named_without_its_version(tmp_path, monkeypatch):
     lasting.touch()
     monkeypatch.setattr(sys, "executable", f"{tmp_path}/Cellar/gateway/1.2/python")
     assert launcher.lasting_python() == str(lasting)
+
+
+def test_a_file_that_cannot_be_used_holds_up_no_other(home):
+    last = home.configure("gemini", docs=local("gemini", SCRIPTED))
+    original = last.read_bytes()
+    home.save("claude-code", "{")
+    (loop := home.save("cursor", "")).unlink()
+    loop.symlink_to(loop)
+    shown = home.cli("install", "all", "--wrap", status=2)
+    assert "is not valid JSON" in shown and f"{loop}: cannot be read" in shown
+    assert "act" in home.cli("check", "--name", "docs")
+    assert "is not valid JSON" in home.cli("check", "--name", "other", status=2)
+    assert f"{loop}: cannot be read" in home.cli("status", status=1)
+    home.cli("install", "all", "--undo", status=2)
+    assert last.read_bytes() == original
+
+
+def test_a_file_that_is_linked_between_agents_is_wrapped_for_each(home):
+    lists = {"mcpServers": {"a": local("cursor", SCRIPTED)}, "servers": {"b": PLAIN}}
+    path = home.save("claude-desktop", original := json.dumps(lists))
+    for agent in ("cursor", "vscode"):
+        home.path(agent).parent.mkdir(parents=True)
+        home.path(agent).symlink_to(path)
+    home.cli("install", "all", "--wrap")
+    assert options_of(home.servers("vscode")["b"]).startswith("--name b")
+    assert "act" in home.cli("check", "--name", "a")
+    home.cli("install", "all", "--undo")
+    assert path.read_text() == original
+
+
+def test_no_entry_is_made_to_read_settings_that_would_stop_it(home):
+    original = (path := home.configure("cursor", docs=PLAIN)).read_bytes()
+    home.save(".config/mcp-gateway/gateway.toml", "[wraped.docs]")
+    assert "wraped" in home.cli("install", "cursor", "--wrap", status=2)
+    assert path.read_bytes() == original
