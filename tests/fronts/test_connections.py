@@ -114,3 +114,15 @@ def test_a_connection_too_many_is_told_so_and_gets_in_once_another_has_left(lab)
     held[0].shutdown(socket.SHUT_WR)
     until_closed(held[0])
     assert fetch("GET", f"{gateway.url}/healthz").status == 200
+
+
+def test_requests_sent_without_waiting_are_each_answered_whole_and_in_order(lab, gateway):
+    hello = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "t"}}
+    body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": hello}).encode()
+    post = SIGNED + b"expect: 100-continue\r\ncontent-length: %d\r\n\r\n%s" % (len(body), body)
+    last = b"HEAD /healthz HTTP/1.1\r\nhost: localhost\r\nconnection: close\r\n\r\n"
+    connection = dial(lab, gateway)
+    connection.sendall(post * 2 + last)
+    answers = until_closed(connection).split(b"HTTP/1.1 ")[1:]
+    assert [each[:3] for each in answers] == [b"100", b"200", b"100", b"200", b"200"]
+    assert all(b'"serverInfo"' in each for each in answers[1:4:2])
