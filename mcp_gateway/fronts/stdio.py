@@ -5,7 +5,7 @@ from functools import partial
 import anyio
 
 from mcp_gateway.core.background import InFlight, Reused, open_background
-from mcp_gateway.core.codec import encode_framed
+from mcp_gateway.core.codec import encode_line
 from mcp_gateway.core.framing import LineFramer
 from mcp_gateway.fronts.dispatcher import LAST_ERRORS_SECONDS, Dispatcher, run_counted
 from mcp_gateway.gateway import Gateway
@@ -26,7 +26,7 @@ async def serve_stdio(gateway: Gateway) -> None:
 
             async def send(message: object) -> None:
                 try:
-                    await sink.send(encode_framed(message))
+                    await sink.send(encode_line(message))
                 except OSError:
                     background.close()
 

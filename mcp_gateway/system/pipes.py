@@ -18,6 +18,8 @@ import anyio
 from mcp_gateway.system.threads import Outcome, in_daemon_thread
 
 T = TypeVar("T")
+# Whole, or in pieces, none of them empty, that are made as the reader takes them.
+Message = bytes | bytearray | Iterator[bytes]
 
 # Linux's ceiling for an unprivileged process. Its default of 64 KiB makes a large file take
 # sixteen times as many turns.
@@ -34,10 +36,10 @@ class Stream(Protocol):
     async def sift(self, take: Callable[[bytes], T | None]) -> T | None:
         """Give `take` each chunk until it returns something, or has had the last, empty one."""
 
-    def send_at_once(self, data: bytes | bytearray) -> bool:
+    def send_at_once(self, data: Message) -> bool:
         """Begin to write, unless that would mean waiting. Raises OSError as `send` does."""
 
-    async def send(self, data: bytes | bytearray) -> None:
+    async def send(self, data: Message) -> None:
         """Returns once all is written. Raises OSError if the reader has gone."""
 
     def close(self) -> None: ...
@@ -55,6 +57,7 @@ class Pipe:
         self._loop = asyncio.get_running_loop()
         self._sifted: asyncio.Future[Any] | None = None
         self._unsent = _NOTHING
+        self._later_pieces: Iterator[bytes] = iter(())
         self._written = anyio.Event()
         self._turn = anyio.Lock(fast_acquire=True)
         self._waiting_senders = 0
@@ -77,13 +80,13 @@ class Pipe:
         finally:
             self._stop_reading()
 
-    def send_at_once(self, data: bytes | bytearray) -> bool:
+    def send_at_once(self, data: Message) -> bool:
         if self._unsent or self._waiting_senders:
             return False
         self._begin(data)
         return True
 
-    async def send(self, data: bytes | bytearray) -> None:
+    async def send(self, data: Message) -> None:
         if not self.send_at_once(data):
             await self._begin_in_turn(data)
         if self._unsent:
@@ -123,7 +126,7 @@ class Pipe:
             if not sifted.done():
                 sifted.set_result(None)
 
-    async def _begin_in_turn(self, data: bytes | bytearray) -> None:
+    async def _begin_in_turn(self, data: Message) -> None:
         self._waiting_senders += 1
         try:
             async with self._turn:
@@ -132,14 +135,18 @@ class Pipe:
         finally:
             self._waiting_senders -= 1
 
-    def _begin(self, data: bytes | bytearray) -> None:
+    def _begin(self, data: Message) -> None:
         if self._is_broken:
             raise BrokenPipeError
-        written = self._write(data)
-        if written < len(data):
+        if isinstance(data, (bytes, bytearray)):
+            written = self._write(data)
+            if written == len(data):
+                return
             self._unsent = memoryview(data)[written:]
-            self._written = anyio.Event()
-            self._loop.add_writer(self._descriptor, self._on_writable)
+        else:
+            self._unsent, self._later_pieces = memoryview(next(data)), data
+        self._written = anyio.Event()
+        self._loop.add_writer(self._descriptor, self._on_writable)
 
     def _write(self, data: bytes | bytearray | memoryview) -> int:
         try:
@@ -150,6 +157,7 @@ class Pipe:
     def _on_writable(self) -> None:
         try:
             rest = self._unsent[self._write(self._unsent) :]
+            rest = rest or memoryview(next(self._later_pieces, b""))
         except OSError:
             self._is_broken, rest = True, _NOTHING
         if rest:
@@ -160,6 +168,7 @@ class Pipe:
     def _stop_writing(self) -> None:
         if self._unsent:
             self._unsent = _NOTHING  # Even an empty slice would keep the message in memory.
+            self._later_pieces = iter(())
             self._loop.remove_writer(self._descriptor)
             self._written.set()
 
@@ -194,10 +203,10 @@ class BlockingFile:
             if left is not None or not chunk:
                 return left
 
-    def send_at_once(self, data: bytes | bytearray) -> bool:
+    def send_at_once(self, data: Message) -> bool:
         return False
 
-    async def send(self, data: bytes | bytearray) -> None:
+    async def send(self, data: Message) -> None:
         async with self._turn:
             if self._last_write is not None:
                 await self._last_write.result()  # Its sender may have been cancelled.
@@ -212,9 +221,9 @@ class BlockingFile:
             # Closing waits for a read or write that is under way.
             in_daemon_thread(partial(os.close, self._descriptor))
 
-    def _write(self, data: bytes | bytearray) -> None:
+    def _write(self, data: Message) -> None:
         with open(self._descriptor, "wb", closefd=False) as file:
-            file.write(data)
+            file.writelines([data] if isinstance(data, (bytes, bytearray)) else data)
 
 
 def open_stream(descriptor: int, *, is_wide: bool = True) -> Stream:
