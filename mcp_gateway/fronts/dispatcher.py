@@ -5,9 +5,7 @@ errors are redacted here, on their way out.
 """
 
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, field
 from functools import partial
-from itertools import count
 from typing import Any
 
 import anyio
@@ -22,6 +20,7 @@ from mcp_gateway.core.exchange import Exchange
 from mcp_gateway.core.framing import Frame, Parsed, Unreadable
 from mcp_gateway.core.logs import log
 from mcp_gateway.core.messages import Json, RequestId, as_id, error_response
+from mcp_gateway.fronts.questions import Questions
 from mcp_gateway.layers.context import Context
 
 # What a frame asks for: run it to get the response to send, if there is one.
@@ -50,28 +49,19 @@ async def run_counted(job: Job, frame: Frame, calls: InFlight, send: Notify) -> 
             await send(response)
 
 
-@dataclass
-class _Question:
-    """A server's request that the agent has yet to answer."""
-
-    answered: anyio.Event = field(default_factory=anyio.Event)
-    answer: Json = field(default_factory=dict)
-
-
 class Dispatcher:
     """Turns an agent's frames into exchanges with a stack of its own."""
 
     def __init__(self, context: Context, send: Notify | None) -> None:
         """`send` takes the messages that belong to no request, if the agent can get any."""
         self._context = context
-        self._side = Channel(send, partial(self._ask, send)) if send else Channel()
+        self._questions = Questions(context.background)
+        self._side = Channel(send, partial(self._questions.ask, send)) if send else Channel()
         self._upstream = gateway.connect(context, self._side)
         # A front may put a check of its own before the stack.
         self.exchange: Exchange = self._upstream.exchange
         # The name that the agent gave in its handshake.
         self._agent: str | None = None
-        self._question_ids = count(1)
-        self._questions: dict[RequestId | None, _Question] = {}
         self._running: dict[RequestId | None, tuple[anyio.CancelScope, Call]] = {}
         # anyio looks its backend up for every scope, which costs more than the scope does.
         self._new_scope = type(anyio.CancelScope())
@@ -122,7 +112,7 @@ class Dispatcher:
             return _ready(error_response(None, messages.INVALID_REQUEST, "Expected a JSON object."))
         key = as_id(message.get("id"))
         if "method" not in message and ("result" in message or "error" in message):
-            self._settle(key, message)
+            self._questions.settle(key, message)
             return _ready(None)
         if not isinstance(message.get("method"), str) or ("id" in message and key is None):
             problem = "A request needs a method, and an id that is a string or an integer."
@@ -134,7 +124,7 @@ class Dispatcher:
         if send is None:
             call = self.new_call(message, self._side.notify, self._side.ask, caller=caller)
         else:
-            call = self.new_call(message, send, partial(self._ask, send), caller=caller)
+            call = self.new_call(message, send, partial(self._questions.ask, send), caller=caller)
         self._running[key] = self._new_scope(), call
         earlier = self._barrier
         own = self._raise_barrier() if message["method"] == "initialize" else None
@@ -154,8 +144,7 @@ class Dispatcher:
 
     def _accept_unreadable(self, frame: Unreadable) -> Job:
         response = refusal_of(frame)
-        if not frame.is_request and frame.id in self._questions:
-            self._settle(frame.id, response)
+        if not frame.is_request and self._questions.settle(frame.id, response):
             return _ready(None)
         return _ready(response)
 
@@ -225,25 +214,6 @@ class Dispatcher:
             return messages.result_response(request, result)
         data = messages.map_strings(error.data, redact)
         return error_response(request["id"], error.code, text, data)
-
-    async def _ask(self, send: Notify, request: Json) -> Json:
-        key = next(self._question_ids)
-        question = self._questions[key] = _Question()
-        try:
-            await send({**request, "id": key})
-            await question.answered.wait()
-            return question.answer
-        finally:
-            del self._questions[key]
-            if not question.answered.is_set():
-                withdrawal = messages.notification(messages.CANCELLED, {"requestId": key})
-                self._context.background.spawn(send, withdrawal)
-
-    def _settle(self, key: RequestId | None, answer: Json) -> None:
-        question = self._questions.get(key)
-        if question is not None:
-            question.answer = answer
-            question.answered.set()
 
 
 def _name_in(client_info: Json) -> str | None:
