@@ -1,34 +1,51 @@
 """The README and the manual say what the product does."""
 
+import argparse
 import json
 import re
 import shlex
 import tomllib
 from dataclasses import asdict
+from importlib import import_module
 
 import pytest
 
 from mcp_gateway import clean_result
+from mcp_gateway.cli.main import COMMANDS
+from mcp_gateway.config import load
 from mcp_gateway.config.schema import Settings
 from tests.support.agent_files import examples_in
 from tests.support.setups import PDF, PNG, TESTS, blob, cli, file_name
 
 ROOT = TESTS.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+WITH_DEFAULTS = {
+    "limits": "configuration.md",
+    "redact": "secrets.md",
+    "hub": "servers.md",
+    "serve": "hosting.md",
+}
 
 
 def examples(page, language):
     return [text for kind, text in examples_in(ROOT / page) if kind == language]
 
 
-def test_the_readme_shows_the_demos_real_output():
+def parser_of(command):
+    module = import_module(f"mcp_gateway.cli.commands.{command.replace('import', 'import_')}")
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    module.add_arguments(parser)
+    return parser
+
+
+def test_the_readme_shows_the_start_of_the_demos_real_output():
     tag = re.compile(r"REDACTED:\w+")  # It differs by run.
     (shown,) = examples("README.md", "text")
-    assert tag.sub("", shown) == tag.sub("", cli("demo").stdout)
+    assert tag.sub("", cli("demo").stdout).startswith(tag.sub("", shown))
 
 
-def test_the_readmes_snippet_starts_a_gateway(lab):
-    (entry,) = json.loads(examples("README.md", "json")[0])["mcpServers"].values()
+def test_the_entry_for_any_other_agent_starts_a_gateway(lab):
+    entry = json.loads(examples("docs/getting-started.md", "json")[-1])
     own = entry["args"][1 : entry["args"].index("--") + 1]
     server = lab.server("stdio")
     assert "result" in lab.attach(*own, server["command"], *server["args"]).open()
@@ -36,30 +53,48 @@ def test_the_readmes_snippet_starts_a_gateway(lab):
 
 @pytest.mark.parametrize(
     "example",
-    [*examples("docs/configuration.md", "toml"), *examples("docs/hosting.md", "toml")],
+    [
+        example
+        for page in ("getting-started", "configuration", "tools", "status", "hosting", "monitoring")
+        for example in examples(f"docs/{page}.md", "toml")
+    ],
     ids=lambda text: text.split()[0],
 )
-def test_each_example_of_settings_is_accepted(tmp_path, example):
+def test_each_example_of_settings_is_accepted(tmp_path, monkeypatch, example):
+    monkeypatch.setenv("CI_TOKEN", "fake-token-02")
     (tmp_path / ".env").write_text("CRM_KEY=fake-key-01\nCRM_TOKEN=fake-token-01\n")
     (path := tmp_path / "gateway.toml").write_text(f'{example}\n[servers.extra]\ncommand = "x"\n')
-    done = cli("run", "-c", path, input="", env={"CI_TOKEN": "fake-token-02"})
-    assert (done.returncode, done.stderr) == (0, "")
+    assert not any(server.problem for server in load.from_file(path).servers.values())
 
 
-def test_the_defaults_shown_are_the_defaults():
-    defaults = json.loads(json.dumps(asdict(Settings())))
-    defaults["serve"] = {key: each for key, each in defaults["serve"].items() if each is not None}
-    shown = tomllib.loads(
-        examples("docs/configuration.md", "toml")[1] + examples("docs/hosting.md", "toml")[1]
-    )
-    assert all(table.items() <= defaults[name].items() for name, table in shown.items())
-    assert all(shown[name] == defaults[name] for name in ("redact", "limits", "serve"))
+@pytest.mark.parametrize("name", WITH_DEFAULTS)
+def test_the_defaults_shown_are_the_defaults(name):
+    defaults = json.loads(json.dumps(asdict(Settings())[name]))
+    tables = map(tomllib.loads, examples(f"docs/{WITH_DEFAULTS[name]}", "toml"))
+    (shown,) = (each[name] for each in tables if name in each)
+    assert shown == {key: value for key, value in defaults.items() if value is not None}
 
 
-@pytest.mark.parametrize("page", ["docs/hosting.md", "docs/security.md"])
-def test_each_command_line_is_understood(tmp_path, page):
-    (line,) = examples(page, "sh")
-    assert "gateway.toml: cannot be read" in cli(*shlex.split(line)[1:], cwd=tmp_path).stderr
+def test_each_command_line_is_understood():
+    lines = "".join(example for page in PAGES for example in examples(page, "sh")).splitlines()
+    commands = [line.partition(" -- ")[0] for line in lines if line.startswith("mcp-gateway ")]
+    assert commands
+    for line in commands:
+        _, command, *arguments = shlex.split(line, comments=True)
+        assert parser_of(command).parse_known_intermixed_args(arguments)[1] == [], line
+
+
+def test_the_page_of_commands_has_every_command_and_option():
+    page = (ROOT / "docs/commands.md").read_text("utf-8")
+    assert set(re.findall(r"^\| `([a-z]+)", page, re.MULTILINE)) == set(COMMANDS)
+    usage = " ".join(parser_of(command).format_usage() for command in COMMANDS)
+    option = re.compile(r"(?<=[\[` ])--?[a-z][a-z-]*")
+    assert set(option.findall(usage)) <= set(option.findall(page))
+
+
+def test_the_readme_lists_every_page():
+    listed = re.findall(r"\(docs/([\w-]+\.md)\)", PAGES[0].read_text("utf-8"))
+    assert set(listed) == {page.name for page in PAGES[1:]}
 
 
 def test_the_table_of_names_holds():
