@@ -1,8 +1,9 @@
 """The time and memory that each gateway adds to a direct connection."""
 
+import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from math import floor
 from statistics import median
@@ -23,56 +24,66 @@ from benchmarks.programs import (
 
 DIRECT, OURS = "Direct", "mcp-gateway"
 # Contenders take turns, so that a noisy moment does not fall on one of them.
-ROUNDS = 7
+ROUNDS = 21
+STARTS = 9
 # Each kind of call, and how many of it make a turn.
 CALLS: dict[str, tuple[Callable[[Client], float], int]] = {
-    "small call": (lambda client: client.echo(), 200),
-    "1 MB of text": (lambda client: client.get("text", 1_000_000), 15),
-    "10 MB PDF": (lambda client: client.get("pdf", 10_000_000), 3),
+    "small call": (lambda client: client.echo(), 100),
+    "1 MB of text": (lambda client: client.get("text", 1_000_000), 7),
+    "10 MB PDF": (lambda client: client.get("pdf", 10_000_000), 1),
 }
 
 Figures = dict[str, dict[str, float]]
 
 
-def _calls(transport: str, clients: Mapping[str, Client]) -> Figures:
+def _calls(row: str, clients: Mapping[str, Client], works: Iterable[str] = CALLS) -> Figures:
+    """`row` has {} where the name of the work goes."""
     figures: Figures = {}
-    for work, (call, repeats) in CALLS.items():
+    for work in works:
+        call, repeats = CALLS[work]
         times = defaultdict(list)
         for _ in range(ROUNDS):
             for name, client in clients.items():
                 client.wake()
                 times[name] += [call(client) for _ in range(repeats + 1)][1:]
-        figures[f"{transport}, {work}"] = {
-            name: median(each) * 1000 for name, each in times.items()
-        }
+        figures[row.format(work)] = {name: median(each) * 1000 for name, each in times.items()}
     return figures
 
 
-def _stdio(commands: Mapping[str, list[str]]) -> Figures:
+def _stdio(row: str, commands: Mapping[str, list[str]], works: Iterable[str] = CALLS) -> Figures:
     with ExitStack() as stack:
-        return _calls(
-            "stdio", {name: stack.enter_context(on_stdio(each)) for name, each in commands.items()}
-        )
+        clients = {name: stack.enter_context(on_stdio(each)) for name, each in commands.items()}
+        return _calls(row, clients, works)
 
 
-def _lives(commands: Mapping[str, list[str]], suffix: str = "") -> Figures:
+def _lives(row: str, commands: Mapping[str, list[str]], *, with_pdf: bool = False) -> Figures:
     """Start each several times: how long until its tools are listed, and its memory."""
-    works = ("start to tool list", "memory idle", "peak after that PDF")
-    samples: dict[str, dict[str, list[float]]] = {work: defaultdict(list) for work in works}
-    for _ in range(ROUNDS):
+    samples: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for _ in range(STARTS):
         for name, command in commands.items():
             began = time.perf_counter()
             with on_stdio(command) as client:
                 client.request("tools/list", {})
-                found = [(time.perf_counter() - began) * 1000, megabytes(client.process.pid)]
-                client.get("pdf", 10_000_000)
-                found.append(megabytes(client.process.pid, "VmHWM"))
-            for work, value in zip(works, found, strict=True):
-                samples[work][name].append(value)
+                samples["start to tool list"][name].append((time.perf_counter() - began) * 1000)
+                samples["memory idle"][name].append(megabytes(client.process.pid))
+                if with_pdf:
+                    client.get("pdf", 10_000_000)
+                    peak = megabytes(client.process.pid, "VmHWM")
+                    samples["peak after that PDF"][name].append(peak)
     return {
-        f"stdio, {work}{suffix}": {name: median(values) for name, values in samples[work].items()}
-        for work in works
+        row.format(work): {name: median(values) for name, values in by_name.items()}
+        for work, by_name in samples.items()
     }
+
+
+def _as_installed(commands: Mapping[str, list[str]]) -> Figures:
+    """The entry that `install --wrap` writes. It converts files, so no peer does the same work."""
+    with tempfile.TemporaryDirectory() as home:
+        own_folders = ["env", f"MCP_GATEWAY_CONFIG_DIR={home}", f"MCP_GATEWAY_STATE_DIR={home}"]
+        entry = ["run", "--name", "bare", "--agent", "claude-code", "--", *BARE]
+        commands = {**commands, OURS: [*own_folders, *GATEWAY, *entry]}
+        row = "stdio, {}, as `install` writes it"
+        return _stdio(row, commands, ["small call"]) | _lives(row, commands)
 
 
 def _http() -> Figures:
@@ -83,7 +94,7 @@ def _http() -> Figures:
     }
     with ExitStack() as stack:
         ports = {name: stack.enter_context(listening(each))[0] for name, each in commands.items()}
-        return _calls("HTTP", {name: HttpClient(port).open() for name, port in ports.items()})
+        return _calls("HTTP, {}", {name: HttpClient(port).open() for name, port in ports.items()})
 
 
 def _row(work: str, figures: dict[str, float]) -> list[str]:
@@ -101,9 +112,10 @@ def _row(work: str, figures: dict[str, float]) -> list[str]:
 
 def run() -> str:
     commands = {DIRECT: BARE, OURS: [*GATEWAY, "run", "--", *BARE], **peers.ON_STDIO}
-    figures = _stdio(commands) | _lives(commands)
+    figures = _stdio("stdio, {}", commands) | _lives("stdio, {}", commands, with_pdf=True)
     with configured({"servers.bare": bare_table()}) as source:
-        figures |= _lives({**commands, OURS: [*GATEWAY, "run", *source]}, ", with gateway.toml")
-    figures |= _http()
+        from_file = {**commands, OURS: [*GATEWAY, "run", *source]}
+        figures |= _lives("stdio, {}, with gateway.toml", from_file)
+    figures |= _as_installed(commands) | _http()
     headings = ["Work", DIRECT, OURS, *peers.ON_HTTP, "Times less than the best peer"]
     return table(headings, [_row(work, each) for work, each in figures.items()])
