@@ -14,7 +14,7 @@ from mcp_gateway.core.eras import GREETINGS
 from mcp_gateway.core.errors import Unavailable
 from mcp_gateway.core.framing import Parsed
 from mcp_gateway.core.limits import Limits
-from mcp_gateway.core.messages import METHOD_NOT_FOUND, Json, error_response
+from mcp_gateway.core.messages import CANCELLED, METHOD_NOT_FOUND, Json, error_response
 from mcp_gateway.core.param_headers import MirrorParams
 from mcp_gateway.links.http_client import HttpClient
 from mcp_gateway.links.link import ServerLink
@@ -114,6 +114,11 @@ class RemoteTransport:
 
     async def _send(self, message: Json, headers: Mapping[str, str], reply: Reply | None) -> None:
         if self._chosen is None:
+            if message.get("method") in (None, CANCELLED):
+                # An answer or a cancellation belongs to a request that has been tried this way.
+                # It shows nothing of the transport, and that request may be waiting for it.
+                await self._streamable.send(message, headers, reply)
+                return
             async with self._choosing:
                 if self._chosen is None and await self._try_streamable(message, headers, reply):
                     return

@@ -12,7 +12,7 @@ from mcp_gateway.core import messages
 from mcp_gateway.core.background import Background
 from mcp_gateway.core.backoff import BackOff
 from mcp_gateway.core.codec import encode
-from mcp_gateway.core.errors import GatewayError, Interrupted, Unavailable
+from mcp_gateway.core.errors import GatewayError, Interrupted, Lost, Unavailable
 from mcp_gateway.core.events import EventFramer
 from mcp_gateway.core.framing import Bounds, Frame, Parsed
 from mcp_gateway.core.messages import Json, field
@@ -64,6 +64,7 @@ class Streamable:
         self._background = background
         # The session's id and version, once there has been a handshake.
         self._session: dict[str, str] = {}
+        self._is_forgotten = False
 
     async def send(self, message: Json, extra: Mapping[str, str], reply: Reply | None) -> None:
         method = message.get("method")
@@ -87,6 +88,8 @@ class Streamable:
                     await self._read(response, events, self._handshake(response, reply))
                 else:
                     await self._read(response, events, reply)
+        except Lost:
+            raise  # Also if another request has ended the link: this says whether this one ran.
         except Unavailable:
             if reply is None or not (reply.is_complete or events.last_id):
                 raise
@@ -99,7 +102,7 @@ class Streamable:
                 await is_open.wait()
 
     async def close(self) -> None:
-        if names.SESSION_ID in self._session:
+        if names.SESSION_ID in self._session and not self._is_forgotten:
             with anyio.move_on_after(_GOODBYE_SECONDS), suppress(GatewayError):
                 async with self._http.open("DELETE", self._session):
                     pass
@@ -174,7 +177,7 @@ class Streamable:
         has_session = names.SESSION_ID in self._session or (bool(self._session) and status != 404)
         loss = forgotten(self._http.name, status, body) if has_session else None
         if loss is not None:
-            self._session.clear()
+            self._is_forgotten = True
             raise loss
         is_answer = status == 500 and value.get("id") == message.get("id")
         if body and error and reply and (status in _ABOUT_THE_REQUEST or is_answer):

@@ -69,6 +69,24 @@ def test_a_bad_response_becomes_an_error_that_names_the_cause(lab, status, heade
         assert cause in failure(lab, f"{url}/sse/{SECRET}")
 
 
+def test_an_sse_server_that_was_down_at_first_is_not_taken_for_a_streamable_one(lab):
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        port = reserved.getsockname()[1]
+        agent = lab.attach("--url", f"http://127.0.0.1:{port}/sse", era="stateless")
+        assert "Connection refused" in agent.act()["error"]["message"]
+    lab.remote("--port", port)
+    assert "result" in agent.act()
+
+
+def test_a_server_that_pings_during_the_handshake_gets_its_answer(lab):
+    server = lab.remote(answers={"initialize": [{"ask": {"method": "ping"}}]})
+    agent = lab.attach("--url", f"{server.url}/mcp")
+    handshake = agent.start("initialize", {"protocolVersion": "2025-11-25"})
+    agent.answer(agent.expect("ping"), {})
+    assert "result" in agent.response(handshake)
+
+
 def test_a_closed_port_is_named(lab):
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
