@@ -26,6 +26,7 @@ from mcp_gateway.core.logs import log
 from mcp_gateway.core.messages import Json, field
 from mcp_gateway.core.states import States
 from mcp_gateway.layers.context import Connect, Context
+from mcp_gateway.layers.set_up import SetUp
 from mcp_gateway.layers.subscriptions import keep_listening
 
 # A call waits this long for the next attempt to begin. Beyond that it is better told why not.
@@ -86,9 +87,7 @@ class Supervisor:
         self._back_off = BackOff()
         self._not_before = 0.0
         self._last_failure = ""
-        # What to send again, in order: the handshake, the log level, each subscription.
-        self._setup: dict[tuple[str, str], Json] = {}
-        self._capabilities: Json = {}
+        self._setup = SetUp()
 
     @property
     def relates_questions(self) -> bool:
@@ -106,9 +105,11 @@ class Supervisor:
             return await self._exchange(request, call)
 
     async def notify(self, notification: Json) -> None:
-        attempt = await self._ready()
-        if notification["method"] == messages.INITIALIZED and self._setup:
-            self._setup[messages.INITIALIZED, ""] = notification
+        try:
+            attempt = await self._ready()
+        finally:
+            # Not sooner, or a link that is being restored would get it twice.
+            self._setup.note_notification(notification)
         await attempt.link.notify(notification)
 
     def start_over(self) -> None:
@@ -138,7 +139,7 @@ class Supervisor:
         if request["method"] == "tools/call":
             attempt.has_run_a_tool = True
         else:
-            self._remember(request, response)
+            self._setup.note_accepted(request, response)
         return response
 
     async def _shake_hands(self, attempt: _Attempt, request: Json, call: Call) -> Json:
@@ -147,22 +148,11 @@ class Supervisor:
         except Unavailable as error:
             has_died = attempt.link.failure is not None and not attempt.lifetime.cancel_called
             if self._starts is not None and has_died and not self._context.background.is_closed:
-                self._starts.add(attempt.starts_at, self._context.redactor.text(str(error)))
+                self._starts.add(attempt.starts_at, self._cause_of(error))
             raise
         if self._starts is not None:
             self._starts.clear()
         return response
-
-    def _remember(self, request: Json, response: Json) -> None:
-        method, uri = request["method"], str(field(request, "params").get("uri"))
-        if method == "initialize":
-            self._capabilities = field(response, "result", "capabilities")
-        if method in ("initialize", "logging/setLevel"):
-            self._setup[method, ""] = request
-        elif method == "resources/subscribe":
-            self._setup[method, uri] = request
-        elif method == "resources/unsubscribe":
-            self._setup.pop(("resources/subscribe", uri), None)
 
     async def _ready(self) -> _Attempt:
         attempt = self._attempt
@@ -219,7 +209,7 @@ class Supervisor:
         now = anyio.current_time()
         lasted = now - attempt.starts_at if was_ready else 0
         self._not_before = now + self._back_off.next_pause(lasted)
-        cause = self._context.redactor.text(str(failure))
+        cause = self._cause_of(failure)
         if cause != self._last_failure:
             log.warning("%s", cause)
         self._last_failure = cause
@@ -229,19 +219,10 @@ class Supervisor:
     async def _restore(self, link: Link) -> None:
         if not self._setup:
             return
-        context = self._context
-        for message in list(self._setup.values()):
-            if "id" not in message:
-                await link.notify(message)
-                continue
-            call = Call(context.client.caller, timeout_seconds=context.server.timeout_seconds)
-            response = await link.exchange(message, call)
-            if message["method"] == "initialize" and "result" not in response:
-                said = field(response, "error").get("message")
-                raise Unavailable(f"Server {self._name} refused a new handshake: {said}")
+        await self._setup.repeat(link, self._context)
         if self._last_failure:
             log.info("[%s] is back", self._name)
-        context.background.spawn(self._announce_changes)
+        self._context.background.spawn(self._announce_changes)
 
     async def _announce_changes(self) -> None:
         for kind in self._changed_lists():
@@ -249,8 +230,12 @@ class Supervisor:
 
     def _changed_lists(self) -> list[str]:
         """Those that a new link may have changed, of those that the agent expects news of."""
-        offered = self._capabilities
+        offered = self._setup.capabilities
         return [kind for kind in messages.LIST_CHANGED if field(offered, kind).get("listChanged")]
+
+    def _cause_of(self, failure: GatewayError) -> str:
+        """It may quote the server, and it goes to the log without passing the guard."""
+        return self._context.rules.redactor.text(str(failure))
 
     def _closed(self) -> GatewayError:
         return Unavailable(f"The connection to server {self._name} was closed.")

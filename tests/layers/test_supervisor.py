@@ -1,3 +1,4 @@
+import json
 import random
 import signal
 import sys
@@ -5,7 +6,27 @@ import sys
 import psutil
 import pytest
 
-from tests.support.setups import still_running
+from tests.support.setups import SCRIPTED, still_running
+
+WITH_ANSWERS_FROM_A_FILE = """
+import runpy, sys
+sys.argv = [sys.argv[1], "--answers", open(sys.argv[2]).read()]
+runpy.run_path(sys.argv[0], run_name="__main__")
+"""
+
+
+def changeable(lab, **settings):
+    """An agent that has yet to greet a child, and a function that sets the next child's answers."""
+    file = lab.folder / "answers.json"
+    file.write_text("{}")
+    args = ["-c", WITH_ANSWERS_FROM_A_FILE, SCRIPTED[1], str(file)]
+    config = lab.config(servers={"s": {"command": SCRIPTED[0], "args": args, **settings}})
+
+    def answer_with(answers):
+        file.with_suffix(".new").write_text(json.dumps(answers))
+        file.with_suffix(".new").replace(file)
+
+    return lab.attach("-c", config), answer_with
 
 
 def test_a_crashed_server_is_restarted_with_its_handshake_and_subscriptions(lab):
@@ -28,6 +49,37 @@ def test_a_crashed_server_is_restarted_with_its_handshake_and_subscriptions(lab)
     assert seen("notifications/initialized") == [None]
     assert seen("logging/setLevel") == [{"level": "error"}]
     assert seen("resources/subscribe") == [{"uri": "x://kept"}]
+
+
+def test_a_server_that_is_down_at_the_end_of_the_handshake_hears_of_it_later(lab):
+    agent, answer_with = changeable(lab)
+    agent.request("initialize", {"protocolVersion": "2025-11-25"})
+    answer_with({"initialize": [{"exit": 1}]})
+    agent.act({"exit": 1})
+    agent.notify("notifications/initialized")
+    assert "error" in agent.request("ping")
+    answer_with({})
+    agent.expect("notifications/tools/list_changed")
+    assert len(agent.report({"seen": "notifications/initialized"})["seen"]) == 1
+
+
+def test_a_subscription_that_cannot_be_restored_does_not_cost_the_server(lab):
+    agent, answer_with = changeable(lab)
+    agent.open()
+    agent.request("resources/subscribe", {"uri": "x://a"})
+    answer_with({"resources/subscribe": [{"raw": '{"jsonrpc":"2.0","id":$ID}'}, {"stop": None}]})
+    agent.act({"exit": 1})
+    assert "result" in agent.act()
+    assert agent.process.logged("did not take resources/subscribe again")
+
+
+def test_a_credential_in_the_refusal_of_a_new_handshake_is_masked(lab):
+    agent, answer_with = changeable(lab)
+    agent.open()
+    refusal = {"code": -32603, "message": "cannot reach postgres://app:Fake8vLk29xW@db/shop"}
+    answer_with({"initialize": [{"error": refusal}]})
+    agent.act({"exit": 1})
+    assert "app:[REDACTED]@db" in agent.process.logged("refused a new handshake")
 
 
 def test_a_subscription_outlives_its_server(lab):
@@ -58,10 +110,13 @@ def test_an_expired_session_is_reopened(lab, transport):
     assert len(agent.report({"seen": "tools/call"})["seen"]) == 1
 
 
-def test_a_call_that_finds_its_session_gone_is_sent_to_the_new_one(lab):
+def test_calls_that_find_their_session_gone_are_all_sent_to_the_new_one(lab):
     agent = lab.run(servers={"s": lab.server("http")})
     agent.act({"forget": "quietly"})
-    assert len(agent.report({"seen": "tools/call"})["seen"]) == 1
+    calls = [agent.message("tools/call", {"name": "act"}) for _ in range(4)]
+    agent.write("".join(f"{json.dumps(each)}\n" for each in calls).encode())
+    assert [agent.response(each["id"]).get("error") for each in calls] == [None] * 4
+    assert len(agent.report({"seen": "tools/call"})["seen"]) == 4 + 1
 
 
 @pytest.mark.parametrize("transport", ["sse", "http"])

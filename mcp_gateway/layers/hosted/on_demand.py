@@ -98,20 +98,20 @@ class OnDemand(Supervisor):
             if notification["method"] != messages.INITIALIZED or request_meta(notification):
                 self._is_fresh = False
             await super().notify(notification)
-        elif notification["method"] == messages.INITIALIZED and self._setup:
-            self._setup[messages.INITIALIZED, ""] = notification
+        else:
+            self._setup.note_notification(notification)
 
     def _is_impersonal(self, request: Json, call: Call) -> bool:
         """Whether `_words_of` would have all that the child can tell this agent by."""
         if request["method"] == "initialize" and self._setup:
             return False  # The child may go by the first one.
-        told = (request_meta(each) for each in (request, *self._setup.values()))
+        told = (request_meta(each) for each in (request, *self._setup.in_order))
         return all(meta.keys() - call.envelope.keys() <= _IMPERSONAL_META for meta in told)
 
     def _answer_unaided(self, request: Json, call: Call) -> Json | None:
         method = request["method"]
         if method in _HOUSEKEEPING and call.era is Era.HANDSHAKE and self._setup:
-            if method != "ping" and "logging" not in self._capabilities:
+            if method != "ping" and "logging" not in self._setup.capabilities:
                 return None
             response = messages.result_response(request, {})
         elif method in _OPENINGS and self._is_impersonal(request, call):
@@ -122,7 +122,7 @@ class OnDemand(Supervisor):
         else:
             return None
         if "result" in response:
-            self._remember(request, response)
+            self._setup.note_accepted(request, response)
         if method in messages.LISTS and self._unconfirmed is not None:
             self._unconfirmed.add(method.partition("/")[0])
         return response
@@ -130,7 +130,7 @@ class OnDemand(Supervisor):
     def _words_of(self, request: Json, call: Call) -> bytes:
         """All that a fresh child has been told by the time that it answers."""
         told = [call.envelope]
-        for each in (self._setup.get(("initialize", ""), request), request):
+        for each in (self._setup.handshake or request, request):
             told.append({each["method"]: without(field(each, "params"), "_meta")})
         return encode(told)
 
@@ -166,8 +166,7 @@ class OnDemand(Supervisor):
         return min(seconds, _FRESH_IDLE_SECONDS) if self._is_fresh else seconds
 
     def _seconds_left(self) -> float:
-        has_subscriptions = any(method == "resources/subscribe" for method, _ in self._setup)
-        if self._calls.count or self._has_tasks or has_subscriptions:
+        if self._calls.count or self._has_tasks or self._setup.has_subscriptions:
             return inf
         return self._last_used + self._idle_seconds - anyio.current_time()
 
