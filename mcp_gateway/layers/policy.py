@@ -61,9 +61,7 @@ class Policy:
         method = request["method"]
         if method == "tools/call":
             return await self._call_tool(request, call)
-        if method == messages.LISTEN:
-            call = call.through(partial(self._on_notification, call.notify))
-        response = await self._upstream.exchange(request, call)
+        response = await self._upstream.exchange(request, self._watched(call))
         if not isinstance(response.get("result"), dict):
             return response
         if method in LISTS:
@@ -114,7 +112,7 @@ class Policy:
                 f"The tool {name} is new or has changed since it was pinned. "
                 "The user can review and accept it with `mcp-gateway pin`."
             )
-        return await send(request, call)
+        return await send(request, self._watched(call))
 
     async def _send_on(self, link: SameLink, request: Json, call: Call) -> Json:
         try:
@@ -178,6 +176,10 @@ class Policy:
         read = earlier.plus(page, self._context.settings.limits)
         if next_cursor(page) is not None:
             self._read_so_far.put(hash((method, str(page["nextCursor"]))), read)
+
+    def _watched(self, call: Call) -> Call:
+        """News of a change comes on a subscription, or over HTTP on the stream of any call."""
+        return call.through(partial(self._on_notification, call.notify))
 
     async def _on_notification(self, notify: Notify, notification: Json) -> None:
         if notification["method"] == messages.LIST_CHANGED["tools"]:

@@ -9,7 +9,7 @@ import anyio
 from mcp_gateway.core import messages
 from mcp_gateway.core.backoff import BackOff
 from mcp_gateway.core.call import Call
-from mcp_gateway.core.errors import Unavailable
+from mcp_gateway.core.errors import GatewayError, Unavailable
 from mcp_gateway.core.exchange import Exchange
 from mcp_gateway.core.messages import LIST_CHANGED, Json, field, replaced
 
@@ -39,7 +39,8 @@ async def keep_listening(
 ) -> Json:
     """Listen, and listen again whenever the server is lost. The agent sees one subscription.
 
-    Unless it is `for_ever`, it ends if the server ends it, or cannot be reached to begin with.
+    Unless it is `for_ever`, it ends if the server ends it, passes a limit, or cannot be reached to
+    begin with.
     """
     is_acknowledged = has_missed = False
 
@@ -63,8 +64,9 @@ async def keep_listening(
             response = await exchange(request, call.through(relay))
             if not for_ever or "error" in response:
                 return response
-        except Unavailable:
-            if not (for_ever or is_acknowledged):
+        except GatewayError as error:
+            is_lost = is_acknowledged and isinstance(error, Unavailable)
+            if not (for_ever or is_lost):
                 raise
         has_missed = True
         await anyio.sleep(back_off.next_pause(anyio.current_time() - began))

@@ -205,6 +205,37 @@ def test_an_agent_that_can_answer_more_gets_a_session_that_says_so(lab):
     assert handshake["params"]["capabilities"] == {"elicitation": {}}
 
 
+def test_a_change_announced_on_a_calls_own_stream_reaches_the_subscription(lab):
+    server = lab.server("http", "--era", "handshake")
+    agent = lab.run("stateless", servers={"s": server}, hub=ALWAYS)
+    subscribe(agent, "x://a")
+    updated = {"method": "notifications/resources/updated", "params": {"uri": "x://a"}}
+    for change in (updated, {"method": "notifications/tools/list_changed"}):
+        agent.act({"send": change})
+        assert "subscriptionId" in str(agent.expect(change["method"]))
+
+
+def test_a_log_level_that_does_not_exist_is_refused_and_spoils_no_later_call(lab):
+    agent = lab.run(servers={"s": scripted("--era", "stateless")})
+    assert agent.request("logging/setLevel", {"level": "verbose"})["error"]["code"] == -32602
+    assert "verbose" not in str(agent.report()["request"])
+
+
+@pytest.mark.parametrize(("era", "count"), [("handshake", 1), ("stateless", 2)])
+def test_the_gateways_own_subscription_outlives_a_flood(lab, era, count):
+    servers = {"s": scripted("--era", "stateless", prefix="")}
+    if count == 2:
+        servers["other"] = scripted()
+    limits = {"notifications_per_second": 20}
+    agent = lab.run(era, servers=servers, limits=limits, hub={"wait_seconds": 30})
+    if era == "stateless":
+        subscribe(agent, "x://a")
+    updated = {"method": "notifications/resources/updated", "params": {"uri": "x://a"}}
+    agent.act({"repeat": {"times": 100, "step": {"announce": updated}}})
+    assert agent.expect("notifications/tools/list_changed")  # It may have missed one meanwhile.
+    assert "internal error" not in agent.process.log
+
+
 def test_structured_output_that_is_no_object_becomes_text_for_an_old_agent(lab):
     tools = [{"name": "act", "inputSchema": {"type": "object"}, "outputSchema": {"type": "array"}}]
     server = scripted("--era", "stateless", answers={"tools/list": [{"result": {"tools": tools}}]})

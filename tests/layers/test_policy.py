@@ -110,12 +110,13 @@ def test_a_new_or_changed_tool_is_withheld_until_it_is_pinned_again(lab, era, tr
     assert agent.tool_names() == ["act", "read", "new"]
 
 
-def test_a_tool_that_changes_during_a_session_is_withheld(lab):
-    config = configure(lab, lab.server("stdio", answers=FIRST))
+@pytest.mark.parametrize("transport", ["stdio", "http"])
+def test_a_tool_that_changes_during_a_session_is_withheld(lab, transport):
+    config = configure(lab, lab.server(transport, answers=FIRST))
     cli("pin", "-c", config)
     (agent := lab.attach("-c", config)).open()
     assert "result" in agent.act(tool="read")
-    agent.act({"define": LATER}, {"announce": {"method": "notifications/tools/list_changed"}})
+    agent.act({"define": LATER}, {"send": {"method": "notifications/tools/list_changed"}})
     assert "has changed" in agent.act(tool="read")["error"]["message"]
 
 

@@ -9,7 +9,7 @@ from mcp_gateway.core.background import Background
 from mcp_gateway.core.call import Call, Channel
 from mcp_gateway.core.codec import encode
 from mcp_gateway.core.eras import PROBE, Era, Probed, read_probe
-from mcp_gateway.core.errors import GatewayError
+from mcp_gateway.core.errors import GatewayError, InvalidParams
 from mcp_gateway.core.exchange import Upstream
 from mcp_gateway.core.messages import Json, field, objects, without
 from mcp_gateway.layers.subscriptions import keep_listening, listen_filter
@@ -68,7 +68,9 @@ class AsHandshake:
     async def exchange(self, request: Json, call: Call) -> Json:
         method, params = request["method"], field(request, "params")
         if method == "logging/setLevel":
-            self._envelope[messages.LOG_LEVEL] = params.get("level")
+            if params.get("level") not in messages.LOG_LEVELS:  # It would spoil every later call.
+                raise InvalidParams(f"The level must be one of {', '.join(messages.LOG_LEVELS)}.")
+            self._envelope[messages.LOG_LEVEL] = params["level"]
         elif method == "resources/subscribe":
             self._uris[str(params.get("uri"))] = None
             await self._listen(call)

@@ -2,12 +2,13 @@
 
 from collections import Counter
 from contextlib import suppress
+from functools import partial
 
 import anyio
 
 from mcp_gateway.core import messages
 from mcp_gateway.core.background import InFlight
-from mcp_gateway.core.call import Call, Channel
+from mcp_gateway.core.call import Call, Channel, Notify
 from mcp_gateway.core.eras import PROBE, Era
 from mcp_gateway.core.errors import GatewayError, MethodNotFound, Unavailable
 from mcp_gateway.core.messages import Json, field, replaced, request_meta, without
@@ -19,6 +20,7 @@ from mcp_gateway.layers.supervisor import Supervisor
 _MAY_ASK = ("tools/call", "prompts/get", "resources/read")
 _ASKABLE = ("sampling", "elicitation", "roots")
 _CACHEABLE = (*messages.LISTS, "resources/read")
+_CHANGES = (*messages.LIST_CHANGED.values(), messages.RESOURCE_UPDATED)
 
 
 class AsStateless:
@@ -117,10 +119,10 @@ class AsStateless:
         params = without(field(request, "params"), "_meta", "inputResponses")
         if meta := without(request_meta(request), *messages.ENVELOPE):
             params["_meta"] = meta
+        notify = partial(self._on_calls_notification, call.notify)
+        bridged = call.bridged(Era.HANDSHAKE, {}).through(notify)
         with self._sent:
-            return await self._server.exchange(
-                {**request, "params": params}, call.bridged(Era.HANDSHAKE, {})
-            )
+            return await self._server.exchange({**request, "params": params}, bridged)
 
     async def _request(self, method: str, params: Json) -> Json:
         return await self._server.exchange(messages.new_request(method, params), Call(self._caller))
@@ -158,6 +160,13 @@ class AsStateless:
     async def _unsubscribe(self, uri: str) -> None:
         if uri not in self._subscribers:
             await self._tell("resources/unsubscribe", {"uri": uri})
+
+    async def _on_calls_notification(self, notify: Notify, notification: Json) -> None:
+        """Over HTTP, a server may announce a change on the stream of the call that made it."""
+        if notification["method"] in _CHANGES:
+            self._listeners.publish(notification)
+        else:
+            await notify(notification)
 
     async def _on_notification(self, notification: Json) -> None:
         if notification["method"] == messages.LOG:

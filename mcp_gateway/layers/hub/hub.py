@@ -212,7 +212,5 @@ async def _follow(
         finally:
             settled.set()
 
-    with suppress(GatewayError):
-        await subscriptions.keep_listening(
-            exchange, request, call.aside().through(relay), for_ever=True
-        )
+    own = call.aside().through(relay)
+    await subscriptions.keep_listening(exchange, request, own, for_ever=True)

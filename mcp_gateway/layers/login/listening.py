@@ -1,6 +1,5 @@
 """A stateless agent's subscriptions, which outlast a login and are told of a new one."""
 
-from contextlib import suppress
 from functools import partial
 from typing import NoReturn
 
@@ -8,7 +7,7 @@ import anyio
 
 from mcp_gateway.core.background import open_background
 from mcp_gateway.core.call import Call
-from mcp_gateway.core.errors import GatewayError, LoginNeeded
+from mcp_gateway.core.errors import LoginNeeded
 from mcp_gateway.core.exchange import Exchange
 from mcp_gateway.core.messages import Json, field
 from mcp_gateway.layers import subscriptions
@@ -48,8 +47,7 @@ class Listening(subscriptions.Listeners):
             with anyio.CancelScope() as scope:
                 self._following.add(scope)
                 try:
-                    with suppress(GatewayError):
-                        await subscriptions.keep_listening(exchange, request, call, for_ever=True)
+                    await subscriptions.keep_listening(exchange, request, call, for_ever=True)
                     await anyio.sleep_forever()
                 finally:
                     self._following.remove(scope)
