@@ -34,9 +34,9 @@ def find_file(*, trust_working_folder: bool) -> Path:
         return Path(named)
     local, personal = Path(FILE_NAME), personal_file()
     for path in (local, personal) if trust_working_folder else (personal,):
-        if path.is_file():
+        if not _is_absent(path):
             return path
-    skipped = f" `run` reads ./{FILE_NAME} only when it is named." if local.is_file() else ""
+    skipped = "" if _is_absent(local) else f" `run` reads ./{FILE_NAME} only when it is named."
     raise ConfigError(
         f"No server is given. Use -c FILE, --url URL or -- COMMAND, or create {personal}.{skipped}"
     )

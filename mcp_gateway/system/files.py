@@ -14,7 +14,11 @@ _ACCESS_LIST = "system.posix_acl_access"
 def write_atomically(path: Path, data: bytes, mode: int | None = None) -> None:
     """An existing file keeps its owner. Without `mode` it keeps that too; a new one is private."""
     path = path.resolve()  # Replacing a link would cut it off from its target.
-    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".mcp-gateway-")
+    try:
+        descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".mcp-gateway-")
+    except OSError as error:
+        error.filename = str(path.parent)  # The temporary name would mean nothing to the user.
+        raise
     temporary = Path(name)
     try:
         with os.fdopen(descriptor, "wb") as file:

@@ -88,6 +88,7 @@ def test_settings_behind_a_broken_link_do_not_pass_for_none(tmp_path, monkeypatc
     (tmp_path / name).symlink_to(tmp_path / "unmounted")
     with pytest.raises(ConfigError, match="cannot be read"):
         denied()
+    assert load.find_file(trust_working_folder=False) == tmp_path / "linked/gateway.toml"
 
 
 def test_a_file_with_only_wrapped_servers_says_how_to_name_one(personal):

@@ -44,3 +44,9 @@ def test_a_lock_has_one_holder_until_it_is_closed(tmp_path):
         assert try_lock(tmp_path / "lock") is None
     with try_lock(tmp_path / "lock") as again:
         assert again is not None
+
+
+def test_a_folder_that_takes_no_file_is_named_in_the_error(tmp_path):
+    with pytest.raises(OSError) as failure:
+        write_atomically(tmp_path / "missing" / "file", b"")
+    assert failure.value.filename == str(tmp_path / "missing")

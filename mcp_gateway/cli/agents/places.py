@@ -41,9 +41,12 @@ def target(path: Path) -> Path:
 
 
 def _may_exist(path: Path) -> bool:
-    """A file that cannot be looked at may hold servers, so reading it must say why."""
+    """A file that cannot be looked at may hold servers, so reading it must say why.
+
+    A device or a pipe is passed over, since reading it might never end.
+    """
     try:
-        return stat.S_ISREG(path.stat().st_mode)
+        return stat.S_IFMT(path.stat().st_mode) in (stat.S_IFREG, stat.S_IFDIR)
     except (FileNotFoundError, NotADirectoryError):
         return False
     except OSError:

@@ -126,6 +126,9 @@ def test_a_file_that_cannot_be_used_holds_up_no_other(home):
     assert "act" in home.cli("check", "--name", "docs")
     assert "is not valid JSON" in home.cli("check", "--name", "other", status=2)
     assert f"{loop}: cannot be read" in home.cli("status", status=1)
+    assert "Is a directory" in home.cli(
+        "install", "cursor", "--undo", "--file", ".cursor", status=2
+    )
     home.cli("install", "all", "--undo", status=2)
     assert last.read_bytes() == original
 
