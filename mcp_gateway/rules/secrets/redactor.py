@@ -219,14 +219,14 @@ class Redactor:
         if "private-key" in cued:
             yield from (Mask(*span, "private-key") for span in private_keys.key_line_spans(data))
 
-    def _by_place(self, data: bytes, name: str) -> Iterator[Mask]:
+    def _by_place(self, data: bytes, name: str) -> list[Mask]:
         from mcp_gateway.rules.secrets.found.search import credentials
 
-        for start, end, value in credentials(data, name):
-            if value not in self._configured[0].not_secrets:
-                if self._found is not None:
-                    self._found.learn(value)
-                yield self._found_mask(start, end, value)
+        exempt = self._configured[0].not_secrets
+        found = [each for each in credentials(data, name) if each.value not in exempt]
+        if found and self._found is not None:
+            self._found.learn([each.value for each in found])
+        return [self._found_mask(*each) for each in found]
 
     def _found_mask(self, start: int, end: int, value: bytes) -> Mask:
         if self._found is None or not (self._tags and self._found.tags):

@@ -4,6 +4,7 @@ Used only on URL segments, settings and values that have a name, never on runnin
 """
 
 import re
+from functools import lru_cache
 
 from mcp_gateway.core import lazy
 
@@ -42,6 +43,7 @@ _ENOUGH_TO_TELL = 64
 _NOISE_IN_A_TOKEN = 6
 # A name made of short codes, such as FY24Q3_10Q_AAPL, is not random.
 _LONGEST_LABEL = 7
+_MORE_THAN_A_LABEL = lazy.regex(rf"[^_./:-]{{{_LONGEST_LABEL}}}")
 
 
 def looks_random(text: str) -> bool:
@@ -61,12 +63,16 @@ def looks_random(text: str) -> bool:
 
 def looks_generated(text: str) -> bool:
     """Like `looks_random`, for a value beside a credential's name: shorter, with any symbols."""
-    sample = text[:_ENOUGH_TO_TELL]
+    return _looks_generated(text[:_ENOUGH_TO_TELL])
+
+
+@lru_cache(maxsize=256)  # Several rules ask about each value, and a log repeats its values.
+def _looks_generated(sample: str) -> bool:
     if len(sample) < _SHORTEST_GENERATED or " " in sample or not sample.isascii():
         return False
     if _HEX_OR_UUID.search(sample):
         return True
-    is_labels = max(map(len, re.split("[_./:-]", sample))) < _LONGEST_LABEL
+    is_labels = _MORE_THAN_A_LABEL.search(sample) is None
     return not (is_labels or reads_as_words(_TIMESTAMP.sub("-", sample)))
 
 

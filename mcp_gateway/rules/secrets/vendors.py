@@ -23,7 +23,7 @@ _BOUNDARY = re.compile(
     r"(?:\A|[\W_]|\\\w|(?:%|%25|\\x|\\u00)[0-9A-Fa-f]{2}|\\u200[b-f]|\[[0-9;]*[mK])\Z", re.ASCII
 )
 _BASE64 = re.compile(r"[\w+/-]*+", re.ASCII)
-_LINE_END = re.compile(r"\r?\n|(?:\\r)?\\n")
+_LINE_END = re.compile(r"\n|\r\n|\\n|\\r\\n")
 
 _LONGEST_BOUNDARY = 20
 _LONGEST_TOKEN = 8192

@@ -2,6 +2,7 @@
 
 import base64
 import re
+from functools import lru_cache
 
 from mcp_gateway.rules.secrets import vocabulary
 from mcp_gateway.rules.secrets.tokens import looks_generated, reads_as_words
@@ -26,15 +27,18 @@ _DERIVED = word_set("hashed encrypted checksum masked existing pull")
 _NOT_IN_TEXT = word_set("session sessionid sid sig signature code")
 
 _REFERENCE = re.compile(
-    r"\$?\{\{.*?\}\}|[$#%]?\{[\w .:!\[\]()'\"$/|?=-]*\}|\$\([\w -].*?\)|<%.*?%>|\{%.*?%\}"
+    r"(?=[$#%{<@_])"  # Elsewhere, `re` need not try each alternative.
+    r"(?:\$?\{\{.*?\}\}|[$#%]?\{[\w .:!\[\]()'\"$/|?=-]*\}|\$\([\w -].*?\)|<%.*?%>|\{%.*?%\}"
     r"|%\(\w+\)s|%[A-Z_]{3,}%|\A%[sdvq]|%[sdvq]\Z|\$[A-Z][A-Z0-9]*_[A-Z0-9_]+|\A\$[A-Za-z_:]+\d?\b"
-    r"|<[A-Za-z][\w -]*>|\A@[\w.]+@\Z|\A__\w+__\Z"
+    r"|<[A-Za-z][\w -]*>|\A@[\w.]+@\Z|\A__\w+__\Z)"
 )
+# In lower case. Each alternative begins with a fixed letter, so `re` skips all others.
 _STAND_IN = re.compile(
-    r"(?i:example|sample|dummy|placeholder|redacted|change[-_]?(?:me|this|it)|replace[-_]?me|xxxx"
-    r"|(?:\A|[-_])your[-_a-z]|\Atodo\b|\Afixme|abcdefghijklmnopqrstuvwxyz)"
-    r"|\*\*\*|\.\.\.|\xe2\x80[\xa2\xa6]|(.)\1{7}"
+    r"example|sample|dummy|placeholder|redacted|change[-_]?(?:me|this|it)|replace[-_]?me|xxxx"
+    r"|your(?<![^-_]your)[-_a-z]|todo(?<=\Atodo)\b|fixme(?<=\Afixme)|abcdefghijklmnopqrstuvwxyz"
 )
+_BLANKED = re.compile(r"\*\*\*|\.\.\.|\xe2\x80[\xa2\xa6]")
+_REPEATED = re.compile(r"(.)\1\1{6}")
 _KEPT_ELSEWHERE = re.compile(
     r"(?:vault|env|file|ssm|secretsmanager|keyring|secret|ref\+\w+|kms|urn|encrypted):[\w/]"
     r"|ENC[\[(]|![A-Za-z]+\Z|\{(?:cipher|vault)\}|\$ANSIBLE_VAULT|@Microsoft\.KeyVault"
@@ -67,6 +71,7 @@ _STOCK = re.compile(
 _NAME = r"[A-Za-z_$@][\w$]*+"
 _PATH = rf"{_NAME}(?:(?:\??\.|->|::){_NAME})*+"
 _EXPRESSION = re.compile(rf"[(\[{{!&*-]*+({_PATH})(?:([(\[<])|[,;:)\]}}!?]*+\Z)")
+_ATTRIBUTE = re.compile(r"[.>:]\D+\d?\Z")
 _CREDENTIAL_WORD = re.compile(
     r"(?i)passw|\bpass|pwd|secrets?(?![a-z])|token|credential|key\b|woord"
 )
@@ -93,13 +98,16 @@ def may_be_name(meaning: Meaning, name: str) -> bool:
     return True
 
 
+@lru_cache(maxsize=256)  # A log repeats its values.
 def is_value(value: str) -> bool:
     """Whether a value is a stand-in, a reference, a hash or a quantity."""
-    if any(each.match(value) for each in (_KEPT_ELSEWHERE, _HASH, _COMPOUND)):
+    if _KEPT_ELSEWHERE.match(value) or _HASH.match(value) or _COMPOUND.match(value):
         return True
     if vocabulary.is_stock(value) or _STOCK.fullmatch(value[:64].lower()):
         return True
-    if _STAND_IN.search(value) or _QUANTITY.fullmatch(value) or _REGEX_OR_LINK.search(value):
+    if _STAND_IN.search(value.lower()) or _BLANKED.search(value) or _REPEATED.search(value):
+        return True
+    if _QUANTITY.fullmatch(value) or _REGEX_OR_LINK.search(value):
         return True
     if vocabulary.is_location(value) and not _is_random_path(value):
         return True
@@ -122,7 +130,7 @@ def is_expression(value: str) -> bool:
         return False
     if opening:
         return len(path) > 3 or not looks_generated(value)
-    return bool(re.search(r"[.>:]\D+\d?\Z", path)) or value[-1] in ",;)" or path[0] in "$@"
+    return bool(_ATTRIBUTE.search(path)) or value[-1] in ",;)" or path[0] in "$@"
 
 
 def is_about_credentials(value: str) -> bool:

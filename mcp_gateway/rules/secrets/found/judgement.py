@@ -26,6 +26,8 @@ _SHORTEST_TOKEN = 8
 _SHORTEST_WORD = 8
 _SHORTEST_PHRASE = 16
 
+_DIGIT = re.compile(r"\d")
+_LETTER = re.compile("[A-Za-z]")
 _SYMBOLS_INSIDE = re.compile(r"[A-Za-z][!@#$%^&*+=~]+[A-Za-z]|\A[A-Za-z]{5,}[!@#$%&*]+\Z")
 # Two digits or a symbol, and nothing that an address, a file's name or a call has.
 _CHOSEN_BEYOND_DOUBT = re.compile(r"(?=.*(?:\d.*\d|\d.*[A-Za-z]|[!@#$%^&*]))\w[\w!@#$%^&*+-]{,63}")
@@ -121,9 +123,9 @@ def _is_password(source: Source, candidate: Candidate, meaning: Meaning) -> bool
     start, end, _, form = candidate
     value = source.sample(start, end)
     if not value.isascii():  # A translation, unless it has what no word has.
-        return " " not in value and bool(re.search(r"\d", value)) and form is not Form.BESIDE
+        return " " not in value and bool(_DIGIT.search(value)) and form is not Form.BESIDE
     if _SYMBOLS_INSIDE.search(value) or (" " not in value and _is_chosen(value)):
-        is_number = not re.search("[A-Za-z]", value)
+        is_number = not _LETTER.search(value)
         return not is_number or (form is not Form.BESIDE and value.isdigit() and meaning.is_last)
     if form is Form.VARIABLE:
         return len(value) >= _SHORTEST_WORD
@@ -140,7 +142,7 @@ def _is_token(value: str, meaning: Meaning, form: Form) -> bool:
         return False
     if form is Form.VARIABLE:
         return not value.isdigit() or len(value) >= _SHORTEST_PHRASE
-    if not re.search("[A-Za-z]", value):
+    if not _LETTER.search(value):
         return False
     # A parser's tokens are words too, and some have a digit.
     digits = sum(map(str.isdigit, value))
@@ -148,7 +150,7 @@ def _is_token(value: str, meaning: Meaning, form: Form) -> bool:
 
 
 def _is_chosen(value: str) -> bool:
-    if re.search(r"\d", value) or _SYMBOLS_INSIDE.search(value):
+    if _DIGIT.search(value) or _SYMBOLS_INSIDE.search(value):
         return True
     return value.isalpha() and not (value.islower() or value.istitle() or reads_as_words(value))
 

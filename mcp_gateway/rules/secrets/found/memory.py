@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from threading import Lock
 from typing import Any
 from urllib.parse import quote_from_bytes, unquote_to_bytes
@@ -22,8 +22,12 @@ _LONGEST = 4096
 _SHORTEST = 8
 _SHORTEST_WORDS = 16
 # New values are looked for one by one, until that has cost about as much as compiling them in.
-_BYTES_WORTH_COMPILING = 8 << 20
-_BYTES_FOR_A_CALL = 256
+# Costs are in bytes searched.
+_LEAST_COST_OF_COMPILING = 8 << 20
+_COST_OF_COMPILING_A_BYTE = 2048
+_COST_OF_A_STEP = 256
+
+_to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 class FoundValues:
@@ -36,7 +40,8 @@ class FoundValues:
         self._lock = Lock()
         self._by_spelling: LRUCache[bytes, bytes] = LRUCache(CAPACITY_BYTES, getsizeof=len)
         self._automaton: Any = None
-        self._uncompiled: list[bytes] = []
+        # The spellings that the automaton lacks, by their first bytes.
+        self._uncompiled: dict[bytes, list[bytes]] = {}
         self._searched = 0
         # How many values it has ever learned.
         self.count = 0
@@ -44,23 +49,17 @@ class FoundValues:
     def tag(self, value: bytes) -> str:
         return hashlib.blake2b(value, key=self._key, digest_size=TAG_DIGITS // 2).hexdigest()
 
-    def learn(self, value: bytes) -> None:
-        with self._lock:
-            if self._by_spelling.get(value) is not None or not _is_distinctive(value):
-                return
-            for spelling in _spellings(value):
-                self._by_spelling[spelling] = value
-                self._uncompiled.append(spelling)
-            self.count += 1
+    def learn(self, values: Sequence[bytes]) -> None:
+        for value in effort.checked(_last_of(values)):
+            with self._lock:
+                if self._by_spelling.get(value) is None:
+                    self._add(value)
 
     def bare_in(self, data: bytes) -> Iterator[tuple[int, int, bytes]]:
         """Each span that spells a value, and the value."""
         with self._lock:
-            self._searched += len(self._uncompiled) * (len(data) + _BYTES_FOR_A_CALL)
-            if self._searched > _BYTES_WORTH_COMPILING:
-                self._automaton = compile_once(map(literal, self._by_spelling))
-                self._uncompiled, self._searched = [], 0
-            automaton, uncompiled = self._automaton, tuple(self._uncompiled)
+            uncompiled = self._left_to_look_for(data) if self._uncompiled else []
+            automaton = self._automaton
         matches = effort.checked(automaton.finditer(data)) if automaton else ()
         spans = [match.span() for match in matches]
         for spelling in uncompiled:
@@ -73,6 +72,46 @@ class FoundValues:
                 value = self._by_spelling.get(data[start:end], data[start:end])
             yield start, end, value
 
+    def _add(self, value: bytes) -> None:
+        for spelling in _spellings(value):
+            self._by_spelling[spelling] = value
+            self._uncompiled.setdefault(spelling[:_SHORTEST], []).append(spelling)
+        self.count += 1
+
+    def _left_to_look_for(self, data: bytes) -> list[bytes]:
+        """The spellings that the data may hold and the automaton, which this may renew, lacks."""
+        cost = _COST_OF_A_STEP + len(data)
+        heads: Iterable[bytes] = self._uncompiled
+        # Each field of a table of credentials is short, and adds one more to look for.
+        if len(data) < min(len(self._uncompiled) * 2, _LONGEST):
+            self._searched += len(data) * _COST_OF_A_STEP
+            own = {data[at : at + _SHORTEST] for at in range(len(data) - _SHORTEST + 1)}
+            heads = self._uncompiled.keys() & own
+        spellings = [spelling for head in heads for spelling in self._uncompiled[head]]
+        self._searched += len(spellings) * cost
+        compiling = self._by_spelling.currsize * _COST_OF_COMPILING_A_BYTE
+        if self._searched <= max(compiling, _LEAST_COST_OF_COMPILING):
+            return spellings
+        # RE2 merges the beginnings that neighbours share, which makes its states far smaller.
+        self._automaton = compile_once(map(literal, sorted(self._by_spelling)))
+        self._uncompiled, self._searched = {}, 0
+        return []
+
+
+def _last_of(values: Sequence[bytes]) -> list[bytes]:
+    """Those that are worth learning, without the ones that later ones are sure to push out."""
+    last, seen, room = [], set(), 4 * CAPACITY_BYTES
+    for value in effort.checked(reversed(values)):
+        if value in seen:
+            last.append(value)
+        elif _is_distinctive(value):
+            last.append(value)
+            seen.add(value)
+            room -= len(value)
+        if room < 0:
+            break
+    return last[::-1]
+
 
 def _is_distinctive(value: bytes) -> bool:
     if not _SHORTEST <= len(value) <= _LONGEST:
@@ -83,7 +122,9 @@ def _is_distinctive(value: bytes) -> bool:
 
 def _spellings(value: bytes) -> set[bytes]:
     """As it is, in a JSON string, and on the way into or out of a URL."""
-    in_json = json.dumps(value.decode(errors="replace"), ensure_ascii=False)[1:-1].encode()
+    if value.isalnum():
+        return {value}
+    in_json = _to_json(value.decode(errors="replace"))[1:-1].encode()
     in_url = quote_from_bytes(value, safe="").encode()
     spellings = {value, in_json, in_url, unquote_to_bytes(value)}
     return {each for each in spellings if len(each) >= _SHORTEST}

@@ -4,6 +4,7 @@ import json
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
+from functools import cache
 from importlib import import_module
 from typing import NamedTuple
 
@@ -88,6 +89,7 @@ def _is_inside(candidate: Candidate, strings: list[Span]) -> bool:
     return index >= 0 and candidate.start < strings[index][1]
 
 
+@cache
 def _unescaped(escape: str) -> str:
     return "'" if escape == "\\'" else str(json.loads(f'"{escape}"'))
 

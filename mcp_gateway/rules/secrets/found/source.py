@@ -1,6 +1,5 @@
 """What a syntax reads, and what it yields."""
 
-import re
 from collections.abc import Iterator
 from enum import Enum, auto
 from functools import cache
@@ -14,12 +13,13 @@ from mcp_gateway.rules.secrets.spans import Span
 LONGEST_VALUE = 8192
 NEIGHBOURHOOD = 240
 
-_CODE = re.compile(
-    r"\b(?:self|this)\.\w|\b(?:def|func|fn|function)\b[ \w*]*\(|\b(?:const|let|var) \w+ *[=:]"
-    r"|^\s*(?:return\b|import |from [\w.]+ import|class \w|(?:if|for|while) .*[:{]$|interface \w)"
-    r"|\) *=>|\w\(\)|\);$|\) *\{$|\w\($|^\s*\)[,:]?$|\"\"\"|\w = [\w.]+\("
-    r"|\b(?:if|for|function)\(|\)[;{}]\w|^# ?(?:define|include|endif)\b|\btypedef |\*/$",
-    re.MULTILINE | re.ASCII,
+# For RE2, which reads a neighbourhood twenty times as fast as `re`. Its \s has no \v.
+_CODE = (
+    r"(?m)\b(?:self|this)\.\w|\b(?:def|func|fn|function)\b[ \w*]*\(|\b(?:const|let|var) \w+ *[=:]"
+    r"|^[\s\v]*(?:return\b|import |from [\w.]+ import|class \w|interface \w)"
+    r"|^[\s\v]*(?:(?:if|for|while) .*[:{]|\)[,:]?)$"
+    r"|\) *=>|\w\(\)|\);$|\) *\{$|\w\($|\"\"\"|\w = [\w.]+\("
+    r"|\b(?:if|for|function)\(|\)[;{}]\w|^# ?(?:define|include|endif)\b|\btypedef |\*/$"
 )
 
 
@@ -62,8 +62,9 @@ class Source:
 
     def is_code_near(self, start: int, end: int) -> bool:
         """Whether the text round a span, not counting the span, reads as a program."""
-        before = self.text[max(start - NEIGHBOURHOOD, 0) : start]
-        return _CODE.search(f"{before}?{self.text[end : end + NEIGHBOURHOOD]}") is not None
+        before = self.data[max(start - NEIGHBOURHOOD, 0) : start]
+        after = self.data[end : end + NEIGHBOURHOOD]
+        return _automaton(_CODE).search(before + b"?" + after) is not None
 
 
 @cache

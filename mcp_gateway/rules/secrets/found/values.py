@@ -9,7 +9,8 @@ from mcp_gateway.rules.secrets.found.source import LONGEST_VALUE, Candidate, For
 _QUOTED = re.compile(
     r'''(?:[bBrRuUL@N]|u8)?(?:"""([^\n]+?)"""|\'\'\'([^\n]+?)\'\'\'|"((?:[^"\\\n]|\\.)*+)"'''
     r"""|'((?:[^'\\\n]|\\.|'')*+)'|`([^`\n]*+)`|'([^'\n]*+)')"""
-    r"|<!\[CDATA\[([^\n]*?)\]\]>|&quot;([^\n]*?)&quot;|\{([^{}\n\"]++)\}(?=;)"
+    # Looking ahead fails ten times as fast as the lazy group would.
+    r"|<!\[CDATA\[(?=.*\]\]>)(.*?)\]\]>|&quot;([^\n]*?)&quot;|\{([^{}\n\"]++)\}(?=;)"
 )
 _SCHEME = re.compile(r"(?i:bearer|basic|token|bot|api-?key|key|ssws|splunk|oauth)(?: +|%20)(?=\S)")
 # What precedes a name that opens its line.
@@ -22,8 +23,9 @@ _END_OF_VARIABLE = re.compile(_SPACE)
 _NEXT_FIELD = r"&[a-z_]{4,30}=|; ?[A-Za-z][A-Za-z ]{2,30}="
 _END_OF_SETTING = re.compile(rf"{_NEXT_FIELD}|;?(?:{_SPACE})")
 _END_INSIDE_A_LINE = re.compile(
-    rf"{_END_OF_SETTING.pattern}|[;,&](?:amp;)?[A-Za-z_][\w.-]{{0,40}}+[=:]|\\[nr]|&&|\|\||</"
-    rf"""|;?["'`](?:[,;:)\]}}>/.]|{_SPACE})|,(?:["'{{]|{_SPACE})"""
+    r"(?!\w)"  # There, `re` need not try each alternative.
+    rf"(?:{_END_OF_SETTING.pattern}|[;,&](?:amp;)?[A-Za-z_][\w.-]{{0,40}}+[=:]|\\[nr]|&&|\|\||</"
+    rf"""|;?["'`](?:[,;:)\]}}>/.]|{_SPACE})|,(?:["'{{]|{_SPACE}))"""
 )
 _PHRASE = re.compile(r"[A-Za-z][a-z]*+(?: [A-Za-z0-9][a-z0-9'!]*+){2,11}+(?= *(?:\r?\n|\Z|#))")
 _FIELD = re.compile(r"[^;\r\n\"'=]++(?=;)")

@@ -110,18 +110,21 @@ class MaskMemory:
     def _mark(self, masked: Masked, most_contexts: int, place_marks: Iterable[str]) -> None:
         from mcp_gateway.rules.secrets.write_back import sites
 
-        names, marks = set(), set[str]()
+        names, marks = set[str](), set[str]()
         for index, mask in enumerate(effort.checked(MASK.finditer(masked.text))):
             if index < len(masked.originals) and masked.originals[index] == mask[0]:
                 continue
             name = sites.name_at(masked.text, mask.start(), masked.name)
-            names.add(name)
+            if name not in names:
+                names.add(name)
+                marks |= sites.name_marks(name)
             if mask[0] == PLACEHOLDER:
                 marks.update(place_marks)
             # A field's whole value has a name, and no context but that of the word alone.
             if index < most_contexts and not (name and mask[0] == masked.text):
                 marks.update(sites.context_marks(masked.text, *mask.span()))
-        marks.update(*map(sites.name_marks, names))
+            if len(marks) > _MOST_UNSAVED:
+                break
         with self._lock:
             if len(self._unsaved) + len(marks) > _MOST_UNSAVED:
                 marks = {OVERFLOW}

@@ -16,13 +16,16 @@ _SURROUNDINGS_LENGTH = 64
 # Less than this from other lines would match by chance.
 _DISTINCTIVE_LENGTH = 12
 
-_LINE_BREAK = re.compile(r"\r?\n|\r|(?:\\+r)?\\+n")
+# Where each alternative begins with a fixed character, `re` skips to the next such one.
+_LINE_BREAK = re.compile(r"\n|\r\n?|\\\\*+(?:r\\++)?n")
 # Servers add line numbers and diff signs on reading; agents re-indent and re-quote on writing.
-_LINE_PREFIX = re.compile(r"\A\s*+(?:(?:[^\s:]++:)?\d++[:\t→|]|[+-](?![\w-]*+ *\Z|-))")
+_LINE_PREFIX = re.compile(r"\s*+(?:(?:[^\s:]++:)?\d++[:\t→|]|[+-](?![\w-]*+ *\Z|-))")
 _LAYOUT = re.compile(rf"{COLOUR}|\\+[nrt]|[\s\"'\\\ufeff]")
 # The start of a URL or of a header's value, which stands between the name and the mask.
 _START_OF_VALUE = re.compile(r"(?<![\w+:])[\w+:]++//[^\s\"']*+\Z|(?i:\b(?:bearer|basic) +)\Z")
-_NAME_AND_JOINT = re.compile(r"(?<![\w.-])([\w.-]++)([^\w.-]*+)")
+_JOINT_AND_WORD = re.compile(r"([^\w.-]*+)([\w.-]++)")
+_COLOUR = re.compile(COLOUR)
+_NOT_OF_A_NAME = {"": re.compile(r"[\W_]"), ".": re.compile(r"[^\w.]|_")}
 _JOINT = re.compile(r"[=:>(|]|[\"'],|\A *[\"']")
 _OPEN_JOINT = re.compile(r"[:=|>(\\-] *\Z")
 _WORD_AND_SPACE = re.compile(r"[a-z],? [`*(]*\Z")
@@ -97,37 +100,52 @@ def is_in_sentence(text: str, position: int) -> bool:
 
 def dress(text: str, position: int) -> tuple[str, str]:
     """The quote that opens a mask, and the line's last characters before it, escapes and all."""
-    line = _LINE_PREFIX.sub("", text[max(position - _WINDOW, 0) : position].rpartition("\n")[2])
+    line = _without_prefix(text[max(position - _WINDOW, 0) : position].rpartition("\n")[2])
     quote = line[-1:] if line[-1:] in "\"'`" else ""
     return quote, line.lstrip()[-_SURROUNDINGS_LENGTH:]
 
 
 @lru_cache(maxsize=1024)
 def _name_after(line: str, previous: str) -> str:
-    line = re.sub(COLOUR, "", _LINE_PREFIX.sub("", line))
-    words = _NAME_AND_JOINT.findall(_START_OF_VALUE.sub("", MASK.sub("_ ", line)))
+    line = _COLOUR.sub("", _without_prefix(line))
     is_joined = False
-    while words and (_normal(words[-1][0]) in _NO_NAMES or words[-1][0] in ("-", "b", "r")):
-        is_joined |= words.pop()[0] != "-"
-    if not words:
-        # A field of an object that opens on this line has no name further up.
-        is_deferred = (is_joined and "{" not in line) or _OPEN_JOINT.search(previous) is not None
-        return _name_after(f"{previous}:", "") if previous and is_deferred else ""
-    word, joint = words[-1]
-    # In prose, the word before a mask is not its name.
-    if is_joined or _JOINT.search(joint) or word.isupper() or vocabulary.may_name_credential(word):
-        return _normal(word, keep=".")
-    return ""
+    for word, joint in _words_from_the_end(line):
+        if _normal(word) in _NO_NAMES or word in ("-", "b", "r"):
+            is_joined |= word != "-"
+            continue
+        # In prose, the word before a mask is not its name.
+        is_name = is_joined or _JOINT.search(joint) or word.isupper()
+        return _normal(word, keep=".") if is_name or vocabulary.may_name_credential(word) else ""
+    # A field of an object that opens on this line has no name further up.
+    is_deferred = (is_joined and "{" not in line) or _OPEN_JOINT.search(previous) is not None
+    return _name_after(f"{previous}:", "") if previous and is_deferred else ""
+
+
+def _words_from_the_end(line: str) -> Iterator[tuple[str, str]]:
+    """Each word before the value that a line ends in, and what follows that word."""
+    line = MASK.sub("_ ", line)
+    if "//" in line or line.endswith(" "):
+        line = _START_OF_VALUE.sub("", line)
+    backwards, position = line[::-1], 0
+    while match := _JOINT_AND_WORD.match(backwards, position):
+        yield match[2][::-1], match[1][::-1]
+        position = match.end()
+
+
+def _without_prefix(line: str) -> str:
+    prefix = _LINE_PREFIX.match(line)
+    return line[prefix.end() :] if prefix else line
 
 
 def _normal(name: str, keep: str = "") -> str:
-    return "".join(each for each in name[-_WINDOW:].lower() if each.isalnum() or each == keep)
+    return _NOT_OF_A_NAME[keep].sub("", name[-_WINDOW:].lower())
 
 
 def _lines(text: str) -> list[str]:
     lines = _LINE_BREAK.split(MASK.sub(PLACEHOLDER, text))
-    return [_LAYOUT.sub("", _LINE_PREFIX.sub("", line)) for line in lines]
+    return [_LAYOUT.sub("", _without_prefix(line)) for line in lines]
 
 
+@lru_cache(maxsize=256)  # Each mask that is written is compared with each that was shown.
 def without_layout(text: str) -> str:
     return "".join(_lines(text))

@@ -3,6 +3,7 @@
 import re
 import string
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 from mcp_gateway.rules.secrets import vocabulary
@@ -45,7 +46,7 @@ _IN_XML = [
     Joint("an XML entry", rf"[\"']{_ATTRIBUTES}>(?:[\s+-]*<value>)?", Form.LITERAL, "=[\"']"),
     Joint("a property list, Hadoop", r"</\w+>[\s+-]*<(?:string|[Vv]alue)>", Form.LITERAL),
 ]
-# The first that fits is taken.
+# The first that fits is taken. The last has no conditions, and no pattern has a group.
 _JOINTS = [
     Joint("a shell's or Spring's default", r":[-=]?(?=[^\s}?+$]+\})", Form.BARE, r"\$\{"),
     Joint("YAML, with the value below", rf"{_CLOSE}: *[|>][+-]?{_NEXT_LINE}", Form.LITERAL),
@@ -77,11 +78,10 @@ _JOINTS = [
     Joint("prose", r"(?: \([\w ]+\)| (?:for|of)(?: [\w.-]+){1,3}):? *(?:is:? |: )", Form.BESIDE),
     Joint("a directive, SQL, prose", r"[ \t]+(?:(?:is|to):? +)?", Form.BESIDE),
 ]
-_ANY_JOINT = [(re.compile(joint.pattern, re.ASCII), joint) for joint in _JOINTS]
 _NAME_CHARACTERS = string.ascii_letters + string.digits + "_.-"
 _SPACED_NAME = re.compile(r"(?i:api|secret|access|license|private|page|next|sync) \Z")
 # The word is a part of a resource's name, or says what a digest is of.
-_NOT_A_NAME = re.compile(r"\b[au]rn:[\w:/-]*\Z|(?:checksum|hash)/\Z")
+_NOT_A_NAME = re.compile(r":(?<=\b[au]rn:)[\w:/-]*\Z|/\Z(?:(?<=checksum/)|(?<=hash/))")
 _LIST = re.compile(rf"{_CLOSE} *[:=] *\[\s*|:{_NEXT_LINE}(?<=- )")
 _NEXT_ITEM = re.compile(rf""",\s*{_QUOTE}|{_NEXT_LINE}(?<=- )""")
 _ELEMENT = re.compile(r"[^<\n]*+(?=\s*+</)")
@@ -114,7 +114,8 @@ def _name_at(source: Source, start: int, end: int) -> tuple[str, str]:
     line = source.before(start)
     head = line[len(line.rstrip(_NAME_CHARACTERS)) :].lstrip("-.")
     before, name = line[: len(line) - len(head)], head + source.text[start:end]
-    if spaced := _SPACED_NAME.search(before[-9:]):
+    spaced = before.endswith(" ") and _SPACED_NAME.search(before[-9:])
+    if spaced:
         return before.removesuffix(spaced[0]), spaced[0] + name
     return before, name
 
@@ -130,9 +131,11 @@ def _after_name(source: Source, name: str, before: str, position: int) -> Iterat
     if name.lower().endswith("s") and (opening := _LIST.match(text, position, limit)):
         yield from _items(source, name, opening.end())
         return
-    for pattern, joint in _ANY_JOINT:
-        match = pattern.match(text, position, limit)
-        if match is None or not _fits(joint, before, name):
+    tried = 0
+    while match := _joints_from(tried).match(text, position, limit):
+        tried += match.lastindex or 1
+        joint = _JOINTS[tried - 1]
+        if not _fits(joint, before, name):
             continue
         form = joint.form
         if form is Form.VARIABLE and not name.isupper():
@@ -144,10 +147,16 @@ def _after_name(source: Source, name: str, before: str, position: int) -> Iterat
         return
 
 
+@cache
+def _joints_from(first: int) -> re.Pattern[str]:
+    """One pattern, with a group for each joint, which is faster than trying them in turn."""
+    return re.compile("|".join(f"({joint.pattern})" for joint in _JOINTS[first:]), re.ASCII)
+
+
 def _fits(joint: Joint, before: str, name: str) -> bool:
     if joint.before and not re.search(rf"(?:{joint.before})\Z", before[-64:]):
         return False
-    return re.search(joint.name, name) is not None
+    return not joint.name or re.search(joint.name, name) is not None
 
 
 def _items(source: Source, name: str, position: int) -> Iterator[Candidate]:

@@ -44,7 +44,8 @@ def candidates(source: Source) -> Iterator[Candidate]:
         for command in _ANY_COMMAND.finditer(
             source.text, max(start - NEIGHBOURHOOD, 0), done + 2 * NEIGHBOURHOOD
         ):
-            if command.start() < done:
-                span = command.span(command.lastindex or 0)
-                form = Form.BESIDE if command[0].endswith(")") else Form.CERTAIN
-                yield Candidate(*span, "password", form)
+            if command.start() >= done:
+                break
+            span = command.span(command.lastindex or 0)
+            form = Form.BESIDE if command[0].endswith(")") else Form.CERTAIN
+            yield Candidate(*span, "password", form)

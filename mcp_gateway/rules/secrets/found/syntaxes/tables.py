@@ -11,7 +11,7 @@ from mcp_gateway.rules.secrets.vocabulary import is_certainly_credential
 
 _DIVIDERS = ("|", "\xe2\x94\x82", "\t", ",", ";", "  ")
 _CELLS = {
-    divider: re.compile(rf' *+"[^"\n]*+"|(?:(?!{re.escape(divider)})[^\n])*+')
+    divider: re.compile(rf' *+"[^"\n]*+"|(?:[^{divider[0]}\n]++|(?!{re.escape(divider)}).)*+')
     for divider in _DIVIDERS
 }
 _HEADING = re.compile(r"(?:[A-Za-z#][\w .()/-]{0,40})?")
@@ -26,10 +26,10 @@ def candidates(source: Source) -> Iterator[Candidate]:
         if cue < done:
             continue
         start, done = text.rfind("\n", done, cue) + 1 or done, _line_end(text, cue)
-        divider = next((each for each in _DIVIDERS if each in text[start:done].strip()), None)
+        divider = next(filter(text[start:done].strip().__contains__, _DIVIDERS), None)
         if divider is None or done - start > _LONGEST_HEADER:
             continue
-        names = [text[first:last] for first, last in _cells(text, start, done, divider)]
+        names = [_content(cell) for cell in _cells(text, start, done, divider)]
         columns = [at for at, name in enumerate(names) if is_certainly_credential(name)]
         # A line that ends in a comma is from a list in code.
         is_list = divider in ",;" and not names[-1]
@@ -41,7 +41,8 @@ def candidates(source: Source) -> Iterator[Candidate]:
                 cells = _cells(text, start, end, divider)
                 if len(cells) != len(names):
                     break
-                yield from (Candidate(*cells[at], names[at], Form.BESIDE) for at in columns)
+                for at in columns:
+                    yield Candidate(*_span_of_content(cells[at]), names[at], Form.BESIDE)
             done = end
 
 
@@ -50,17 +51,24 @@ def _line_end(text: str, position: int) -> int:
     return len(text) if end == -1 else end
 
 
-def _cells(text: str, start: int, end: int, divider: str) -> list[Span]:
-    """Each cell of a line, without its padding and quotes."""
-    cells = []
+def _cells(text: str, start: int, end: int, divider: str) -> list[re.Match[str]]:
+    cells, cell_at = [], _CELLS[divider].match
     start += text.startswith(("+", "-"), start)  # A diff's sign.
-    while start <= end and (cell := _CELLS[divider].match(text, start, end)):
+    while start <= end and (cell := cell_at(text, start, end)):
         effort.check()
-        inner = cell[0].strip(" \r")
-        if wrapped := _WRAPPED.fullmatch(inner):
-            inner = wrapped[2]
-        first = start + cell[0].find(inner)
-        if inner or divider != "  ":
-            cells.append((first, first + len(inner)))
+        cells.append(cell)
         start = cell.end() + len(divider)
-    return cells
+    return [cell for cell in cells if _content(cell)] if divider == "  " else cells
+
+
+def _content(cell: re.Match[str]) -> str:
+    """A cell without its padding and quotes."""
+    content = cell[0].strip(" \r")
+    wrapped = _WRAPPED.fullmatch(content)
+    return wrapped[2] if wrapped else content
+
+
+def _span_of_content(cell: re.Match[str]) -> Span:
+    content = _content(cell)
+    start = cell.start() + cell[0].find(content)
+    return start, start + len(content)
