@@ -95,6 +95,25 @@ def test_values_are_remembered_only_within_a_bound():
     assert redactor.text(" ".join(values)) == " ".join([values[0], *[MASK] * len(values[1:])])
 
 
+def test_each_of_many_fields_is_remembered_and_masked_where_it_comes_back_bare():
+    redactor, rng = Redactor().finding(FoundValues()), random.Random(2)
+    # Several begin alike, and the automaton is renewed on the way.
+    values = ["Zq8vN2x" + generated(rng, "hex", 16) for _ in range(1500)]
+    for at, value in enumerate(values):
+        assert redactor.masked(value, name="password").text == MASK
+        for earlier in (value, values[at // 2]):
+            assert redactor.text(f"as {earlier}") == f"as {MASK}"
+
+
+def test_an_export_is_masked_whole_and_its_last_values_are_remembered():
+    redactor, rng = Redactor().finding(FoundValues()), random.Random(3)
+    values = [generated(rng, "hex", 200) for _ in range(5 * memory.CAPACITY_BYTES // 200)]
+    shown = redactor.text("user,password\n" + "".join(f"a,{value}\n" for value in values))
+    assert shown == "user,password\n" + f"a,{MASK}\n" * len(values)
+    kept = values[-(memory.CAPACITY_BYTES // 200) :]
+    assert redactor.text(" ".join(kept)) == " ".join([MASK] * len(kept))
+
+
 def test_a_password_that_is_a_word_is_not_masked_in_other_text():
     redactor = Redactor().finding(FoundValues())
     assert redactor.text("DB_PASSWORD=tangerine") == f"DB_PASSWORD={MASK}"

@@ -42,6 +42,7 @@ class FoundValues:
         self._automaton: Any = None
         # The spellings that the automaton lacks, by their first bytes.
         self._uncompiled: dict[bytes, list[bytes]] = {}
+        self._uncompiled_bytes = 0
         self._searched = 0
         # How many values it has ever learned.
         self.count = 0
@@ -76,6 +77,7 @@ class FoundValues:
         for spelling in _spellings(value):
             self._by_spelling[spelling] = value
             self._uncompiled.setdefault(spelling[:_SHORTEST], []).append(spelling)
+            self._uncompiled_bytes += len(spelling)
         self.count += 1
 
     def _left_to_look_for(self, data: bytes) -> list[bytes]:
@@ -89,13 +91,19 @@ class FoundValues:
             heads = self._uncompiled.keys() & own
         spellings = [spelling for head in heads for spelling in self._uncompiled[head]]
         self._searched += len(spellings) * cost
-        compiling = self._by_spelling.currsize * _COST_OF_COMPILING_A_BYTE
-        if self._searched <= max(compiling, _LEAST_COST_OF_COMPILING):
+        if not self._is_worth_compiling():
             return spellings
         # RE2 merges the beginnings that neighbours share, which makes its states far smaller.
         self._automaton = compile_once(map(literal, sorted(self._by_spelling)))
-        self._uncompiled, self._searched = {}, 0
+        self._uncompiled, self._uncompiled_bytes, self._searched = {}, 0, 0
         return []
+
+    def _is_worth_compiling(self) -> bool:
+        if self._searched <= _LEAST_COST_OF_COMPILING:
+            return False
+        if self._uncompiled_bytes > CAPACITY_BYTES:  # Only compiling lets go of the old ones.
+            return True
+        return self._searched > self._by_spelling.currsize * _COST_OF_COMPILING_A_BYTE
 
 
 def _last_of(values: Sequence[bytes]) -> list[bytes]:
