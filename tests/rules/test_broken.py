@@ -146,3 +146,12 @@ def test_a_known_value_without_its_middle_is_masked_if_most_of_it_shows(ellipsis
         assert REDACTOR.text(f"'{KNOWN[:head]}{ellipsis}{KNOWN[-tail:]}'") == f"'{MASK}'"
     little = f"{KNOWN[:10]}{ellipsis}{KNOWN[-4:]}"
     assert REDACTOR.text(little) == little
+
+
+def test_each_of_hundreds_of_known_values_can_be_masked():
+    rng = random.Random(1)
+    values = [generated(rng, "alnum", 43) for _ in range(200)]
+    redactor, first, last = Redactor(values), min(values), max(values)
+    assert redactor.text(f"a {last} b {first[:30]} c") == f"a {MASK} b {MASK} c"
+    assert redactor.holds_known_value(base64.b64encode(last.encode()))
+    assert not redactor.holds_known_value(first[:30].encode())

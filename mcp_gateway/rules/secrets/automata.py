@@ -5,8 +5,12 @@ from typing import Any
 
 import re2
 
+from mcp_gateway.system import memory
+
 # RE2 takes this only as it needs it; when it runs out, matching gets slower but stays linear.
 _AUTOMATON_BYTES = 256 << 20
+# Compiling takes some 80 bytes of memory for each of a pattern's, and the heap would keep them.
+_WORTH_GIVING_BACK = 200_000
 _TOO_MUCH = "there are too many secrets, or they are too long, to search for"
 
 
@@ -26,16 +30,20 @@ class Gate:
     def __init__(self, families: Mapping[str, Iterable[str]]) -> None:
         self._names: list[str] = []
         self._set = re2.Set.SearchSet(_options())
+        size = 0
         try:
             for name, patterns in families.items():
                 for pattern in patterns:
                     self._set.Add(pattern.encode())
                     self._names.append(name)
+                    size += len(pattern)
             # RE2 reports a failure as no match at all, so one pattern matches every text's end.
             self._end = [self._set.Add(rb"\z")]
             self._set.Compile()
         except re2.error:
             raise ValueError(_TOO_MUCH) from None
+        if size > _WORTH_GIVING_BACK:
+            memory.give_back()
 
     def open_to(self, data: bytes) -> Collection[str]:
         matched = self._set.Match(data)

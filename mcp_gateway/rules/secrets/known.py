@@ -1,6 +1,7 @@
 """Finding values that are known in advance: whole, in any spelling, or cut short."""
 
-from collections.abc import Iterable, Iterator
+import heapq
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import takewhile
 from operator import eq
@@ -8,7 +9,7 @@ from typing import Any
 
 from mcp_gateway.core import lazy
 from mcp_gateway.rules.secrets import effort, spellings
-from mcp_gateway.rules.secrets.automata import compile_any
+from mcp_gateway.rules.secrets.automata import Gate, compile_any
 from mcp_gateway.rules.secrets.masks import Mask
 from mcp_gateway.rules.secrets.spans import Span
 from mcp_gateway.rules.secrets.tokens import is_plain_words
@@ -21,6 +22,34 @@ _ELLIPSIS = lazy.regex(rb"\.\.\.++|\xe2\x80\xa6")
 # A large file is searched in two halves, cut at a byte that no match can span.
 _WORTH_TWO_CORES = 2 << 20
 _DIVIDER = b"\x02"
+# Each character of a value takes some 30 KB to compile, and RE2 refuses a few thousand at once.
+_BATCH_CHARACTERS = 1024
+_MOST_CUES_AS_ONE = 256
+
+
+class _Batch:
+    """As many values as are compiled together, when a text may hold one of them."""
+
+    def __init__(self) -> None:
+        self.values: list[str] = []
+
+    @cached_property
+    def whole(self) -> Any:
+        return compile_any(map(spellings.pattern, self.values))
+
+    def spans(self, data: bytes) -> Iterator[Span]:
+        """The longest match of a value, or of most of one, from each place that has any."""
+        position = 0
+        while match := self._whole_or_most.search(data, position):
+            effort.check()
+            span = match.span()
+            yield span
+            position = span[0] + 1  # Another value may begin inside this one.
+
+    @cached_property
+    def _whole_or_most(self) -> Any:
+        parts = [part for value in self.values for part in _most_of(value)]
+        return compile_any([*map(spellings.pattern, self.values), *map(spellings.as_text, parts)])
 
 
 class KnownValues:
@@ -32,13 +61,13 @@ class KnownValues:
     @cached_property
     def cues(self) -> list[str]:
         """Short patterns, of which one matches wherever `masks` finds anything."""
-        heads = [spellings.pattern(value[:_SHORTEST_PART]) for value in self.values]
-        long = [value for value in self.values if len(value) > _SHORTEST_PART]
-        return heads + [spellings.as_text(value[-_SHORTEST_PART:]) for value in long]
+        return _cues(self.values)
 
     def may_be_in(self, data: bytes) -> bool:
         if not self.values:
             return False
+        if len(self.cues) > _MOST_CUES_AS_ONE:
+            return bool(self._gate.open_to(data))
         cut = data.find(_DIVIDER, len(data) // 2) if len(data) > _WORTH_TWO_CORES else -1
         if cut == -1 or any(spellings.can_hold(each, _DIVIDER) for each in self.cues):
             return self._cue.search(data) is not None
@@ -50,19 +79,17 @@ class KnownValues:
 
     def found_in(self, data: bytes) -> bool:
         """Whether the data holds a whole value."""
-        return self.may_be_in(data) and self._whole.search(data) is not None
+        return self.may_be_in(data) and any(each.whole.search(data) for each in self._cued(data))
 
     def masks(self, data: bytes) -> Iterator[Mask]:
         """Where a value stands, or most of one. They may overlap."""
-        position = covered = 0
-        while match := self._whole_or_most.search(data, position):
-            effort.check()
-            start, end = match.span()
-            position = start + 1  # Another value may begin inside this one.
+        batches, covered = self._cued(data), 0
+        for start, end in heapq.merge(*(each.spans(data) for each in batches), key=_longest_first):
             if end <= covered:
                 continue
             covered = end
-            if data[start:end] in self._as_they_are or self._whole.search(data, start, end):
+            is_as_it_is = data[start:end] in self._as_they_are
+            if is_as_it_is or any(each.whole.search(data, start, end) for each in batches):
                 yield Mask(start, end, "known")
             else:
                 yield Mask(*self._with_the_rest(data, start, end), "known", is_whole=False)
@@ -80,9 +107,26 @@ class KnownValues:
                 longest = max(longest, len(text) - start)
         return longest
 
+    def _cued(self, data: bytes) -> list[_Batch]:
+        """The batches that are worth compiling and running for this data."""
+        if len(self._batches) < 2:
+            return self._batches
+        return [self._batches[int(number)] for number in self._gate.open_to(data)]
+
     @cached_property
-    def _patterns(self) -> list[str]:
-        return [spellings.pattern(value) for value in self.values]
+    def _batches(self) -> list[_Batch]:
+        batches, room = [], 0
+        for value in sorted(self.values):  # Those that begin alike are cued together.
+            if len(value) > room:
+                batches.append(_Batch())
+                room = _BATCH_CHARACTERS
+            batches[-1].values.append(value)
+            room -= len(value)
+        return batches
+
+    @cached_property
+    def _gate(self) -> Gate:
+        return Gate({str(at): _cues(batch.values) for at, batch in enumerate(self._batches)})
 
     @cached_property
     def _as_they_are(self) -> frozenset[bytes]:
@@ -91,15 +135,6 @@ class KnownValues:
     @cached_property
     def _cue(self) -> Any:
         return compile_any(self.cues)
-
-    @cached_property
-    def _whole(self) -> Any:
-        return compile_any(self._patterns)
-
-    @cached_property
-    def _whole_or_most(self) -> Any:
-        parts = [part for value in self.values for part in _most_of(value)]
-        return compile_any([*self._patterns, *map(spellings.as_text, parts)])
 
     @cached_property
     def _around_part(self) -> dict[bytes, tuple[bytes, bytes]]:
@@ -118,6 +153,12 @@ class KnownValues:
         return start, end + _shared(after, data[end : end + len(after)])
 
 
+def _cues(values: Sequence[str]) -> list[str]:
+    heads = dict.fromkeys(value[:_SHORTEST_PART] for value in values)  # A vendor's are all alike.
+    tails = [value[-_SHORTEST_PART:] for value in values if len(value) > _SHORTEST_PART]
+    return [*map(spellings.pattern, heads), *map(spellings.as_text, tails)]
+
+
 def _shortened(value: bytes, data: bytes, start: int, end: int) -> Span | None:
     """Where most of a value stands on the two sides of an ellipsis, as a test runner prints it."""
     first = data.rfind(value[:_SHORTEST_END], max(start - len(value), 0), start)
@@ -129,6 +170,10 @@ def _shortened(value: bytes, data: bytes, start: int, end: int) -> Span | None:
     if is_most and value.startswith(head) and value.endswith(tail):
         return first, end + len(tail)
     return None
+
+
+def _longest_first(span: Span) -> tuple[int, int]:
+    return span[0], -span[1]
 
 
 def _shared(one: bytes, other: bytes) -> int:
