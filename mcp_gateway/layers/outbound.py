@@ -4,7 +4,7 @@ from mcp_gateway.config.resolved import Config, Server
 from mcp_gateway.core.codec import encode
 from mcp_gateway.core.errors import Refused
 from mcp_gateway.core.messages import Json
-from mcp_gateway.rules.secrets.redactor import KnownValues
+from mcp_gateway.rules.secrets.known import KnownValues
 
 
 class OutboundCheck:

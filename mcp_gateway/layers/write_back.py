@@ -6,13 +6,16 @@ from mcp_gateway.core.codec import encode
 from mcp_gateway.core.errors import GatewayError, Refused
 from mcp_gateway.core.logs import log
 from mcp_gateway.core.messages import Json, field, objects, replaced
+from mcp_gateway.rules.secrets.spellings import base64_digits
 from mcp_gateway.rules.secrets.write_back.memory import OVERFLOW
 from mcp_gateway.state.client import Client
 
 # For as long as an agent's conversation is likely to be resumed.
 _KEPT_SECONDS = 14 * 24 * 3600
-# "REDACTED" in base64 at each alignment, in UTF-8 and in UTF-16.
-_IN_BASE64 = (b"UkVEQUNU", b"JFREFDVE", b"SRURBQ1R", b"UgBFAEQA", b"IARQBEAE", b"SAEUARAB")
+_WORD = b"REDACTED"
+# Without the outer NUL, both byte orders of UTF-16 are the same.
+_WIDE_WORD = _WORD.decode().encode("utf-16-le")[:-1]
+_IN_BASE64 = [digits.encode() for word in (_WORD, _WIDE_WORD) for digits in base64_digits(word)]
 _REFUSAL = (
     "The gateway did not send this call. Its arguments hold a mask that stands for a credential, "
     "so it could overwrite the real value or move it. A mask is turned back only under the name, "
@@ -26,7 +29,7 @@ def may_hold_mask(request: Json) -> bool:
     if request["method"] != "tools/call":
         return False
     data = encode(request.get("params"))
-    if b"REDACTED" in data:
+    if _WORD in data:
         return True
     unwrapped = data.replace(b"\\r", b"").replace(b"\\n", b"")
     return any(map(unwrapped.__contains__, _IN_BASE64))

@@ -77,13 +77,19 @@ def _utf16(value: str) -> Iterator[str]:
         yield from (literal(little), literal(big))
 
 
-def _base64(value: str) -> Iterator[str]:
-    raw = utf8(value)
+def base64_digits(raw: bytes) -> Iterator[str]:
+    """What base64 holds of these bytes, when 0, 1 or 2 others precede them in their group."""
     for offset in range(3):
         encoded = base64.b64encode(bytes(offset) + raw).decode()
         # Only these digits are free of bits from the neighbouring bytes.
         first, last = -(-offset * 8 // 6), (offset + len(raw)) * 8 // 6
-        own = _LINE_WRAP.join(_BASE64_SYMBOLS.get(digit, digit) for digit in encoded[first:last])
+        yield encoded[first:last]
+
+
+def _base64(value: str) -> Iterator[str]:
+    raw = utf8(value)
+    for offset, digits in enumerate(base64_digits(raw)):
+        own = _LINE_WRAP.join(_BASE64_SYMBOLS.get(digit, digit) for digit in digits)
         yield own + (r"(?:[A-Za-z0-9+/]={0,2})?" if (offset + len(raw)) % 3 else "")
 
 
