@@ -6,7 +6,8 @@ import random
 import pytest
 
 from mcp_gateway import clean_result
-from mcp_gateway.rules.secrets.found import memory
+from mcp_gateway.rules.secrets.found import memory, search
+from mcp_gateway.rules.secrets.found.cues import CUES
 from mcp_gateway.rules.secrets.found.memory import FoundValues
 from mcp_gateway.rules.secrets.redactor import Redactor
 from tests.support.found import TAGGED, expected, filled, generated, untagged
@@ -42,6 +43,18 @@ def test_each_example_has_only_its_secrets_masked(wrapping):
 def test_what_only_stands_beside_a_credentials_name_is_left(wrapping):
     plain = list(map(WRAPPINGS[wrapping], CASES["plain"].values()))
     assert list(map(FINDING.text, plain)) == plain
+
+
+@pytest.mark.parametrize("wrapping", WRAPPINGS)
+def test_a_cue_opens_wherever_a_syntax_finds_a_credential(wrapping, monkeypatch):
+    templates = [*CASES["secret"].values(), "--psk tangerine", "ENV PSK tangerine"]
+    # A line at a time too, so that another line's cue cannot stand in.
+    texts = [each for template in templates for each in (template, *template.splitlines())]
+    data = [WRAPPINGS[wrapping](filled(each, random.Random(each))).encode() for each in texts]
+    cued = [{found[:2] for found in search.credentials(each)} for each in data]
+    gate = search._GATE.open_to
+    monkeypatch.setattr(search._GATE, "open_to", lambda each: {*gate(each), *CUES})
+    assert [{found[:2] for found in search.credentials(each)} for each in data] == cued
 
 
 @pytest.mark.parametrize(

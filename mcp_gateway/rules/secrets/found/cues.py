@@ -22,7 +22,9 @@ _AFTER_ANY_NAME = "|".join(
     [
         rf"{_CLOSE}[ \t]*(?:[=:,(>|?\t]|<-)[ \t=>|?@-]*(?:{_QUOTE}|{_VALUE})",
         rf"{_CLOSE}[ \t]*[=:][ \t|>+-]*(?:[\r\n\[(]|\\[rn])",
-        r"[:?\[ ][\w\[\]&|.<>' ]*=",
+        # Not after any word, or RE2 would read the rest of many a line of prose in other states.
+        r"(?:[:?\[]| +(?:is|to|or|of|for) | +[a-z]*[A-Z0-9_\[\]&|<>'])[\w\[\]&|.<>' ]*=",
+        r" +[\w.]* *=",
         rf"{_CLOSE},?(?:\s|\\[nr])+[^\n]?[\s\d]*{_CLOSE}(?i:[a-z]*value|type)\\*[\"']? ?[:=]",
         r"</",
         r"""\\*"(?:\s|\\+[nr]|[+-])*\}""",  # As the last field, after its value.
@@ -36,6 +38,7 @@ _AFTER_CERTAIN_NAME = "|".join(
         rf"{_CLOSE} +(?:is +|to +|or +)?(?:{_QUOTE}|\S*{_SYMBOL}|\S+[A-Z]|\S{{12}})",
     ]
 )
+_END_OF_A_FLAG = "(?:[_-]|ENV )(?i:key|pass|pwd?|pswd|psk|pat|auth)"
 _END_OF_CELL = r"(?: *(?:[,;|\t\r\n]|\\[rnt]|\xe2\x94)|  )"
 _PROGRAMS = "mysql|mariadb|sshpass|redis-cli|valkey-cli|sqlcmd|ldap[a-z]+ -|mongo[a-z]* |htpasswd"
 
@@ -44,7 +47,7 @@ CUES = {
         [
             f"{NAME}(?:{_AFTER_ANY_NAME})",
             rf"(?i:{_CERTAIN})[\w.-]*(?:{_AFTER_CERTAIN_NAME})",
-            rf"(?:[_-](?i:key|pass|pwd|pat|auth)|(?:require|store|key)pass|masterauth) +{_VALUE}",
+            rf"(?:{_END_OF_A_FLAG}|(?:require|store|key)pass|masterauth) +{_VALUE}",
             r"password +\S",
             rf"[A-Za-z]{UNSEEN}+[A-Za-z]",  # It may stand inside the name.
         ]
