@@ -157,6 +157,12 @@ def result_response(request: Json, result: Json) -> Json:
     return {"jsonrpc": "2.0", "id": request["id"], "result": result}
 
 
+def own_answer(request: Json, result: Json) -> Json:
+    """A list or a resource that no server gave, in the request's era."""
+    caching = UNCACHED if is_stateless(request) else {}
+    return result_response(request, {**result, **caching})
+
+
 def error_response(request_id: object, code: int, message: str, data: object = None) -> Json:
     error = {"code": code, "message": message, **({} if data is None else {"data": data})}
     return {"jsonrpc": "2.0", "id": request_id, "error": error}

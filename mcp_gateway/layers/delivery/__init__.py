@@ -9,5 +9,6 @@ Most results are *plain* and go on as they are. In the others, blocks are mended
 text are *lifted* out, and each file is converted, put on the client's *shelf* and presented.
 
 It sees only cleaned messages. It has the guard's rules applied to each file that it lifts, and
-masks the text that it extracts. Only `layer.py` is loaded for an agent that gets files as they are.
+masks the text that it extracts. Only `layer.py` is loaded for an agent that gets files as they are,
+and `file_work.py` only for a call that is not plain.
 """

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from mcp_gateway.core import codec
+from mcp_gateway.core import codec, lazy
 from mcp_gateway.rules.files import blobs, media_types
 from mcp_gateway.rules.files.identify import has_signature, looks_like_text
 from mcp_gateway.rules.files.spelling import LINE_BREAK, STANDARD, Rounds, spelling_of
@@ -21,7 +21,7 @@ _WINDOW = (
     r"(?=(?:[^\r\n]{0,59}+[\r\n]{1,2}+)?[^\r\n]{60})"
     r"[^A-Z]{0,127}+[A-Z]"
 )
-_PAST_PLAIN_TEXT = re.compile(rf"(?:(?!{_WINDOW}).{{1,256}}+)*+", re.ASCII | re.DOTALL)
+_PAST_PLAIN_TEXT = lazy.regex(rf"(?:(?!{_WINDOW}).{{1,256}}+)*+", re.ASCII | re.DOTALL)
 
 _DIGIT = r"[A-Za-z0-9+/_-]"
 # The guard masks a known credential inside base64 too, which breaks it.
@@ -30,27 +30,27 @@ _MASK = r"\[REDACTED(?::\w{1,16})?\]"
 _ESCAPED_DIGIT = r"\\{1,4}+(?:/|u002[bBfF])"
 _PADDING = r"(?:=|\\{1,4}+u003[dD]){0,2}+"
 _DIGITS = rf"(?:{_DIGIT}++|{_ESCAPED_DIGIT}|{_MASK})++{_PADDING}"
-_FIRST_LINE = re.compile(
+_FIRST_LINE = lazy.regex(
     rf"(?:(?<=\\[nrt])|(?<![A-Za-z0-9+/_\\-]))(?=(?:{_DIGIT}|{_ESCAPED_DIGIT}){{60}}){_DIGITS}"
 )
-_NEXT_LINE = re.compile(rf"({LINE_BREAK})({_DIGITS})(?! \w)")
+_NEXT_LINE = lazy.regex(rf"({LINE_BREAK})({_DIGITS})(?! \w)")
 # Without padding, the spare bits of the last digit are zero. In few words are they.
-_LAST_LINE = re.compile(r"(?:....)*+(?:.[AQgw]|..[AEIMQUYcgkosw048])?")
+_LAST_LINE = lazy.regex(r"(?:....)*+(?:.[AQgw]|..[AEIMQUYcgkosw048])?")
 _WIDEST_LINE = 128
-_ESCAPE = re.compile(r"\\++(?:u00([23].)|/)")
-_WHOLE = re.compile(rb"[A-Za-z0-9+/_\r\n-]{64,}+={0,2}\s*")
+_ESCAPE = lazy.regex(r"\\++(?:u00([23].)|/)")
+_WHOLE = lazy.regex(rb"[A-Za-z0-9+/_\r\n-]{64,}+={0,2}\s*")
 
-_DATA_URI = re.compile(r"data:([\w.+-]+/[\w.+-]+)?(?:;[\w-]+=[^;,\s]*)*;base64,\Z")
+_DATA_URI = lazy.regex(r"data:([\w.+-]+/[\w.+-]+)?(?:;[\w-]+=[^;,\s]*)*;base64,\Z")
 _QUOTE = r"""\\{0,4}+["']"""
-_FIELD = re.compile(rf"""["'](\w{{1,32}}){_QUOTE}\s*+:\s*+\\{{0,4}}+(["'])(.{{0,300}}?)\\*+\2""")
-_OWN_KEY = re.compile(rf"(\w{{1,32}}){_QUOTE}\s*:\s*{_QUOTE}\Z")
-_INNER_OBJECT = re.compile(r"\{[^{}]*+\}")
+_FIELD = lazy.regex(rf"""["'](\w{{1,32}}){_QUOTE}\s*+:\s*+\\{{0,4}}+(["'])(.{{0,300}}?)\\*+\2""")
+_OWN_KEY = lazy.regex(rf"(\w{{1,32}}){_QUOTE}\s*:\s*{_QUOTE}\Z")
+_INNER_OBJECT = lazy.regex(r"\{[^{}]*+\}")
 _NEARBY = 1000
 _NAME_KEYS = ("filename", "name", "path", "filepath", "key", "title")
 _TYPE_KEYS = ("mimetype", "contenttype", "mediatype", "mime", "type")
-_CONTENT_KEY = re.compile(r"(?i)content|data|body|bytes|base64|b64|blob|file|raw|attachment")
-_CONTROLS = re.compile(rb"[\x00-\x08\x0e-\x1a]")
-_LINES = re.compile(rb"\n.")
+_CONTENT_KEY = lazy.regex(r"(?i)content|data|body|bytes|base64|b64|blob|file|raw|attachment")
+_CONTROLS = lazy.regex(rb"[\x00-\x08\x0e-\x1a]")
+_LINES = lazy.regex(rb"\n.")
 
 
 @dataclass(frozen=True, slots=True)

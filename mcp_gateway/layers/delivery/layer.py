@@ -38,7 +38,7 @@ class Delivery:
         if method == "resources/read":
             uri = field(request, "params").get("uri")
             if isinstance(uri, str) and uri.startswith(URI_PREFIX):
-                return await self._converting.original(request, uri, call, agent)
+                return await self._converting.files.original(request, uri, call, agent)
         if agent is not None:
             response = await self._converting.exchange(request, call, agent)
         else:

@@ -8,7 +8,8 @@ from mcp_gateway.core.messages import Json, field, replaced, text_block
 from mcp_gateway.documents.file import File, file_in, is_file
 from mcp_gateway.documents.parts import Size
 from mcp_gateway.layers.delivery import encoded, mending, tool
-from mcp_gateway.layers.delivery.recipient import Recipient, text_limit
+from mcp_gateway.layers.delivery.plain import is_note, text_limit
+from mcp_gateway.layers.delivery.recipient import Recipient
 from mcp_gateway.layers.delivery.shelf import Arrival, Shelf
 from mcp_gateway.rules.cleaning.cleaner import Cleaner
 from mcp_gateway.rules.files import blobs, spelling
@@ -160,9 +161,3 @@ class Lifter:
     def _is_masked(self, file: File) -> bool:
         """With nothing masked in the whole result, a placeholder is only the word."""
         return bool(self._report.redactions) and any(mask in file.data for mask in _MASKS)
-
-
-def is_note(block: Json) -> bool:
-    """The guard has quoted any text of a server's that starts like this."""
-    text = block.get("text")
-    return isinstance(text, str) and text.startswith(NOTE_START)

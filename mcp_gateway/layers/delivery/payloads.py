@@ -19,11 +19,11 @@ from mcp_gateway.core.messages import (
 )
 from mcp_gateway.documents import structured
 from mcp_gateway.documents.file import is_file
-from mcp_gateway.layers.agents import Agent
 from mcp_gateway.layers.delivery import mending
 from mcp_gateway.layers.delivery.encoded import may_hold_file
-from mcp_gateway.layers.delivery.lifting import Group, Lifter, is_note
+from mcp_gateway.layers.delivery.lifting import Group, Lifter
 from mcp_gateway.layers.delivery.links import with_links_explained
+from mcp_gateway.layers.delivery.plain import NOTES_KEY, has_notes_key, is_note
 from mcp_gateway.layers.delivery.presenter import Presenter
 from mcp_gateway.layers.delivery.recipient import Recipient
 from mcp_gateway.layers.write_back import save_marks
@@ -31,35 +31,8 @@ from mcp_gateway.rules.cleaning.cleaner import MASKED_NOTE
 
 T = TypeVar("T")
 
-_NOTES_KEY = "gatewayNotes"
 # In characters: above it, reshaping takes long enough to be worth a thread.
 _LARGE = 50_000
-
-
-def is_plain(result: Json, agent: Agent, text_bytes: int) -> bool:
-    """Whether a tool's result needs nothing. Nearly every call asks this, so it must be quick."""
-    content, data = result.get("content"), result.get("structuredContent")
-    if not isinstance(content, list):
-        return content is None and data is None
-    size = 0
-    for block in content:
-        if not mending.is_sound_text(block) or may_hold_file(block["text"]):
-            return False
-        size += len(block["text"].encode())
-    if size > text_bytes:
-        return False
-    if data is None:
-        return True
-    if result.get("isError") or _has_notes_key(data) or any(map(is_note, content)):
-        return False
-    as_json = encode(data)
-    if may_hold_file(as_json.decode()):
-        return False
-    if not agent.prefers_structured:
-        return bool(content)
-    if len(as_json) > text_bytes or b"\\u0000" in as_json:
-        return False
-    return structured.repeats(data, [block["text"] for block in content])
 
 
 async def reshaped(payload: Json, recipient: Recipient, *, is_for_an_app: bool = False) -> Json:
@@ -163,20 +136,16 @@ class _Reshaper:
         return await anyio.to_thread.run_sync(job) if self._is_large else job()
 
 
-def _has_notes_key(data: object) -> bool:
-    return isinstance(data, dict) and _NOTES_KEY in data
-
-
 def _with_notes(result: Json) -> Json:
     """With the gateway's notes, and only those, also where an agent that drops text will look."""
     data, blocks = result["structuredContent"], result["content"]
     notes = [block["text"] for block in blocks if is_note(block)]
-    if not (notes or _has_notes_key(data)):
+    if not (notes or has_notes_key(data)):
         return result
-    if not isinstance(data, dict) or f"quoted {_NOTES_KEY}" in data:
+    if not isinstance(data, dict) or f"quoted {NOTES_KEY}" in data:
         return {**without(result, "structuredContent"), "content": structured.flattened(result)}
-    data = {f"quoted {key}" if key == _NOTES_KEY else key: value for key, value in data.items()}
-    return {**result, "structuredContent": {_NOTES_KEY: notes, **data} if notes else data}
+    data = {f"quoted {key}" if key == NOTES_KEY else key: value for key, value in data.items()}
+    return {**result, "structuredContent": {NOTES_KEY: notes, **data} if notes else data}
 
 
 def _as_contents(original: Json, block: Json) -> Json:

@@ -9,13 +9,14 @@ import anyio
 
 from mcp_gateway.config.files import FileSettings
 from mcp_gateway.config.resolved import Server
-from mcp_gateway.core import messages
-from mcp_gateway.core.call import Call, Notify
-from mcp_gateway.core.messages import Json, RequestId, field
+from mcp_gateway.core.call import Call
+from mcp_gateway.core.messages import Json
 from mcp_gateway.documents.conversion import Conversion
 from mcp_gateway.documents.parts import Size
 from mcp_gateway.layers.agents import Agent
 from mcp_gateway.layers.context import Context
+from mcp_gateway.layers.delivery.plain import text_limit
+from mcp_gateway.layers.delivery.progress import Progress
 
 T = TypeVar("T")
 
@@ -28,26 +29,6 @@ _IMAGES = 4
 # Kept free in a part for its heading, its last line and the gateway's notes.
 _FRAME = Size(2000, 100)
 _OUTLINE_SHARE = 12
-
-
-class Progress:
-    """Stands in a call's way back, so that the gateway's count goes on from the server's."""
-
-    def __init__(self, token: RequestId, notify: Notify) -> None:
-        self._token = token
-        self._notify = notify
-        self._count: float = 0
-
-    async def relay(self, notification: Json) -> None:
-        count = field(notification, "params").get("progress")
-        if isinstance(count, int | float):
-            self._count = max(self._count, count)
-        await self._notify(notification)
-
-    async def tell(self, message: str) -> None:
-        self._count += 1
-        params = {"progressToken": self._token, "progress": self._count, "message": message}
-        await self._notify(messages.notification(messages.PROGRESS, params))
 
 
 @dataclass(eq=False)
@@ -104,8 +85,3 @@ class Recipient:
     def _tell(self, message: str) -> None:
         if self.progress is not None:
             anyio.from_thread.run(self.progress.tell, message)
-
-
-def text_limit(settings: FileSettings, agent: Agent) -> int:
-    """In bytes: text that is longer than this is paged."""
-    return min(settings.text_bytes, agent.text_bytes or settings.text_bytes)

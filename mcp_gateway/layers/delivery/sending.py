@@ -10,7 +10,7 @@ import anyio
 
 from mcp_gateway.core.codec import encode
 from mcp_gateway.core.errors import InvalidParams, Refused
-from mcp_gateway.core.messages import Json, field, map_strings, replaced, strings
+from mcp_gateway.core.messages import Json, map_strings, replaced, strings
 from mcp_gateway.layers.delivery import mending
 from mcp_gateway.layers.delivery.recipient import Recipient
 from mcp_gateway.layers.delivery.shelf import Shelf
@@ -20,10 +20,6 @@ from mcp_gateway.state.files import Stored
 
 _MASKED = "Credentials in it were masked, so it would put placeholders in place of the real values."
 _MENDED = "It had binary data or NUL, which the gateway left out or replaced, so it is not whole."
-
-
-def has_marks(request: Json) -> bool:
-    return b"[FILE:" in encode(field(request, "params").get("arguments"))
 
 
 async def with_files(request: Json, recipient: Recipient) -> Json:

@@ -1,11 +1,13 @@
 import json
 import re
 import stat
+import sys
 
 import pytest
 from mcp import Client, StdioServerParameters
 from mcp.types import Implementation
 
+from tests.support.agents import StdioAgent
 from tests.support.documents import pdf, picture, scan
 from tests.support.reading import (
     TOOL,
@@ -255,3 +257,14 @@ def test_a_stored_file_is_its_clients_alone_across_connections(lab):
 def test_a_list_that_depends_on_the_agent_is_not_for_shared_caches(lab, name):
     agent = lab.connect(lab.serve(), era="stateless", name=name)
     assert agent.request("tools/list")["result"]["cacheScope"] == "private"
+
+
+@pytest.mark.parametrize("has_file", [False, True])
+def test_the_converters_are_loaded_only_once_a_result_needs_them(lab, has_file):
+    command = [sys.executable, "-X", "importtime", "-m", "mcp_gateway", "run", "--"]
+    agent = StdioAgent(lab.start([*command, *SCRIPTED]), name="claude-code")
+    agent.open()
+    assert TOOL in agent.tool_names()
+    agent.echo(file("report.pdf", REPORT) if has_file else text("Sales rose."))
+    agent.process.close()
+    assert ("mcp_gateway.documents.conversion" in agent.process.log) is has_file

@@ -3,7 +3,7 @@
 import pytest
 
 from mcp_gateway.layers.agents import AGENTS, BY_CLIENT_NAME
-from mcp_gateway.layers.delivery.recipient import Progress
+from mcp_gateway.layers.delivery.progress import Progress
 from tests.support.documents import pdf, picture, scan
 from tests.support.reading import (
     TOOL,

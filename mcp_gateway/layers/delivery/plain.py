@@ -1,0 +1,58 @@
+"""Telling the calls that need nothing from the others, without loading what the others need."""
+
+from mcp_gateway.config.files import FileSettings
+from mcp_gateway.core.codec import encode
+from mcp_gateway.core.messages import Json, field
+from mcp_gateway.documents import structured
+from mcp_gateway.layers.agents import Agent
+from mcp_gateway.layers.delivery import mending
+from mcp_gateway.layers.delivery.encoded import may_hold_file
+from mcp_gateway.rules.notes import NOTE_START
+
+# Where structured content carries the gateway's notes.
+NOTES_KEY = "gatewayNotes"
+
+
+def has_marks(request: Json) -> bool:
+    return b"[FILE:" in encode(field(request, "params").get("arguments"))
+
+
+def is_plain(result: Json, agent: Agent, text_bytes: int) -> bool:
+    """Whether a tool's result needs nothing. Nearly every call asks this, so it must be quick."""
+    content, data = result.get("content"), result.get("structuredContent")
+    if not isinstance(content, list):
+        return content is None and data is None
+    size = 0
+    for block in content:
+        if not mending.is_sound_text(block) or may_hold_file(block["text"]):
+            return False
+        size += len(block["text"].encode())
+    if size > text_bytes:
+        return False
+    if data is None:
+        return True
+    if result.get("isError") or has_notes_key(data) or any(map(is_note, content)):
+        return False
+    as_json = encode(data)
+    if may_hold_file(as_json.decode()):
+        return False
+    if not agent.prefers_structured:
+        return bool(content)
+    if len(as_json) > text_bytes or b"\\u0000" in as_json:
+        return False
+    return structured.repeats(data, [block["text"] for block in content])
+
+
+def text_limit(settings: FileSettings, agent: Agent) -> int:
+    """In bytes: text that is longer than this is paged."""
+    return min(settings.text_bytes, agent.text_bytes or settings.text_bytes)
+
+
+def is_note(block: Json) -> bool:
+    """The guard has quoted any text of a server's that starts like this."""
+    text = block.get("text")
+    return isinstance(text, str) and text.startswith(NOTE_START)
+
+
+def has_notes_key(data: object) -> bool:
+    return isinstance(data, dict) and NOTES_KEY in data
