@@ -24,6 +24,7 @@ _WORTH_TWO_CORES = 2 << 20
 _DIVIDER = b"\x02"
 # Each character of a value takes some 30 KB to compile, and RE2 refuses a few thousand at once.
 _BATCH_CHARACTERS = 1024
+# Unlike a gate, one automaton keeps what it was compiled from.
 _MOST_CUES_AS_ONE = 256
 
 

@@ -16,7 +16,7 @@ import msgspec
 from mcp_gateway.rules.secrets import effort, masks, private_keys, vocabulary
 from mcp_gateway.rules.secrets.automata import Gate
 from mcp_gateway.rules.secrets.found.memory import FoundValues
-from mcp_gateway.rules.secrets.known import KnownValues as KnownValues
+from mcp_gateway.rules.secrets.known import KnownValues
 from mcp_gateway.rules.secrets.masks import PLACEHOLDER as PLACEHOLDER
 from mcp_gateway.rules.secrets.masks import Mask, Masked
 from mcp_gateway.rules.secrets.patterns import CUES as VENDOR_CUES
