@@ -54,7 +54,12 @@ class Guard:
                 tools = partial(self._list_tools, call)
                 client, server = self._context.client, self._cleaner.rules.server
                 outgoing = await write_back.put_back(request, client, server, tools)
-            response = await self._upstream.exchange(self._cleaner.to_server(outgoing), guarded)
+            outgoing = self._cleaner.to_server(outgoing)
+            try:
+                response = await self._upstream.exchange(outgoing, guarded)
+            except GatewayError as error:
+                await self._clean_error(error, report)
+                raise
             outcome = await self._clean(response, request, report)
             return outcome
         except Exception as error:
@@ -98,6 +103,11 @@ class Guard:
         answer = await ask(await self._clean(question, None, report))
         self._check_outbound(answer)
         return answer
+
+    async def _clean_error(self, error: GatewayError, report: Report) -> None:
+        """An error of a layer below may quote the server."""
+        clean = await self._clean({"error": {"message": str(error)}}, None, report)
+        error.args = (clean["error"]["message"],)
 
     async def _clean(self, message: Json, request: Json | None, report: Report) -> Json:
         seconds = self._context.settings.limits.check_seconds

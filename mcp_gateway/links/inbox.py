@@ -95,6 +95,8 @@ class Inbox:
                 self._skip(message)
 
     def _receive_response(self, response: Json, stream_of: Pending | None) -> None:
+        if len(response) > 3:
+            response = _without_unused_members(response)
         pending = stream_of or self._calls.with_id(response.get("id"))
         if pending is not None:
             pending.finish(response)
@@ -204,6 +206,16 @@ def _is_response(message: object) -> bool:
         and ("result" in message or "error" in message)
         and not isinstance(message.get("method"), str)
     )
+
+
+def _without_unused_members(response: Json) -> Json:
+    """Some servers write every member of a message, with null for those that do not apply."""
+    unused = ["method", "params"]
+    if response.get("error"):
+        unused.append("result")
+    elif "result" in response:
+        unused.append("error")
+    return messages.without(response, *unused)
 
 
 @dataclass(frozen=True, slots=True)

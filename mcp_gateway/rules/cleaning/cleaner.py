@@ -50,7 +50,7 @@ class Cleaner:
         rules, path = self.rules, shapes.payload_path(message, answers)
         if path is not None and path[0] in message:
             redactor = rules.for_results
-        elif "result" in message and answers in _DEFINITIONS:
+        elif "result" in message and "method" not in message and answers in _DEFINITIONS:
             redactor = rules.for_definitions
         else:
             redactor = rules.redactor
