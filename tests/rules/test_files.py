@@ -152,6 +152,19 @@ def test_invalid_base64_costs_only_its_own_block(broken):
     assert file_name(good) == "b.pdf"
 
 
+def test_an_image_in_the_shape_of_anthropics_api_is_an_image_or_a_link():
+    def image(**source):
+        return clean({"type": "image", "source": source})
+
+    inline = image(type="base64", media_type="image/png", data=b64(PNG))
+    assert inline == {"type": "image", "mimeType": "image/png", "data": b64(PNG)}
+    assert image(type="url", url=f"data:image/png;base64,{b64(PNG)}") == inline
+    linked = image(type="url", url="https://h.test/a.png")
+    assert linked == {"type": "resource_link", "uri": "https://h.test/a.png", "name": "image"}
+    assert "credentials" in image(type="base64", data=b64(PNG + SECRET.encode()))["text"]
+    assert "sent no data" in image(type="file", file_id="file_1")["text"]
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "latin-1", "utf-16", "utf-16-be", "utf-32"])
 def test_a_text_file_is_masked_and_its_other_bytes_stay(encoding):
     def saved(value):

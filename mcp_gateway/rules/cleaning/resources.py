@@ -1,6 +1,7 @@
 """The file rules, applied to one file or URI of a message."""
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from mcp_gateway.core import lazy
@@ -49,10 +50,10 @@ def clean_file(
 
     `redactor` is for what the file holds, and that of the rules for its name and type.
     """
-    try:
-        data, encoded = blobs.decode(encoded) if isinstance(encoded, str) else (None, "")
-    except ValueError:
-        data = None
+    data = None
+    if isinstance(encoded, str):
+        with suppress(ValueError):
+            data, encoded = blobs.decode(encoded)
     if isinstance(declared, str) and rules.redactor.text(declared) != declared:
         declared = None  # Lower-casing would hide the secret from the redactor, not from a reader.
     location = names.locate(uri or "", rules.redactor)
@@ -63,6 +64,8 @@ def clean_file(
     file = CleanFile(_file_uri(rules, uri, location, name, media_type), media_type, name)
     report.files_renamed += name is not None and name != location.segment
 
+    if encoded is None:
+        return _withhold(file, report, "the server sent no data for it")
     if data is None:
         return _withhold(file, report, "the server sent invalid base64")
     safe = blobs.redact(data, media_type, redactor, report.redactions, file.masked)

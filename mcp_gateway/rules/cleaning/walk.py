@@ -154,6 +154,8 @@ class Walk:
             return self.fields(block, {}, depth)
         done: Json = {"type": kind}
         if kind in ("image", "audio"):
+            if isinstance(block.get("source"), dict) and block.get("data") is None:
+                return self._with_source(block, depth)
             file = self._file(None, block.get("mimeType"), block.get("data"))
             if file.note:
                 return text_block(file.note)
@@ -163,6 +165,15 @@ class Walk:
             if note:
                 return text_block(note)
         return self.fields(block, shapes.BLOCKS[kind], depth, done)
+
+    def _with_source(self, block: Json, depth: int) -> Json:
+        """A block in the shape of Anthropic's API, which no client takes as it is."""
+        source = block["source"]
+        url = source.get("url")
+        if isinstance(url, str) and not url.startswith("data:"):
+            return self._block({"type": "resource_link", "uri": url, "name": block["type"]}, depth)
+        file = {"data": source.get("data", url), "mimeType": source.get("media_type")}
+        return self._block(without(block, "source") | file, depth)
 
     def _contents(self, contents: Json, depth: int, *, is_read: bool) -> tuple[Json, str | None]:
         """Clean a resource's contents. If they are withheld, also return the note."""
