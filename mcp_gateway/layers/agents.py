@@ -125,9 +125,7 @@ _AS_TEXT = {
 
 def agent_for(files: FileSettings, client_name: str | None) -> Agent | None:
     """Whom to convert for, or None to pass files on as they are."""
-    key: str = files.agent
-    if key == "auto":
-        key = BY_CLIENT_NAME.get(client_name or "", key)
+    key = BY_CLIENT_NAME.get(client_name or "", files.agent)
     if files.deliver == "auto":
         return AGENTS.get(key)
     if files.deliver == "text":

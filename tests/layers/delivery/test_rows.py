@@ -2,7 +2,8 @@
 
 import pytest
 
-from mcp_gateway.layers.agents import AGENTS, BY_CLIENT_NAME
+from mcp_gateway.config.files import FileSettings
+from mcp_gateway.layers.agents import AGENTS, BY_CLIENT_NAME, agent_for
 from mcp_gateway.layers.delivery.progress import Progress
 from tests.support.documents import pdf, picture, scan
 from tests.support.reading import (
@@ -53,6 +54,12 @@ def test_the_pages_of_a_list_are_joined_for_an_agent_that_reads_only_the_first(l
     listed = agent.request("tools/list")["result"]
     assert [tool["name"] for tool in listed["tools"]] == ["t0", "t1", "t2", TOOL]
     assert "nextCursor" not in listed
+
+
+def test_the_name_that_an_agent_gives_itself_counts_before_the_flag():
+    files = FileSettings(agent="cursor")
+    assert agent_for(files, "Cline") is AGENTS["cline"]
+    assert agent_for(files, "mcp") is agent_for(files, None) is AGENTS["cursor"]
 
 
 def test_the_flag_names_an_agent_and_the_log_says_so_once_for_an_unknown_one(lab):
