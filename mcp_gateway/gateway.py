@@ -26,61 +26,48 @@ from mcp_gateway.core.call import Caller, Channel
 from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.core.exchange import Link, Upstream
 from mcp_gateway.documents.turns import Turns
-from mcp_gateway.layers.context import Connect, Context, Layer
+from mcp_gateway.layers.context import Context, Layer
 from mcp_gateway.layers.delivery.layer import Delivery
 from mcp_gateway.layers.eras.switch import EraSwitch
 from mcp_gateway.layers.guard import Guard
 from mcp_gateway.layers.hosted import supervisor
+from mcp_gateway.layers.optional import (
+    has_store,
+    is_hosted,
+    is_recorded,
+    is_traced,
+    needs_hub,
+    only_if,
+    takes_own_login,
+)
 from mcp_gateway.layers.outbound import OutboundCheck
 from mcp_gateway.layers.policy import Policy
-from mcp_gateway.layers.reloading import hub_that_follows_reloads
-from mcp_gateway.layers.roles import roles_if_any
+from mcp_gateway.layers.roles import has_roles
 from mcp_gateway.layers.starts import FailedStarts
-from mcp_gateway.layers.tally import tally_if_recorded
-from mcp_gateway.layers.tracing import agents_span, servers_span
 from mcp_gateway.links.opening import open_link
 from mcp_gateway.state.audit import AuditLog, Observer
 from mcp_gateway.state.client import Client
 from mcp_gateway.state.pins import LockFile, lock_path
 
 if TYPE_CHECKING:
+    from mcp_gateway.links.people.auth import PersonalAuth
     from mcp_gateway.links.people.logins import Logins
     from mcp_gateway.state.shared.valkey import Valkey
     from mcp_gateway.state.store import Store
 
 
-def sharing_if_stored(context: Context, side: Channel, connect: Connect) -> Upstream:
-    if not context.client.is_shared:
-        return connect(context, side)
-    from mcp_gateway.layers.sharing import Sharing
-
-    return Sharing(context, side, connect)
-
-
-def login_if_personal(context: Context, side: Channel, connect: Connect) -> Upstream:
-    """A local agent's person is the user who runs it, whose login is the operator's."""
-    server, caller = context.server, context.client.caller
-    if server.login == "operator" or caller.is_local:
-        return connect(context, side)
-    from mcp_gateway.layers.login.layer import PersonalLogin
-    from mcp_gateway.links.people.auth import PersonalAuth
-
-    assert isinstance(context.gateway, Gateway)
-    login = PersonalAuth(context.gateway.logins, caller, server, context.redactor)
-    return PersonalLogin(login, replace(context, auth=login), side, connect)
-
-
 STACK: list[Layer] = [
-    agents_span,  # With serve.traces: times each request of the agent.
-    sharing_if_stored,  # With serve.store: lets any replica take the next request.
-    tally_if_recorded,  # Counts calls, files and masks for `status`.
+    only_if(is_traced, "tracing.spans.AgentsSpans"),  # Times each request of the agent.
+    only_if(has_store, "sharing.Sharing"),  # Lets any replica take the next request.
+    only_if(is_recorded, "tally.Tally"),  # Counts calls, files and masks for `status`.
     Delivery,  # Gives the agent each file in a form that reaches its model.
-    hub_that_follows_reloads,  # Makes many servers one.
-    login_if_personal,  # Stands in for a server until the person has logged in to it.
+    only_if(is_hosted, "reloading.follower.Follower"),  # Keeps a hub in step with reloads.
+    only_if(needs_hub, "hub.hub.Hub"),  # Makes many servers one.
+    only_if(takes_own_login, "login.layer.PersonalLogin"),  # Stands in until they have logged in.
     Guard,  # Names files and masks secrets. Nothing to or from a server goes round it.
-    roles_if_any,  # Withholds what the caller's roles do not allow, and counts their calls.
+    only_if(has_roles, "roles.layer.Roles"),  # Withholds what the caller's roles do not allow.
     Policy,  # Withholds the tools that are denied, or have changed since they were pinned.
-    servers_span,  # With serve.traces: times each request to the server.
+    only_if(is_traced, "tracing.spans.ServersSpans"),  # Times each request to the server.
     EraSwitch,  # Bridges an agent and a server that share no era of the protocol.
     supervisor,  # Keeps a link to the server, and replaces one that is lost.
 ]
@@ -142,6 +129,11 @@ class Gateway:
         from mcp_gateway.links.people.logins import Logins
 
         return Logins(lambda: self.config, self.shared)
+
+    def login_for(self, context: Context) -> "PersonalAuth":
+        from mcp_gateway.links.people.auth import PersonalAuth
+
+        return PersonalAuth(self.logins, context.client.caller, context.server, context.redactor)
 
     def new_client(self, caller: Caller, scope: str = "") -> Client:
         """For a caller of `serve`. Under another `scope`, the same caller is a client apart."""

@@ -11,7 +11,8 @@ from msgspec import msgpack
 from mcp_gateway.documents.jobs import Block, Image, Job, Unreadable
 from mcp_gateway.documents.limits import ConversionLimits
 from mcp_gateway.documents.running import run
-from mcp_gateway.rules.secrets.redactor import PLACEHOLDER, Redactor
+from mcp_gateway.rules.secrets.masks import PLACEHOLDER
+from mcp_gateway.rules.secrets.redactor import Redactor
 from mcp_gateway.rules.secrets.spans import Span, merged
 
 # What OCR mistakes for each other.

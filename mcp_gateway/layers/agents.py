@@ -1,4 +1,4 @@
-"""What each known agent can pass on to its model. docs/delivery.md repeats this table."""
+"""What each known agent can take, and pass on to its model. docs/delivery.md repeats this table."""
 
 from dataclasses import dataclass, replace
 from enum import Flag, auto
@@ -41,6 +41,8 @@ class Agent:
     mends_names: bool = False
     # Whether it asks for the pages of a list after the first.
     reads_all_pages: bool = False
+    # How long it can be kept waiting for a slow server. opencode gives up after as little as 5 s.
+    wait_seconds: float = 3
 
     def takes_natively(self, essence: str, pages: int) -> bool:
         return essence == PDF and 0 < pages <= self.pdf_pages
@@ -56,6 +58,7 @@ AGENTS = {
         takes_read_images=True,
         mends_names=True,
         reads_all_pages=True,
+        wait_seconds=20,  # It allows 30 s.
     ),
     "codex": Agent(
         "measured",
@@ -121,6 +124,10 @@ _AS_TEXT = {
     key: replace(agent, pdf_pages=0, takes_text_resources=False, takes_read_images=False)
     for key, agent in AGENTS.items()
 }
+
+
+def named(client_name: str) -> Agent:
+    return AGENTS.get(BY_CLIENT_NAME.get(client_name, ""), ANY_AGENT)
 
 
 def agent_for(files: FileSettings, client_name: str | None) -> Agent | None:

@@ -24,6 +24,7 @@ from mcp_gateway.state.client import Client
 from mcp_gateway.state.pins import LockFile
 
 if TYPE_CHECKING:
+    from mcp_gateway.layers.login.layer import Login
     from mcp_gateway.state.store import Store
 
 
@@ -44,6 +45,9 @@ class Shared(Protocol):
 
     @property
     def counts(self) -> "Store": ...
+
+    def login_for(self, context: "Context") -> "Login":
+        """The caller's own login to the context's one server."""
 
 
 @dataclass(eq=False)

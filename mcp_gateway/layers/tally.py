@@ -6,7 +6,6 @@ import anyio
 
 from mcp_gateway.core.call import Call, Channel
 from mcp_gateway.core.errors import GatewayError, Refused, Withheld
-from mcp_gateway.core.exchange import Upstream
 from mcp_gateway.core.logs import log
 from mcp_gateway.core.messages import Json
 from mcp_gateway.layers.context import Connect, Context
@@ -17,20 +16,14 @@ _WATCHED = _CALLS | {"initialize", "tools/list", "tasks/result"}
 _SAVE_SECONDS = 2
 
 
-def tally_if_recorded(context: Context, side: Channel, connect: Connect) -> Upstream:
-    upstream = connect(context, side)
-    if context.gateway.recorded_as is None:
-        return upstream
-    return Tally(context, upstream, context.gateway.recorded_as)
-
-
 class Tally:
     """Stands above delivery, so that a call's report is whole when it comes back."""
 
-    def __init__(self, context: Context, upstream: Upstream, name: str) -> None:
+    def __init__(self, context: Context, side: Channel, connect: Connect) -> None:
+        assert context.gateway.recorded_as is not None
         self._context = context
-        self._upstream = upstream
-        self._name = name
+        self._upstream = connect(context, side)
+        self._name = context.gateway.recorded_as
         self._counts: Counter[str] = Counter()
         self._failure: tuple[str, str] | None = None
         self._is_save_due = False

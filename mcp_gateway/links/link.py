@@ -55,6 +55,7 @@ class ServerLink:
         self._transport = transport
         self._diagnostics = diagnostics
         self._background = background
+        self._limits = limits
         self._state = States(_TRANSITIONS)
         self._lifetime = anyio.CancelScope()
         self._calls = PendingCalls(server)

@@ -1,27 +1,25 @@
 """A server at a URL, over whichever of the two HTTP transports it speaks."""
 
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import cached_property, partial
 from typing import NoReturn
 
 import anyio
 
 from mcp_gateway.config.resolved import Server
 from mcp_gateway.config.schema import Settings
-from mcp_gateway.core.background import Background, InFlight, open_background
-from mcp_gateway.core.call import Call, Channel
+from mcp_gateway.core.background import InFlight, open_background
+from mcp_gateway.core.call import Call
 from mcp_gateway.core.eras import GREETINGS
 from mcp_gateway.core.errors import Unavailable
 from mcp_gateway.core.framing import Parsed
-from mcp_gateway.core.limits import Limits
 from mcp_gateway.core.messages import CANCELLED, METHOD_NOT_FOUND, Json, error_response
 from mcp_gateway.core.param_headers import MirrorParams
 from mcp_gateway.links.http_client import HttpClient
 from mcp_gateway.links.link import ServerLink
 from mcp_gateway.links.sse import Sse
-from mcp_gateway.links.stderr import Diagnostics
 from mcp_gateway.links.streamable import NotStreamable, Streamable
-from mcp_gateway.links.transport import Receiver, Reply, Transport
+from mcp_gateway.links.transport import Receiver, Reply
 from mcp_gateway.rules.secrets.redactor import Redactor
 
 # When one request finds the session gone, the others get this long to find out the same, which
@@ -32,17 +30,9 @@ _LAST_REQUESTS_SECONDS = 0.5
 class RemoteLink(ServerLink):
     """A link whose stateless calls repeat in headers the arguments that their schemas mark."""
 
-    def __init__(
-        self,
-        server: str,
-        transport: Transport,
-        diagnostics: Diagnostics,
-        side: Channel,
-        background: Background,
-        limits: Limits,
-    ) -> None:
-        super().__init__(server, transport, diagnostics, side, background, limits)
-        self._mirror = MirrorParams(super().exchange, limits)
+    @cached_property
+    def _mirror(self) -> MirrorParams:
+        return MirrorParams(super().exchange, self._limits)
 
     async def exchange(self, request: Json, call: Call) -> Json:
         return await self._mirror.exchange(request, call)

@@ -10,14 +10,11 @@ from mcp_gateway.core.call import Call
 from mcp_gateway.core.eras import Probed, read_probe
 from mcp_gateway.core.logs import log
 from mcp_gateway.core.messages import Json, field
+from mcp_gateway.layers.agents import named
 from mcp_gateway.layers.context import Context
 from mcp_gateway.layers.hub import merge
 from mcp_gateway.layers.hub.member import Fetch, Member
 
-# opencode gives up after as little as 5 s.
-_DEFAULT_WAIT_SECONDS = 3
-# Agents known to wait longer, by the name that they give. Claude Code allows 30 s.
-_PATIENT_AGENTS = {"claude-code": 20}
 # For building and sending the answer.
 _MARGIN = 0.9
 # For a server that has just answered to answer again.
@@ -41,7 +38,7 @@ class Greeter:
     @property
     def _wait(self) -> float:
         chosen = self._context.settings.hub.wait_seconds
-        return chosen or _PATIENT_AGENTS.get(self._agent, _DEFAULT_WAIT_SECONDS)
+        return chosen or named(self._agent).wait_seconds
 
     def deadline(self, member: Member) -> float:
         """A server that has never answered has had its time since the start."""

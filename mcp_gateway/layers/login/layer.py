@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
+from dataclasses import replace
 from typing import Protocol
 
 import anyio
@@ -36,9 +37,9 @@ class Login(Protocol):
 class PersonalLogin:
     """Looks for the login at each request, so one that is revoked stops working at once."""
 
-    def __init__(self, login: Login, context: Context, side: Channel, connect: Connect) -> None:
-        self._login = login
-        self._context = context
+    def __init__(self, context: Context, side: Channel, connect: Connect) -> None:
+        self._login = context.gateway.login_for(context)
+        self._context = context = replace(context, auth=self._login)
         self._side = side
         self._name = context.server.name
         self._below = Below(context, side, connect)

@@ -19,7 +19,7 @@ from mcp_gateway.core.errors import GatewayError, Unavailable
 from mcp_gateway.core.exchange import Upstream
 from mcp_gateway.core.messages import LIST_CHANGED, Json, field
 from mcp_gateway.layers.context import Connect, Context
-from mcp_gateway.layers.hub import hub_if_many
+from mcp_gateway.layers.hub.hub import Hub
 from mcp_gateway.layers.reloading.branch import Branch, reach
 from mcp_gateway.layers.reloading.part import Part
 from mcp_gateway.layers.roles import has_roles, may_use
@@ -51,7 +51,11 @@ class _LineUp:
                 self.branches[name] = Branch(context.of(own.server), way_back, connect)
             return cast(Upstream, self.branches[name])
 
-        self.top = hub_if_many(replace(context, background=self._background), side, branch)
+        self.top: Upstream
+        if len(context.servers) == 1:
+            self.top = branch(context, side)
+        else:
+            self.top = Hub(replace(context, background=self._background), side, branch)
 
     async def retire(self) -> None:
         await self.calls.wait_empty()

@@ -1,22 +1,13 @@
 """What a caller's roles let them see and call. Without roles, none of the rest is imported."""
 
-from mcp_gateway.core.call import Caller, Channel
+from mcp_gateway.core.call import Caller
 from mcp_gateway.core.errors import Refused
-from mcp_gateway.core.exchange import Upstream
-from mcp_gateway.layers.context import Connect, Context
+from mcp_gateway.layers.context import Context
 
 
 def has_roles(context: Context) -> bool:
     """Roles are for the clients of `serve`. A local agent runs as the user who wrote them."""
     return bool(context.settings.roles) and not context.client.caller.is_local
-
-
-def roles_if_any(context: Context, side: Channel, connect: Connect) -> Upstream:
-    if not has_roles(context):
-        return connect(context, side)
-    from mcp_gateway.layers.roles.layer import Roles
-
-    return Roles(context, side, connect)
 
 
 def may_use(context: Context, caller: Caller) -> bool:

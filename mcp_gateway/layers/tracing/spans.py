@@ -11,12 +11,11 @@ from opentelemetry.context import Context as Parent
 from opentelemetry.trace import Link, Span, SpanKind, StatusCode
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-from mcp_gateway.core.call import Call
+from mcp_gateway.core.call import Call, Channel
 from mcp_gateway.core.errors import GatewayError
-from mcp_gateway.core.exchange import Upstream
 from mcp_gateway.core.messages import VERSION, Json, error_code, field, replaced, request_meta
 from mcp_gateway.core.version import __version__
-from mcp_gateway.layers.context import Context
+from mcp_gateway.layers.context import Connect, Context
 
 PROPAGATOR = TraceContextTextMapPropagator()
 _TARGETS = {"tools/call": "gen_ai.tool.name", "prompts/get": "gen_ai.prompt.name"}
@@ -26,9 +25,9 @@ _MAX_TEXT = 200
 class _Spans:
     """What the spans on both sides of the gateway share."""
 
-    def __init__(self, context: Context, upstream: Upstream) -> None:
+    def __init__(self, context: Context, side: Channel, connect: Connect) -> None:
         self._context = context
-        self._upstream = upstream
+        self._upstream = connect(context, side)
         self._tracer = trace.get_tracer("mcp_gateway", __version__)
 
     async def notify(self, notification: Json) -> None:

@@ -17,7 +17,6 @@ from mcp_gateway.rules.secrets import effort, masks, private_keys, vocabulary
 from mcp_gateway.rules.secrets.automata import Gate
 from mcp_gateway.rules.secrets.found.memory import FoundValues
 from mcp_gateway.rules.secrets.known import KnownValues
-from mcp_gateway.rules.secrets.masks import PLACEHOLDER as PLACEHOLDER
 from mcp_gateway.rules.secrets.masks import Mask, Masked
 from mcp_gateway.rules.secrets.patterns import CUES as VENDOR_CUES
 from mcp_gateway.rules.secrets.spans import Span
