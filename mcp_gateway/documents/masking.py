@@ -12,6 +12,7 @@ from operator import add
 
 from msgspec import msgpack
 
+from mcp_gateway.documents import subscripts
 from mcp_gateway.documents.batches import OVERLAP
 from mcp_gateway.documents.jobs import Block
 from mcp_gateway.rules.secrets.masks import OPENING, Mask, disjoint
@@ -25,12 +26,14 @@ _TYPESETTING |= {"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ff
 _TYPESET = re.compile("|".join(_TYPESETTING))
 
 _BREAK = rb"(?<! ) *+\n[ \n]*+"
+_SUBSCRIPTS = {low.encode(): plain.encode() for low, plain in subscripts.PLAIN.items()}
 # Each gap, and what may have stood there. A reader writes ^ and ~~ for formatting.
 _REJOINS = [
-    (re.compile(_BREAK + rb"|\^|~~"), b""),
+    (re.compile(b"|".join([_BREAK, rb"\^|~~", *_SUBSCRIPTS])), b""),
     (re.compile(_BREAK), b" "),
     (re.compile(rb"-?" + _BREAK), b""),
 ]
+_CONTINUATION_BYTES = range(0x80, 0xC0)
 # A table's headings may follow a sheet's column letters and a title.
 _HEADING_ROWS = 4
 
@@ -153,22 +156,25 @@ def _known(whole: bytes, redactor: Redactor) -> Iterator[Mask]:
     """Known values that span a gap."""
     for gap, glue in _REJOINS:
         # With a function, unlike a string, the event loop's thread gets to run between matches.
-        joined = gap.sub(partial(_constant, glue), whole)
+        joined = gap.sub(partial(_mended, glue), whole)
         if not redactor.holds_known_value(joined):
             continue
         # From each of these places in `joined`, the place in `whole` is further on by its shift.
         places, shifts = [0], [0]
         for found in gap.finditer(whole):
-            shifts.append(shifts[-1] + len(found[0]) - len(glue))
+            shifts.append(shifts[-1] + len(found[0]) - len(_mended(glue, found)))
             places.append(found.end() - shifts[-1])
         for start, end in redactor.spans(joined):
             if redactor.holds_known_value(joined[start:end]):
                 first, last = (shifts[bisect_right(places, at) - 1] for at in (start, end - 1))
-                yield Mask(start + first, end + last, "known")
+                end += last
+                while end < len(whole) and whole[end] in _CONTINUATION_BYTES:  # Of a subscript.
+                    end += 1
+                yield Mask(start + first, end, "known")
 
 
-def _constant(glue: bytes, _gap: re.Match[bytes]) -> bytes:
-    return glue
+def _mended(glue: bytes, gap: re.Match[bytes]) -> bytes:
+    return _SUBSCRIPTS.get(gap[0], glue)
 
 
 def _applied(pieces: list[str], gaps: list[str], masks: list[Mask], offset: int) -> Iterator[str]:

@@ -10,6 +10,7 @@ from math import log
 
 from mcp_gateway.documents.document import Document
 from mcp_gateway.documents.parts import Part
+from mcp_gateway.documents.subscripts import levelled
 
 _MOST_WORDS = 12
 _LONGEST_WORD = 200
@@ -145,7 +146,7 @@ def _words(query: str) -> list[str]:
 
 def _lower(text: str) -> str:
     # The one letter whose lower case is longer, which would move every offset after it.
-    return text.replace("İ", "i").lower()
+    return levelled(text).replace("İ", "i").lower()
 
 
 def _spelling(word: str) -> str:

@@ -9,6 +9,7 @@ from tests.support.setups import SECRET, text
 TOKEN = "ghp_" + "Fake0Fake1Fake2Fake3Fake4Fake5Fake6x"
 HEAD, TAIL = SECRET[:9], SECRET[9:]
 KEY_LINE = "RmFrZUtleUZha2VLZXkw" * 3 + "RmFr"
+LOWERED = '<w:vertAlign w:val="subscript"/>'
 HIDING_PLACES = {
     "compressed.pdf": lambda: pdf([f"key {SECRET}"]),
     "wrapped.pdf": lambda: pdf([f"key {HEAD}", f"{TAIL} and on"]),
@@ -19,6 +20,8 @@ HIDING_PLACES = {
     "private key.docx": lambda: word(*map(run, ["-----BEGIN PRIVATE KEY-----", KEY_LINE])),
     "runs.docx": lambda: word(run(HEAD, "<w:b/>") + run(TAIL)),
     "struck.docx": lambda: word(run(HEAD, "<w:strike/>") + run(TAIL)),
+    "lowered.docx": lambda: word(run(SECRET[:-4]) + run(SECRET[-4:], LOWERED)),
+    "lowered inside.docx": lambda: word(run(SECRET[:5]) + run("se", LOWERED) + run(SECRET[7:])),
     "soft hyphen.docx": lambda: word(run(f"{HEAD}\xad{TAIL}")),
     "line break.docx": lambda: word(run(HEAD) + "<w:r><w:br/></w:r>" + run(TAIL)),
     "cell.xlsx": lambda: spreadsheet(["key", f"{HEAD}\n{TAIL}"]),

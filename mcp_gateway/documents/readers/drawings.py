@@ -8,6 +8,7 @@ from mcp_gateway.documents.readers.cells import Formats
 from mcp_gateway.documents.readers.equations import equation
 from mcp_gateway.documents.readers.inline import linked
 from mcp_gateway.documents.readers.package import Package, attribute, is_true, outermost
+from mcp_gateway.documents.subscripts import lowered
 
 _OBJECTS = ("OLEObject", "objectEmbed", "oleObj")
 
@@ -43,12 +44,20 @@ def paragraph_text(package: Package, part: str, paragraph: Element) -> str:
         elif run.tag == "oMath":
             pieces.append(equation(run))
         else:
-            is_raised = (attribute(run, "rPr", "baseline") or "0")[0] not in "0-"
-            address = package.address(part, attribute(run, "rPr/hlinkClick", "r:id"))
-            text = "^" * is_raised + linked(run.findtext("t", ""), address)
-            is_struck = attribute(run, "rPr", "strike") in ("sngStrike", "dblStrike")
-            pieces.append(f"~~{text}~~" if is_struck else text)
+            pieces.append(_run_text(package, part, run))
     return "".join(pieces).strip()
+
+
+def _run_text(package: Package, part: str, run: Element) -> str:
+    text, height = run.findtext("t", ""), attribute(run, "rPr", "baseline") or "0"
+    if height.startswith("-"):
+        text = lowered(text)
+    text = linked(text, package.address(part, attribute(run, "rPr/hlinkClick", "r:id")))
+    if height[0] not in "0-":
+        text = f"^{text}"
+    if attribute(run, "rPr", "strike") in ("sngStrike", "dblStrike"):
+        return f"~~{text}~~"
+    return text
 
 
 def shape_text(package: Package, part: str, shape: Element) -> str:

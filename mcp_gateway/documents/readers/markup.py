@@ -11,6 +11,7 @@ from mcp_gateway.documents.readers import charsets
 from mcp_gateway.documents.readers.equations import mathml
 from mcp_gateway.documents.readers.grids import Cell, grid
 from mcp_gateway.documents.readers.inline import flattened, linked
+from mcp_gateway.documents.subscripts import lowered
 from mcp_gateway.rules.files import media_types
 
 _UNREAD = frozenset(["script", "style", "template", "head", "rt", "rp", "datalist", "-comment"])
@@ -88,13 +89,18 @@ class Page:
             self.blocks.append(Block(f"{node.text().rstrip()}\n```", "```\n"))
         elif tag == "a":
             self._link(node, attributes.get("href", ""))
-        elif (text := self._leaf(node, tag, attributes)) is not None:
-            self._pieces.append(text)
         else:
-            opening, closing = _MARKS.get(tag, ("", ""))
-            self._pieces.append(opening)
-            self._children(node)
-            self._pieces.append(closing)
+            self._inline(node, tag, attributes)
+
+    def _inline(self, node: Node, tag: str, attributes: dict[str, str]) -> None:
+        text = self._leaf(node, tag, attributes)
+        if text is not None:
+            self._pieces.append(text)
+            return
+        opening, closing = _MARKS.get(tag, ("", ""))
+        self._pieces.append(opening)
+        self._children(node)
+        self._pieces.append(closing)
 
     def _leaf(self, node: Node, tag: str, attributes: dict[str, str]) -> str | None:
         match tag:
@@ -102,6 +108,8 @@ class Page:
                 return "\n"
             case "img":
                 return self._picture(attributes.get("src", ""), attributes.get("alt", "").strip())
+            case "sub" if not any(each.is_element_node for each in node.iter()):
+                return lowered(_WHITE_SPACE.sub(" ", node.text()))
             case "svg":
                 return " ".join(each.text() for each in node.css("text"))
             case "math":

@@ -8,6 +8,7 @@ from mcp_gateway.documents.jobs import Block, Extract, Unreadable, View
 from mcp_gateway.documents.readers.grids import Cell, grid
 from mcp_gateway.documents.readers.inline import flattened, linked
 from mcp_gateway.documents.readers.pictures import Pictures
+from mcp_gateway.documents.subscripts import lowered
 
 Node = dict[str, Any]
 
@@ -110,6 +111,8 @@ def _inline(node: Node) -> str:
     text: str = "\n" if node["type"] == "line_break" else node.get("text", "")
     if node.get("vertical_align") == "superscript":
         text = f"^{text}"
+    elif node.get("vertical_align") == "subscript":
+        text = lowered(text)
     if node.get("strikethrough"):
         text = f"~~{text}~~"
     address = node.get("hyperlink") or ""

@@ -9,9 +9,11 @@ import xlrd
 from mcp_gateway.documents.jobs import Block, Extract, Unreadable, Unsupported
 from mcp_gateway.documents.readers import sheets
 from mcp_gateway.documents.readers.cells import Formats
+from mcp_gateway.documents.subscripts import lowered
 
 _CHART_VERSION = b"\x80\x06"
 _RAISED = 1
+_LOWERED = 2
 
 
 def read(stream: bytes) -> Extract:
@@ -50,7 +52,7 @@ def _sheet(sheet: Any, styles: dict[int, Callable[[str], str]]) -> Iterator[Bloc
             rows[number] = row
     for (down, across), runs in sheet.rich_text_runlist_map.items():
         if text := rows.get(down + 1, {}).get(across + 1):
-            rows[down + 1][across + 1] = _with_powers(text, runs, sheet.book.font_list)
+            rows[down + 1][across + 1] = _with_heights(text, runs, sheet.book.font_list)
     if rows:
         yield sheets.table(rows)
     if merged := sheet.merged_cells:
@@ -67,10 +69,15 @@ def _sheet(sheet: Any, styles: dict[int, Callable[[str], str]]) -> Iterator[Bloc
         yield Block(note.text, f"Comment on {xlrd.cellname(*place)}: ", is_list_item=True)
 
 
-def _with_powers(text: str, runs: list[tuple[int, int]], fonts: list[Any]) -> str:
+def _with_heights(text: str, runs: list[tuple[int, int]], fonts: list[Any]) -> str:
+    end = len(text)
     for start, font in reversed(runs):
-        if start < len(text) and font < len(fonts) and fonts[font].escapement == _RAISED:
-            text = f"{text[:start]}^{text[start:]}"
+        if start < len(text) and font < len(fonts):
+            if fonts[font].escapement == _RAISED:
+                text = f"{text[:start]}^{text[start:]}"
+            elif fonts[font].escapement == _LOWERED:
+                text = text[:start] + lowered(text[start:end]) + text[end:]
+        end = start
     return text
 
 

@@ -8,6 +8,7 @@ from mcp_gateway.documents.jobs import Block, Extract, Unreadable, View
 from mcp_gateway.documents.readers import sheets
 from mcp_gateway.documents.readers.inline import flattened, linked
 from mcp_gateway.documents.readers.package import Package, attribute, outermost
+from mcp_gateway.documents.subscripts import lowered
 
 MANIFEST = "META-INF/manifest.xml"
 
@@ -137,6 +138,8 @@ class _Reader:
         height = self._setting(element, "text-properties", "text-position") or ""
         if re.match("super|[1-9]", height):
             return f"^{text}"
+        if re.match("sub|-[1-9]", height):
+            text = lowered(text)
         if self._setting(element, "text-properties", "text-line-through-style") == "solid":
             return f"~~{text}~~"
         return linked(text, element.get("href"))

@@ -14,6 +14,7 @@ from mcp_gateway.documents.readers.members import Member
 from mcp_gateway.documents.readers.pictures import Pictures
 from mcp_gateway.documents.readers.storages import embedded, packaged
 from mcp_gateway.documents.readers.word_styles import numeral
+from mcp_gateway.documents.subscripts import lowered
 
 # anydoc would read 10^6 as 106, show deleted text as if it stood, and leave the others out.
 _REWRITES = {
@@ -22,6 +23,11 @@ _REWRITES = {
     rb"\{\\(header|footer)[lrf]?(?![a-z])": rb"{\\footnote Page \1: \\plain",
     rb"\{\\\*\\annotation(?![a-z])": rb"{\\footnote Comment: \\plain",
 }
+# Word follows a style with other control words, and then comes the text.
+_SUBSCRIPT = re.compile(
+    rb"(?<!\\)(\\sub(?![a-z0])(?:\s*\\(?!nosupersub|plain|par|u-?\d)[a-z]+-?\d*+)*+ ?+[\r\n]*+)"
+    rb"([ -Z^-z]+)"
+)
 _OBJECT = re.compile(rb"\{\\\*\\objdata\s([0-9a-fA-F\s]+)\}")
 _NUMERALS = {
     "lower_alpha": "lowerLetter",
@@ -57,6 +63,11 @@ def members(job: Job) -> Iterator[Member]:
             yield packaged(fields[3]) if fields[0] == b"Package\0" else embedded(fields[3])
 
 
+def _lowered(found: re.Match[bytes]) -> bytes:
+    escaped = b"".join(b"\\u%d?" % ord(each) for each in lowered(found[2].decode()))
+    return found[1] + b"{\\uc1" + escaped + b"}"
+
+
 class Reader:
     """Reads the file as it is made."""
 
@@ -64,6 +75,7 @@ class Reader:
         for pattern, replacement in _REWRITES.items():
             # After another backslash, a backslash is only text.
             data = re.sub(rb"(?<!\\)" + pattern, replacement, data)
+        data = _SUBSCRIPT.sub(_lowered, data)
         self.document = anydoc.to_document(data, "rtf")
         self.pictures = Pictures()
         self._marks: dict[str, str] = {}

@@ -13,6 +13,7 @@ from mcp_gateway.documents.jobs import Block, Extract, View
 from mcp_gateway.documents.readers import drawings
 from mcp_gateway.documents.readers.cells import Formats
 from mcp_gateway.documents.readers.package import Package, attribute, is_true, outermost
+from mcp_gateway.documents.subscripts import lowered
 
 _ESCAPE = re.compile(r"_x(?![dD][89a-fA-F])([0-9a-fA-F]{4})_")
 
@@ -142,8 +143,12 @@ def _text(holder: Element) -> str:
 def _run(run: Element) -> str:
     if run.tag != "r":  # Phonetic guides (rPh) repeat the text.
         return (run.text or "") if run.tag == "t" else ""
-    mark = "^" if attribute(run, "rPr/vertAlign") == "superscript" else ""
-    return mark + run.findtext("t", "")
+    text, height = run.findtext("t", ""), attribute(run, "rPr/vertAlign")
+    if height == "superscript":
+        return f"^{text}"
+    if height == "subscript" and not _ESCAPE.search(text):
+        return lowered(text)
+    return text
 
 
 def _comments(package: Package, sheet: str) -> Iterator[Block]:

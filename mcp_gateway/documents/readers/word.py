@@ -11,6 +11,7 @@ from mcp_gateway.documents.readers.inline import flattened, linked
 from mcp_gateway.documents.readers.package import Package, attribute, outermost
 from mcp_gateway.documents.readers.symbols import symbol
 from mcp_gateway.documents.readers.word_styles import Styles
+from mcp_gateway.documents.subscripts import lowered
 
 _CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 # Each kind of note, and what its number starts with.
@@ -140,8 +141,11 @@ class _Story:
 def _styled(run: Element, text: str) -> str:
     """Only the formatting that changes the meaning: 10^6 is not 106."""
     if text.strip() and not text.startswith("[^") and run.find("rPr") is not None:
-        if attribute(run, "rPr/vertAlign") == "superscript":
+        height = attribute(run, "rPr/vertAlign")
+        if height == "superscript":
             return f"^{text}"
+        if height == "subscript":
+            text = lowered(text)
         if _is_on(run, "rPr/strike") or _is_on(run, "rPr/dstrike"):
             return f"~~{text}~~"
     return text

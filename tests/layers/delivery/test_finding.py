@@ -32,6 +32,11 @@ def found(document, query):
     return list(map(search.match, search.find(query)))
 
 
+def test_a_formula_is_found_with_or_without_its_subscripts():
+    document = plain("Water is H₂O.\n")
+    assert found(document, "h2o") == found(document, "H₂O") != []
+
+
 @pytest.fixture(scope="module")
 def sheet():
     rows = [

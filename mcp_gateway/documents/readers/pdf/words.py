@@ -15,6 +15,7 @@ from pypdfium2 import raw
 from mcp_gateway.documents.readers.pdf import right_to_left
 from mcp_gateway.documents.readers.pdf.geometry import Box, around, upright
 from mcp_gateway.documents.readers.symbols import symbol
+from mcp_gateway.documents.subscripts import lowered
 
 UNKNOWN = "\ufffd"
 
@@ -27,8 +28,8 @@ _LEADER = re.compile(r"(?:\.[ \u2002-\u200a]?){4,}\.(?!(?<= \.)\d)")
 # What a font with no map to Unicode gives.
 _UNMAPPED = re.compile("[\x00-\x1f\x7f-\x9f\ue000-\uf8ff\ufffd\ud800-\udfff]")
 _FORMULA_FONT = re.compile(r"CMEX|MathEx|MT.?Extra|txex|pxex|MTEX|Euclid.?Extra", re.IGNORECASE)
-# An exponent may lie between a word's ends, as in "(10^6)" or "10^9/L".
-_INNER_NUMBER_END = re.compile(r"\d(?=\D)(?![.,]\d)")
+# An exponent or an index may lie between a word's ends, as in "(10^6)", "10^9/L" or "log₂8".
+_INNER_DIGIT = re.compile(r"\d(?=\D)(?![.,]\d)|(?<=[A-Za-z])\d(?=\d)")
 _ANGLE_SAMPLES = 40
 _EAST_ASIAN = "\u2e80"
 
@@ -95,9 +96,9 @@ class Words:
         text = self._text[start:end].replace(_HYPHEN, "-")
         first, last = self._box(start), self._box(end - 1)
         height = first.bottom - first.top
-        inner = (self._box(start + digit.start()) for digit in _INNER_NUMBER_END.finditer(text))
+        inner = (self._box(start + digit.start()) for digit in _INNER_DIGIT.finditer(text))
         is_plain = (
-            all(abs(first.bottom - each.bottom) < height / 10 for each in (last, *inner))
+            all(_is_level(first, each) for each in (last, *inner))
             and 0 <= last.left - first.left <= height * (len(text) - 1)
             and not _UNMAPPED.search(text)
             and (len(text) > 1 or text.isdigit())
@@ -147,25 +148,39 @@ class Words:
         return upright(box.left, box.bottom, box.right, box.top, self.turns)
 
 
+def _is_level(first: Box, other: Box) -> bool:
+    """A subscript's smaller box may end as low as the others do, but it starts lower."""
+    tolerance = first.height / 10
+    return abs(first.bottom - other.bottom) < tolerance and other.top - first.top < 2 * tolerance
+
+
 def _joined(characters: list[Box], baselines: list[float]) -> Iterator[Box]:
     """Characters with no space between them, as words. What is raised is marked: 10^6."""
     word: list[Box] = []
-    text, base, level, is_raised = "", characters[0], baselines[0], False
+    text = subscript = ""
+    base, level, is_raised = characters[0], baselines[0], False
     for each, baseline in zip(characters, baselines, strict=True):
         # PDFium runs a column of figures together, as if it were Japanese written downwards.
         is_next_line = abs(baseline - level) > 0.8 * base.height and each.text < _EAST_ASIAN
         if word and (is_next_line or each.gap_to(word[-1]) > max(each.height, base.height)):
-            yield _word(word, text)
-            word, text, base, level, is_raised = [], "", each, baseline, False
+            yield _word(word, text + lowered(subscript))
+            word, text, subscript = [], "", ""
+            base, level, is_raised = each, baseline, False
+        is_lowered = each.height < 0.9 * base.height and baseline - level > 0.05 * base.height
+        if subscript and not is_lowered:
+            text, subscript = text + lowered(subscript), ""
         was_raised = is_raised
         is_raised = 0.2 * base.height < level - baseline < base.height
         if is_raised and not was_raised and (each.text.isalnum() or each.text in "-\u2212"):
             text += "^"
         elif was_raised and not is_raised and each.text.isalnum():
             text += " "
+        if is_lowered:
+            subscript += each.text
+        else:
+            text += each.text
         word.append(each)
-        text += each.text
-    yield _word(word, text)
+    yield _word(word, text + lowered(subscript))
 
 
 def _word(characters: list[Box], text: str) -> Box:
