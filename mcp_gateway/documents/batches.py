@@ -54,7 +54,8 @@ def _grouped(blocks: Iterable[Block]) -> Iterator[tuple[list[Block], int]]:
     batch: list[Block] = []
     total = 0
     for block in blocks:
-        for piece, weight in _table(block) if block.rows else _paragraph(block):
+        pieces = _table(block) if block.rows else _paragraph(block)
+        for piece, weight in pieces:
             batch.append(piece)
             total += weight
             if total >= _BATCH_WEIGHT:

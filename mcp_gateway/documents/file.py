@@ -54,7 +54,8 @@ def file_in(block: Json, redactor: Redactor) -> File | None:
     holder = field(block, "resource") if is_resource else block
     source = holder.get("blob" if is_resource else "data")
     declared = holder.get("mimeType")
-    if is_text := source is None and is_resource:
+    is_text = source is None and is_resource
+    if is_text:
         source = holder.get("text")
     if not (is_file(block) and isinstance(source, str)):
         return None
@@ -64,7 +65,9 @@ def file_in(block: Json, redactor: Redactor) -> File | None:
     if is_text:
         data, media_type = source.encode(), identify(b"", declared, location.extension)
         essence = media_types.essence(media_type)
-        media_type = f"{essence if media_types.is_text(essence) else 'text/plain'}; charset=utf-8"
+        if not media_types.is_text(essence):
+            essence = "text/plain"
+        media_type = f"{essence}; charset=utf-8"
     else:
         data, source = blobs.decode(source)
         media_type = identify(data, declared, location.extension)

@@ -41,7 +41,8 @@ def kind_of(media_type: str, data: bytes) -> str:
     if kind == "compound":
         # Many programs export a web page under the name of an old Office format, and Windows
         # calls a CSV file application/vnd.ms-excel.
-        if markup := "text/html" if _HTML_TABLE.match(data) else markup_type(data):
+        markup = "text/html" if _HTML_TABLE.match(data) else markup_type(data)
+        if markup:
             return _listed(markup)
         return "compound" if b"\0" in data and not looks_like_text(data) else "text"
     if kind == "database" and not data.startswith(b"SQLite"):  # Any program may call a file .db.

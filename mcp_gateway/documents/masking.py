@@ -109,7 +109,8 @@ class Masking:
     def _mask_labels(self, blocks: list[Block]) -> None:
         """A list's numbering can hold any text."""
         for block in blocks:
-            if (label := self._redactor.text(block.label)) != block.label:
+            label = self._redactor.text(block.label)
+            if label != block.label:
                 block.label = label
                 self._note(block)
 

@@ -60,11 +60,11 @@ def near_misses(text: str, values: Iterable[str]) -> Iterator[Span]:
     places = [found.start() for found in _LETTER_OR_DIGIT.finditer(text)]
     plain = _simplified(text)
     for value in map(_simplified, values):
+        if len(value) < _SHORTEST_LOOSE_VALUE:
+            continue
         # Padded, because of two strings the shorter is looked for in the longer.
         rest = plain + " " * len(value)
-        while len(value) >= _SHORTEST_LOOSE_VALUE and (
-            found := partial_ratio_alignment(value, rest, score_cutoff=83)
-        ):
+        while found := partial_ratio_alignment(value, rest, score_cutoff=83):
             start, end = found.dest_start, min(found.dest_end, len(places))
             yield places[start], places[end - 1] + 1
             rest = rest[:start] + " " * (end - start) + rest[end:]

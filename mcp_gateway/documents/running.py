@@ -35,5 +35,7 @@ def run(job: Job, check: Callable[[], object]) -> Outcome:
     except OSError as error:
         raise Unreadable(f"its reader could not be started ({error.strerror})") from None
     if outcome.problem:
-        raise (Unsupported if outcome.is_unsupported else Unreadable)(outcome.problem)
+        if outcome.is_unsupported:
+            raise Unsupported(outcome.problem)
+        raise Unreadable(outcome.problem)
     return outcome

@@ -62,7 +62,8 @@ class Search:
             # Once the words that are left cannot make a good match alone, they only rank these.
             left = sum(each for _, each in terms[at:])
             is_ranking = left < _GOOD_ENOUGH * max(scores.values(), default=0)
-            for span in self._among(scores, pattern) if is_ranking else self._spans(pattern):
+            spans = self._among(scores, pattern) if is_ranking else self._spans(pattern)
+            for span in spans:
                 scores[span] += weight
         if len(words) > 1:
             phrase = re.compile(r"\W{1,8}+".join(map(_spelling, words)))

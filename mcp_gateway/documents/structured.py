@@ -106,7 +106,8 @@ def _are_all_in(known: set[str], value: object) -> bool:
 
 def _leaves(value: object) -> Iterator[object]:
     if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
+        items = value.values() if isinstance(value, dict) else value
+        for item in items:
             yield from _leaves(item)
     else:
         yield value

@@ -121,7 +121,8 @@ def _is_shown_whole(media_type: str, data: bytes) -> bool:
 
 
 def _members(job: Job) -> Iterator[Member]:
-    if hasattr(reader := _reader(job.kind), "members"):
+    reader = _reader(job.kind)
+    if hasattr(reader, "members"):
         try:
             yield from reader.members(job)
         except Exception as error:  # It need not cost the text of the file that holds it.

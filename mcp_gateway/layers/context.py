@@ -91,7 +91,7 @@ class Context:
     def redactor_for(self, *servers: Server) -> Redactor:
         """For text from one of these servers. It finds credentials if any has `found` on."""
         by_default = self.settings.redact.found
-        if any(by_default if server.found is None else server.found for server in servers):
+        if any(each.found or (by_default and each.found is None) for each in servers):
             return self.redactor.finding(self.client.found)
         return self.redactor
 

@@ -22,12 +22,16 @@ def wanted_lists(wanted: Json) -> list[str]:
 
 def wanted_uris(wanted: Json) -> list[str]:
     uris = wanted.get("resourceSubscriptions")
-    return [uri for uri in uris if isinstance(uri, str)] if isinstance(uris, list) else []
+    if isinstance(uris, list):
+        return [uri for uri in uris if isinstance(uri, str)]
+    return []
 
 
 def listen_filter(lists: list[str], uris: list[str]) -> Json:
     changes: Json = {f"{kind}ListChanged": True for kind in lists}
-    return changes | ({"resourceSubscriptions": uris} if uris else {})
+    if uris:
+        changes["resourceSubscriptions"] = uris
+    return changes
 
 
 def _of_subscription(notification: Json, request: Json) -> Json:
@@ -113,7 +117,8 @@ class Listeners:
 
     @contextmanager
     def open(self, request: Json, honoured: Json) -> Iterator[Listener]:
-        self._all.append(listener := Listener(request, honoured))
+        listener = Listener(request, honoured)
+        self._all.append(listener)
         try:
             yield listener
         finally:

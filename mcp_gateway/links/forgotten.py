@@ -27,14 +27,22 @@ def forgotten(server: str, status: int, body: Frame | None) -> Lost | None:
         return NotDelivered(ended)
     if status not in _STATUSES or body is None:
         return None
-    text = (body.text or "") if isinstance(body, Unreadable) else " ".join(strings(body.value))
+    text = _text_of(body)
     is_answer = isinstance(body, Parsed) and _names_a_request(body.value)
     if _UNKNOWN_SESSION.search(text):
         # With the request's id it may be a tool that speaks, of a session of its own.
-        return Lost(ended) if is_answer and status != 400 else NotDelivered(ended)
+        if is_answer and status != 400:
+            return Lost(ended)
+        return NotDelivered(ended)
     if is_answer or "session" not in text.lower():
         return None
     return NotDelivered(ended) if status == 400 else Lost(ended)
+
+
+def _text_of(body: Frame) -> str:
+    if isinstance(body, Unreadable):
+        return body.text or ""
+    return " ".join(strings(body.value))
 
 
 def _names_a_request(message: object) -> bool:

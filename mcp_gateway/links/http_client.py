@@ -20,7 +20,7 @@ from mcp_gateway.config.serve import InlineSettings
 from mcp_gateway.core.errors import Interrupted, Unavailable
 from mcp_gateway.core.events import Endpoint, EventFramer
 from mcp_gateway.core.framing import Bounds, Frame, FrameBuffer, Parsed, Unreadable
-from mcp_gateway.core.messages import field
+from mcp_gateway.core.messages import Json, field
 from mcp_gateway.core.version import __version__
 from mcp_gateway.links import proxies
 from mcp_gateway.links.dialing import CheckedTransport
@@ -54,7 +54,9 @@ _MENDS = {
 @cache
 def _tls(ca_file: str | None) -> ssl.SSLContext:
     # Loading the certificates is slow, so every link shares them.
-    return ssl.create_default_context(cafile=ca_file) if ca_file else httpx2.create_ssl_context()
+    if ca_file:
+        return ssl.create_default_context(cafile=ca_file)
+    return httpx2.create_ssl_context()
 
 
 def new_login_client(server: Server) -> httpx2.AsyncClient:
@@ -198,22 +200,29 @@ class HttpClient:
             mend += f" To sign in with OAuth, run: {stored.command(self._server)}"
         if "html" in media_type(response):
             what += " with an HTML page"
-            mend = mend or (
-                "Its URL may lead to a login page or a website." if status < 300 else ""
-            )
+            if status < 300:
+                mend = "Its URL may lead to a login page or a website."
         elif status < 300:
             what += " with no protocol message"
         elif quote := " ".join(self._redactor.text(_words_in(body)).split()):
             what += f" ({quote[:_MAX_QUOTE_LENGTH]})"
-        if (wait := response.headers.get("retry-after", "")).isdigit():
+        wait = response.headers.get("retry-after", "")
+        if wait.isdigit():
             mend += f" It asks to wait {wait[:6]} s."
         return f"Server {self.name} answered {what}. {mend}".strip()
+
+
+def object_in(frame: Frame | None) -> Json:
+    """Empty if the frame is no JSON object."""
+    if isinstance(frame, Parsed) and isinstance(frame.value, dict):
+        return frame.value
+    return {}
 
 
 def _words_in(body: Frame | None) -> str:
     if isinstance(body, Unreadable):
         return body.text or ""
-    value = body.value if isinstance(body, Parsed) and isinstance(body.value, dict) else {}
+    value = object_in(body)
     said = [field(value, "error").get("message")]
     said += (value.get(key) for key in ("error_description", "message", "detail", "error"))
     return next((each for each in said if isinstance(each, str)), "")

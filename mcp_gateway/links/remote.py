@@ -125,8 +125,10 @@ class RemoteTransport:
             sse = Sse(self._http, self._redactor, self._bounds)
             try:
                 self._chosen = await self._open_sse(sse)
-            except Unavailable as failure:
-                raise failure if sse.has_stream or refusal.status == 405 else refusal from None
+            except Unavailable:
+                if sse.has_stream or refusal.status == 405:
+                    raise
+                raise refusal from None
             return False
         self._chosen = self._streamable
         return True

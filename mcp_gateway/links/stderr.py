@@ -45,7 +45,10 @@ class Diagnostics:
                 whole = lines.partition(b"\n")[2] if pending is None else pending + lines
                 self.add(whole.decode(errors="replace"))
                 pending = b""
-            if pending is not None and len(pending := pending + rest) > _MAX_LINE_BYTES:
+            if pending is None:
+                continue
+            pending += rest
+            if len(pending) > _MAX_LINE_BYTES:
                 # Showing a part of it could show a part of a secret.
                 self.add("(a very long line was left out)")
                 pending = None

@@ -14,13 +14,14 @@ from mcp_gateway.core.backoff import BackOff
 from mcp_gateway.core.codec import encode
 from mcp_gateway.core.errors import GatewayError, Interrupted, Lost, Unavailable
 from mcp_gateway.core.events import EventFramer
-from mcp_gateway.core.framing import Bounds, Frame, Parsed
+from mcp_gateway.core.framing import Bounds, Frame
 from mcp_gateway.core.messages import Json, field
 from mcp_gateway.links.forgotten import forgotten
 from mcp_gateway.links.http_client import (
     HttpClient,
     learn_session,
     media_type,
+    object_in,
     read_events,
     read_frame,
 )
@@ -119,10 +120,10 @@ class Streamable:
         if media_type(response) == names.EVENT_STREAM:
             await self._read_stream(response, events, reply)
             return
-        if "html" not in media_type(response) and (
-            body := await read_frame(response, self._bounds)
-        ):
-            await reply.receive(body)
+        if "html" not in media_type(response):
+            body = await read_frame(response, self._bounds)
+            if body:
+                await reply.receive(body)
         if not reply.is_complete:
             raise Unavailable(self._http.rejection(response, None))
 
@@ -171,7 +172,7 @@ class Streamable:
 
     async def _refused(self, response: httpx2.Response, message: Json, reply: Reply | None) -> None:
         status, body = response.status_code, await self._http.error_body(response)
-        value = body.value if isinstance(body, Parsed) and isinstance(body.value, dict) else {}
+        value = object_in(body)
         error = field(value, "error") if "jsonrpc" in value else {}
         # A server that gives out no id may still forget its handshake, but 404 does not say so.
         has_session = names.SESSION_ID in self._session or (bool(self._session) and status != 404)
@@ -228,8 +229,7 @@ class _HandshakeReply:
         return self._reply.is_complete
 
     async def receive(self, frame: Frame) -> None:
-        if isinstance(frame, Parsed) and isinstance(frame.value, dict):
-            version = field(frame.value, "result").get("protocolVersion")
-            if isinstance(version, str) and version.isascii() and version.isprintable():
-                self._session[names.PROTOCOL_VERSION] = version
+        version = field(object_in(frame), "result").get("protocolVersion")
+        if isinstance(version, str) and version.isascii() and version.isprintable():
+            self._session[names.PROTOCOL_VERSION] = version
         await self._reply.receive(frame)

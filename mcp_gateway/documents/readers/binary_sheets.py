@@ -99,7 +99,10 @@ class _Workbook:
             return "TRUE" if data[8] else "FALSE"
         if kind in _ERRORS:
             return _ERROR_NAMES.get(data[8], "#N/A")
-        number = _unpacked(data[8:12]) if kind == _PACKED else struct.unpack_from("<d", data, 8)[0]
+        if kind == _PACKED:
+            number = _unpacked(data[8:12])
+        else:
+            (number,) = struct.unpack_from("<d", data, 8)
         return self._styles.get(_whole(data, 4) & 0xFFFFFF, self._general)(repr(number))
 
     def _related(self, part: str, kind: str) -> Iterator[tuple[int, bytes]]:

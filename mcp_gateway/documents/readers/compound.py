@@ -59,4 +59,6 @@ def _in_slides(stream: bytes, most: int) -> Iterator[Member]:
         at += _RECORD_HEADER.size + length
         if kind == _OBJECT_RECORD:
             data = stream[at - length : at]
-            yield embedded(zlib.decompressobj().decompress(data[4:], most) if flags >> 4 else data)
+            if flags >> 4:
+                data = zlib.decompressobj().decompress(data[4:], most)
+            yield embedded(data)

@@ -28,7 +28,10 @@ def read(job: Job) -> Extract:
             continue
         rows = [[_shown(value, files) for value in row] for row in cursor]
         header = [column[0] for column in cursor.description]
-        extract.blocks.append(Block(rows=[header, *rows]) if rows else Block(label="[no rows]"))
+        if rows:
+            extract.blocks.append(Block(rows=[header, *rows]))
+        else:
+            extract.blocks.append(Block(label="[no rows]"))
     if job.data[_JOURNAL_MODE] == _WRITE_AHEAD:
         extract.remarks.append("any changes that were still in its -wal file are missing")
     return extract
@@ -49,7 +52,9 @@ def members(job: Job) -> Iterator[Member]:
 def shown_bytes(data: bytes) -> str:
     if looks_like_text(data) and (text := data.decode(errors="replace")).isprintable():
         return text
-    return f"x'{data.hex()}'" if len(data) <= _LONGEST_HEX else f"[{len(data):,} bytes left out]"
+    if len(data) <= _LONGEST_HEX:
+        return f"x'{data.hex()}'"
+    return f"[{len(data):,} bytes left out]"
 
 
 def _open(job: Job) -> sqlite3.Connection:

@@ -85,7 +85,8 @@ def _chart(chart: Element) -> Iterator[Block]:
         names = _points(series, "cat", "xVal")
         values = _points(series, "val", "yVal")
         places = sorted(names.keys() | values.keys())
-        if header != (header := ["", *(names.get(at, str(at + 1)) for at in places)]):
+        earlier, header = header, ["", *(names.get(at, str(at + 1)) for at in places)]
+        if header != earlier:
             rows.append(header)
         rows.append([series.findtext("tx//v", ""), *(values.get(at, "") for at in places)])
     if rows:

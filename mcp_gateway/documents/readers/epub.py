@@ -46,7 +46,8 @@ def read(job: Job) -> Extract:
 
 
 def _picture(package: Package, chapter: str, address: str, description: str) -> str:
-    if package.has(place := _beside(chapter, address)):
+    place = _beside(chapter, address)
+    if package.has(place):
         return package.pictures.mark(View(place=place), description)
     return markup.described(address, description)
 

@@ -88,7 +88,8 @@ def mathml(node: LexborNode) -> str:
     tag = node.tag or ""
     if tag.startswith("annotation"):
         return ""
-    if not (pieces := [mathml(child) for child in node.iter() if child.is_element_node]):
+    pieces = [mathml(child) for child in node.iter() if child.is_element_node]
+    if not pieces:
         return node.text().strip()
     if tag == "mfrac" and (node.attrs.get("linethickness") or "1").rstrip("ptxem.") == "0":
         return " atop ".join(pieces)

@@ -38,7 +38,8 @@ def read(job: Job) -> Extract:
         slices = [Block(label=f"## Slice {n}", page=n, is_drawn=True) for n in numbers]
         return Extract(slices, [*remarks, f"in {count} slices from the top down"], pages=count)
     if image.format != "TIFF" or frames == 1:
-        remarks += [f"the first of {frames} frames"] if frames > 1 else []
+        if frames > 1:
+            remarks.append(f"the first of {frames} frames")
         return Extract([Block(page=1, is_drawn=True)], remarks, pages=1)
     pages = [Block(label=f"## Page {n}", page=n, is_drawn=True) for n in range(1, frames + 1)]
     return Extract(pages, [f"{frames} pages", *remarks], pages=frames)

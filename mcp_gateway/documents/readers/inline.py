@@ -14,4 +14,6 @@ def flattened(blocks: Iterable[Block]) -> str:
 
 
 def linked(text: str, address: str | None) -> str:
-    return f"{text} <{address}>" if address and address not in (text, f"mailto:{text}") else text
+    if address and address not in (text, f"mailto:{text}"):
+        return f"{text} <{address}>"
+    return text

@@ -79,13 +79,15 @@ def _header(part: EmailMessage, name: str) -> str:
 
 def _mended(text: str) -> str:
     """The parser keeps each byte that it could not decode as half of a surrogate pair."""
-    return (
-        text if text.isascii() else charsets.decode(text.encode(errors="surrogateescape"), None)[0]
-    )
+    if text.isascii():
+        return text
+    return charsets.decode(text.encode(errors="surrogateescape"), None)[0]
 
 
 def _children(part: EmailMessage) -> list[EmailMessage]:
-    return cast(list[EmailMessage], part.get_payload()) if part.is_multipart() else []
+    if part.is_multipart():
+        return cast(list[EmailMessage], part.get_payload())
+    return []
 
 
 def _is_container(part: EmailMessage) -> bool:

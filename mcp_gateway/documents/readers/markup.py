@@ -143,7 +143,8 @@ class Page:
 
     def _bullet(self, attributes: dict[str, str]) -> str:
         indent = "    " * min(len(self._lists) - 1, 8)
-        if not self._lists or (coming := self._lists[-1]) is None:
+        coming = self._lists[-1] if self._lists else None
+        if coming is None:
             return f"{indent}- "
         number = _number(attributes.get("value"), coming)
         self._lists[-1] = number + 1

@@ -38,7 +38,8 @@ def read(package: Package) -> Extract:
     changes = content.findall(".//tracked-changes/*")
     package.unshown += (text for each in changes for text in each.itertext())
     package.unshown += (each.get("formula", "") for each in content.iterfind(".//*[@formula]"))
-    package.unshown += package.xml("meta.xml").itertext() if package.has("meta.xml") else ()
+    if package.has("meta.xml"):
+        package.unshown += package.xml("meta.xml").itertext()
     return Extract(blocks, ["tracked changes are shown as accepted"] if changes else [])
 
 
@@ -106,7 +107,8 @@ class _Reader:
         if exact and cell.get("value-type") in ("date", "float", "currency"):
             exact = f"{exact.replace('T', ' ')} {cell.get('currency', '')}".rstrip()
             # TRUE and a postcode are stored as numbers too.
-            shown = shown if shown.isalpha() or shown.lstrip("0") == exact else exact
+            if not (shown.isalpha() or shown.lstrip("0") == exact):
+                shown = exact
         return flattened([Block(shown), *lines])
 
     def _paragraph(self, paragraph: Element) -> Iterator[Block]:
@@ -167,7 +169,10 @@ class _Reader:
         elif first.tag == "object" and self._package.has(part := f"{place}/content.xml"):
             embedded = self._package.xml(part)
             formula = embedded.findtext("semantics/annotation")
-            yield from [Block(formula)] if formula else self.blocks(embedded.findall("body"))
+            if formula:
+                yield Block(formula)
+            else:
+                yield from self.blocks(embedded.findall("body"))
         elif first.tag in ("image", "object", "object-ole", "plugin"):
             yield Block(self._package.mark(place))
         else:

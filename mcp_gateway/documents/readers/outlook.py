@@ -79,7 +79,8 @@ class _Properties:
     def _own_charset(self) -> str | None:
         if charset := _CHARSETS.get(self.number(_CODE_PAGE)):
             return charset
-        if not (language := locale.windows_locale.get(self.number(_LANGUAGE))):
+        language = locale.windows_locale.get(self.number(_LANGUAGE))
+        if not language:
             return None
         pages = (n for n, names in _LANGUAGES.items() if language.startswith(tuple(names.split())))
         return f"cp{next(pages, 1252)}"
@@ -93,7 +94,8 @@ def read(storage: Storage) -> Extract:
         listed = (each for each in people if each.number(_ROLE) & 3 == role)
         named = (_person(each.text(_NAME), each.text(*_ADDRESSES)) for each in listed)
         headers[header] = ", ".join(named) or message.text(names)
-    if ticks := message.number(_SENT) or message.number(_RECEIVED):
+    ticks = message.number(_SENT) or message.number(_RECEIVED)
+    if ticks:
         with suppress(OverflowError):
             sent = datetime(1601, 1, 1, tzinfo=UTC) + timedelta(microseconds=ticks // 10)
             headers["Date"] = format_datetime(sent)
@@ -131,13 +133,16 @@ def attachments(storage: Storage) -> Iterator[Member]:
 
 def _person(name: str, address: str) -> str:
     # Exchange's own addresses are long paths that tell a reader nothing.
-    return f"{name} <{address}>".lstrip() if "@" in address and address != name else name or address
+    if "@" in address and address != name:
+        return f"{name} <{address}>".lstrip()
+    return name or address
 
 
 def _body(message: _Properties, extract: Extract) -> list[Block]:
     """It may be there in three forms. Outlook's plain text lacks only the shape of tables."""
     html = message.data(_HTML, "001F").decode("utf-16-le", "replace")
-    if encoded := message.data(_HTML) or message.data(_HTML, "001E").rstrip(b"\0"):
+    encoded = message.data(_HTML) or message.data(_HTML, "001E").rstrip(b"\0")
+    if encoded:
         charset = _CHARSETS.get(message.number(_HTML_CODE_PAGE))
         html = markup.decode(encoded, f"text/html; charset={charset}" if charset else "")[0]
     text, rich = message.text(_TEXT), message.data(_RTF)

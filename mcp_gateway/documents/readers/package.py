@@ -143,13 +143,17 @@ class Package:
         text = self.open(name).read().decode(encoding or "utf-8", "replace")
         if not text.lstrip("\ufeff \r\n").startswith("<"):
             return text
-        values = _LONG_ATTRIBUTE.findall(text) + ([] if is_shown else _ELEMENT_TEXT.findall(text))
+        values = _LONG_ATTRIBUTE.findall(text)
+        if not is_shown:
+            values += _ELEMENT_TEXT.findall(text)
         return html.unescape("\n".join(dict.fromkeys(values)))
 
     def _read_relations(self, part: str) -> Iterator[tuple[str, Relation]]:
         folder, name = posixpath.split(part)
         listing = posixpath.join(folder, "_rels", f"{name}.rels")
-        for each in self.xml(listing) if self.has(listing) else ():
+        if not self.has(listing):
+            return
+        for each in self.xml(listing):
             target, is_external = each.get("Target", ""), each.get("TargetMode") == "External"
             if not is_external:
                 path = posixpath.join("/", folder, unquote(target).replace("\\", "/"))

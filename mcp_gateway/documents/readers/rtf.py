@@ -106,7 +106,9 @@ class Reader:
             blocks = list(self._blocks(item.blocks, depth + 1))
             marker = item.marker_label or f"{numeral(number, _NUMERALS.get(node.marker, ''))}."
             if blocks and not (blocks[0].label or blocks[0].rows):
-                blocks[0].label = f"{'    ' * depth}{'-' if node.marker == 'bullet' else marker} "
+                if node.marker == "bullet":
+                    marker = "-"
+                blocks[0].label = f"{'    ' * depth}{marker} "
                 blocks[0].is_list_item = True
             yield from blocks
 

@@ -96,10 +96,11 @@ class _Workbook:
                 element.clear()
             elif element.tag == "mergeCell":
                 merged.append(element.get("ref", ""))
-            elif element.tag == "hyperlink" and (
-                address := self._package.address(sheet, element.get("r:id"))
-            ):
-                links.append(Block(address, f"Link in {element.get('ref')}: ", is_list_item=True))
+            elif element.tag == "hyperlink":
+                address = self._package.address(sheet, element.get("r:id"))
+                if address:
+                    label = f"Link in {element.get('ref')}: "
+                    links.append(Block(address, label, is_list_item=True))
         if rows:
             yield table(rows)
         if merged:
@@ -130,9 +131,9 @@ class _Workbook:
             return self._strings[int(stored)]
         if kind == "b":
             return "TRUE" if is_true(stored) else "FALSE"
-        return (
-            self._styles.get(cell.get("s", "0"), self._general)(stored) if kind == "n" else stored
-        )
+        if kind == "n":
+            return self._styles.get(cell.get("s", "0"), self._general)(stored)
+        return stored
 
 
 def _text(holder: Element) -> str:

@@ -35,9 +35,10 @@ def _slide(package: Package, part: str, number: int) -> Iterator[Block]:
             yield from _paragraphs(package, part, shape)
     for notes in package.related(part, "notesSlide"):
         for shape in package.xml(notes).iter("sp"):
-            if _role(shape) in ("body", None) and (
-                text := drawings.shape_text(package, notes, shape)
-            ):
+            if _role(shape) not in ("body", None):
+                continue
+            text = drawings.shape_text(package, notes, shape)
+            if text:
                 yield Block(text, "Speaker notes: ")
     for comments in package.related(part, "comments"):
         for comment in package.xml(comments).iter("cm"):
@@ -53,7 +54,8 @@ def _role(shape: Element) -> str | None:
 def _paragraphs(package: Package, part: str, shape: Element) -> Iterator[Block]:
     counts: dict[int, int] = {}
     for paragraph in shape.iterfind("txBody/p"):
-        if not (text := drawings.paragraph_text(package, part, paragraph)):
+        text = drawings.paragraph_text(package, part, paragraph)
+        if not text:
             continue
         level = min(int(attribute(paragraph, "pPr", "lvl") or 0), 8)
         settings = {each.tag: each for each in paragraph.iterfind("pPr/*")}

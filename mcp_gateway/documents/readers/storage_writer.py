@@ -56,7 +56,8 @@ def compound_file(tree: dict[str, Any]) -> bytes:
         if isinstance(content, dict):
             entry = _entry(name, _FOLDER, (*siblings, add(content)), 0, 0)
         else:
-            first = (small if len(content) < _SECTOR else large).add(content)
+            sectors = small if len(content) < _SECTOR else large
+            first = sectors.add(content)
             entry = _entry(name, _STREAM, (*siblings, _NONE), first, len(content))
         entries.append(entry)
         return len(entries) - 1

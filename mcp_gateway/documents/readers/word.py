@@ -110,7 +110,8 @@ class _Story:
         """What a field adds to its result, which is ordinary text."""
         if element.get("fldCharType") == "begin":
             self._fields.append("")
-            if (box := element.find("ffData/checkBox")) is not None:
+            box = element.find("ffData/checkBox")
+            if box is not None:
                 state = "checked" if box.find("checked") is not None else "default"
                 return "☒" if _is_on(box, state) else "☐"
         elif self._fields and element.tag == "instrText":

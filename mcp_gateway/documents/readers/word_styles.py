@@ -45,7 +45,8 @@ class Styles:
     def number(self, paragraph: Element) -> tuple[int, str] | None:
         """A list item's depth and its bullet or number. Call it once for each, in order."""
         list_id = self._setting(paragraph, "pPr/numPr/numId")
-        if (instance := self._lists.get(list_id)) is None:
+        instance = self._lists.get(list_id)
+        if instance is None:
             return None
         depth = min(max(int(self._setting(paragraph, "pPr/numPr/ilvl") or 0), 0), _LEVELS - 1)
         level = self._level(instance, depth)
@@ -77,7 +78,9 @@ class Styles:
             linked = (d for d in self._definitions.values() if attribute(d, "styleLink") == link)
             definition = next(linked, None)
         path = f".//lvl[@ilvl='{depth}']"
-        levels = instance.findall(path) + ([] if definition is None else definition.findall(path))
+        levels = instance.findall(path)
+        if definition is not None:
+            levels += definition.findall(path)
         return levels[0] if levels else None
 
     def _setting(self, paragraph: Element, path: str) -> str | None:

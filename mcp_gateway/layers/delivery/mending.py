@@ -55,7 +55,9 @@ def mended(block: object) -> Json:
     if kind in ("text", None) and isinstance(block.get("text"), str):
         return {**block, "type": "text"}
     if kind in ("image", "audio"):  # The guard has seen to its type and its base64.
-        return block if block.get("data") else text_block(f"{NOTE_START}left out an empty {kind}.]")
+        if block.get("data"):
+            return block
+        return text_block(f"{NOTE_START}left out an empty {kind}.]")
     if kind == "resource_link" and isinstance(block.get("uri"), str):
         return {**block, "name": block.get("name", "link")}
     if kind == "resource":

@@ -68,7 +68,10 @@ class Presenter:
         document, usage = stored.document, self.excerpts.usage
         is_kept = self._shelf.keep(stored)
         has_room = has_room or not is_kept
-        title = f"{document.heading} {position(document, 1) if has_room else ''}".rstrip()
+        title = document.heading
+        if has_room:
+            title += f" {position(document, 1)}"
+        title = title.rstrip()
         original = await self._shelf.original(stored, is_kept=is_kept)
         lines = [notes.quote(title), lead, notes.quote(original)]
         if not is_kept:
@@ -206,4 +209,6 @@ def contents_of(stored: Stored) -> Json:
 
 
 def _annotated(block: Json, original: Json) -> Json:
-    return {**block, "annotations": original["annotations"]} if "annotations" in original else block
+    if "annotations" in original:
+        return {**block, "annotations": original["annotations"]}
+    return block

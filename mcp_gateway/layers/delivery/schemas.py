@@ -73,7 +73,9 @@ class _Repair:
         if within:
             self._spend(depth)
         if not isinstance(schema, dict):
-            return schema if isinstance(schema, bool) and not self._is_for_gemini else _of(schema)
+            if isinstance(schema, bool) and not self._is_for_gemini:
+                return schema
+            return _of(schema)
         schema = self._valid_keywords(schema)
         reference = schema.get("$ref")
         if reference is not None and not self._may_stay(reference):
@@ -129,9 +131,8 @@ class _Repair:
 
     def _typed(self, schema: Json) -> Json:
         written = schema.get("type")
-        names = [
-            str(each).lower() for each in (written if isinstance(written, list) else [written])
-        ]
+        listed = written if isinstance(written, list) else [written]
+        names = [str(each).lower() for each in listed]
         types = list(dict.fromkeys(_TYPES[name] for name in names if name in _TYPES))
         if "array" in types and "items" not in schema:
             schema["items"] = {}

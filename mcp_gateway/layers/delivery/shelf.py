@@ -196,7 +196,9 @@ class Shelf:
     async def _load(self, file_id: str) -> tuple[bytes, bytes] | None:
         if self._files.shared is not None:
             return await self._files.shared.load(file_id)
-        return await anyio.to_thread.run_sync(_from_cache, file_id) if self._is_local else None
+        if self._is_local:
+            return await anyio.to_thread.run_sync(_from_cache, file_id)
+        return None
 
     def _to_cache(self, stored: Stored) -> str | None:
         file, recipient = stored.document.file, self._recipient
@@ -223,4 +225,6 @@ def _from_cache(file_id: str) -> tuple[bytes, bytes] | None:
         data = cache.path_of(file_id, label.name).read_bytes()
     except (OSError, ValueError):
         return None
-    return (written, data) if hashlib.sha256(data).hexdigest() == label.sha256 else None
+    if hashlib.sha256(data).hexdigest() == label.sha256:
+        return (written, data)
+    return None

@@ -71,7 +71,9 @@ class Tools:
 
     def special(self, request: Json) -> Special | None:
         name = field(request, "params").get("name")
-        return self._special.get(name) if self._special and isinstance(name, str) else None
+        if self._special and isinstance(name, str):
+            return self._special.get(name)
+        return None
 
     def is_from_a_page(self, request: Json, call: Call) -> bool:
         """Only an app's page calls a tool that is hidden from the model, or omits the prefix."""

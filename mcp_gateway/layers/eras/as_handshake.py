@@ -146,7 +146,9 @@ class AsHandshake:
     async def _forward(self, notification: Json) -> None:
         params = field(notification, "params")
         meta = without(field(params, "_meta"), messages.SUBSCRIPTION_ID)
-        params = without(params, "_meta") | ({"_meta": meta} if meta else {})
+        params = without(params, "_meta")
+        if meta:
+            params["_meta"] = meta
         await self._agent_side.notify(messages.notification(notification["method"], params))
 
 
@@ -165,13 +167,14 @@ def _for_handshake(method: str, result: Json) -> Json:
     """In the handshake era structured output is an object, and clients reject anything else."""
     result = without(result, *_STATELESS_FIELDS)
     if method == "tools/list":
-        result["tools"] = [
-            tool
-            if field(tool, "outputSchema").get("type") == "object"
-            else without(tool, "outputSchema")
-            for tool in objects(result.get("tools"))
-        ]
+        result["tools"] = [_tool_for_handshake(tool) for tool in objects(result.get("tools"))]
     elif not isinstance(result.get("structuredContent", {}), dict):
         as_text = messages.text_block(encode(result.pop("structuredContent")).decode())
         result["content"] = result.get("content") or [as_text]
     return result
+
+
+def _tool_for_handshake(tool: Json) -> Json:
+    if field(tool, "outputSchema").get("type") == "object":
+        return tool
+    return without(tool, "outputSchema")

@@ -128,9 +128,11 @@ class Questions:
         ] or running
 
     async def _place(self, question: Question, askers: list[ParkedCall]) -> None:
+        askers = _unfinished(askers)
         with anyio.move_on_after(_AMBIGUOUS_SECONDS):
-            while len(askers := [parked for parked in askers if parked.outcome is None]) > 1:
+            while len(askers) > 1:
                 await self._a_call_ended.wait()
+                askers = _unfinished(askers)
         if len(askers) > 1:
             question.decline("The gateway cannot tell which call this question belongs to.")
         elif askers and askers[0].state in self._calls and not askers[0].is_abandoned:
@@ -191,6 +193,10 @@ class Questions:
         if parked.has_turn:
             parked.has_turn = False
             self._turn.release()
+
+
+def _unfinished(calls: list[ParkedCall]) -> list[ParkedCall]:
+    return [parked for parked in calls if parked.outcome is None]
 
 
 def _put(question: Question, parked: ParkedCall) -> None:

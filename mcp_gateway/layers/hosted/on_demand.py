@@ -143,7 +143,9 @@ class OnDemand(Supervisor):
     def _changed_lists(self) -> list[str]:
         unconfirmed, self._unconfirmed = self._unconfirmed, None
         kinds = super()._changed_lists()
-        return kinds if unconfirmed is None else [each for each in kinds if each in unconfirmed]
+        if unconfirmed is None:
+            return kinds
+        return [each for each in kinds if each in unconfirmed]
 
     def _watch(self) -> None:
         if not self._is_watched:

@@ -68,7 +68,8 @@ class Catalog:
 
     async def named(self, method: str, name: object, call: Call) -> tuple[Member, str]:
         """The server that has a tool or prompt of the list `method`, and its own name for it."""
-        prefix, rest = tool_names.split(name := str(name))
+        name = str(name)
+        prefix, rest = tool_names.split(name)
         if prefix not in self._by_prefix or not prefix:
             prefix, rest = "", name
         if member := self._by_prefix.get(prefix):
@@ -83,7 +84,8 @@ class Catalog:
 
     async def holder(self, uri: object, call: Call) -> Member:
         """The server that has a resource."""
-        member = self._directory.owner(uri := str(uri))
+        uri = str(uri)
+        member = self._directory.owner(uri)
         is_page = uri.startswith(apps.SCHEME)
         if member is None and is_page:  # A page need not be listed: a tool's `_meta` names it.
             await self._load(("tools/list",), call)
@@ -109,7 +111,8 @@ class Catalog:
             uris: list[str] = []
 
             def note(key: str, holds: Holds, text: str) -> str:
-                uris.extend([text] if holds is Holds.URI else [])
+                if holds is Holds.URI:
+                    uris.append(text)
                 return text
 
             shapes.map_fields(response, shapes.message_shape(response, method), note)
@@ -129,13 +132,15 @@ class Catalog:
             if holds is Holds.TEMPLATE:
                 return self._directory.show_template(member, text)
             if holds is Holds.URI:
-                if (shown := self._directory.show_uri(member, text)) != text:
+                shown = self._directory.show_uri(member, text)
+                if shown != text:
                     aliases[text] = shown
                 return shown
             return f"{member.name}{_TASK_SEPARATOR}{text}" if key == "taskId" else text
 
         message = shapes.map_fields(message, shapes.message_shape(message, answers), change)
-        if aliases and (structured := field(message, "result").get("structuredContent")):
+        structured = field(message, "result").get("structuredContent")
+        if aliases and structured:
             copies = messages.map_strings(structured, lambda text: aliases.get(text, text))
             return messages.replaced(message, ("result", "structuredContent"), copies)
         return message

@@ -85,11 +85,12 @@ class Hub:
             self._greeter.note_setup(notification)
         elif notification["method"] != messages.PROGRESS:
             await self._broadcast(notification)
-        elif asker := self._server_tokens.get(
-            as_id(field(notification, "params").get("progressToken"))
-        ):
-            progress = replaced(notification, ("params", "progressToken"), asker[1])
-            self._background.spawn(asker[0].tell, progress)
+        else:
+            token = as_id(field(notification, "params").get("progressToken"))
+            if token in self._server_tokens:
+                member, own_token = self._server_tokens[token]
+                progress = replaced(notification, ("params", "progressToken"), own_token)
+                self._background.spawn(member.tell, progress)
 
     async def _route(self, request: Json, call: Call) -> tuple[Member, Json]:
         """The server that a request is for, and the request in that server's own terms."""
@@ -146,7 +147,8 @@ class Hub:
                 waits = []
                 for member in self._members.values():
                     if own := subscriptions.listen_filter(lists, uris[member]):
-                        waits.append((self._greeter.deadline(member), settled := anyio.Event()))
+                        settled = anyio.Event()
+                        waits.append((self._greeter.deadline(member), settled))
                         theirs = replaced(request, ("params", "notifications"), own)
                         followers.spawn(_follow, member, theirs, call, listener, settled)
                 for deadline, settled in waits:
@@ -188,7 +190,9 @@ class Hub:
         finally:
             self._server_tokens.pop(token, None)
         path = ("result", "_meta", messages.RELATED_TASK)
-        return replaced(answer, path, field(meta, path[-1])) if field(answer, *path) else answer
+        if field(answer, *path):
+            return replaced(answer, path, field(meta, path[-1]))
+        return answer
 
 
 async def _follow(

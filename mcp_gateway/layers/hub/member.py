@@ -150,7 +150,9 @@ class Member:
             fetch = self._fetches[method] = Fetch(deadline)
             self._background.spawn(self._fetch, fetch, method, call)
         result = await fetch.wait()
-        return (self._lists.get(method, {}), False) if result is None else (result, True)
+        if result is None:
+            return self._lists.get(method, {}), False
+        return result, True
 
     async def _fetch(self, fetch: Fetch, method: str, call: Call) -> None:
         back_off = BackOff()

@@ -32,10 +32,10 @@ def greeting(results: Mapping[str, Json], *, is_complete: bool) -> Json:
         for name, result in results.items()
         if result.get("instructions")
     )
-    return {
-        "capabilities": capabilities,
-        **({"instructions": instructions} if instructions else {}),
-    }
+    merged: Json = {"capabilities": capabilities}
+    if instructions:
+        merged["instructions"] = instructions
+    return merged
 
 
 def cache_hints(results: list[Json], *, is_complete: bool) -> Json:

@@ -127,8 +127,10 @@ class Follower:
         method, uri = request["method"], str(field(request, "params").get("uri"))
         if method == "resources/unsubscribe":
             self._set_up.pop(("resources/subscribe", uri), None)
+        elif method == "resources/subscribe":
+            self._set_up[method, uri] = request
         else:
-            self._set_up[method, uri if method == "resources/subscribe" else ""] = request
+            self._set_up[method, ""] = request
 
     async def _listen(self, request: Json, call: Call) -> Json:
         """Broken off by a change. It is then made again, which tells the agent of the change."""

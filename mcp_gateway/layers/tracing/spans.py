@@ -61,9 +61,8 @@ class _Spans:
             try:
                 yield span
             except Exception as error:
-                _fail(
-                    span, str(error.code if isinstance(error, GatewayError) else GatewayError.code)
-                )
+                code = error.code if isinstance(error, GatewayError) else GatewayError.code
+                _fail(span, str(code))
                 raise
 
 

@@ -115,13 +115,12 @@ class Egress:
 
     async def _through(self, proxy: SplitResult, destination: Destination, scheme: str) -> Line:
         host, is_secure, headers = proxy.hostname or "", proxy.scheme == "https", []
+        usual_port = 443 if is_secure else 80
         if proxy.username is not None:
             pair = unquote(f"{proxy.username}:{proxy.password or ''}").encode()
             headers.append((b"Proxy-Authorization", b"Basic " + base64.b64encode(pair)))
         try:
-            stream: ByteStream = await anyio.connect_tcp(
-                host, proxy.port or (443 if is_secure else 80)
-            )
+            stream: ByteStream = await anyio.connect_tcp(host, proxy.port or usual_port)
         except OSError:
             raise _unreachable(destination, "the user's proxy took no connection") from None
         if is_secure:

@@ -127,7 +127,8 @@ class Relay:
         await server.send(h11.Response(status_code=status, headers=headers, reason=reason))
         body = CheckedBody(self._echoes, swap.encoded)
         while isinstance(event := await self._host.receive(), h11.Data):
-            if data := body.feed(bytes(event.data)) if self._credentials else event.data:
+            data = body.feed(bytes(event.data)) if self._credentials else event.data
+            if data:
                 await server.send(h11.Data(data))
         if rest := body.end():
             await server.send(h11.Data(rest))

@@ -101,7 +101,8 @@ def _add_page(extract: Extract, document: Any, page: Any, number: int, pictures:
     if doubt := content.doubt():
         label += f"\n\n[The text below may be wrong: {doubt}. Go by the page's image.]"
     is_drawn = content.is_scan or doubt is not None
-    extract.scans += [number] if content.is_scan else []
+    if content.is_scan:
+        extract.scans.append(number)
     extract.blocks += [Block(label=label, page=number, is_drawn=is_drawn), *content.blocks(number)]
     numbers = [
         pictures.number(View(number, str(place)))
@@ -120,7 +121,8 @@ def _bookmarks(document: Any) -> dict[int, list[Block]]:
         return found
     for each in document.get_toc(max_depth=_BOOKMARK_LEVELS):
         target = each.get_dest()
-        if target and (index := target.get_index()) is not None and each.get_title().strip():
+        index = target.get_index() if target else None
+        if index is not None and each.get_title().strip():
             label = "#" * (3 + each.level) + " "
             found[index + 1].append(Block(each.get_title().strip(), label, page=index + 1))
     return found

@@ -39,11 +39,13 @@ class Annotations:
             raw.FPDFPage_CloseAnnot(note)
 
     def _field(self, note: Any, turns: int) -> None:
-        if not (answer := self._answer(note)):
+        answer = self._answer(note)
+        if not answer:
             return
         name = wide(raw.FPDFAnnot_GetFormFieldName, self._form, note) if self._form else ""
         name = name.rpartition("].")[2].removesuffix("[0]")  # Adobe's designer gives a whole path.
-        raw.FPDFAnnot_GetRect(note, area := raw.FS_RECTF())
+        area = raw.FS_RECTF()
+        raw.FPDFAnnot_GetRect(note, area)
         box = upright(area.left, area.bottom, area.right, area.top, turns)
         box.text = f"[field {name}: {answer}]"
         self.fields.append(box)

@@ -62,7 +62,8 @@ class Ink:
         box = self._box(path, matrix)
         thin, long = sorted((box.width, box.height))
         if thin <= _THICKEST_RULE:
-            self.rules += [box] if long > max(2 * thin, _THICKEST_RULE) else []
+            if long > max(2 * thin, _THICKEST_RULE):
+                self.rules.append(box)
             return
         fill, is_stroked = ctypes.c_int(), ctypes.c_int()
         raw.FPDFPath_GetDrawMode(path, fill, is_stroked)
@@ -98,6 +99,7 @@ class Ink:
 
 def _matrix(drawn: Any, outer: Any) -> Any:
     """From an object's own coordinates to the page's."""
-    raw.FPDFPageObj_GetMatrix(drawn, own := raw.FS_MATRIX())
+    own = raw.FS_MATRIX()
+    raw.FPDFPageObj_GetMatrix(drawn, own)
     matrix = pypdfium2.PdfMatrix.from_raw(own)
     return matrix if outer is None else matrix.multiply(outer)

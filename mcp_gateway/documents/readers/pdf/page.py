@@ -32,7 +32,8 @@ class Page:
         self._read = Words(page)
         self._ink = Ink(page, self._read.turns)
         self._annotations = Annotations(document, page, self._read.turns)
-        self._text = text_of(words := self._read.all)
+        words = self._read.all
+        self._text = text_of(words)
         if self._text.count(UNKNOWN) > len(self._text) / 4:
             words, self._text = [], ""
         self._words = _with_fields(words, self._annotations.fields)
@@ -77,7 +78,8 @@ class Page:
         pending = {id(table) for table in self._tables.values()}
         for _, group in groupby(self._words, key=lambda word: id(self._tables.get(word))):
             words = list(group)
-            if (table := self._tables.get(words[0])) is None:
+            table = self._tables.get(words[0])
+            if table is None:
                 yield Block(text_of(words), page=number)
             elif id(table) in pending:
                 pending.remove(id(table))

@@ -39,7 +39,8 @@ def words(characters: list[Box], *, has_reversed_ligatures: bool) -> Iterator[Bo
             shapes[span] = _reversed(shapes[span], kinds[span], _NUMBER)[::-1]
     for is_gap, group in groupby(shapes, key=lambda each: each.text.isspace()):
         if not is_gap:
-            word = around(letters := list(group))
+            letters = list(group)
+            word = around(letters)
             word.text = "".join(each.text for each in letters)
             yield word
 
@@ -52,7 +53,8 @@ def _shapes(characters: list[Box], has_reversed_ligatures: bool) -> list[Box]:
         if unicodedata.combining(each.text[0]):
             marks.append(each)
         elif each.text.isspace():
-            shapes += [each] if each.width else []  # PDFium adds spaces that have no width.
+            if each.width:  # PDFium adds spaces that have no width.
+                shapes.append(each)
         elif not (shapes and _is_one_shape(shapes[-1], each)):
             shapes.append(each)
         elif has_reversed_ligatures and LETTER.match(each.text):

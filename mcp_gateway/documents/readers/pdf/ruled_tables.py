@@ -78,7 +78,8 @@ class _Grid:
         for first, group in groupby(sorted(band, key=lambda e: e.x), key=self._first_column):
             found = phrases(list(group))
             for phrase in found:
-                yield (bisect(self._xs, around(phrase).x) if len(found) > 1 else first), phrase
+                column = bisect(self._xs, around(phrase).x) if len(found) > 1 else first
+                yield column, phrase
 
     def _first_column(self, word: Box) -> int:
         column = bisect(self._xs, word.x)
@@ -94,7 +95,8 @@ class _Grid:
             x = (edges[column] + edges[column + 1]) / 2
             spans = [[0]]
             for row, y in enumerate(self._ys, 1):
-                spans += [[]] if _is_ruled(self._across[y], x) else []
+                if _is_ruled(self._across[y], x):
+                    spans.append([])
                 spans[-1].append(row)
             for span in spans:
                 places = [(row, column) for row in span if row in filled]

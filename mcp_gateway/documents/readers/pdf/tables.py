@@ -127,7 +127,8 @@ def _table(run: list[Row]) -> Table | None:
             is_spanning = places[0] != places[-1] and not _divides(phrase, places, columns)
             misfits += is_spanning or bool(rows[-1][places[0]])
             for word, place in zip(phrase, places, strict=True):
-                rows[-1][places[0] if is_spanning else place].append(word)
+                column = places[0] if is_spanning else place
+                rows[-1][column].append(word)
     if _is_running_text(rows):
         return None
     rows = _with_wrapped_cells_joined(_with_headings_aligned(rows))
@@ -141,7 +142,9 @@ def _table(run: list[Row]) -> Table | None:
     if lone_columns > width / 2:  # Such as the labels of a chart.
         return None
     # Two columns read well as plain lines, unless one column is written after the other.
-    return table if width > 2 or (width == 2 and _are_figures_apart(table)) else None
+    if width > 2 or (width == 2 and _are_figures_apart(table)):
+        return table
+    return None
 
 
 def _columns(run: list[Row]) -> list[Box]:
