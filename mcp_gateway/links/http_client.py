@@ -4,9 +4,8 @@ Credentials go to the server's own origin and nowhere else. No error quotes a UR
 message, which may hold one.
 """
 
-import socket
 import ssl
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager
 from functools import cache, partial
 from ipaddress import ip_network
@@ -22,14 +21,13 @@ from mcp_gateway.core.events import Endpoint, EventFramer
 from mcp_gateway.core.framing import Bounds, Frame, FrameBuffer, Parsed, Unreadable
 from mcp_gateway.core.messages import Json, field
 from mcp_gateway.core.version import __version__
-from mcp_gateway.links import proxies
+from mcp_gateway.links import http_failures, proxies
 from mcp_gateway.links.dialing import CheckedTransport
 from mcp_gateway.links.login import stored
 from mcp_gateway.links.login.auth import StoredLogin
 from mcp_gateway.rules.secrets.discovery import MIN_SECRET_LENGTH
 from mcp_gateway.rules.secrets.redactor import Redactor
 from mcp_gateway.rules.secrets.tokens import is_plain_words
-from mcp_gateway.system import failures
 
 # Reads have no limit here: a stream may be quiet for hours, and each call has its own deadline.
 _TIMEOUT = httpx2.Timeout(None, connect=15)
@@ -185,7 +183,7 @@ class HttpClient:
                     )
         except (httpx2.HTTPError, httpx2.InvalidURL, ssl.SSLError, socksio.ProtocolError) as error:
             kind = Interrupted if isinstance(error, _BROKEN_OFF) else Unavailable
-            raise kind(f"Server {self.name} {_describe(error)}") from None
+            raise kind(f"Server {self.name} {http_failures.describe(error)}") from None
         raise Unavailable(f"Server {self.name} redirects without end.")
 
     async def error_body(self, response: httpx2.Response) -> Frame | None:
@@ -226,36 +224,3 @@ def _words_in(body: Frame | None) -> str:
     said = [field(value, "error").get("message")]
     said += (value.get(key) for key in ("error_description", "message", "detail", "error"))
     return next((each for each in said if isinstance(each, str)), "")
-
-
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    while error is not None:
-        yield error
-        if isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
-        else:
-            error = error.__cause__ or error.__context__
-
-
-def _describe(error: Exception) -> str:
-    for cause in _causes(error):
-        if isinstance(cause, ssl.SSLCertVerificationError):
-            return (
-                f"has a TLS certificate that is not trusted: {cause.verify_message}. "
-                "For a private CA, set ca_file or SSL_CERT_FILE."
-            )
-        if isinstance(cause, ssl.SSLError) and cause.reason:
-            return f"failed the TLS handshake ({cause.reason})."
-        if isinstance(cause, socket.gaierror):
-            return "cannot be reached: its host name is not known."
-        if type(cause).__module__ == "builtins" and isinstance(cause, OSError) and cause.errno:
-            return f"cannot be reached: {failures.describe(cause)}."
-    if isinstance(error, httpx2.TimeoutException):
-        return "cannot be reached: connecting timed out."
-    if isinstance(error, httpx2.ProxyError):
-        return "cannot be reached: the proxy refused."
-    if isinstance(error, socksio.ProtocolError):
-        return "cannot be reached: the proxy does not speak SOCKS 5."
-    if isinstance(error, httpx2.DecodingError):
-        return "sent a body that cannot be decompressed."
-    return f"broke off the connection ({type(error).__name__})."
