@@ -1,7 +1,7 @@
 """The time that a server has for one call."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from math import inf
 from time import monotonic
 
@@ -76,6 +76,34 @@ class Deadline:
         self._pauses += 1
         self._all.remove(self)
         self.on_expiry = _nothing  # Or the call and its answer would wait for the collector.
+
+
+class Pause:
+    """Holds deadlines for one question, until it is answered or no call is left that asked it."""
+
+    def __init__(self, of_possible_askers: Iterable[Deadline]) -> None:
+        self._of_askers = set(of_possible_askers)
+        self._held: set[Deadline] = set()
+        self._is_over = False
+        for deadline in self._of_askers:
+            self.hold(deadline)
+
+    def hold(self, deadline: Deadline) -> None:
+        if not self._is_over:
+            self._held.add(deadline)
+            deadline.pause()
+
+    def forget(self, deadline: Deadline) -> None:
+        """Its call has ended."""
+        self._held.discard(deadline)
+        if self._of_askers == {deadline}:
+            self.end()
+        self._of_askers.discard(deadline)
+
+    def end(self) -> None:
+        self._is_over = True
+        while self._held:
+            self._held.pop().resume()
 
 
 def _nothing() -> None:

@@ -22,7 +22,7 @@ from mcp_gateway.core.messages import (
     replaced,
     request_meta,
 )
-from mcp_gateway.links.deadline import Deadline, Deadlines
+from mcp_gateway.links.deadline import Deadline, Deadlines, Pause
 from mcp_gateway.links.rate import Rate
 
 # How far an agent may fall behind on one call's notifications. Waiting for it instead would hold
@@ -144,14 +144,15 @@ class PendingCalls:
         # The server may still be working on these, so their tokens are not given out again.
         self._abandoned: BoundedTable[RequestId | None, bool] = BoundedTable(_MAX_ABANDONED)
         self.deadlines = Deadlines()
-        self._questions_of_all = 0
+        # For the open questions that name no call.
+        self._pauses: list[Pause] = []
 
     def all(self) -> list[Pending]:
         return list(self._by_id.values())
 
     def only(self) -> Pending | None:
         """The call in flight, if there is just one. Subscriptions do not count."""
-        calls = [each for each in self.all() if each.request["method"] != messages.LISTEN]
+        calls = self._all_but_subscriptions()
         return calls[0] if len(calls) == 1 else None
 
     def open(self, request: Json, call: Call) -> Pending:
@@ -164,12 +165,14 @@ class PendingCalls:
         self._by_id[link_id] = pending
         if token is not None:
             self._by_token[token] = pending
-        for _ in range(self._questions_of_all):
-            pending.deadline.pause()
+        for pause in self._pauses:
+            pause.hold(pending.deadline)
         return pending
 
     def close(self, pending: Pending) -> None:
         pending.deadline.stop()
+        for pause in self._pauses:
+            pause.forget(pending.deadline)
         del self._by_id[pending.link_id]
         if pending.token is not None:
             del self._by_token[pending.token]
@@ -179,15 +182,16 @@ class PendingCalls:
     @contextmanager
     def paused(self, asker: Pending | None) -> Iterator[None]:
         """While a person is asked. A question that names no call may be holding up any of them."""
-        self._questions_of_all += asker is None
-        for each in [asker] if asker else self.all():
-            each.deadline.pause()
+        calls = [asker] if asker else self._all_but_subscriptions()
+        pause = Pause(each.deadline for each in calls)
+        if asker is None:
+            self._pauses.append(pause)
         try:
             yield
         finally:
-            self._questions_of_all -= asker is None
-            for each in [asker] if asker else self.all():
-                each.deadline.resume()
+            pause.end()
+            if asker is None:
+                self._pauses.remove(pause)
 
     def is_stale(self, notification: Json) -> bool:
         """Whether it is the progress of a call that was given up, or of an ended subscription."""
@@ -213,3 +217,6 @@ class PendingCalls:
             asking = [c for c in self.all() if messages.LOG_LEVEL in request_meta(c.request)]
             return asking[0] if len(asking) == 1 else None
         return None
+
+    def _all_but_subscriptions(self) -> list[Pending]:
+        return [each for each in self.all() if each.request["method"] != messages.LISTEN]

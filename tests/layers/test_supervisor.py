@@ -203,6 +203,16 @@ def test_the_deadline_waits_while_a_person_is_asked(lab):
     assert "result" in agent.response(asking)
 
 
+def test_a_question_whose_call_was_cancelled_holds_up_no_deadline(lab):
+    agent = hasty(lab)
+    asking = agent.start_act({"ask_later": {"method": "elicitation/create"}}, {"wait": "never"})
+    agent.expect("elicitation/create")
+    during = agent.start_act({"wait": "never"})
+    agent.cancel(asking)
+    for response in (agent.response(during), agent.act({"wait": "never"})):
+        assert "timeout_seconds" in response["error"]["message"]
+
+
 @pytest.mark.parametrize("seed", range(2))
 def test_under_random_faults_every_call_gets_one_answer_and_nothing_is_left(lab, era, seed):
     rng = random.Random(seed)
