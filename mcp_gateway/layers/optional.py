@@ -1,7 +1,6 @@
 """Layers that stand only where they are needed. One that is absent is not even imported."""
 
 from collections.abc import Callable
-from importlib import import_module
 
 from mcp_gateway.core.call import Channel
 from mcp_gateway.core.exchange import Upstream
@@ -15,7 +14,9 @@ def only_if(is_needed: Callable[[Context], bool], name: str) -> Layer:
     def connect_if_needed(context: Context, side: Channel, connect: Connect) -> Upstream:
         if not is_needed(context):
             return connect(context, side)
-        layer: Layer = getattr(import_module(f".{module}", __package__), attribute)
+        # Unlike `import_module`, this shows in `python -X importtime`.
+        loaded = __import__(f"{__package__}.{module}", fromlist=[attribute])
+        layer: Layer = getattr(loaded, attribute)
         return layer(context, side, connect)
 
     return connect_if_needed
