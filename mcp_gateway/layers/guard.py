@@ -58,7 +58,7 @@ class Guard:
             try:
                 response = await self._upstream.exchange(outgoing, guarded)
             except GatewayError as error:
-                await self._clean_error(error, report)
+                await self._clean_error(error)
                 raise
             outcome = await self._clean(response, request, report)
             return outcome
@@ -104,9 +104,9 @@ class Guard:
         self._check_outbound(answer)
         return answer
 
-    async def _clean_error(self, error: GatewayError, report: Report) -> None:
+    async def _clean_error(self, error: GatewayError) -> None:
         """An error of a layer below may quote the server."""
-        clean = await self._clean({"error": {"message": str(error)}}, None, report)
+        clean = await self._clean({"error": {"message": str(error)}}, None, Report())
         error.args = (clean["error"]["message"],)
 
     async def _clean(self, message: Json, request: Json | None, report: Report) -> Json:

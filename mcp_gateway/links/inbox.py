@@ -95,7 +95,7 @@ class Inbox:
                 self._skip(message)
 
     def _receive_response(self, response: Json, stream_of: Pending | None) -> None:
-        if len(response) > 3:
+        if len(response) > 3 or "method" in response:
             response = _without_unused_members(response)
         pending = stream_of or self._calls.with_id(response.get("id"))
         if pending is not None:
