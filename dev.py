@@ -22,7 +22,8 @@ SYSTEMS = ("linux", "darwin", "win32")
 # Each command is bash or a program in .venv, and its arguments.
 TASKS = {
     "demo": ["python -m mcp_gateway demo"],
-    "test": ["python -m pytest --numprocesses=auto --maxprocesses=4"],
+    # The tests often wait for a process, so four at once are quicker even on two cores.
+    "test": ["python -m pytest --numprocesses=4"],
     "bench": ["python -m benchmarks"],
     "lint": [
         "ruff check .",
