@@ -7,8 +7,9 @@ message, which may hold one.
 import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager
-from functools import cache, partial
+from functools import lru_cache, partial
 from ipaddress import ip_network
+from pathlib import Path
 
 import anyio
 import httpx2
@@ -49,9 +50,13 @@ _MENDS = {
 }
 
 
-@cache
 def _tls(ca_file: str | None) -> ssl.SSLContext:
-    # Loading the certificates is slow, so every link shares them.
+    return _loaded(ca_file, Path(ca_file).stat().st_mtime_ns if ca_file else 0)
+
+
+@lru_cache
+def _loaded(ca_file: str | None, _changed_at: int) -> ssl.SSLContext:
+    """Loading certificates is slow, so the links share them until their file is replaced."""
     if ca_file:
         return ssl.create_default_context(cafile=ca_file)
     return httpx2.create_ssl_context()

@@ -113,15 +113,22 @@ def test_a_redirect_within_the_origin_is_followed(lab):
     assert cli("call", "add", "a=1", "b=2", "--url", f"{server.url}/mcp/").stdout.startswith("3")
 
 
-def test_a_private_ca_must_be_named(lab):
+def test_a_private_ca_must_be_named_and_can_be_replaced_while_running(lab):
     authority = trustme.CA()
     authority.cert_pem.write_to_path(ca := lab.folder / "ca.pem")
     chain = authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem
     chain.write_to_path(certificate := lab.folder / "server.pem")
     url = f"https://127.0.0.1:{lab.remote('--certificate', certificate).port}/sse/{SECRET}"
     assert "certificate that is not trusted" in failure(lab, url)
-    assert lab.run(servers={"s": {"url": url, "ca_file": "ca.pem"}}).tool_names() == ["act"]
     assert "result" in lab.attach("--url", url, env={"SSL_CERT_FILE": str(ca)}).open()
+
+    trustme.CA().cert_pem.write_to_path(ca)
+    gateway = lab.serve(servers={"s": {"url": url, "ca_file": "ca.pem"}})
+    assert "not trusted" in lab.visit(gateway).open()["error"]["message"]
+    ca.unlink()
+    assert "its CA file" in lab.visit(gateway).open()["error"]["message"]
+    authority.cert_pem.write_to_path(ca)
+    assert lab.connect(gateway).tool_names() == ["act"]
 
 
 def test_the_proxy_variables_are_honoured(lab):
