@@ -6,14 +6,13 @@ Only the sending of a request is timed. Its answer may take as long as it needs.
 import asyncio
 from enum import Enum, auto
 from http import HTTPStatus
-from typing import Any, cast
+from typing import Any
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from mcp_gateway.core.codec import encode
 from mcp_gateway.core.errors import LimitExceeded
 from mcp_gateway.core.messages import error_response
-from mcp_gateway.fronts.http.one_write import OneWrite
 from mcp_gateway.gateway import Gateway
 
 _MAX_HEAD_BYTES = 64 * 1024
@@ -83,8 +82,6 @@ class BoundedConnection(HttpToolsProtocol):
                 raise _HeadTooLarge
         self._head_bytes = 0
         super().on_headers_complete()
-        if self.scope["method"] == "POST":
-            self.cycle.transport = cast(asyncio.Transport, OneWrite(self.transport))
 
     def on_body(self, body: bytes) -> None:
         self._head_bytes = 0
