@@ -97,6 +97,16 @@ def test_frames_do_not_depend_on_how_the_bytes_arrive(kind, seed):
     assert repr([frame for piece in pieces for frame in cut_up.feed(piece)]) == frames
 
 
+@pytest.mark.parametrize("piece_bytes", [1, 7, 150, 10_000])
+def test_the_limit_on_values_does_not_depend_on_how_the_bytes_arrive(piece_bytes):
+    lines = [{"a": [10] * 98}, {"a": [10] * 101}, {"a": "," * 500}, {"a": [10] * 101}]
+    stream = b"".join(json.dumps(each).encode() + b"\n" for each in lines)
+    framer = LineFramer(Bounds(10_000, values=100))
+    pieces = [stream[at : at + piece_bytes] for at in range(0, len(stream), piece_bytes)]
+    kinds = [type(frame).__name__ for piece in pieces for frame in framer.feed(piece)]
+    assert kinds == ["Parsed", "Unreadable", "Parsed", "Unreadable"]
+
+
 @pytest.mark.parametrize(
     ("seed", "era", "server_era", "count"),
     [(n, *rest) for n, rest in enumerate(product(*[["handshake", "stateless"]] * 2, [1, 2]))],
