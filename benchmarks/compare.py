@@ -1,5 +1,6 @@
 """The time and memory that each gateway adds to a direct connection."""
 
+import random
 import tempfile
 import time
 from collections import defaultdict
@@ -23,7 +24,9 @@ from benchmarks.programs import (
 )
 
 DIRECT, OURS = "Direct", "mcp-gateway"
-# Contenders take turns, so that a noisy moment does not fall on one of them.
+# Contenders take turns, so that a noisy moment does not fall on one of them, and in a changing
+# order, since each leaves the caches as it used them.
+_order = random.Random(0)
 ROUNDS = 21
 STARTS = 9
 # Each kind of call, and how many of it make a turn.
@@ -43,7 +46,7 @@ def _calls(row: str, clients: Mapping[str, Client], works: Iterable[str] = CALLS
         call, repeats = CALLS[work]
         times = defaultdict(list)
         for _ in range(ROUNDS):
-            for name, client in clients.items():
+            for name, client in _order.sample([*clients.items()], len(clients)):
                 client.wake()
                 times[name] += [call(client) for _ in range(repeats + 1)][1:]
         figures[row.format(work)] = {name: median(each) * 1000 for name, each in times.items()}
@@ -103,7 +106,7 @@ def _row(work: str, figures: dict[str, float]) -> list[str]:
     added = {name: value - direct for name, value in figures.items() if name != DIRECT}
 
     def shown(value: float | None) -> str:
-        return f"{value:.{2 if value < 10 else 0}f} {unit}" if value else ""
+        return f"{value:,.{2 if value < 10 else 0}f} {unit}" if value else ""
 
     ratio = min(value for name, value in added.items() if name != OURS) / added[OURS]
     columns = [shown(added.get(name)) for name in (OURS, *peers.ON_HTTP)]
@@ -117,5 +120,5 @@ def run() -> str:
         from_file = {**commands, OURS: [*GATEWAY, "run", *source]}
         figures |= _lives("stdio, {}, with gateway.toml", from_file)
     figures |= _as_installed(commands) | _http()
-    headings = ["Work", DIRECT, OURS, *peers.ON_HTTP, "Times less than the best peer"]
+    headings = ["Work", DIRECT, OURS, *peers.ON_HTTP, "Best other ÷ this one"]
     return table(headings, [_row(work, each) for work, each in figures.items()])

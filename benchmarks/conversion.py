@@ -120,7 +120,11 @@ def run() -> str:
     groups: dict[str, list[Path]] = defaultdict(list)
     for path in paths:
         groups[path.suffix.lstrip(".").upper()].append(path)
-    groups = {**dict(sorted(groups.items())), "All of these": paths, "A PDF of 300 pages": [long]}
+    groups = {
+        **dict(sorted(groups.items())),
+        "The median of these": paths,
+        "A PDF of 300 pages": [long],
+    }
     rows = [
         [name, str(len(group)), *(_cell(times, group) for times in columns)]
         for name, group in groups.items()

@@ -9,7 +9,7 @@ from statistics import median
 
 from benchmarks.bare_server import HOSTILE
 from benchmarks.clients import Client
-from benchmarks.programs import GATEWAY, bare_table, configured, on_stdio, table
+from benchmarks.programs import GATEWAY, bare_table, configured, milliseconds, on_stdio, table
 
 REPEATS = 7
 
@@ -75,13 +75,6 @@ def run() -> str:
     rows = []
     for name, (measure, amount) in CASES.items():
         less, more = measure(amount), measure(amount * 10)
-        rows.append(
-            [
-                name,
-                f"{amount:,}",
-                f"{less * 1000:.2f} ms",
-                f"{more * 1000:.2f} ms",
-                f"{more / less:.1f}",
-            ]
-        )
+        times = map(milliseconds, (less, more))
+        rows.append([name, f"{amount:,}", *times, f"{more / less:.1f}"])
     return table(["What grows", "From", "Time", "With ten times as much", "Ratio"], rows)

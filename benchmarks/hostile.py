@@ -2,7 +2,7 @@
 
 import time
 
-from benchmarks.programs import table
+from benchmarks.programs import milliseconds, table
 from mcp_gateway.rules.cleaning.cleaner import Cleaner
 from mcp_gateway.rules.cleaning.rules import Rules
 from mcp_gateway.rules.secrets.found.memory import FoundValues
@@ -67,9 +67,12 @@ def _seconds(beginning: str, unit: str, size: int) -> float:
 
 
 def run() -> str:
-    rows = []
+    times = {}
     for name, text in TEXTS.items():
         _seconds(*text, SIZE // 100)  # Imports and compiles.
-        less, more = _seconds(*text, SIZE), _seconds(*text, SIZE * 10)
-        rows.append([name, f"{less * 1000:.0f} ms", f"{more * 1000:.0f} ms", f"{more / less:.1f}"])
+        times[name] = _seconds(*text, SIZE), _seconds(*text, SIZE * 10)
+    rows = [
+        [name, milliseconds(less), milliseconds(more), f"{more / less:.1f}"]
+        for name, (less, more) in sorted(times.items(), key=lambda each: -each[1][1])
+    ]
     return table(["Nothing but", f"{SIZE:,} bytes", "Ten times as much", "Ratio"], rows)

@@ -80,6 +80,11 @@ def megabytes(pid: int, field: str = "VmRSS") -> float:
     return int(status.partition(f"{field}:")[2].split()[0]) * 1024 / 1e6
 
 
+def milliseconds(seconds: float) -> str:
+    value = seconds * 1000
+    return f"{value:,.{2 if value < 10 else 0}f} ms"
+
+
 def table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     lines = [headings, ["---"] * len(headings), *rows]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)

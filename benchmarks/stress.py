@@ -19,6 +19,7 @@ from benchmarks.programs import (
     configured,
     listening,
     megabytes,
+    milliseconds,
     table,
 )
 
@@ -46,7 +47,7 @@ def _tokens(count: int) -> list[str]:
 
 def _spread(times: list[float]) -> list[str]:
     figures = (median(times), quantiles(times, n=100)[98], max(times))
-    return [f"{each * 1000:.1f} ms" for each in figures]
+    return [*map(milliseconds, figures)]
 
 
 def _fetch(port: int, token: str, agent: str, kind: str, size: int) -> None:
