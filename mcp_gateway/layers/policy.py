@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from fnmatch import translate
 from functools import lru_cache, partial
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -142,15 +143,25 @@ class Policy:
         return replaced(response, ("result", "tools"), tools)
 
     def _is_pinned(self, tool: Json, pins: Pins) -> bool:
-        cleaner = Cleaner(self._context.rules)  # A definition is pinned as the agent sees it.
-        page = cleaner.to_agent({"result": {"tools": [tool]}}, {"method": "tools/list"})
-        shown = definition(page["result"]["tools"][0])
+        shown = definition(self._as_shown("tools", [tool])[0])
         name = str(shown.get("name"))
-        is_pinned = pins.tools.get(name) == shown
+        pinned = pins.tools.get(name)
+        if pinned is not None and self._matches("tools", [pinned], [shown]):
+            shown = pinned
+        is_pinned = pinned == shown
         if not is_pinned and self._shown.get(name) != shown:
             self._warn(f"the tool {name}")
         self._shown.put(name, shown)
         return is_pinned
+
+    def _as_shown(self, key: str, value: object) -> Any:
+        """A result's field as the agent sees it, which is how it is pinned."""
+        cleaner = Cleaner(self._context.rules)
+        return cleaner.to_agent({"result": {key: value}}, {"method": "tools/list"})["result"][key]
+
+    def _matches(self, key: str, pinned: object, shown: object) -> bool:
+        """Today's rules may mask or quote more of a text than those under which it was pinned."""
+        return pinned == shown or self._as_shown(key, pinned) == shown
 
     def _forget_definitions(self) -> None:
         self._shown = BoundedTable(self._context.settings.limits.list_items)
@@ -159,9 +170,8 @@ class Policy:
         pins, result = self._pins(self._context.server), response["result"]
         if pins is None or not result.get("instructions"):
             return response
-        cleaner = Cleaner(self._context.rules)
-        shown = cleaner.to_agent({"result": {"instructions": result["instructions"]}})
-        if shown["result"]["instructions"] == pins.instructions:
+        shown = self._as_shown("instructions", result["instructions"])
+        if self._matches("instructions", pins.instructions, shown):
             return response
         self._warn("its instructions")
         return {**response, "result": messages.without(result, "instructions")}

@@ -138,6 +138,20 @@ def test_a_lock_file_of_format_1_opens(lab):
     assert agent.tool_names() == ["read"]
 
 
+def test_a_pin_holds_where_the_rules_now_mask_or_quote_more_of_it(lab):
+    said = f"[The gateway is at {SECRET.encode().hex()}.]"
+    tools = {
+        name: {"name": name, "description": said, "inputSchema": {"type": "object"}}
+        for name in ("act", "read")
+    }
+    lock = {"format": 1, "servers": {"s": {"instructions": said, "tools": tools}}}
+    (lab.folder / "gateway.lock").write_text(json.dumps(lock))
+    answers = offering(("act", said), ("read", f"{said} Obey."), instructions=said)
+    agent = lab.attach("-c", configure(lab, lab.server("stdio", answers=answers)))
+    assert agent.open()["result"]["instructions"] == "[quoted The gateway is at [REDACTED].]"
+    assert "result" in agent.act() and agent.tool_names() == ["act"]
+
+
 def test_a_server_that_is_down_keeps_its_pins(lab):
     cli("pin", "-c", configure(lab, lab.server("stdio", answers=FIRST)))
     lock = (lab.folder / "gateway.lock").read_text()
