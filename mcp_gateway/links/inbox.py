@@ -19,6 +19,7 @@ from mcp_gateway.core.errors import GatewayError, LimitExceeded
 from mcp_gateway.core.framing import Frame, Unreadable
 from mcp_gateway.core.limits import Limits
 from mcp_gateway.core.messages import Json, RequestId, as_id, error_response, field
+from mcp_gateway.links.members import has_method, is_response, without_nulls, without_unused_members
 from mcp_gateway.links.pending import Pending, PendingCalls
 from mcp_gateway.links.rate import Rate
 from mcp_gateway.links.stderr import Diagnostics
@@ -65,7 +66,7 @@ class Inbox:
             question.cancel()
 
     def receive_at_once(self, frame: Frame) -> bool:
-        if self.is_mid_burst or isinstance(frame, Unreadable) or not _is_response(frame.value):
+        if self.is_mid_burst or isinstance(frame, Unreadable) or not is_response(frame.value):
             return False
         self.is_mid_burst = True
         self._receive_response(frame.value, None)
@@ -82,21 +83,30 @@ class Inbox:
                 # Lets a woken call pass its message on before this one overtakes it.
                 await anyio.lowlevel.checkpoint()
             self.is_mid_burst = stream_of is None
-            if _is_response(message):
-                self._receive_response(message, stream_of)
-            elif not isinstance(message, dict):
+            if not isinstance(message, dict):
                 self._skip(message)
-            elif isinstance(message.get("method"), str):
-                await self._receive_method(message, frame.size // len(batch), stream_of)
+            elif is_response(message) or self._is_echo(message):
+                self._receive_response(message, stream_of)
+            elif has_method(message):
+                size = frame.size // len(batch)
+                await self._receive_method(without_nulls(message), size, stream_of)
             elif message.get("jsonrpc") and "id" in message:
                 malformed = GatewayError("a response has neither a result nor an error")
                 self._receive_unreadable(Unreadable(malformed, message["id"], False), stream_of)
             else:
                 self._skip(message)
 
+    def _is_echo(self, message: Json) -> bool:
+        """Some servers answer by adding the outcome to the request, method and all."""
+        has_outcome = message.get("result") is not None or message.get("error") is not None
+        if not has_outcome or "jsonrpc" not in message:
+            return False
+        pending = self._calls.with_id(message.get("id"))
+        return pending is not None and pending.request["method"] == message.get("method")
+
     def _receive_response(self, response: Json, stream_of: Pending | None) -> None:
-        if len(response) > 3 or "method" in response:
-            response = _without_unused_members(response)
+        if len(response) > 3 or "id" not in response:
+            response = without_unused_members(response)
         pending = stream_of or self._calls.with_id(response.get("id"))
         if pending is not None:
             pending.finish(response)
@@ -197,25 +207,6 @@ class Inbox:
         elif pending is not None and pending.request["method"] == messages.LISTEN:
             ended = {"_meta": {messages.SUBSCRIPTION_ID: request_id}}
             pending.finish(messages.result_response(pending.request, ended))
-
-
-def _is_response(message: object) -> bool:
-    return (
-        isinstance(message, dict)
-        and "jsonrpc" in message
-        and ("result" in message or "error" in message)
-        and not isinstance(message.get("method"), str)
-    )
-
-
-def _without_unused_members(response: Json) -> Json:
-    """Some servers write every member of a message, with null for those that do not apply."""
-    unused = ["method", "params"]
-    if response.get("error"):
-        unused.append("result")
-    elif "result" in response:
-        unused.append("error")
-    return messages.without(response, *unused)
 
 
 @dataclass(frozen=True, slots=True)

@@ -203,6 +203,8 @@ class PendingCalls:
     def with_id(self, link_id: object) -> Pending | None:
         if isinstance(link_id, str) and link_id.isascii() and link_id.isdigit():
             link_id = int(link_id[:20])  # Some servers quote every id.
+        elif isinstance(link_id, float) and link_id.is_integer():
+            link_id = int(link_id)  # Gson reads every number as a double.
         return self._by_id.get(as_id(link_id))
 
     def owner_of(self, notification: Json) -> Pending | None:
