@@ -28,6 +28,7 @@ from mcp_gateway.layers.delivery.presenter import Presenter
 from mcp_gateway.layers.delivery.recipient import Recipient
 from mcp_gateway.layers.write_back import save_marks
 from mcp_gateway.rules.cleaning.cleaner import MASKED_NOTE
+from mcp_gateway.rules.secrets.masks import OPENING
 
 T = TypeVar("T")
 
@@ -70,6 +71,8 @@ class _Reshaper:
     async def tool_result(self, is_for_an_app: bool) -> Json:
         result, agent = self._payload, self._recipient.agent
         blocks = list(map(mending.mended, mending.blocks_of(result.get("content"))))
+        if not isinstance(result.get("content"), list) and self._has_masks():
+            blocks.append(text_block(MASKED_NOTE))  # The guard had no list to put it in.
         data = result.get("structuredContent")
         if data is None or is_for_an_app:
             return {**result, "content": await self._joined(blocks)}
@@ -77,8 +80,9 @@ class _Reshaper:
         mended = {"content": blocks, "structuredContent": readable}
         flat = await self._run(lambda: structured.flattened(mended))
         has_files = any(is_file(each) and "text" not in field(each, "resource") for each in blocks)
+        own = [block for block in blocks if not is_note(block)]
         # An agent gives its model only the text of an error.
-        is_only_source = bool(result.get("isError")) or not blocks
+        is_only_source = bool(result.get("isError")) or not own
         is_read = agent.prefers_structured or is_only_source
         if not (is_read or has_files or may_hold_file(encode(data).decode())):
             return _with_notes({**result, "content": await self._joined(blocks)})
@@ -87,7 +91,6 @@ class _Reshaper:
             return {**without(result, "structuredContent"), "content": shown}
         if not agent.prefers_structured:
             return _with_notes({**result, "content": flat if is_only_source else blocks})
-        own = [block for block in blocks if not is_note(block)]
         if structured.hides(data, own) or (result.get("isError") and flat != blocks):
             return {**without(result, "structuredContent"), "content": flat}
         return _with_notes({**result, "content": blocks})
@@ -112,6 +115,10 @@ class _Reshaper:
             else:
                 contents += (_as_contents(original, block) for block in new)
         return {**self._payload, "contents": contents}
+
+    def _has_masks(self) -> bool:
+        is_masked = bool(self._recipient.call.report.redactions)
+        return is_masked and any(OPENING in text for text in strings(self._payload))
 
     async def _joined(self, blocks: list[Json]) -> list[Json]:
         shown = await self._shown(with_links_explained(blocks, self._recipient), is_paged=True)

@@ -153,13 +153,15 @@ class AsHandshake:
 
 
 async def _ask(call: Call, question: Json) -> Json:
-    params = field(question, "params")
+    method, params = question.get("method"), field(question, "params")
+    if not isinstance(method, str):  # Made into one, it would pass the guard unread.
+        raise GatewayError("The server asked for input with a request that names no method.")
     if params.get("mode") == "url":
         params = {"elicitationId": uuid.uuid4().hex, **params}
-    answer = await call.ask(messages.new_request(str(question.get("method")), params))
+    answer = await call.ask(messages.new_request(method, params))
     if "result" not in answer:
         said = field(answer, "error").get("message")
-        raise GatewayError(f"The server needs {question.get('method')}, but the agent said: {said}")
+        raise GatewayError(f"The server needs {method}, but the agent said: {said}")
     return field(answer, "result")
 
 

@@ -56,7 +56,8 @@ class Walk:
                 if key == "text" and type(value) is str:
                     clean[name] = self._text(value)
                 else:
-                    clean[name] = self._data(value, depth + 1, key)
+                    called = name_of(holder, key, "") if key in INDIRECT else key
+                    clean[name] = self._data(value, depth + 1, called)
             elif shape[key] is Holds.STRUCTURED:
                 clean[key] = None  # Keeps its place until the blocks that it repeats are done.
             else:
@@ -177,6 +178,8 @@ class Walk:
 
     def _contents(self, contents: Json, depth: int, *, is_read: bool) -> tuple[Json, str | None]:
         """Clean a resource's contents. If they are withheld, also return the note."""
+        if "blob" in contents and "text" in contents:
+            contents = _without_unused_half(contents)
         if contents.get("blob") is None:
             return self.fields(contents, {"uri": Holds.URI}, depth), None
         uri = contents["uri"] if isinstance(contents.get("uri"), str) else ""
@@ -224,3 +227,12 @@ class Walk:
             raise LimitExceeded.of(
                 "blocks", self._rules.max_blocks, "a message has too many blocks"
             )
+
+
+def _without_unused_half(contents: Json) -> Json:
+    """Some servers write both `text` and `blob`, and a client may then read the empty one."""
+    if contents["text"] and contents["blob"] == "":
+        return without(contents, "blob")
+    if contents["blob"] and contents["text"] == "":
+        return without(contents, "text")
+    return contents
