@@ -23,6 +23,7 @@ from mcp_gateway.layers.hub.hub import Hub
 from mcp_gateway.layers.reloading.branch import Branch, reach
 from mcp_gateway.layers.reloading.part import Part
 from mcp_gateway.layers.roles import has_roles, may_use
+from mcp_gateway.layers.set_up import SetUp
 from mcp_gateway.layers.subscriptions import keep_listening
 
 _SET_UP = ("logging/setLevel", "resources/subscribe", "resources/unsubscribe")
@@ -74,7 +75,8 @@ class Follower:
         self._caller = context.client.caller
         self._initialize: Json | None = None
         self._capabilities: Json = {}
-        self._set_up: dict[tuple[str, str], Json] = {}
+        # All but the handshake, which has to be noted before it is accepted.
+        self._set_up = SetUp()
         self._listens: set[anyio.CancelScope] = set()
         self._plan = self._new_plan()
         self._line_up = _LineUp(context, side, connect, {})
@@ -107,7 +109,7 @@ class Follower:
                 return await self._shake_hands(line_up, request, call)
             response = await line_up.top.exchange(request, call)
         if "result" in response:
-            self._remember(request)
+            self._set_up.note_accepted(request, response)
         return response
 
     async def _shake_hands(self, line_up: _LineUp, request: Json, call: Call) -> Json:
@@ -122,15 +124,6 @@ class Follower:
                 self._capabilities = field(response, "result", "capabilities")
             else:
                 self._initialize = earlier
-
-    def _remember(self, request: Json) -> None:
-        method, uri = request["method"], str(field(request, "params").get("uri"))
-        if method == "resources/unsubscribe":
-            self._set_up.pop(("resources/subscribe", uri), None)
-        elif method == "resources/subscribe":
-            self._set_up[method, uri] = request
-        else:
-            self._set_up[method, ""] = request
 
     async def _listen(self, request: Json, call: Call) -> Json:
         """Broken off by a change. It is then made again, which tells the agent of the change."""
@@ -206,6 +199,6 @@ class Follower:
                 self._context.background.spawn(self._set_up_again)
 
     async def _set_up_again(self) -> None:
-        for request in list(self._set_up.values()):
+        for request in self._set_up.in_order:
             with suppress(GatewayError):  # Its server may be gone.
                 await self.exchange(request, Call(self._caller))
