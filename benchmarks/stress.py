@@ -60,7 +60,7 @@ def fairness() -> str:
     heavy = {
         "nothing large": ("benchmark", "text", 10),
         "25 MB files": ("benchmark", "pdf", 25_000_000),
-        "5 MB of nothing but secrets": ("benchmark", "secrets", 5_000_000),
+        "2 MB of nothing but secrets": ("benchmark", "secrets", 2_000_000),
         "500-page PDFs, converted to text": ("claude-code", "pages", 500),
     }
     rows, tokens = [], _tokens(2)
