@@ -65,6 +65,13 @@ class Parsed(Struct, frozen=True):
 Frame = Parsed | Unreadable
 
 
+def object_in(frame: Frame | None) -> Json:
+    """Empty if the frame is no JSON object."""
+    if isinstance(frame, Parsed) and isinstance(frame.value, dict):
+        return frame.value
+    return {}
+
+
 class FrameBuffer:
     """Collects one frame."""
 

@@ -17,7 +17,7 @@ from mcp_gateway.core.call import Ask, Call, Caller, Channel, Notify, decline
 from mcp_gateway.core.eras import Era
 from mcp_gateway.core.errors import GatewayError, Refused, Unavailable
 from mcp_gateway.core.exchange import Exchange
-from mcp_gateway.core.framing import Frame, Parsed, Unreadable
+from mcp_gateway.core.framing import Frame, Unreadable, object_in
 from mcp_gateway.core.logs import log
 from mcp_gateway.core.messages import Json, RequestId, as_id, error_response
 from mcp_gateway.fronts.questions import Questions
@@ -31,9 +31,7 @@ LAST_ERRORS_SECONDS = 0.5
 
 
 def method_of(frame: Frame) -> object:
-    if isinstance(frame, Parsed) and isinstance(frame.value, dict):
-        return frame.value.get("method")
-    return None
+    return object_in(frame).get("method")
 
 
 def refusal_of(frame: Unreadable) -> Json:

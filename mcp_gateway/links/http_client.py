@@ -19,8 +19,8 @@ from mcp_gateway.config.resolved import Server
 from mcp_gateway.config.serve import InlineSettings
 from mcp_gateway.core.errors import Interrupted, Unavailable
 from mcp_gateway.core.events import Endpoint, EventFramer
-from mcp_gateway.core.framing import Bounds, Frame, FrameBuffer, Parsed, Unreadable
-from mcp_gateway.core.messages import Json, field
+from mcp_gateway.core.framing import Bounds, Frame, FrameBuffer, Unreadable, object_in
+from mcp_gateway.core.messages import field
 from mcp_gateway.core.version import __version__
 from mcp_gateway.links import http_failures, proxies
 from mcp_gateway.links.dialing import CheckedTransport
@@ -213,13 +213,6 @@ class HttpClient:
         if wait.isdigit():
             mend += f" It asks to wait {wait[:6]} s."
         return f"Server {self.name} answered {what}. {mend}".strip()
-
-
-def object_in(frame: Frame | None) -> Json:
-    """Empty if the frame is no JSON object."""
-    if isinstance(frame, Parsed) and isinstance(frame.value, dict):
-        return frame.value
-    return {}
 
 
 def _words_in(body: Frame | None) -> str:

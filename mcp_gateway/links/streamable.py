@@ -14,14 +14,13 @@ from mcp_gateway.core.backoff import BackOff
 from mcp_gateway.core.codec import encode
 from mcp_gateway.core.errors import GatewayError, Interrupted, Lost, Unavailable
 from mcp_gateway.core.events import EventFramer
-from mcp_gateway.core.framing import Bounds, Frame
+from mcp_gateway.core.framing import Bounds, Frame, object_in
 from mcp_gateway.core.messages import Json, field
 from mcp_gateway.links.forgotten import forgotten
 from mcp_gateway.links.http_client import (
     HttpClient,
     learn_session,
     media_type,
-    object_in,
     read_events,
     read_frame,
 )

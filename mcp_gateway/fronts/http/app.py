@@ -7,7 +7,7 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from mcp_gateway.core import messages
-from mcp_gateway.core.framing import Frame, Parsed
+from mcp_gateway.core.framing import Frame, object_in
 from mcp_gateway.core.headers import PROTOCOL_VERSION, SESSION_ID
 from mcp_gateway.fronts.http import handshake, sse, stateless
 from mcp_gateway.fronts.http.access import SiteCheck
@@ -33,7 +33,7 @@ async def _post_mcp(visit: Visit) -> None:
 
 
 def _is_for_a_session(frame: Frame, headers: Headers) -> bool:
-    message = frame.value if isinstance(frame, Parsed) and isinstance(frame.value, dict) else {}
+    message = object_in(frame)
     if message.get("method") == "initialize":
         if messages.VERSION not in messages.request_meta(message):
             return True  # Its version is still to be agreed.

@@ -14,7 +14,7 @@ import httpx2
 from mcp_gateway.config.hosting import is_safe_url
 from mcp_gateway.core.background import Background
 from mcp_gateway.core.errors import Unavailable
-from mcp_gateway.core.framing import Bounds, Parsed
+from mcp_gateway.core.framing import Bounds, object_in
 from mcp_gateway.core.logs import log
 from mcp_gateway.core.messages import Json, objects
 from mcp_gateway.links.http_client import read_frame
@@ -147,6 +147,4 @@ async def _get(client: httpx2.AsyncClient, url: str) -> tuple[int, Json]:
     """The status, and the JSON object that is there or an empty one."""
     async with client.stream("GET", url, headers={"accept": "application/json"}) as response:
         frame = await read_frame(response, _BOUNDS) if response.status_code == 200 else None
-    if isinstance(frame, Parsed) and isinstance(frame.value, dict):
-        return response.status_code, frame.value
-    return response.status_code, {}
+    return response.status_code, object_in(frame)

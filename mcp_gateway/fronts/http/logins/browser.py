@@ -15,7 +15,7 @@ from starlette.responses import RedirectResponse, Response
 from mcp_gateway.config.hosting import is_safe_url
 from mcp_gateway.config.team import AuthSettings
 from mcp_gateway.core.errors import Unavailable
-from mcp_gateway.core.framing import Bounds, Parsed
+from mcp_gateway.core.framing import Bounds, object_in
 from mcp_gateway.core.logs import log
 from mcp_gateway.core.messages import Json
 from mcp_gateway.fronts.http.auth.issuer import BadToken, Issuer
@@ -153,4 +153,4 @@ async def _post(url: str, form: dict[str, str], basic: tuple[str, str] | None) -
                 frame = await read_frame(response, _BOUNDS)
     except (TimeoutError, httpx2.HTTPError, httpx2.InvalidURL, OSError) as error:
         raise Unavailable(f"auth.issuer cannot be reached ({type(error).__name__}).") from None
-    return frame.value if isinstance(frame, Parsed) and isinstance(frame.value, dict) else {}
+    return object_in(frame)
