@@ -50,13 +50,13 @@ _MENDS = {
 }
 
 
-def _tls(ca_file: str | None) -> ssl.SSLContext:
+def tls_context(ca_file: str | None = None) -> ssl.SSLContext:
     return _loaded(ca_file, Path(ca_file).stat().st_mtime_ns if ca_file else 0)
 
 
 @lru_cache
 def _loaded(ca_file: str | None, _changed_at: int) -> ssl.SSLContext:
-    """Loading certificates is slow, so the links share them until their file is replaced."""
+    """Loading certificates holds up every call, so they are shared until their file changes."""
     if ca_file:
         return ssl.create_default_context(cafile=ca_file)
     return httpx2.create_ssl_context()
@@ -64,7 +64,7 @@ def _loaded(ca_file: str | None, _changed_at: int) -> ssl.SSLContext:
 
 def new_login_client(server: Server) -> httpx2.AsyncClient:
     """For OAuth's own requests, which may go to another origin: it has none of the credentials."""
-    return httpx2.AsyncClient(transport=proxies.AnyOrigin(_tls(server.ca_file)))
+    return httpx2.AsyncClient(transport=proxies.AnyOrigin(tls_context(server.ca_file)))
 
 
 def media_type(response: httpx2.Response) -> str:
@@ -131,7 +131,7 @@ class HttpClient:
         checked = None
         if self._server.is_inline:
             allowed = [ip_network(network) for network in inline.allow_networks]
-            checked = CheckedTransport(allowed, _tls(None), _POOL)
+            checked = CheckedTransport(allowed, tls_context(), _POOL)
         server, login = self._server, self._server.auth
         if stored.applies_to(server):
             login = StoredLogin(server, self._redactor, partial(new_login_client, server))
@@ -141,7 +141,7 @@ class HttpClient:
             trust_env=checked is None and not proxies.is_excepted(self.url),
             headers=headers,
             auth=(self.url.username, self.url.password) if self.url.userinfo else login,
-            verify=_tls(self._server.ca_file),
+            verify=tls_context(self._server.ca_file),
             timeout=_TIMEOUT,
             limits=_POOL,
         )

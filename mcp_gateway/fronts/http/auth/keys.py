@@ -4,7 +4,6 @@ There is one fetch at a time, with a pause between two, so no caller can make th
 issuer. Keys that are getting old are renewed beside the calls, and outlast a day's outage.
 """
 
-from functools import cache
 from math import inf
 from urllib.parse import urlsplit
 
@@ -17,7 +16,7 @@ from mcp_gateway.core.errors import Unavailable
 from mcp_gateway.core.framing import Bounds, object_in
 from mcp_gateway.core.logs import log
 from mcp_gateway.core.messages import Json, objects
-from mcp_gateway.links.http_client import read_frame
+from mcp_gateway.links.http_client import read_frame, tls_context
 
 FRESH_SECONDS = 300
 USABLE_SECONDS = 24 * 3600
@@ -25,9 +24,6 @@ PAUSE_SECONDS = 2
 _TIMEOUT_SECONDS = 10
 _BOUNDS = Bounds(message_bytes=1 << 20)
 _MAX_QUOTE_LENGTH = 200
-
-# Loading the certificates holds up every call.
-_tls = cache(httpx2.create_ssl_context)
 
 
 class Keys:
@@ -110,7 +106,7 @@ def metadata_urls(issuer: str) -> list[str]:
 async def _fetch(issuer: str) -> tuple[Json, list[Json]]:
     try:
         with anyio.fail_after(_TIMEOUT_SECONDS):
-            async with httpx2.AsyncClient(verify=_tls(), timeout=None) as client:
+            async with httpx2.AsyncClient(verify=tls_context(), timeout=None) as client:
                 metadata = await _find_metadata(client, issuer)
                 status, published = await _get(client, metadata["jwks_uri"])
     except TimeoutError:

@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import secrets
-from functools import cache
 from urllib.parse import quote_plus
 
 import anyio
@@ -22,7 +21,7 @@ from mcp_gateway.fronts.http.auth.issuer import BadToken, Issuer
 from mcp_gateway.fronts.http.logins import html
 from mcp_gateway.fronts.http.logins.cookies import Cookie
 from mcp_gateway.fronts.http.logins.html import Problem
-from mcp_gateway.links.http_client import read_frame
+from mcp_gateway.links.http_client import read_frame, tls_context
 from mcp_gateway.state.keys import Keys
 
 CALLBACK = "/logins/callback"
@@ -32,9 +31,6 @@ _BOUNDS = Bounds(message_bytes=1 << 20)
 _MORE_SCOPES = ("profile", "email")
 _NAMING_CLAIMS = ("email", "preferred_username", "name")
 _AGAIN = "Open the link from your agent again."
-
-# Anyone can cause a request to the issuer, and loading the certificates holds up every call.
-_tls = cache(httpx2.create_ssl_context)
 
 
 class Visitor(Struct, frozen=True):
@@ -147,7 +143,7 @@ async def _post(url: str, form: dict[str, str], basic: tuple[str, str] | None) -
     try:
         with anyio.fail_after(_TIMEOUT_SECONDS):
             async with (
-                httpx2.AsyncClient(auth=basic, verify=_tls(), timeout=None) as client,
+                httpx2.AsyncClient(auth=basic, verify=tls_context(), timeout=None) as client,
                 client.stream("POST", url, data=form) as response,
             ):
                 frame = await read_frame(response, _BOUNDS)
