@@ -147,12 +147,12 @@ class Policy:
         name = str(shown.get("name"))
         pinned = pins.tools.get(name)
         if pinned is not None and self._matches("tools", [pinned], [shown]):
-            shown = pinned
-        is_pinned = pinned == shown
-        if not is_pinned and self._shown.get(name) != shown:
+            self._shown.put(name, pinned)
+            return True
+        if self._shown.get(name) != shown:
             self._warn(f"the tool {name}")
         self._shown.put(name, shown)
-        return is_pinned
+        return False
 
     def _as_shown(self, key: str, value: object) -> Any:
         """A result's field as the agent sees it, which is how it is pinned."""
