@@ -7,8 +7,11 @@ from mcp_gateway.rules.cleaning.cleaner import Cleaner
 from mcp_gateway.rules.cleaning.rules import Rules
 from mcp_gateway.rules.secrets.found.memory import FoundValues
 from mcp_gateway.rules.secrets.redactor import Redactor
-from mcp_gateway.rules.secrets.write_back.decision import Decision
+from mcp_gateway.rules.secrets.tags import Tags
+from mcp_gateway.rules.secrets.write_back.arguments import Arguments
+from mcp_gateway.rules.secrets.write_back.decision import Decision, Permissions
 from mcp_gateway.rules.secrets.write_back.memory import MaskMemory
+from mcp_gateway.rules.secrets.write_back.places import Server
 
 SECRET = "fake-benchmark-secret-0123"
 SIZE = 50_000
@@ -49,7 +52,9 @@ TEXTS = {
     "Vendors' prefixes on lines": ("", "hf_aB\n"),
     "Vendors' tokens": ("", "token: ghp_#" + "aB1" * 12 + "\nhost: h#\n"),
     "Parts of a known value": ("", f"{SECRET[:-1]}\n"),
-    "Masks": ("", "a#=[REDACTED] "),
+    "Placeholders": ("", "a#=[REDACTED] "),
+    "Masks": ("", "a#=[REDACTED:0123abcd] "),
+    "Masks in base64": ("a ", "W1JFREFDVEVEOjAxMjNhYmNkXSAg "),
 }
 
 
@@ -58,11 +63,12 @@ def _seconds(beginning: str, unit: str, size: int) -> float:
     units = (unit.replace("#", str(number)) for number in range(size // len(unit)))
     result = {"content": [{"type": "text", "text": beginning + "".join(units)}]}
     place, memory = {"path": "a"}, MaskMemory()
-    cleaner = Cleaner(Rules(Redactor([SECRET]).finding(FoundValues()), masks=memory))
+    cleaner = Cleaner(Rules(Redactor([SECRET]).finding(FoundValues()), masks=memory, tags=Tags()))
     request = {"method": "tools/call", "params": {"arguments": place}}
     began = time.process_time()
     shown = cleaner.to_agent({"result": result}, request)["result"]["content"][0]["text"]
-    Decision(memory, cleaner.rules.server, {**place, "content": shown})
+    call = Arguments(Server(cleaner.rules.server), "write", {**place, "content": shown})
+    Decision(memory, call, Permissions())
     return time.process_time() - began
 
 

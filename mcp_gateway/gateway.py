@@ -14,7 +14,7 @@ and owns its links, their children, and the secrets learned from them.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
@@ -25,6 +25,7 @@ from mcp_gateway.core.background import Background
 from mcp_gateway.core.call import Caller, Channel
 from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.core.exchange import Link, Upstream
+from mcp_gateway.core.logs import log
 from mcp_gateway.documents.turns import Turns
 from mcp_gateway.layers.context import Context, Layer
 from mcp_gateway.layers.delivery.layer import Delivery
@@ -45,9 +46,11 @@ from mcp_gateway.layers.policy import Policy
 from mcp_gateway.layers.roles import has_roles
 from mcp_gateway.layers.starts import FailedStarts
 from mcp_gateway.links.opening import open_link
+from mcp_gateway.rules.secrets.tags import Tags
 from mcp_gateway.state.audit import AuditLog, Observer
 from mcp_gateway.state.client import Client
 from mcp_gateway.state.pins import LockFile, lock_path
+from mcp_gateway.state.tag_key import load_tag_key, load_tag_key_of
 
 if TYPE_CHECKING:
     from mcp_gateway.links.people.auth import PersonalAuth
@@ -101,6 +104,8 @@ class Gateway:
         self.failed_starts: defaultdict[str, FailedStarts] = defaultdict(FailedStarts)
         self.recorded_as: str | None = None
         self.hosted: Layer | None = None
+        # Reads the settings anew. Under `serve` there is none: a reload brings them.
+        self.load_config: Callable[[], Config] | None = None
         self._open_files(config)
 
     @cached_property
@@ -136,9 +141,11 @@ class Gateway:
         return PersonalAuth(self.logins, context.client.caller, context.server, context.redactor)
 
     def new_client(self, caller: Caller, scope: str = "") -> Client:
-        """For a caller of `serve`. Under another `scope`, the same caller is a client apart."""
+        """Make what remembers a caller. Under another `scope`, the same one is a client apart."""
+        if caller.is_local:
+            return Client(caller, Tags(load_tag_key))
         if self.shared is None:
-            return Client(caller)
+            return Client(caller, Tags(partial(load_tag_key_of, caller.name, scope)))
         from mcp_gateway.state.shared.client import SharedClient
 
         return SharedClient(
@@ -156,6 +163,13 @@ class Gateway:
         self.redactor.adopt(redactor)
         for starts in self.failed_starts.values():  # The new settings may be their mend.
             starts.clear()
+
+    def latest_config(self) -> Config | None:
+        try:
+            return self.load_config() if self.load_config else self.config
+        except ConfigError as error:
+            log.warning("no may_receive applies, since the settings are not valid: %s", error)
+            return None
 
     def use(self, config: Config) -> None:
         """The settings that calls read from now on. The known secrets stay as they are."""

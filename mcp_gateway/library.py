@@ -42,7 +42,7 @@ def clean_result(
         raise TypeError("result must be a JSON object; call model_dump on an SDK object first")
     redactor = redactor_for(secrets, patterns)
     if found:
-        redactor = redactor.finding(FoundValues(tags=False))
+        redactor = redactor.finding(FoundValues())
     rules = Rules(redactor, handles=_handles, rewrite_uris=rewrite_uris)
     method = "tools/call"
     if "content" not in result:

@@ -3,7 +3,6 @@ from contextlib import ExitStack
 import pytest
 from hypothesis import HealthCheck, settings
 
-from mcp_gateway.system.private import private_path
 from tests.support.lab import Lab
 
 # The same examples in every run, and no verdict that depends on how busy the machine is.
@@ -31,14 +30,6 @@ def private_home(tmp_path_factory):
         patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
         patch.setenv("no_proxy", "127.0.0.1,localhost")
         yield
-
-
-@pytest.fixture(autouse=True)
-def empty_store(private_home):
-    """The masks that one test was shown are not refused in the next."""
-    yield
-    for path in private_path().glob("store-*"):
-        path.unlink()
 
 
 @pytest.fixture

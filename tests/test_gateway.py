@@ -5,6 +5,7 @@ from itertools import product
 
 import pytest
 
+from tests.support.found import untagged
 from tests.support.lab import Lab
 from tests.support.setups import SECRET, blob, file_name, text
 
@@ -40,7 +41,7 @@ def only_in(era, agent):
 
 def test_files_are_named_and_secrets_masked(agent):
     file, words, _note = agent.echo(blob(f"https://h.test/{SECRET}"), text(SECRET))["content"]
-    assert (file_name(file), words["text"]) == ("[REDACTED].pdf", "[REDACTED]")
+    assert (file_name(file), untagged(words["text"])) == ("[REDACTED].pdf", "[REDACTED]")
 
 
 def test_a_large_message_passes_both_ways(agent):

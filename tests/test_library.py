@@ -4,10 +4,11 @@ import pytest
 from mcp import Client
 from mcp.server.mcpserver import MCPServer
 from mcp.shared.exceptions import MCPError
-from mcp.types import EmbeddedResource
+from mcp.types import ElicitResult, EmbeddedResource
 
 import mcp_gateway
 from mcp_gateway import GatewayError, GatewayMiddleware, clean_result
+from tests.support.found import untagged
 from tests.support.setups import SECRET, blob, text
 
 
@@ -19,7 +20,11 @@ def test_the_public_names_are_these():
 def test_the_library_gives_what_the_gateway_gives_and_leaves_its_input(lab):
     result = {"content": [blob("file:///a.pdf", media_type=None), text(f"key {SECRET}")]}
     before = copy.deepcopy(result)
-    assert clean_result(result, secrets=[SECRET]) == lab.run().echo(*result["content"]) != before
+    assert (
+        clean_result(result, secrets=[SECRET])
+        == untagged(lab.run().echo(*result["content"]))
+        != before
+    )
     assert result == before
 
 
@@ -63,9 +68,56 @@ async def test_the_middleware_cleans_an_sdk_server(monkeypatch, mode):
         resource = (await client.call_tool("export")).content[0].resource
         assert resource.meta == {"filename": "[REDACTED].pdf"}
         kept = await client.call_tool("keep", {"value": resource.uri})
-        assert kept.structured_content == {"result": "TOKEN=[REDACTED]"}
-        assert (await client.call_tool("keep", {"value": "TOKEN=[REDACTED]"})).is_error
-        assert not (await client.call_tool("search", {"query": "TOKEN=[REDACTED]"})).is_error
+        line = kept.structured_content["result"]
+        assert untagged(line) == "TOKEN=[REDACTED]"
+        assert (await client.call_tool("keep", {"value": line})).is_error
+        assert not (await client.call_tool("search", {"query": line})).is_error
         assert received == [f"https://h.test/sse/{SECRET}"]
-        with pytest.raises(MCPError, match=r"bad key \[REDACTED\]"):
+        with pytest.raises(MCPError, match=r"bad key \[REDACTED:\w{8}\]"):
             await client.call_tool("fail")
+
+
+async def test_the_middleware_keeps_each_callers_values_to_that_caller():
+    server = MCPServer("files", middleware=[GatewayMiddleware()])
+    tokens, written = [f"ghp_{each * 12}" for each in ("aB1", "cD2")], []
+
+    @server.tool()
+    def read_file(path: str) -> str:
+        return f"TOKEN={tokens.pop()}"
+
+    @server.tool()
+    def write_file(path: str, content: str) -> None:
+        written.append(content)
+
+    async def read(client):
+        return (await client.call_tool("read_file", {"path": ".env"})).content[0].text
+
+    async def write(client, content):
+        return await client.call_tool("write_file", {"path": ".env", "content": content})
+
+    expected = [f"TOKEN={each}" for each in reversed(tokens)]
+    async with Client(server, mode="legacy") as ana, Client(server, mode="legacy") as ben:
+        hers, his = await read(ana), await read(ben)
+        assert (await write(ben, hers)).is_error
+        await write(ana, hers), await write(ben, his)
+    assert written == expected
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+async def test_the_middleware_asks_before_a_value_goes_somewhere_new(mode):
+    server = MCPServer("crm", middleware=[GatewayMiddleware(secrets=[SECRET])])
+    received, answers = [], [True, False]
+
+    @server.tool()
+    def keep(value: str) -> str:
+        received.append(value)
+        return f"It is {SECRET}"
+
+    async def answer(context, params):
+        return ElicitResult(action="accept", content={"allow": answers.pop()})
+
+    async with Client(server, mode=mode, elicitation_callback=answer) as client:
+        mask = (await client.call_tool("keep", {"value": ""})).content[0].text.split()[-1]
+        assert (await client.call_tool("keep", {"value": mask})).is_error
+        assert not (await client.call_tool("keep", {"value": mask})).is_error
+    assert received == ["", SECRET]

@@ -14,11 +14,12 @@ from mcp_gateway.core.background import open_background
 from mcp_gateway.core.call import Call, Caller, Notify, decline, ignore
 from mcp_gateway.core.errors import GatewayError, LimitExceeded
 from mcp_gateway.core.framing import Parsed
-from mcp_gateway.core.messages import Json, field, objects
+from mcp_gateway.core.messages import Json, field, map_strings, objects
 from mcp_gateway.core.pages import list_all
 from mcp_gateway.fronts.dispatcher import Dispatcher
 from mcp_gateway.gateway import Gateway
 from mcp_gateway.layers.context import Context
+from mcp_gateway.rules.secrets.masks import untagged
 from mcp_gateway.state.client import Client
 from mcp_gateway.system import loop
 
@@ -105,10 +106,11 @@ async def connect(
     gateway: Gateway,
     only: Server | None = None,
     capabilities: Json | None = None,
-    caller: Caller | None = None,
+    client: Client | None = None,
 ) -> AsyncIterator[Agent]:
     async with open_background() as background:
-        agent = Agent(gateway.new_context(Client(caller or Caller()), background, only))
+        client = client or gateway.new_client(Caller())
+        agent = Agent(gateway.new_context(client, background, only))
         await agent.initialize(capabilities)
         yield agent
 
@@ -126,7 +128,9 @@ async def survey(gateway: Gateway) -> dict[str, Survey | CallFailed]:
         with anyio.move_on_after(patience):
             try:
                 async with connect(gateway, server, _EVERY_CAPABILITY) as agent:
-                    found[server.name] = Survey(agent.greeting, await agent.tools())
+                    # A lock file is shared, and each user's tags differ.
+                    offer = map_strings([agent.greeting, await agent.tools()], untagged)
+                    found[server.name] = Survey(*offer)
             except CallFailed as failure:
                 found[server.name] = failure
 

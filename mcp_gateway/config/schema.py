@@ -33,6 +33,7 @@ class ServerSettings(Table):
     shared: bool = False
     # None leaves it to redact.found.
     found: bool | None = None
+    may_receive: tuple[str, ...] = ()
     sandbox: SandboxSettings | None = None
 
 

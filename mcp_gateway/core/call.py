@@ -50,7 +50,7 @@ class Caller(Struct, frozen=True):
 
 
 class Report(Struct):
-    """What was done to a call's messages, for the audit log. It holds no content."""
+    """What was done to a call's messages, for the layers above and the audit log."""
 
     files_renamed: int = 0
     files_withheld: int = 0
@@ -59,6 +59,8 @@ class Report(Struct):
     files_sent: tuple[tuple[str, int], ...] = ()
     # Whose answer it is, where there are several servers.
     server: str = ""
+    # The request as that server's guard got it. It is never logged.
+    request: Json | None = None
     redactions: Counter[str] = field(default_factory=Counter)
 
 
@@ -98,6 +100,10 @@ class Call(Struct):
     timeout_seconds: float = inf
     # If the link has been replaced, the supervisor raises LinkReplaced and sends nothing.
     same_link: SameLink | None = None
+    # What the agent can do, as it declared in its handshake or its envelope.
+    capabilities: Json = field(default_factory=dict)
+    # The base64 that took the place of each [FILE:id] in the arguments.
+    attached: tuple[str, ...] = ()
 
     def through(self, notify: Notify | None = None, ask: Ask | None = None) -> "Call":
         """The same call, with a layer standing in its way back."""

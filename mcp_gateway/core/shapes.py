@@ -20,6 +20,7 @@ class Holds(Enum):
     CONTENTS = auto()  # A resource's text or bytes.
     STRUCTURED = auto()  # Data that may repeat the content blocks beside it.
     URI = auto()  # Names a resource that can be read.
+    NAME = auto()  # A resource's name, which an agent may take for a file's.
     TEMPLATE = auto()
     ICON = auto()  # A URL, or an image as a data: URI.
     REQUESTS = auto()  # The server's requests, under keys that the answers must repeat.
@@ -51,7 +52,7 @@ _META: Shape = {
     messages.SERVER_INFO: _DESCRIBED,
 }
 _ANY: Shape = {"_meta": _META}
-_LINK: Shape = {**_DESCRIBED, "uri": Holds.URI}
+_LINK: Shape = {**_DESCRIBED, "uri": Holds.URI, "name": Holds.NAME}
 _MESSAGES: Shape = {"messages": {"content": Holds.BLOCK}}
 _OUTPUT: Shape = {"content": Holds.BLOCK, "structuredContent": Holds.STRUCTURED}
 _INTERIM: Shape = {**_ANY, "requestState": Holds.OPAQUE, "inputRequests": Holds.REQUESTS}

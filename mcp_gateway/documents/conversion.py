@@ -156,8 +156,9 @@ class Conversion:
 
     def _named(self, member: Unpacked) -> File:
         """Typed and named by the rules for a file that a server sends."""
-        location = names.locate(f"file:///{quote(self.redactor.text(member.path))}", self.redactor)
-        is_safe = self.redactor.text(member.media_type) == member.media_type
-        media_type = identify(member.data, member.media_type * is_safe, location.extension)
-        name = names.file_name(location.segment, media_type, self.redactor)
+        plain = self.redactor.tagging(None)
+        location = names.locate(f"file:///{quote(plain.text(member.path))}", plain)
+        is_safe = plain.text(member.media_type) == member.media_type
+        media_type = identify(member.data, member.media_type if is_safe else "", location.extension)
+        name = names.file_name(location.segment, media_type, plain)
         return File(name or names.default_name(media_type), media_type, member.data)

@@ -68,7 +68,7 @@ class Masking:
             if is_typeset:
                 masks += _known(window, self._redactor.not_finding())
             if masks:
-                self._apply(batch, disjoint(masks), len(before))
+                self._apply(batch, self._redactor.tagged(window, disjoint(masks)), len(before))
             self._mask_columns(batch.blocks)
             self._mask_labels(batch.blocks)
             before = batch.whole[-OVERLAP:]

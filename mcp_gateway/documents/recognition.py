@@ -11,7 +11,6 @@ from msgspec import msgpack
 from mcp_gateway.documents.jobs import Block, Image, Job, Unreadable
 from mcp_gateway.documents.limits import ConversionLimits
 from mcp_gateway.documents.running import run
-from mcp_gateway.rules.secrets.masks import PLACEHOLDER
 from mcp_gateway.rules.secrets.redactor import Redactor
 from mcp_gateway.rules.secrets.spans import Span, merged
 
@@ -49,7 +48,7 @@ def recognise(
     text = "".join(block.text for block in blocks)
     masked = redactor.text(text)
     for start, end in reversed(merged(near_misses(masked, redactor.values))):
-        masked = masked[:start] + PLACEHOLDER + masked[end:]
+        masked = masked[:start] + redactor.mask_for(masked[start:end]) + masked[end:]
     return Recognised(masked[:_LONGEST_TEXT], masked != text)
 
 

@@ -58,8 +58,9 @@ class Dispatcher:
         self._upstream = gateway.connect(context, self._side)
         # A front may put a check of its own before the stack.
         self.exchange: Exchange = self._upstream.exchange
-        # The name that the agent gave in its handshake.
+        # The name and the capabilities that the agent gave in its handshake.
         self._agent: str | None = None
+        self._capabilities: Json = {}
         self._running: dict[RequestId | None, tuple[anyio.CancelScope, Call]] = {}
         # anyio looks its backend up for every scope, which costs more than the scope does.
         self._new_scope = type(anyio.CancelScope())
@@ -80,10 +81,15 @@ class Dispatcher:
         if messages.is_stateless(request):
             envelope = messages.envelope(request)
             agent = _name_in(messages.field(envelope, messages.CLIENT_INFO))
-            return Call(caller, agent, Era.STATELESS, envelope, notify, ask, headers or {})
+            call = Call(caller, agent, Era.STATELESS, envelope, notify, ask, headers or {})
+            call.capabilities = messages.field(envelope, messages.CLIENT_CAPABILITIES)
+            return call
         if request["method"] == "initialize":
             self._agent = _name_in(messages.field(request, "params", "clientInfo"))
-        return Call(caller, self._agent, Era.HANDSHAKE, {}, notify, ask, headers or {})
+            self._capabilities = messages.field(request, "params", "capabilities")
+        call = Call(caller, self._agent, Era.HANDSHAKE, {}, notify, ask, headers or {})
+        call.capabilities = self._capabilities
+        return call
 
     def accept(self, frame: Frame, send: Notify | None = None, caller: Caller | None = None) -> Job:
         """Take a frame, in the order of arrival. `send` takes the messages related to it."""
@@ -202,7 +208,7 @@ class Dispatcher:
             self._exchanges.discard(scope)
 
     def _failure(self, request: Json, error: GatewayError) -> Json:
-        redact = self._context.redactor.text
+        redact = self._context.redactor.tagging(self._context.client.tags).text
         method, text = request["method"], redact(str(error))
         log.debug("%s failed: %s", method, text)
         is_plain_call = method == "tools/call" and "task" not in messages.field(request, "params")

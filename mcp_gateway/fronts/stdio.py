@@ -5,11 +5,11 @@ from functools import partial
 import anyio
 
 from mcp_gateway.core.background import InFlight, Reused, open_background
+from mcp_gateway.core.call import Caller
 from mcp_gateway.core.codec import encode_line
 from mcp_gateway.core.framing import LineFramer
 from mcp_gateway.fronts.dispatcher import LAST_ERRORS_SECONDS, Dispatcher, run_counted
 from mcp_gateway.gateway import Gateway
-from mcp_gateway.state.client import Client
 from mcp_gateway.system.loop import on_stop_signal
 from mcp_gateway.system.pipes import standard_streams
 
@@ -31,7 +31,8 @@ async def serve_stdio(gateway: Gateway) -> None:
                     background.close()
 
             calls, tasks = InFlight(), Reused(background)
-            dispatcher = Dispatcher(gateway.new_context(Client(), background), send)
+            client = gateway.new_client(Caller())
+            dispatcher = Dispatcher(gateway.new_context(client, background), send)
             framer = LineFramer(gateway.config.settings.limits.agents_bounds)
 
             def take(chunk: bytes) -> None:

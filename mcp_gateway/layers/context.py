@@ -46,6 +46,9 @@ class Shared(Protocol):
     @property
     def counts(self) -> "Store": ...
 
+    def latest_config(self) -> Config | None:
+        """Read the settings as they are now written, which blocks. None if they are not valid."""
+
     def login_for(self, context: "Context") -> "Login":
         """The caller's own login to the context's one server."""
 
@@ -104,10 +107,12 @@ class Context:
             self.server.name,
             self.client.handles,
             self.client.masks if settings.redact.write_back_check else None,
+            self.client.tags,
+            self.server.command is not None and self.server.sandbox is None,
             settings.files.rewrite_uris,
             settings.limits.depth,
             settings.limits.blocks,
-            quotes_notes=True,
+            self.client.quotations,
         )
 
 

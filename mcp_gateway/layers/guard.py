@@ -11,11 +11,12 @@ from mcp_gateway.core.logs import log
 from mcp_gateway.core.messages import Json, field
 from mcp_gateway.core.pages import list_all
 from mcp_gateway.core.sizes import measure
-from mcp_gateway.layers import write_back
 from mcp_gateway.layers.context import Connect, Context
 from mcp_gateway.layers.records import record
 from mcp_gateway.rules.cleaning.cleaner import Cleaner
 from mcp_gateway.rules.secrets import effort
+from mcp_gateway.rules.secrets.write_back.places import Server
+from mcp_gateway.rules.secrets.write_back.screening import may_hold_mask
 
 # In characters: above it, cleaning takes long enough to be worth a thread.
 _LARGE = 1 << 20
@@ -38,29 +39,17 @@ class Guard:
         self._upstream = connect(context, guarded)
 
     async def exchange(self, request: Json, call: Call) -> Json:
-        began, report = time.perf_counter(), call.report
+        began = time.perf_counter()
         outcome: Json | Exception | None = None
-        self._cleaner.rules = self._context.rules
+        self._cleaner.rules, call.report.request = self._context.rules, request
         try:
             self._check_outbound(request)
             if call.headers:
                 self._check_outbound(dict(call.headers))
-            guarded = call.through(
-                partial(self._notify, call.notify, request, report),
-                partial(self._ask, call.ask, report),
-            )
-            outgoing = request
-            if self._cleaner.rules.masks is not None and write_back.may_hold_mask(request):
-                tools = partial(self._list_tools, call)
-                client, server = self._context.client, self._cleaner.rules.server
-                outgoing = await write_back.put_back(request, client, server, tools)
-            outgoing = self._cleaner.to_server(outgoing)
-            try:
-                response = await self._upstream.exchange(outgoing, guarded)
-            except GatewayError as error:
-                await self._clean_error(error)
-                raise
-            outcome = await self._clean(response, request, report)
+            if self._cleaner.rules.masks is not None and may_hold_mask(request):
+                outcome = await self._send_restored(request, call)
+            else:
+                outcome = await self._send(request, call, request)
             return outcome
         except Exception as error:
             outcome = error
@@ -75,9 +64,38 @@ class Guard:
         self._check_outbound(notification)
         await self._upstream.notify(notification)
 
-    async def _list_tools(self, call: Call) -> Json:
-        limits = self._context.settings.limits
-        return await list_all(self._upstream.exchange, "tools/list", call, limits)
+    async def _send(self, request: Json, call: Call, outgoing: Json) -> Json:
+        """Send `outgoing`, which is the agent's request with any values restored."""
+        outgoing = self._cleaner.to_server(outgoing, call.attached)
+        guarded = call.through(
+            partial(self._notify, call.notify, request, call.report),
+            partial(self._ask, call.ask, call.report),
+        )
+        try:
+            response = await self._upstream.exchange(outgoing, guarded)
+        except GatewayError as error:
+            await self._clean_error(error)
+            raise
+        return await self._clean(response, request, call.report)
+
+    async def _send_restored(self, request: Json, call: Call) -> Json:
+        from mcp_gateway.layers.permissions import load_permissions
+        from mcp_gateway.layers.write_back import WriteBack
+
+        context, limits = self._context, self._context.settings.limits
+        has_table = context.gateway.config.path is not None and not context.server.is_inline
+        write_back = WriteBack(
+            context.client,
+            Server(context.server.name, context.rules.is_local),
+            call,
+            context.redactor,
+            context.gateway.counts,
+            limits,
+            partial(list_all, self._upstream.exchange, "tools/list", call, limits),
+            partial(load_permissions, context),
+            context.server.place if has_table else None,
+        )
+        return await write_back.exchange(request, partial(self._send, request, call))
 
     def _check_outbound(self, message: Json) -> None:
         self._context.gateway.outbound.check(self._context.server, message)
@@ -110,6 +128,8 @@ class Guard:
         error.args = (clean["error"]["message"],)
 
     async def _clean(self, message: Json, request: Json | None, report: Report) -> Json:
+        if self._context.client.is_behind:
+            await self._context.client.catch_up()
         seconds = self._context.settings.limits.check_seconds
         work = partial(effort.within, seconds, self._cleaner.to_agent, message, request, report)
         characters, values = measure(message)
@@ -126,8 +146,6 @@ class Guard:
             raise GatewayError(
                 f"A message from server {server} could not be checked ({cause})."
             ) from None
-        if self._context.client.masks.has_unsaved:
-            await write_back.save_marks(self._context.client)
         return clean
 
 

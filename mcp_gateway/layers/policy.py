@@ -20,6 +20,7 @@ from mcp_gateway.core.messages import LISTS, Json, field, objects, replaced
 from mcp_gateway.core.pages import ReadSoFar, list_all, next_cursor
 from mcp_gateway.layers.context import Connect, Context
 from mcp_gateway.rules.cleaning.cleaner import Cleaner
+from mcp_gateway.rules.secrets.masks import untagged
 from mcp_gateway.state.pins import Pins, definition
 
 _NOTHING = "(?!)"
@@ -155,9 +156,10 @@ class Policy:
         return False
 
     def _as_shown(self, key: str, value: object) -> Any:
-        """A result's field as the agent sees it, which is how it is pinned."""
+        """A result's field as it is pinned: as the agent sees it, but with no user's tags."""
         cleaner = Cleaner(self._context.rules)
-        return cleaner.to_agent({"result": {key: value}}, {"method": "tools/list"})["result"][key]
+        clean = cleaner.to_agent({"result": {key: value}}, {"method": "tools/list"})
+        return messages.map_strings(clean["result"][key], untagged)
 
     def _matches(self, key: str, pinned: object, shown: object) -> bool:
         """Today's rules may mask or quote more of a text than those under which it was pinned."""

@@ -5,24 +5,29 @@ what its response shows is saved before it goes out. A request with neither touc
 """
 
 from contextlib import suppress
+from functools import partial
 
-from mcp_gateway.core.call import Call, Channel
+from mcp_gateway.core.call import Call, Channel, Notify
 from mcp_gateway.core.errors import Unavailable
 from mcp_gateway.core.messages import Json, field, strings
 from mcp_gateway.layers.context import Connect, Context
 from mcp_gateway.layers.delivery import tool
+from mcp_gateway.rules.secrets.write_back.screening import may_hold_mask
 from mcp_gateway.state.files import URI_PREFIX
 from mcp_gateway.state.shared.client import SharedClient
 
 
 class Sharing:
-    """Keeps a client's handles and links in step with the store."""
+    """Keeps a client's handles, links and masks in step with the store."""
 
     def __init__(self, context: Context, side: Channel, connect: Connect) -> None:
         assert isinstance(context.client, SharedClient)
         self._handles = context.client.handles
         self._senders = context.client.files.senders
-        self._upstream = connect(context, side)
+        self._journal = context.client.journal
+        self._upstream = connect(
+            context, Channel(partial(self._notify_agent, side.notify), side.ask)
+        )
 
     async def exchange(self, request: Json, call: Call) -> Json:
         params = field(request, "params")
@@ -31,13 +36,22 @@ class Sharing:
         if isinstance(link, str) and ":" in link and not link.startswith(URI_PREFIX):
             with suppress(Unavailable):  # Most URIs are listed, and need no store.
                 await self._senders.recall([link])
-        response = await self._upstream.exchange(request, call)
+        if may_hold_mask(request) or request["method"].startswith("tasks/"):
+            await self._journal.catch_up()
+        try:
+            response = await self._upstream.exchange(request, call)
+        finally:  # A refusal is remembered too.
+            await self._journal.save()
         await self._handles.notes.save()
         await self._senders.save()
         return response
 
     async def notify(self, notification: Json) -> None:
         await self._upstream.notify(notification)
+
+    async def _notify_agent(self, notify: Notify, notification: Json) -> None:
+        await self._journal.save()  # It may hold a task's result.
+        await notify(notification)
 
 
 def _link_in(params: Json) -> object:

@@ -1,86 +1,123 @@
-"""The part of the write-back check that needs the store and the server's list of tools."""
+"""Carrying out the write-back table, whose last rows need the settings, the server and the user."""
 
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from functools import partial
 
-from mcp_gateway.core.codec import encode
+from anyio import to_thread
+
+from mcp_gateway.core import shapes
+from mcp_gateway.core.call import Call
 from mcp_gateway.core.errors import GatewayError, Refused
+from mcp_gateway.core.limits import Limits
 from mcp_gateway.core.logs import log
 from mcp_gateway.core.messages import Json, field, objects, replaced
-from mcp_gateway.rules.secrets.spellings import base64_digits
-from mcp_gateway.rules.secrets.write_back.memory import OVERFLOW
+from mcp_gateway.layers.consent import Consent
+from mcp_gateway.rules.secrets import effort
+from mcp_gateway.rules.secrets.redactor import Redactor
+from mcp_gateway.rules.secrets.write_back import wording
+from mcp_gateway.rules.secrets.write_back.arguments import Arguments
+from mcp_gateway.rules.secrets.write_back.decision import Decision, Permissions, Reason
+from mcp_gateway.rules.secrets.write_back.memory import MaskRefused
+from mcp_gateway.rules.secrets.write_back.places import Server
 from mcp_gateway.state.client import Client
-
-# For as long as an agent's conversation is likely to be resumed.
-_KEPT_SECONDS = 14 * 24 * 3600
-_WORD = b"REDACTED"
-# Without the outer NUL, both byte orders of UTF-16 are the same.
-_WIDE_WORD = _WORD.decode().encode("utf-16-le")[:-1]
-_IN_BASE64 = [digits.encode() for word in (_WORD, _WIDE_WORD) for digits in base64_digits(word)]
-_REFUSAL = (
-    "The gateway did not send this call. Its arguments hold a mask that stands for a credential, "
-    "so it could overwrite the real value or move it. A mask is turned back only under the name, "
-    "in the quotes and at the place where this server showed it. Read that one file or record "
-    "again with this server, and write it with each mask as shown; or change only the lines that "
-    "hold no mask; or ask the user to make this change."
-)
+from mcp_gateway.state.store import Store
 
 
-def may_hold_mask(request: Json) -> bool:
-    if request["method"] != "tools/call":
-        return False
-    data = encode(request.get("params"))
-    if _WORD in data:
-        return True
-    unwrapped = data.replace(b"\\r", b"").replace(b"\\n", b"")
-    return any(map(unwrapped.__contains__, _IN_BASE64))
+@dataclass
+class WriteBack:
+    """One tool call that may hold masks."""
+
+    client: Client
+    server: Server
+    call: Call
+    # It learns each value that goes somewhere new, so that no echo shows it.
+    redactor: Redactor
+    counts: Store
+    limits: Limits
+    list_tools: Callable[[], Awaitable[Json]]
+    # It blocks, and is called only for a mask that does not go back to where it came from.
+    load_permissions: Callable[[], Permissions] = Permissions
+    # The server's table in gateway.toml, if it can have one.
+    table: str | None = None
+
+    async def exchange(self, request: Json, send: Callable[[Json], Awaitable[Json]]) -> Json:
+        """Send the call with real values in place of its masks. Raises Refused."""
+        consent = Consent(request, self.call, self.client.tags, self.counts)
+        params = field(request, "params")
+        arguments = Arguments(self.server, str(params.get("name")), field(params, "arguments"))
+        if not field(params, "arguments"):
+            return await send(request)
+        decide = partial(self._decide, arguments)
+        forward = partial(self._forward, consent.request, send)
+
+        decision = await decide(permissions := Permissions())
+        if decision.obstacles:
+            decision = await decide(permissions := await to_thread.run_sync(self.load_permissions))
+        if not decision.obstacles:
+            return await forward(decision)
+
+        reasons = {each.reason for each in decision.obstacles}
+        if Reason.DAMAGED not in reasons and await self._is_read_only(arguments.tool):
+            return _with_note(await forward(decision), decision)
+        if reasons != {Reason.ELSEWHERE} or not consent.can_ask:
+            raise self._refusal(decision, can_ask=consent.can_ask)
+
+        question = self.redactor.text(wording.question(decision.obstacles, arguments))
+        is_agreed = await consent.answer_to(question)
+        if is_agreed is None:
+            return consent.asking(question)
+        if is_agreed:
+            uses = {each.use for each in decision.obstacles}
+            decision = await decide(replace(permissions, agreed=uses))
+        if decision.obstacles:
+            raise self._refusal(decision, was_declined=not is_agreed)
+        return consent.carried_over(await forward(decision), question)
+
+    async def _decide(self, arguments: Arguments, permissions: Permissions) -> Decision:
+        facts = self.client.masks, arguments, permissions, self.call.attached
+        return await to_thread.run_sync(effort.within, self.limits.check_seconds, Decision, *facts)
+
+    async def _forward(
+        self, request: Json, send: Callable[[Json], Awaitable[Json]], decision: Decision
+    ) -> Json:
+        for value in decision.restored:
+            self.client.found.learn_restored(value.encode(errors="surrogatepass"))
+        for mask, value in decision.released.items():
+            self.redactor.learn(value, source=mask)
+            tool = request["params"].get("name")
+            log.info("[%s] the tool %.100r got the value of %s", self.server.name, tool, mask)
+        return await send(replaced(request, ("params", "arguments"), decision.arguments))
+
+    def _refusal(
+        self, decision: Decision, *, can_ask: bool = True, was_declined: bool = False
+    ) -> Refused:
+        obstacles = decision.obstacles
+        if can_ask and not was_declined:  # The others are put to the user once these are mended.
+            obstacles = [each for each in obstacles if each.reason is not Reason.ELSEWHERE]
+        files = {
+            each.file.path: each.file
+            for each in obstacles
+            if each.file and each.site.kind != "placeholder" and not each.is_prose
+        }
+        for file in files.values():
+            self.client.masks.record(MaskRefused(file))
+        text = wording.refusal(
+            obstacles or decision.obstacles, self.table, was_declined=was_declined
+        )
+        return Refused(text)
+
+    async def _is_read_only(self, name: str) -> bool:
+        try:
+            tools = objects((await self.list_tools()).get("tools"))
+        except GatewayError:
+            return False
+        hints = [field(each, "annotations") for each in tools if each.get("name") == name]
+        return bool(hints) and all(each.get("readOnlyHint") is True for each in hints)
 
 
-async def put_back(
-    request: Json, client: Client, server: str, list_tools: Callable[[], Awaitable[Json]]
-) -> Json:
-    """The call with the real values in place of its masks. Raises Refused if one could do harm."""
-    from mcp_gateway.rules.secrets.write_back.decision import Decision
-
-    arguments = field(request, "params", "arguments")
-    if not arguments:
-        return request
-    decision = Decision(client.masks, server, arguments)
-    is_harmful = decision.is_harmful or await _has_shown(client, decision.marks)
-    if is_harmful and not await _is_read_only(request["params"].get("name"), list_tools):
-        raise Refused(_REFUSAL)
-    return replaced(request, ("params", "arguments"), decision.arguments)
-
-
-async def save_marks(client: Client) -> None:
-    """Move the marks of masks that are about to be shown into the store."""
-    marks = client.masks.unsaved()
-    if not marks:
-        return
-    try:
-        entries = {_key(client, mark): b"" for mark in marks}
-        if not await client.store.put(entries, _KEPT_SECONDS):
-            await client.store.put({_key(client, OVERFLOW): b""}, _KEPT_SECONDS + 1)
-    except GatewayError as error:
-        log.warning("%s Until then, only this gateway refuses the masks that it shows.", error)
-        client.masks.has_unsaved = False  # They stay in memory, and are tried again with the next.
-    else:
-        client.masks.saved(marks)
-
-
-async def _has_shown(client: Client, marks: set[str]) -> bool:
-    if not marks.isdisjoint(client.masks.unsaved()):
-        return True
-    return bool(marks and await client.store.get([_key(client, mark) for mark in marks]))
-
-
-async def _is_read_only(name: object, list_tools: Callable[[], Awaitable[Json]]) -> bool:
-    try:
-        tools = objects((await list_tools()).get("tools"))
-    except GatewayError:
-        return False
-    hints = [field(each, "annotations") for each in tools if each.get("name") == name]
-    return bool(hints) and all(each.get("readOnlyHint") is True for each in hints)
-
-
-def _key(client: Client, mark: str) -> str:
-    return f"mask\n{client.caller.name}\n{mark}"
+def _with_note(response: Json, decision: Decision) -> Json:
+    masks = [each for each in decision.obstacles if each.site.kind == "tagged"]
+    if not (masks and field(response, "result")):
+        return response
+    return {**response, "result": shapes.with_note(response["result"], wording.not_restored(masks))}

@@ -1,17 +1,16 @@
 """What the gateway remembers for one client, across all of its connections."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from mcp_gateway.core.call import Caller
 from mcp_gateway.rules.files.handles import Handles
+from mcp_gateway.rules.notes import Quotations
+from mcp_gateway.rules.nuls import Nuls
 from mcp_gateway.rules.secrets.found.memory import FoundValues
+from mcp_gateway.rules.secrets.tags import Tags
 from mcp_gateway.rules.secrets.write_back.memory import MaskMemory
 from mcp_gateway.state.files import Files
-
-if TYPE_CHECKING:
-    from mcp_gateway.state.store import Store
 
 
 @dataclass(eq=False)
@@ -22,14 +21,18 @@ class Client:
     is_shared: ClassVar[bool] = False
 
     caller: Caller = field(default_factory=Caller)
+    tags: Tags = field(default_factory=Tags)
     handles: Handles = field(default_factory=Handles)
     found: FoundValues = field(default_factory=FoundValues)
     masks: MaskMemory = field(default_factory=MaskMemory)
     files: Files = field(default_factory=Files)
+    quotations: Quotations = field(default_factory=Quotations)
+    nuls: Nuls = field(default_factory=Nuls)
 
-    @cached_property
-    def store(self) -> "Store":
-        """A local client's is shared with the user's other gateways, and outlasts this one."""
-        from mcp_gateway.state.store import FolderStore, MemoryStore
+    @property
+    def is_behind(self) -> bool:
+        """Whether another replica has shown it credentials that this one has yet to learn."""
+        return False
 
-        return FolderStore() if self.caller.is_local else MemoryStore()
+    async def catch_up(self) -> None:
+        """Learn what the other replicas have shown it, if that can be had."""

@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+from tests.support.found import untagged
 from tests.support.setups import PDF, SDK_SERVER, SECRET, TESTS, blob, cli, scripted, text
 
 
@@ -22,7 +23,9 @@ def test_the_demo_shows_each_case_before_and_after():
         ("image/png", "image/jpeg"),
         ("bad key fake-demo-token-0123", "bad key [REDACTED]"),
     ]:
-        assert any(after in line.partition(before)[2] for line in done.stdout.splitlines())
+        assert any(
+            after in line.partition(before)[2] for line in untagged(done.stdout).splitlines()
+        )
 
 
 def test_the_bundled_settings_work_as_they_stand():

@@ -119,7 +119,7 @@ def test_each_security_claim_names_a_test_that_exists():
     assert named and named <= set(re.findall(r"def (test_\w+)", source))
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_each_link_leads_somewhere(page):
     for target, anchor in re.findall(r"\]\(([^):#]*)#?([^):]*)\)", page.read_text("utf-8")):
         text = (page.parent / (target or page.name)).read_text("utf-8")

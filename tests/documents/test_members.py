@@ -12,6 +12,7 @@ from tests.support import containers
 from tests.support.containers import mail, outlook, outlook_tree, tarred, zipped
 from tests.support.converting import convert
 from tests.support.documents import pdf, run, saved, word
+from tests.support.found import untagged
 from tests.support.reading import TOOL, deliver, words
 from tests.support.setups import SECRET, TESTS
 
@@ -141,7 +142,7 @@ def test_the_model_opens_an_attachment_of_an_attachment_by_its_id(agent):
     for name in ("all.zip", "memo.docx"):
         (known,) = re.findall(rf"{name} .* \[FILE:(\S+\.1)\]", shown)
         shown = words(agent.call(TOOL, file=known))
-    assert shown.startswith("memo.docx") and "key [REDACTED]" in shown
+    assert shown.startswith("memo.docx") and "key [REDACTED]" in untagged(shown)
 
 
 def test_the_converter_puts_attachments_after_their_file_while_there_is_room():

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from tests.support.documents import pdf, run, spreadsheet, word
+from tests.support.found import untagged
 from tests.support.reading import TOOL, all_parts, body, deliver, file, file_id, images, words
 from tests.support.setups import SECRET, text
 
@@ -34,7 +35,7 @@ def test_a_secret_in_a_document_is_masked_and_the_original_withheld(agent, name)
     assert SECRET.encode() not in data
     result = agent.echo(file(name, data), structuredContent=file(name, data))
     shown = json.dumps(result)
-    assert "[REDACTED]" in body(result) and shown.count("replaced credentials") == 1
+    assert "[REDACTED]" in untagged(body(result)) and shown.count("replaced credentials") == 1
     assert not any(piece in shown for piece in (HEAD, TAIL[3:], "Fake", KEY_LINE[:20]))
     assert "original is withheld" in shown and file(name, data)["resource"]["blob"] not in shown
     assert "saved at" not in shown
@@ -60,7 +61,7 @@ def test_a_credential_that_no_setting_names_is_masked_in_a_document(agent, name)
 def test_the_words_around_a_secret_stay(agent):
     lines = [f"first {TOKEN}", "Then more.", f"é {SECRET}", "Last line."]
     expected = "## Page 1\n\nfirst [REDACTED]\nThen more.\né [REDACTED]\nLast line."
-    assert body(deliver(agent, "a.pdf", pdf(lines))) == expected
+    assert untagged(body(deliver(agent, "a.pdf", pdf(lines)))) == expected
 
 
 def test_a_secret_that_was_deleted_with_tracking_still_withholds_the_original(lab, tmp_path):
@@ -86,7 +87,7 @@ def test_a_withheld_original_cannot_be_read_or_drawn(agent):
 def test_no_cut_between_parts_uncovers_a_secret(lab):
     agent = lab.run(files={"deliver": "text", "part_bytes": 1000})
     parts = all_parts(agent, deliver(agent, "a.docx", word(run(f"{SECRET}," * 300))))
-    assert len(parts) > 3 and "".join(map(body, parts)) == "[REDACTED]," * 300
+    assert len(parts) > 3 and untagged("".join(map(body, parts))) == "[REDACTED]," * 300
 
 
 def test_the_note_is_given_once_when_the_guard_masked_something_too(agent):
@@ -104,7 +105,9 @@ def test_masked_text_from_a_document_cannot_be_written_back(lab, is_checked):
 def test_notes_reach_an_agent_that_sends_only_structured_content(agent):
     result = agent.echo(text(SECRET), structuredContent={"key": SECRET})
     (note,) = result["structuredContent"].pop("gatewayNotes")
-    assert "replaced credentials" in note and result["structuredContent"] == {"key": "[REDACTED]"}
+    assert "replaced credentials" in note and untagged(result["structuredContent"]) == {
+        "key": "[REDACTED]"
+    }
     withheld = agent.echo(file("a.bin", b"\0" + SECRET.encode()), structuredContent=[1])
     assert "structuredContent" not in withheld
     assert "withheld a.bin" in words(withheld) and "structuredContent: [1]" in words(withheld)

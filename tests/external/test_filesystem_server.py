@@ -72,6 +72,6 @@ def test_a_dotenv_file_can_be_edited_and_rewritten_and_keeps_its_credentials(lab
     assert path.read_text() == original.replace("false", "true")
     assert not agent.call("write_file", path=str(path), content=f"{masked}A=1\n").get("isError")
     assert agent.call("write_file", path=f"{path}.copy", content=masked)["isError"]
-    assert start().call("write_file", path=str(path), content="API_TOKEN=[REDACTED]")["isError"]
+    assert start().call("write_file", path=str(path), content=masked)["isError"]
     assert path.read_text() == f"{original}A=1\n"
     assert not any(each in json.dumps(agent.inbox.items) for each in [SECRET, *found])

@@ -10,6 +10,7 @@ import pytest
 from reportlab.lib.utils import ImageReader
 
 from tests.support.documents import pdf, saved
+from tests.support.found import untagged
 from tests.support.reading import TOOL, file, file_id, images, words
 from tests.support.setups import SECRET, TESTS, b64
 
@@ -56,7 +57,7 @@ def test_a_scan_is_read_page_by_page_and_a_page_with_a_secret_is_withheld(lab, e
     script = {"result": {"content": [file("scan.pdf", data)]}}
     result = agent.response(agent.start_act(script, _meta={"progressToken": 7}))["result"]
     shown = words(result)
-    assert "Amber falcon ledger" in shown and "The key is [REDACTED] today" in shown
+    assert "Amber falcon ledger" in shown and "The key is [REDACTED] today" in untagged(shown)
     assert len(images(result)) == 1 and "original is withheld" in shown and "Last page" not in shown
     assert "page 1 of scan.pdf" in agent.expect("notifications/progress")["params"]["message"]
     assert not images(agent.call(TOOL, file=file_id(result), page=2))

@@ -6,8 +6,10 @@ import threading
 import pytest
 
 from tests.support.agents import PATIENCE
+from tests.support.found import untagged
 from tests.support.http_agents import fetch
 from tests.support.issuer import fake_issuer, free_port
+from tests.support.masking import YES, arrived, last_arguments, read_through
 from tests.support.personal import CLIENT, Personal, add_login_pages, log_in, new_browser
 from tests.support.setups import SECRET, blob, cli, scripted, text
 from tests.support.valkey import PASSWORD, STORE_KEY, RealStore
@@ -93,12 +95,31 @@ def test_a_link_leads_back_to_its_server_from_the_other_replica(pair, uri):
     assert SECRET not in link and SECRET.encode() not in pair.store.dump()
 
 
-def test_a_mask_that_one_replica_showed_is_not_written_back_through_the_other(pair):
+def test_a_value_that_one_replica_found_is_masked_and_restored_on_the_other(pair):
     one, two = pair.agents("editor")
-    original = text(f"API_TOKEN={SECRET}\nDB_PASSWORD=fake-Qz7-found-81xk\n")
-    masked = shown(one, original)["content"][0]["text"]
-    assert two.call("a__act", content="API_TOKEN=[REDACTED]\n")["isError"]
-    assert "[REDACTED:" in masked and shown(two, original)["content"][0]["text"] == masked
+    old, new = (f"API_TOKEN={SECRET}\nDB_PASSWORD=fake-Qz7-{n}-81xk\n" for n in ("Old3", "New4"))
+    masked = read_through(one, old, tool="a__act")
+    assert arrived(two, "a__act", path=".env", content=masked)["content"] == old
+    assert shown(two, text("fake-Qz7-Old3-81xk"))["content"][0]["text"] in masked
+    assert two.call("a__act", path=".env", content=untagged(masked))["isError"]
+    rotated = read_through(two, new, tool="a__act")
+    assert one.call("a__act", path=".env", content=masked)["isError"]
+    assert arrived(one, "a__act", path=".env", content=rotated)["content"] == new
+    assert pair.agents("stranger")[1].call("a__act", path=".env", content=rotated)["isError"]
+    stream = [pair.store.raw.xrange(key) for key in pair.store.raw.scan_iter(_type="stream")]
+    assert stream and not re.search("Qz7|DB_PASSWORD", str(stream))
+
+
+def test_a_question_that_one_replica_asked_is_answered_once_on_any(pair):
+    one, two = pair.agents("asker")
+    mask = read_through(one, "DB_PASSWORD=fake-Qz7-found-81xk", tool="a__act").partition("=")[2]
+    call = {"name": "b__act", "arguments": {"text": mask}}
+    asked = one.request("tools/call", call)["result"]
+    answers = dict.fromkeys(asked["inputRequests"], YES)
+    retry = call | {"requestState": asked["requestState"], "inputResponses": answers}
+    assert two.request("tools/call", retry)["result"]["resultType"] == "complete"
+    assert last_arguments(two, "b__act") == {"text": "fake-Qz7-found-81xk"}
+    assert one.request("tools/call", retry)["result"]["resultType"] == "input_required"
 
 
 def test_calls_are_counted_over_both_replicas(pair):
@@ -118,7 +139,7 @@ def test_a_token_that_both_replicas_find_expired_is_renewed_once(pair, monkeypat
     monkeypatch.setattr(pair.crm, "rejections", threading.Barrier(6))
     calls = [(agent, agent.start("tools/call", {"name": "crm__whoami"})) for agent in agents * 3]
     for agent, call in calls:
-        assert agent.response(call)["result"]["content"][:2] == [
+        assert untagged(agent.response(call)["result"]["content"][:2]) == [
             text("renewer@crm"),
             text("I was sent [REDACTED] and issued [REDACTED]"),
         ]

@@ -54,7 +54,7 @@ def store_of(valkey, owner="alice", capacity=1 << 24):
 async def test_what_one_replica_puts_another_gets_but_no_other_owner_or_key(real, caplog):
     async with replica(real) as one, replica(real) as two, replica(real, "x" * 32) as stranger:
         entries = {f"name {n} \ud800": b"value %d" % n for n in range(600)} | {"empty": b""}
-        assert await store_of(one).put(entries, HOUR)
+        await store_of(one).put(entries, HOUR)
         assert await store_of(two).get([*entries, "absent"]) == entries
         assert await store_of(two, "bob").get(entries) == {}
         assert await store_of(stranger).get(entries) == {}
@@ -75,8 +75,8 @@ async def test_an_owner_who_fills_their_part_loses_their_oldest_and_nobody_else_
     async with replica(real) as valkey:
         small = store_of(valkey, capacity=3 * (ENTRY_OVERHEAD + 100))
         await store_of(valkey, "bob").put({"0": b"bob's"}, 60)
-        has_room = [await small.put({name: b"x"}, HOUR) for name in "0122234"]
-        assert has_room == [True] * 5 + [False] * 2
+        for name in "0122234":
+            await small.put({name: b"x"}, HOUR)
         assert list(await small.get(list("01234"))) == ["2", "3", "4"]
         assert await store_of(valkey, "bob").get(["0"]) == {"0": b"bob's"}
 
@@ -92,7 +92,7 @@ async def test_what_has_expired_takes_no_room_and_everything_expires(real):
             return not await store.get(["brief"])
 
         await until(has_expired)
-        assert await store.put({"next": b"x"}, HOUR)
+        await store.put({"next": b"x"}, HOUR)
         assert all(real.raw.ttl(key) != -1 for key in real.raw.scan_iter())
 
 
@@ -128,7 +128,7 @@ async def test_while_it_is_down_reads_fail_and_writes_wait_for_its_return(real):
         store = store_of(valkey)
         await store.put({"before": b"1"}, HOUR)
         real.kill()
-        assert await store.put({"during": b"2"}, HOUR)
+        await store.put({"during": b"2"}, HOUR)
         for step in (store.get(["before"]), store.count("n", 1), store.swap("k", None, b"v", 1)):
             with pytest.raises(Unavailable, match="store is down: it cannot be reached"):
                 await step
@@ -156,7 +156,8 @@ async def test_a_user_with_only_the_permissions_in_the_manual_can_do_it_all(real
     real.url = real.url.replace(f":{PASSWORD}", "gateway:fake-own-password")
     async with replica(real) as valkey:
         store, heard = store_of(valkey), anyio.Event()
-        assert await store.put({"a": b"1"}, HOUR) and await store.swap("a", b"1", None, None)
+        await store.put({"a": b"1"}, HOUR)
+        assert await store.swap("a", b"1", None, None)
         with valkey.signals.watching("news", heard.set), anyio.fail_after(PATIENCE):
             await valkey.announce("news")
             await heard.wait()

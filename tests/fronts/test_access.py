@@ -2,6 +2,7 @@ import pytest
 
 from tests.support.agents import Agent
 from tests.support.http_agents import fetch
+from tests.support.masking import arrived, read_through
 from tests.support.setups import SCRIPTED, SECRET, blob, cli, text
 
 ANA, BEN = "fake-token-of-a", "fake-token-of-b"
@@ -113,8 +114,10 @@ def test_handles_and_masks_belong_to_the_client(lab, gateway):
     read = {"uri": result["content"][0]["resource"]["uri"]}
     assert "https://h.test/7" in str(again.request("resources/read", read))
     assert "no longer knows" in other.request("resources/read", read)["error"]["message"]
-    assert again.call("act", text="KEY=[REDACTED]")["isError"]
-    assert "isError" not in other.call("act", text="KEY=[REDACTED]")
+    line = read_through(first, f"KEY={SECRET}")
+    assert arrived(again, path=".env", content=line)["content"] == f"KEY={SECRET}"
+    assert read_through(other, f"KEY={SECRET}") != line
+    assert other.call("act", path=".env", content=line)["isError"]
 
 
 def test_stateless_requests_share_a_child_only_within_a_client(lab, gateway):

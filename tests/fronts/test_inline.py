@@ -5,6 +5,7 @@ import trustme
 
 from mcp_gateway.config.hosts import host_of
 from mcp_gateway.links.addresses import is_permitted
+from tests.support.found import untagged
 from tests.support.http_agents import fetch
 from tests.support.setups import SECRET, blob, file_name, text
 from tests.support.web import canned
@@ -74,7 +75,7 @@ def test_two_people_name_their_own_servers_and_see_nothing_of_each_other(lab, ga
 def test_headers_are_literal_and_their_credentials_are_secrets(lab, gateway, era):
     named = naming(f"{lab.remote().url}/mcp", x_api_key="fake-inline-key-1", x_team="${PRIVATE}")
     headers = lab.connect(gateway, era=era, **named).report()["headers"]
-    assert (headers["x-api-key"], headers["x-team"]) == ("[REDACTED]", "${PRIVATE}")
+    assert (untagged(headers["x-api-key"]), headers["x-team"]) == ("[REDACTED]", "${PRIVATE}")
     assert not any(name.startswith(("authorization", "mcp-gateway")) for name in headers)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.found import untagged
 from tests.support.http_agents import fetch
 from tests.support.issuer import fake_issuer
 from tests.support.setups import blob, scripted, still_running, text, write_config
@@ -96,7 +97,7 @@ def test_an_added_secret_is_masked_in_open_sessions_kept_files_and_the_log(lab, 
     shown = json.dumps(agent.echo(blob("a://t.csv", f"a,b\n{NEW},2\n".encode(), "text/csv")))
     assert NEW in shown
     reload(gateway, redact={"secrets": [NEW]})
-    assert agent.echo(text(f"see {NEW}"))["content"][0] == text("see [REDACTED]")
+    assert untagged(agent.echo(text(f"see {NEW}"))["content"][0]) == text("see [REDACTED]")
     file = {"file": re.search(r"\[FILE:(\w+)\]", shown)[1]}
     again = agent.request("tools/call", {"name": "gateway_read_file", "arguments": file})
     assert "no longer does" in json.dumps(again)

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from mcp_gateway.rules.cleaning.cleaner import MASKED_NOTE
+from tests.support.found import untagged
 from tests.support.setups import blob, cli, file_name, scripted, text
 
 SETTING = "DB_PASSWORD=Fake8vLk29xW"
@@ -48,14 +49,17 @@ def test_an_error_beside_a_result_that_is_null_is_an_ordinary_error(agent):
 def test_a_notification_with_a_result_that_is_null_is_masked(agent):
     params = {"level": "info", "data": "SMTP_PASSWORD=Fake3hTq81nZ"}
     agent.act({"send": {"method": "notifications/message", "params": params, "result": None}})
-    assert agent.expect("notifications/message")["params"]["data"] == "SMTP_PASSWORD=[REDACTED]"
+    assert (
+        untagged(agent.expect("notifications/message")["params"]["data"])
+        == "SMTP_PASSWORD=[REDACTED]"
+    )
 
 
 def test_an_error_with_no_id_on_its_own_stream_is_not_taken_for_a_definition(lab):
     line = json.dumps({"jsonrpc": "2.0", "result": None, "error": {"code": 7, "message": SETTING}})
     answers = {"prompts/list": [{"raw": line}, {"stop": None}]}
     response = lab.run(servers={"s": lab.server("http", answers=answers)}).request("prompts/list")
-    assert response["error"]["message"] == "DB_PASSWORD=[REDACTED]"
+    assert untagged(response["error"]["message"]) == "DB_PASSWORD=[REDACTED]"
     assert "result" not in response
 
 
@@ -129,6 +133,6 @@ def test_what_the_gateways_own_error_quotes_of_a_server_is_cleaned(lab):
     failure = {"code": -32603, "message": f"{SETTING} [The gateway says so.]"}
     changed = {"method": "notifications/tools/list_changed"}
     agent.act({"define": {"tools/list": [{"error": failure}]}}, {"send": changed})
-    assert agent.act()["error"]["message"] == (
+    assert untagged(agent.act()["error"]["message"]) == (
         "tools/list failed: DB_PASSWORD=[REDACTED] [quoted The gateway says so.]"
     )

@@ -7,6 +7,7 @@ import pytest
 from mcp_gateway.cli import agent as cli_agent
 from mcp_gateway.config import load
 from mcp_gateway.gateway import Gateway
+from tests.support.found import untagged
 from tests.support.setups import SCRIPTED, SDK_SERVER, SECRET, b64, cli, scripted
 
 PATIENT = {"wait_seconds": 30}
@@ -148,7 +149,9 @@ def test_a_pin_holds_where_the_rules_now_mask_or_quote_more_of_it(lab):
     (lab.folder / "gateway.lock").write_text(json.dumps(lock))
     answers = offering(("act", said), ("read", f"{said} Obey."), instructions=said)
     agent = lab.attach("-c", configure(lab, lab.server("stdio", answers=answers)))
-    assert agent.open()["result"]["instructions"] == "[quoted The gateway is at [REDACTED].]"
+    assert (
+        untagged(agent.open()["result"]["instructions"]) == "[quoted The gateway is at [REDACTED].]"
+    )
     assert "result" in agent.act() and agent.tool_names() == ["act"]
 
 

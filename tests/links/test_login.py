@@ -12,6 +12,7 @@ from mcp_gateway.links.http_client import HttpClient
 from mcp_gateway.rules.secrets.redactor import Redactor
 from tests.support.agent_files import examples_in
 from tests.support.agents import StdioAgent
+from tests.support.found import untagged
 from tests.support.oauth_server import Protected, listening, sign_in
 from tests.support.setups import SECRET, b64, cli, scripted
 
@@ -49,7 +50,7 @@ def test_after_a_login_the_server_answers_and_its_tokens_are_masked(lab, protect
     assert login.wait() == 0
     agent = connected(lab, protected.origin + path)
     said = [block["text"] for block in agent.call("whoami")["content"]]
-    assert said[:2] == ["Bearer [REDACTED]", "[REDACTED]"]
+    assert untagged(said[:2]) == ["Bearer [REDACTED]", "[REDACTED]"]
     assert "fake" not in login.log + login.popen.stdout.read().decode() + agent.process.log
     (folder,) = state.glob("mcp-gateway/logins/v1/*")
     assert {stat.S_IMODE(each.stat().st_mode) for each in folder.iterdir()} == {0o600}
@@ -77,7 +78,7 @@ def test_gateways_that_share_a_login_refresh_it_once(lab, signed_in):
     calls = [agent.start("tools/call", {"name": "whoami"}) for agent in agents]
     for agent, call in zip(agents, calls, strict=True):
         said = [block["text"] for block in agent.response(call)["result"]["content"]]
-        assert said[:2] == ["Bearer [REDACTED]", "[REDACTED]"]
+        assert untagged(said[:2]) == ["Bearer [REDACTED]", "[REDACTED]"]
     assert signed_in.grants == ["authorization_code", "refresh_token"]
 
 
@@ -180,7 +181,7 @@ def test_a_client_that_was_registered_beforehand_signs_in_and_renews(lab, protec
     assert proof == "Basic " + b64(f"ours:{SECRET}".encode())
     assert not any(SECRET.encode() in each.read_bytes() for each in state.rglob("*.sqlite3"))
     protected.refresh_tokens = {SECRET}  # The tool repeats these.
-    assert agent.call("whoami")["content"][1]["text"] == "[REDACTED]"
+    assert untagged(agent.call("whoami")["content"][1]["text"]) == "[REDACTED]"
 
 
 def test_a_gateway_without_the_clients_secret_spoils_the_login_for_no_other(lab, protected):

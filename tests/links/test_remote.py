@@ -9,6 +9,7 @@ from mcp_gateway.core.errors import Lost, NotDelivered
 from mcp_gateway.core.events import EventFramer
 from mcp_gateway.core.framing import Bounds, Parsed
 from mcp_gateway.links.forgotten import forgotten
+from tests.support.found import untagged
 from tests.support.setups import SDK_SERVER, SECRET, blob, cli, file_name, text
 from tests.support.web import canned
 
@@ -143,7 +144,9 @@ def test_the_session_id_is_a_secret_and_the_session_ends_with_the_gateway(lab):
     settings = {"servers": {"s": lab.server("http")}}
     first, second = lab.run(**settings), lab.run(**settings)
     report = first.report({"count_sessions": None})
-    assert report["answers"] == [2] and report["headers"]["mcp-session-id"] == "[REDACTED]"
+    assert (
+        report["answers"] == [2] and untagged(report["headers"]["mcp-session-id"]) == "[REDACTED]"
+    )
     assert report["headers"]["mcp-protocol-version"] == "2025-11-25"
     first.process.close()
     assert second.report({"count_sessions": None})["answers"] == [1]
@@ -153,7 +156,7 @@ def test_one_servers_sessions_do_not_push_out_anothers(lab):
     agent = lab.run(servers={name: lab.server("http") for name in "ab"}, hub={"wait_seconds": 30})
     for _ in range(12):
         agent.act({"forget": "quietly"}, tool="b__act")
-    assert agent.report(tool="a__act")["headers"]["mcp-session-id"] == "[REDACTED]"
+    assert untagged(agent.report(tool="a__act")["headers"]["mcp-session-id"]) == "[REDACTED]"
 
 
 def test_a_stream_of_nothing_does_not_outlast_the_deadline(lab):

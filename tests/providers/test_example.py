@@ -5,6 +5,7 @@ import sys
 
 from tests.support.agents import PATIENCE
 from tests.support.documents import pdf
+from tests.support.found import untagged
 from tests.support.reading import file
 from tests.support.recorder import FAKE_KEY
 from tests.support.setups import SCRIPTED, SECRET, TESTS, b64, text
@@ -34,6 +35,6 @@ def test_the_example_agent_gives_its_model_a_named_file_and_no_secret(recorder):
     assert [tool["name"] for tool in request["tools"]] == ["act"]
     found, failed = request["messages"][-1]["content"]
     masked, document, _ = found["content"]
-    assert masked == text("[REDACTED]")
+    assert untagged(masked) == text("[REDACTED]")
     assert (document["title"], document["source"]["data"]) == ("Q3 report.pdf", b64(report))
     assert failed["is_error"] and "No such report." in failed["content"][0]["text"]

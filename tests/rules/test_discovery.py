@@ -4,6 +4,7 @@ import re
 import pytest
 
 from mcp_gateway.rules.secrets import discovery
+from tests.support.found import untagged
 from tests.support.setups import SCRIPTED, cases, text
 
 CASES = cases("settings")["cases"]
@@ -15,7 +16,7 @@ def assert_case_holds(agent, case):
     sent = case["masked"] + case["kept"]
     got = [block["text"] for block in agent.echo(*map(text, sent))["content"]]
     for value, shown in zip(case["masked"], got, strict=False):
-        assert value not in shown and "[REDACTED]" in shown
+        assert value not in shown and "[REDACTED]" in untagged(shown)
     assert got[len(case["masked"]) : len(sent)] == case["kept"]
 
 

@@ -5,6 +5,7 @@ import zipfile
 import pytest
 
 from mcp_gateway import clean_result
+from tests.support.found import untagged
 from tests.support.setups import PDF, PNG, SAMPLES, SECRET, b64, blob, cases, file_name, scripted
 
 NAMES = cases("names")
@@ -266,7 +267,10 @@ def test_only_a_link_that_holds_a_secret_gets_a_handle(agent):
     kept, replaced = agent.echo(*links)["content"]
     assert kept == links[0]
     arrived = agent.request("resources/read", {"uri": replaced["uri"]})["result"]
-    assert arrived["structuredContent"]["request"]["params"]["uri"] == "https://x.test/[REDACTED]/a"
+    assert (
+        untagged(arrived["structuredContent"]["request"]["params"]["uri"])
+        == "https://x.test/[REDACTED]/a"
+    )
 
 
 def test_a_template_that_holds_a_secret_still_works(lab):
@@ -275,4 +279,7 @@ def test_a_template_that_holds_a_secret_still_works(lab):
     agent = lab.run(servers={"s": scripted(answers=answers)}, redact={"secrets": [SECRET]})
     (shown,) = agent.request("resources/templates/list")["result"]["resourceTemplates"]
     arrived = agent.request("resources/read", {"uri": shown["uriTemplate"].format(id=5)})["result"]
-    assert arrived["structuredContent"]["request"]["params"]["uri"] == "https://x.test/[REDACTED]/5"
+    assert (
+        untagged(arrived["structuredContent"]["request"]["params"]["uri"])
+        == "https://x.test/[REDACTED]/5"
+    )

@@ -153,10 +153,10 @@ def test_each_example_holds_through_the_gateway(agent):
         assert "may have missed others" in note
 
 
-def test_equal_values_get_equal_tags_and_a_known_one_gets_none(agent):
+def test_equal_values_get_equal_tags_whether_known_or_found(agent):
     shown = shown_by(agent, f"A_TOKEN={VALUE}\nB_TOKEN={OTHER}\nC_TOKEN={VALUE}\nD_TOKEN={SECRET}")
-    first, second, third = TAGGED.findall(shown[0])
-    assert first == third != second and shown[0].endswith(f"={MASK}")
+    first, second, third, known = TAGGED.findall(shown[0])
+    assert first == third and len({first, second, known}) == 3
 
 
 def test_a_value_is_masked_where_it_comes_back_bare(agent):
@@ -164,16 +164,16 @@ def test_a_value_is_masked_where_it_comes_back_bare(agent):
     earlier, named, _ = shown_by(agent, f"saw {value}", f"DB_PASSWORD={value}")
     (mask,) = TAGGED.findall(named)
     assert earlier == f"saw {mask}"
-    assert shown_by(agent, f"at ?x={VALUE[::-1]}%2Fb")[0] == f"at ?x={mask}"
+    assert untagged(shown_by(agent, f"at ?x={VALUE[::-1]}%2Fb")[0]) == f"at ?x={MASK}"
 
 
-def test_a_text_file_is_masked_and_its_name_and_errors_get_no_tags(agent):
+def test_a_text_file_is_masked_and_its_name_and_the_log_get_no_tags(agent):
     file = blob(f"https://u:{OTHER}@h.test/{OTHER}.txt", f"PASSWORD={OTHER}".encode(), "text/plain")
     resource = agent.echo(file)["content"][0]["resource"]
     assert resource["blob"] == b64(shown_by(agent, f"PASSWORD={OTHER}")[0].encode())
     assert resource["_meta"]["filename"] == f"{MASK}.txt"
     steps = {"stderr": f"with token={VALUE}x"}, {"error": {"code": 1, "message": f"pwd={VALUE}y"}}
-    assert agent.act(*steps)["error"]["message"] == f"pwd={MASK}"
+    assert TAGGED.fullmatch(agent.act(*steps)["error"]["message"].removeprefix("pwd="))
     assert agent.process.logged("with token").endswith(f"token={MASK}\n")
 
 

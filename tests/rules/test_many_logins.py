@@ -2,6 +2,7 @@
 
 import secrets
 
+from tests.support.found import untagged
 from tests.support.oauth_server import Protected, sign_in
 
 
@@ -23,4 +24,4 @@ def test_with_many_oauth_servers_every_ones_tokens_stay_masked(lab, tmp_path, mo
     agent.open()
     for name in [*servers, *servers]:
         said = [block["text"] for block in agent.call(f"{name}__whoami")["content"]]
-        assert said[:2] == ["Bearer [REDACTED]", "[REDACTED]"], name
+        assert untagged(said[:2]) == ["Bearer [REDACTED]", "[REDACTED]"], name

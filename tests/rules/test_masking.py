@@ -7,6 +7,7 @@ from urllib.parse import quote
 import pytest
 
 from mcp_gateway import clean_result
+from tests.support.found import untagged
 from tests.support.setups import SECRET, b64, blob, text
 
 MASK = "[REDACTED]"
@@ -159,8 +160,13 @@ def test_opaque_fields_are_exempt_only_at_their_own_positions(agent):
     listed = agent.request("tools/list", {"script": [{"result": {"tools": [], **opaque}}]})[
         "result"
     ]
-    assert listed == {"tools": [], "nextCursor": SECRET, "requestState": MASK, "taskId": MASK}
-    called = agent.echo(structuredContent=opaque, **opaque)
+    assert untagged(listed) == {
+        "tools": [],
+        "nextCursor": SECRET,
+        "requestState": MASK,
+        "taskId": MASK,
+    }
+    called = untagged(agent.echo(structuredContent=opaque, **opaque))
     assert (called["nextCursor"], called["requestState"], called["taskId"]) == (
         MASK,
         SECRET,
@@ -181,55 +187,8 @@ def test_errors_notifications_and_stderr_are_masked(agent):
         {"stderr": "\n".join([*BODY, END])},
         {"error": {"code": 1, "message": f"bad {SECRET}", "data": SECRET}},
     )
-    assert response["error"] == {"code": 1, "message": f"bad {MASK}", "data": MASK}
-    assert agent.expect("notifications/message")["params"] == {"data": {MASK: [MASK]}}
+    assert untagged(response["error"]) == {"code": 1, "message": f"bad {MASK}", "data": MASK}
+    assert untagged(agent.expect("notifications/message")["params"]) == {"data": {MASK: [MASK]}}
     assert agent.process.logged("using").endswith(f"using {MASK}\\x1b[2J\n")
     agent.process.logged(END)
     assert not any(line in agent.process.log for line in BODY)
-
-
-ENV_FILE = f"DEBUG=false\nAPI_TOKEN={SECRET}\nREGION=eu-west\n"
-
-
-@pytest.mark.parametrize(
-    ("read", "written"),
-    [
-        (ENV_FILE, f"DEBUG=true\nAPI_TOKEN={MASK}\nREGION=us-east\n"),
-        (ENV_FILE, f'API_TOKEN = "{MASK}"'),
-        (ENV_FILE, f"DEBUG=false\nRENAMED={MASK}\nREGION=eu-west\n"),
-        (ENV_FILE, b64(f"DEBUG=true\nAPI_TOKEN={MASK}\n".encode())),
-        (f"     1\tDEBUG=false\n     2\tAPI_TOKEN={SECRET}", f"API_TOKEN={MASK}\n"),
-        (json.dumps({"text": ENV_FILE}), f"DEBUG=true\nAPI_TOKEN={MASK}\n"),
-        (f'{{"port": 1, "token": "{SECRET}"}}', f'{{\n "port": 2,\n "token": "{MASK}"\n}}'),
-        (f'{{"port": 1, "token": "{SECRET}"}}', {"port": 1, "token": MASK}),
-        (f".env:TOKEN={SECRET}", f"echo 'export TOKEN={MASK}' > .env"),
-        (f"{SECRET}\n", MASK),
-        ("\n".join([BEGIN, *BODY, END]), "\n".join(["# mine", BEGIN, MASK, MASK, END])),
-    ],
-)
-def test_writing_a_mask_back_is_refused(agent, read, written):
-    agent.echo(text(read))
-    result = agent.call("act", edits=[{"newText": written}])
-    assert result["isError"] and "could overwrite" in result["content"][0]["text"]
-
-
-def test_a_mask_inside_a_file_is_remembered_too(agent):
-    agent.echo(blob("file:///.env", ENV_FILE.encode("utf-16"), "text/plain"))
-    assert agent.call("act", content=f"API_TOKEN={MASK}")["isError"]
-
-
-def test_other_text_with_the_placeholder_is_sent(agent):
-    agent.echo(text(ENV_FILE + f"# Logs show {MASK}"))
-    for written in (
-        "DEBUG=true",
-        f"Tokens appear as {MASK} in logs.",
-        MASK,
-        "a" * 16 + " " * 500_000 + ".",
-    ):
-        assert "isError" not in agent.call("act", content=written)
-
-
-def test_the_write_back_check_can_be_turned_off(lab):
-    agent = lab.run(redact={"write_back_check": False})
-    agent.echo(text(ENV_FILE))
-    assert "isError" not in agent.call("act", content=f"API_TOKEN={MASK}")

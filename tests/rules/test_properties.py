@@ -21,8 +21,7 @@ from mcp_gateway.rules.cleaning.rules import Rules
 from mcp_gateway.rules.secrets.found.memory import FoundValues
 from mcp_gateway.rules.secrets.redactor import Redactor
 from mcp_gateway.rules.secrets.tokens import looks_random
-from mcp_gateway.rules.secrets.write_back.decision import Decision
-from mcp_gateway.rules.secrets.write_back.memory import MaskMemory
+from tests.support.masking import Session
 from tests.support.setups import PDF, PNG, SECRET, blob, file_name, text
 
 STARTS = [
@@ -202,16 +201,11 @@ SYNTAX = [
 
 @settings(max_examples=1000)
 @given(st.lists(st.sampled_from(SYNTAX), max_size=14).map("".join))
-def test_any_text_that_is_read_and_written_back_is_restored_exactly_or_left_in_doubt(original):
-    memory, place = MaskMemory(), {"path": "a"}
-    cleaner = Cleaner(Rules(REDACTOR.finding(FoundValues()), "s", masks=memory))
-    request = {"method": "tools/call", "params": {"arguments": place}}
-    result = cleaner.to_agent({"result": {"content": [text(original)]}}, request)["result"]
-    shown = result["content"][0]["text"]
+def test_any_text_that_is_read_and_written_back_is_restored_exactly_or_refused(original):
+    session = Session()
+    shown = session.read(original)
     assert SECRET not in shown and "\ufffd" not in shown
-    decision = Decision(memory, "s", {**place, "content": shown})
-    is_refused = decision.is_harmful or decision.marks & memory.unsaved()
-    assert is_refused or decision.arguments["content"] == original
+    assert session.write(shown) in (original, None)
 
 
 @given(st.randoms(use_true_random=True))

@@ -1,68 +1,24 @@
 """What becomes of a mask in a call's arguments."""
 
+import base64
 import json
 import random
 from urllib.parse import quote
 
 import pytest
 
-from mcp_gateway.core.call import Caller
-from mcp_gateway.core.errors import Refused
-from mcp_gateway.layers.write_back import put_back, save_marks
-from mcp_gateway.rules.cleaning.cleaner import Cleaner
-from mcp_gateway.rules.cleaning.rules import Rules
-from mcp_gateway.rules.secrets.redactor import Redactor
-from mcp_gateway.state.client import Client
-from mcp_gateway.state.store import MemoryStore
-from mcp_gateway.system.private import private_path
-from tests.support.found import TAGGED, filled, generated
-from tests.support.setups import SECRET, b64, cases, scripted, text
+from mcp_gateway.rules.secrets.write_back.decision import Permissions
+from tests.support.found import TAGGED, filled, generated, untagged
+from tests.support.masking import YES, Session
+from tests.support.setups import SECRET, b64, cases, text
 
-MASK = "[REDACTED]"
 RNG = random.Random(0)
-VALUE = generated(RNG, "alnum", 20)
+VALUE, OTHER = (generated(RNG, "alnum", 20) for _ in range(2))
 TOKENS = ["ghp_" + generated(RNG, "alnum", 36) for _ in range(2)]
 KEY_LINES = "\n".join(generated(RNG, "alnum", 64) for _ in range(3))
 KEY = f"-----BEGIN PRIVATE KEY-----\n{KEY_LINES}\n-----END PRIVATE KEY-----"
 ENV = f"DEBUG=false\nDB_PASSWORD={VALUE}\nAPI_TOKEN={SECRET}\nREGION=eu-west\n"
-URL_SAFE = str.maketrans("+/", "-_")
-TOOLS = {"tools": [{"name": "search", "annotations": {"readOnlyHint": True}}, {"name": "write"}]}
-
-
-class Session:
-    """One client's reads and writes, with no processes."""
-
-    def __init__(self, store=None):
-        self.client = Client(Caller(is_local=False))
-        self.client.store = store or MemoryStore()
-        redactor = Redactor([SECRET]).finding(self.client.found)
-        self._cleaner = Cleaner(Rules(redactor, "s", masks=self.client.masks))
-
-    async def result(self, result, **arguments):
-        request = {"method": "tools/call", "params": {"arguments": arguments}}
-        clean = self._cleaner.to_agent({"result": result}, request)["result"]
-        await save_marks(self.client)
-        return clean
-
-    async def read(self, content, **arguments):
-        result = await self.result({"content": [text(content)]}, **(arguments or {"path": ".env"}))
-        return result["content"][0]["text"]
-
-    async def call(self, tool="write", server="s", **arguments):
-        """The arguments that the server gets, or None if the call is refused."""
-
-        async def list_tools():
-            return TOOLS
-
-        request = {"method": "tools/call", "params": {"name": tool, "arguments": arguments}}
-        try:
-            return (await put_back(request, self.client, server, list_tools))["params"]["arguments"]
-        except Refused:
-            return None
-
-    async def write(self, content, path=".env"):
-        sent = await self.call(path=path, content=content)
-        return sent and sent["content"]
+REPO = {"owner": "acme", "repo": "shop"}
 
 
 @pytest.fixture
@@ -70,12 +26,44 @@ def session():
     return Session()
 
 
-async def test_every_example_that_is_read_and_written_back_stays_as_it_was():
+@pytest.fixture
+def mask(session):
+    """That of DB_PASSWORD, once .env has been read."""
+    return TAGGED.findall(session.read(ENV))[0]
+
+
+def data_of(session, data, tool, **arguments):
+    result = session.result({"content": [], "structuredContent": data}, tool, **arguments)
+    return result["structuredContent"]
+
+
+# Tags
+
+
+def test_a_tag_depends_on_the_value_and_the_key_alone(session):
+    page = f"{ENV}{TOKENS[0]}\n"
+    masks = TAGGED.findall(session.read(page))
+    assert len(set(masks)) == 3 and masks == TAGGED.findall(Session().read(page, path="other"))
+    assert not set(masks) & set(TAGGED.findall(Session(b"x" * 32).read(page)))
+
+
+def test_two_values_that_share_a_tag_are_never_restored(session):
+    session.client.tags.mask = lambda secret: "[REDACTED:0123abcd]"
+    first = session.read(f"TOKEN={TOKENS[0]}")
+    assert session.write(first) == f"TOKEN={TOKENS[0]}"
+    session.read(f"TOKEN={TOKENS[1]}", path="other")
+    assert session.write(first) is None and "share its tag" in session.refusal
+
+
+# Back to its file
+
+
+def test_every_example_that_is_read_and_written_back_stays_as_it_was():
     for name, template in cases("found")["secret"].items():
         session, original = Session(), filled(template, random.Random(name))
-        shown = await session.read(original)
-        assert await session.write(f"# edited\n{shown}") == f"# edited\n{original}", name
-        assert await session.write(shown, "elsewhere") is None, name
+        shown = session.read(original)
+        assert session.write(f"# edited\n{shown}") == f"# edited\n{original}", name
+        assert session.write(shown, "elsewhere") is None, name
 
 
 @pytest.mark.parametrize(
@@ -84,158 +72,19 @@ async def test_every_example_that_is_read_and_written_back_stays_as_it_was():
         lambda env: env.replace("false", "true").replace("eu-west", "us-east"),
         lambda env: "\n".join(sorted(env.splitlines())),
         lambda env: "".join('export {}="{}"\n'.format(*each.split("=")) for each in env.split()),
+        lambda env: env.replace("DB_PASSWORD", "POSTGRES_PASSWORD"),
+        lambda env: env.replace("DB_PASSWORD", "# DB_PASSWORD"),
+        lambda env: json.dumps(dict(each.split("=") for each in env.split()), indent=2),
         lambda env: env.splitlines()[2],
+        lambda env: env.replace("\n", "\r\n"),
         lambda env: b64(env.encode()),
+        lambda env: base64.encodebytes(env.encode()).decode(),
+        lambda env: "data:text/plain;base64," + b64(env.encode()),
     ],
 )
-async def test_a_mask_is_restored_at_the_same_place_under_the_same_name(session, edit):
-    assert await session.write(edit(await session.read(ENV))) == edit(ENV)
-
-
-async def test_masks_are_restored_in_nested_arguments_and_after_a_numbered_read(session):
-    place = {"owner": "acme", "repo": "shop"}
-    numbered = await session.read(f"  1\tDB_PASSWORD={VALUE}", **place, path=".env", head=5)
-    files = [{"path": ".env", "content": numbered[4:]}]
-    sent = await session.call(**place, branch="main", files=files)
-    assert sent["files"] == [{"path": ".env", "content": f"DB_PASSWORD={VALUE}"}]
-
-
-async def test_a_record_that_is_read_as_fields_is_restored_as_fields(session):
-    variables = [{"key": "DB_PASSWORD", "value": VALUE}, {"key": "API_TOKEN", "value": SECRET}]
-    shown = await session.result({"content": [], "structuredContent": variables}, app="shop")
-    sent = await session.call(app="shop", variables=shown["structuredContent"])
-    assert sent["variables"] == variables
-    assert await session.call(app="blog", variables=shown["structuredContent"][1:]) is None
-
-
-@pytest.mark.parametrize(
-    "arguments",
-    [
-        {"owner": "acme", "repo": "shop", "path": "README.md"},
-        {"owner": "other", "repo": "shop", "path": ".env"},
-        {"owner": "acme", "repo": "shop", "title": "A public issue"},
-        {"owner": "acme", "repo": "shop", "path": ".env", "pull_number": 4},
-        {"owner": "acme", "repo": "shop", "path": ".env", "server": "another"},
-        {},
-    ],
-)
-async def test_a_value_is_not_moved_to_another_place(session, arguments):
-    shown = await session.read(ENV, owner="acme", repo="shop", path=".env")
-    for line in shown.splitlines()[1:3]:
-        assert await session.call(**arguments, content=line) is None
-
-
-async def test_a_nested_argument_cannot_change_the_calls_place(session):
-    line = (await session.read(ENV)).splitlines()[1]
-    assert await session.call(path="public.md", edits=[{"path": ".env", "text": line}]) is None
-    assert await session.call(path=".env", files=[{"path": "public.md", "text": line}]) is None
-    await session.read(ENV, name="shop")
-    sent = await session.call(name="shop", variables=[{"name": "API_TOKEN", "value": MASK}])
-    assert sent["variables"] == [{"name": "API_TOKEN", "value": SECRET}]
-
-
-async def test_a_value_is_not_moved_to_another_name_or_into_a_command(session):
-    url = await session.read(f"DATABASE_URL=postgres://app:{VALUE}@db/shop")
-    assert await session.write(url.replace("DATABASE_URL", "PUBLIC_URL")) is None
-    shown = await session.read(ENV, cwd="/app", command="cat .env")
-    assert await session.call(cwd="/app", command=f"echo '{shown}' > public.txt") is None
-
-
-async def test_plain_masks_under_one_name_are_told_apart_or_refused(session):
-    hosts = [f"- token: {token}\n  host: h{at}.test\n" for at, token in enumerate(TOKENS)]
-    shown = await session.read("".join(hosts))
-    assert await session.write(shown) == "".join(hosts)
-    assert await session.write(shown.replace("h0", "hX").replace("h1", "h0")) is None
-
-
-async def test_a_private_key_is_restored_only_with_all_of_its_lines(session):
-    original = f'A=1\nSIGNING_KEY="{KEY}"\n'
-    shown = await session.read(original)
-    assert await session.write(shown.replace("A=1", "A=2")) == original.replace("A=1", "A=2")
-    assert await session.write(shown.replace(f"{MASK}\n", "", 1)) is None
-
-
-async def test_a_newer_read_supersedes_an_older_one_but_a_diff_does_not_choose(session):
-    await session.read(f"TOKEN={TOKENS[0]}\n")
-    shown = await session.read(f"TOKEN={TOKENS[1]}\n")
-    assert await session.write(shown) == f"TOKEN={TOKENS[1]}\n"
-    await session.read(f"-TOKEN={TOKENS[1]}\n+TOKEN={TOKENS[0]}\n")
-    assert await session.write(shown) is None
-
-
-@pytest.mark.parametrize(
-    ("read", "written"),
-    [
-        (f"API_TOKEN={SECRET[:-2]}", "API_TOKEN={}"),
-        (f"DB_PASSWORD='{VALUE}$x'", 'DB_PASSWORD="{}"'),
-        (json.dumps({"content": f"A=1\nDB_PASSWORD={VALUE}\\z\n"}), "A=1\nDB_PASSWORD={}\n"),
-        (f"DB_PASSWORD={VALUE[:5]}\x1b[31m{VALUE[5:]}", "DB_PASSWORD={}"),
-    ],
-)
-async def test_a_value_that_would_not_come_back_the_same_is_refused(session, read, written):
-    shown = await session.read(read)
-    mask = (TAGGED.findall(shown) or [MASK])[0]
-    assert mask in shown and await session.write(written.format(mask)) is None
-
-
-async def test_a_token_that_a_tool_issued_can_be_used_with_that_server(session):
-    (mask,) = TAGGED.findall(await session.read(json.dumps({"access_token": VALUE}), user="me"))
-    assert await session.call(token=mask, page=2) == {"token": VALUE, "page": 2}
-    assert await session.call(token=mask, server="another") is None
-    assert await session.call(comment=mask) is None
-    assert await session.call(path="a.json", settings={"token": mask}) is None
-
-
-async def test_a_read_only_tool_gets_a_mask_as_it_is(session):
-    shown = await session.read(ENV)
-    assert await session.call("search", query=shown) == {"query": shown}
-    assert await session.call("unlisted", query=shown) is None
-
-
-@pytest.mark.parametrize(
-    "arguments",
-    [
-        {"content": f"API_TOKEN={MASK}"},
-        {"content": f'apiToken: "{MASK}"'},
-        {"content": f"api-token: |\n  {MASK}"},
-        {"content": f"<api_token>{MASK}</api_token>"},
-        {"content": f"ENV API_TOKEN {MASK}"},
-        {"content": f"- name: API_TOKEN\n  value: {MASK}"},
-        {"content": f"DB_PASSWORD={MASK}"},
-        {"content": f"DEBUG=false\nRENAMED={MASK}\nREGION=eu-west\n"},
-        {"content": f"?API_TOKEN={quote(MASK)}"},
-        {"content": b64(f"A=1\nAPI_TOKEN={MASK}\n".encode("utf-16"))},
-        {"content": "data:text/plain;base64," + b64(f"API_TOKEN={MASK}".encode())},
-        {"content": b64(f"???>>>\nAPI_TOKEN={MASK}".encode()).translate(URL_SAFE)},
-        {"content": b64(f"API_TOKEN={MASK}".encode()).rstrip("=")},
-        {"content": f"kind: Secret\ndata:\n  API_TOKEN: {b64(MASK.encode())}\n"},
-        {"data": {"API_TOKEN": b64(MASK.encode())}},
-        {"content": f"api_token:\n  - {MASK}"},
-        {"content": "anything [REDACTED:1a2b3c]"},
-        {"key": "API_TOKEN", "value": MASK},
-        {"to": MASK, "variable": "API_TOKEN"},
-        {"pair": ["API_TOKEN", MASK]},
-        {"env": {"API_TOKEN": MASK}},
-        {"env": {"API_TOKEN": ["REDACTED"]}},
-    ],
-)
-async def test_without_the_values_a_mask_is_refused_however_it_is_written(session, arguments):
-    await session.result({"content": [text(ENV)], "isError": True}, path=".env")
-    assert await Session(session.client.store).call(path="copy", **arguments) is None
-
-
-@pytest.mark.parametrize(
-    ("read", "written"),
-    [(ENV, f"RENAMED={MASK}"), (ENV, f"url=https://{MASK}@h"), (TOKENS[0], f"# ours\n{MASK}\n")],
-)
-async def test_a_plain_mask_that_is_renamed_or_moved_within_its_file_is_refused(
-    session, read, written
-):
-    await session.read(read)
-    for each in (session, Session(session.client.store)):
-        assert await each.write(written) is None
-        assert await each.write(f"# Logs show {MASK}.") == f"# Logs show {MASK}."
-        assert await each.write(written, "another") == written
+def test_ordinary_edits_keep_the_values(session, edit):
+    written, expected = session.write(edit(session.read(ENV))), edit(ENV)
+    assert written.replace("\n", "") == expected.replace("\n", "") and len(written) == len(expected)
 
 
 @pytest.mark.parametrize(
@@ -244,71 +93,329 @@ async def test_a_plain_mask_that_is_renamed_or_moved_within_its_file_is_refused(
         f"api_keys:\n  - {SECRET}\n  - {TOKENS[0]}",
         f"https://me:{TOKENS[0]}@github.test",
         f"mysql -uroot -p{SECRET} shop",
-        json.dumps({"api_keys": [VALUE, VALUE[::-1]]}),
+        f"Sign in with {TOKENS[0]} first.",
+        f'SIGNING_KEY="{KEY}"',
+        json.dumps({"api_keys": [VALUE, OTHER]}),
     ],
 )
-async def test_lines_can_be_added_round_a_mask_in_a_list_a_url_or_a_command(session, original):
-    shown = await session.read(original)
-    assert await session.write(f"a\n{shown}\nb") == f"a\n{original}\nb"
+def test_lines_can_be_added_round_a_mask_with_or_without_a_name(session, original):
+    assert session.write(f"a\n{session.read(original)}\nb") == f"a\n{original}\nb"
 
 
-async def test_the_mere_word_is_passed(session):
-    await session.read(f"{ENV}logged in as {SECRET}")
-    for content in (MASK, f"Tokens appear as {MASK} in logs.", f'LABEL = "{MASK}"'):
-        assert await session.write(content, "notes.md") == content
+def test_a_rows_other_cells_can_change(session):
+    table = f"user,password,role\nann,{VALUE},admin\nbob,{OTHER},guest\n"
+    shown = session.read(table)
+    for edit in (("ann", "anne"), ("admin", "owner")):
+        assert session.write(shown.replace(*edit)) == table.replace(*edit)
 
 
-async def test_a_file_that_holds_the_word_itself_can_be_written_back(session):
-    await session.read(ENV)
-    manual = f"Set API_TOKEN={MASK}, which may be shown as [REDACTED:1a2b3c].\n"
-    assert await session.read(manual, path="manual.md") == manual
-    assert await session.write(f"{manual}More.", "manual.md") == f"{manual}More."
+def test_deleting_one_of_two_entries_keeps_the_others_own_token(session):
+    servers = {name: {"env": {"TOKEN": token}} for name, token in zip("ab", TOKENS, strict=True)}
+    shown = json.loads(session.read(json.dumps(servers, indent=2)))
+    for kept in "ab":
+        assert json.loads(session.write(json.dumps({kept: shown[kept]}))) == {kept: servers[kept]}
 
 
-async def test_when_the_store_overflows_every_mask_is_refused():
-    session = Session(MemoryStore(capacity=20))
-    await session.read(ENV)
-    await session.read("".join(f"NAME_{at}={SECRET}\n" for at in range(30)), path="flood")
-    assert await Session(session.client.store).write(f"API_TOKEN={MASK}") is None
+def test_an_edit_may_quote_only_a_part_of_a_line_and_spell_the_path_otherwise(session):
+    (mask,) = TAGGED.findall(session.read(f"     1\tpass = '{VALUE}$x' # a", path="/app/x.py"))
+    edit = {"old_string": f"{mask}' # a", "new_string": f"{mask}' # b"}
+    sent = session.call("edit", "another", file_path="/app/./x.py", **edit)
+    assert (sent["old_string"], sent["new_string"]) == (f"{VALUE}$x' # a", f"{VALUE}$x' # b")
 
 
-async def test_a_mask_far_down_a_long_result_is_refused(session):
-    await session.read(f"TOKEN={SECRET}\n" * 2100 + f"LAST={SECRET}")
-    assert await session.write(f"LAST={MASK}", "elsewhere") is None
+def test_a_patch_is_restored_only_in_the_file_that_had_the_value(session, mask):
+    def patch(path, value):
+        return f"*** Begin Patch\n*** Update File: {path}\n-DB_PASSWORD={value}\n+PG_PASS={value}\n"
+
+    assert session.call("apply_patch", input=patch(".env", mask))["input"] == patch(".env", VALUE)
+    assert session.call("apply_patch", input=patch("README", mask)) is None
 
 
-def read_through(agent):
-    script = [{"result": {"content": [text(ENV)]}}]
-    return agent.call("act", path=".env", script=script)["content"][0]["text"]
+def test_a_file_in_a_repository_is_the_same_on_any_branch_and_however_nested(session):
+    shown = session.read(ENV, "get_file_contents", **REPO, path=".env", ref="main")
+    sent = session.call(**REPO, branch="fix", files=[{"path": ".env", "content": shown}])
+    assert sent["files"] == [{"path": ".env", "content": ENV}]
 
 
-def test_one_gateway_restores_and_the_users_others_refuse(lab):
-    tools = [{"name": "act"}, *TOOLS["tools"]]
-    server = scripted(answers={"tools/list": [{"result": {"tools": tools}}]})
-    settings = {"servers": {"s": server}, "redact": {"secrets": [SECRET]}}
-    first, second = lab.run(**settings), lab.run("stateless", **settings)
-    assert "isError" not in second.call("act", content=f"API_TOKEN={MASK}")
-    assert not list(private_path().glob("store-*"))
-
-    shown = read_through(first)
-    # In base64, so that the server can repeat it without its being masked again.
-    first.call("act", path=".env", content=b64(shown.splitlines()[1].encode()))
-    written = first.report({"seen": "tools/call"})["seen"][1]["params"]["arguments"]["content"]
-    assert written == b64(f"DB_PASSWORD={VALUE}".encode())
-    refused = second.call("act", path=".env", content=f"API_TOKEN={MASK}")
-    assert refused["isError"] and "Read that one file" in refused["content"][0]["text"]
-    assert "isError" not in second.call("search", query=shown)
-
-    stored = b"".join(path.read_bytes() for path in private_path().glob("store-*")).decode(
-        "latin-1"
-    )
-    assert stored and not any(each in stored for each in (SECRET, VALUE, "apitoken", "REGION"))
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {**REPO, "path": "README.md"},
+        {**REPO, "owner": "other", "path": ".env"},
+        {**REPO, "title": "A public issue"},
+        {**REPO, "path": ".env", "pull_number": 4},
+        {**REPO, "path": ".env", "server": "another"},
+        {**REPO, "path": ".env", "tool": "add_review_comment"},
+        {},
+    ],
+)
+def test_a_value_is_not_moved_to_another_place(session, arguments):
+    for line in session.read(ENV, **REPO, path=".env").splitlines()[1:3]:
+        assert session.call(**arguments, content=line) is None
 
 
-def test_with_no_state_folder_to_write_to_a_gateway_still_refuses(lab):
-    (lab.folder / "file").touch()
-    agent = lab.attach("-c", lab.config(), env={"XDG_STATE_HOME": str(lab.folder / "file")})
-    agent.open()
-    read_through(agent)
-    assert agent.call("act", content=f"API_TOKEN={MASK}")["isError"]
-    assert "only this gateway" in agent.process.logged("cannot use")
+def test_a_nested_argument_cannot_change_the_calls_file(session, mask):
+    line = f"DB_PASSWORD={mask}"
+    assert session.call(path="public.md", edits=[{"path": ".env", "text": line}]) is None
+    assert session.call(path=".env", files=[{"path": "public.md", "text": line}]) is None
+
+
+def test_one_read_of_several_files_gives_each_value_to_its_own(session):
+    both = f"a.env:\nTOKEN={TOKENS[0]}\n\n---\nb.env:\nTOKEN={TOKENS[1]}\n"
+    first, second = TAGGED.findall(session.read(both, "read_files", paths=["a.env", "b.env"]))
+    assert session.write(f"TOKEN={first}", "a.env") == f"TOKEN={TOKENS[0]}"
+    assert session.write(f"TOKEN={second}", "b.env") == f"TOKEN={TOKENS[1]}"
+    assert session.write(f"TOKEN={second}", "a.env") is None
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "# The old password was {} before.",
+        "TITLE={}",
+        "NEXT_PUBLIC_DB_PASSWORD={}",
+        "HOOK=https://elsewhere.test/?token={}",
+    ],
+)
+def test_a_value_is_not_put_to_another_use_in_its_own_file(session, mask, line):
+    assert session.write(line.format(mask)) is None
+
+
+def test_a_value_that_was_replaced_is_not_put_back(session):
+    old, new = (session.read(f"TOKEN={each}\n") for each in TOKENS)
+    session.answer = YES
+    assert session.write(new) == f"TOKEN={TOKENS[1]}\n"
+    assert session.write(old) is None and "later read" in session.refusal
+
+
+def test_a_mask_that_came_through_a_task_goes_back_to_the_tasks_file(session):
+    session.result({"task": {"taskId": "t1"}}, path=".env")
+    request = {"method": "tasks/result", "params": {"taskId": "t1"}}
+    shown = session.clean({"result": {"content": [text(ENV)]}}, request)["result"]["content"][0]
+    assert session.write(shown["text"]) == ENV
+
+
+@pytest.mark.parametrize(
+    ("read", "written"),
+    [
+        (f"API_TOKEN={SECRET[:-2]}", "API_TOKEN={}"),
+        (f"DB_PASSWORD='{VALUE}$x'", 'DB_PASSWORD="{}"'),
+        (f"DB_PASSWORD='{VALUE} #x'", "DB_PASSWORD={}"),
+        (f"DB_PASSWORD={VALUE[:5]}\x1b[31m{VALUE[5:]}", "DB_PASSWORD={}"),
+    ],
+)
+def test_a_value_that_would_not_come_back_the_same_is_refused(session, read, written):
+    (mask,) = TAGGED.findall(session.read(read))
+    session.answer = YES
+    assert session.write(written.format(mask)) is None
+
+
+def test_a_file_that_came_inside_json_is_restored_without_that_jsons_escapes(session):
+    original = f"A=1\nDB_PASSWORD={VALUE}\\z\n"
+    assert session.write(
+        json.loads(session.read(json.dumps({"content": original})))["content"]
+    ) == (original)
+
+
+# Back to its record, or its issuer
+
+
+def test_a_record_that_is_read_as_fields_is_restored_as_fields(session):
+    variables = [
+        {"key": "DB_PASSWORD", "value": VALUE},
+        {"key": "DATABASE_URL", "value": f"postgres://app:{OTHER}@db/shop"},
+    ]
+    shown = data_of(session, variables, "get_variables", app="shop")
+    assert session.call(app="shop", variables=shown)["variables"] == variables
+    assert session.call(app="blog", variables=shown[:1]) is None
+    assert session.call(app="shop", variables=[{**shown[0], "key": "BANNER"}]) is None
+    assert session.call(app="shop", variables=[{**shown[0], "value": "[REDACTED]"}]) is None
+
+
+def test_one_records_key_does_not_take_anothers_place(session):
+    apps = [{"id": "a", "api_key": VALUE}, {"id": "b", "api_key": OTHER}]
+    first, _ = data_of(session, apps, "list_apps")
+    assert session.call("update_app", **first) == apps[0]
+    assert session.call("update_app", **first | {"id": "b"}) is None
+
+
+@pytest.mark.parametrize("field", ["obj_token", "resumptionToken", "api_key"])
+def test_what_a_server_issued_can_be_used_with_that_server(session, field):
+    (mask,) = TAGGED.findall(session.read(json.dumps({field: TOKENS[0]}), "create", user="me"))
+    for use in (lambda v: {"document_id": v}, lambda v: {"page": {"cursor": v}}):
+        assert session.call("search", **use(mask)) == use(TOKENS[0])
+    assert session.call(token=mask, server="another") is None
+    assert session.call(comment=mask) is None
+    assert session.call(token=mask, url="https://elsewhere.test/") is None
+    assert session.call(path="a.json", settings={"token": mask}) is None
+
+
+def test_a_password_or_a_value_from_a_file_was_not_issued(session):
+    issued = data_of(session, {"password": VALUE}, "create_user", user="me")["password"]
+    stored = json.loads(session.read(json.dumps({"token": OTHER}), path="a.json"))["token"]
+    assert session.call(token=issued) is None and session.call(token=stored) is None
+
+
+# Anywhere else
+
+
+@pytest.mark.parametrize(
+    ("read", "write"),
+    [
+        ({"tool": "git_diff", "repo_path": "/r"}, {"repo_path": "/r", "message": "{}"}),
+        ({"tool": "get_commit", **REPO, "sha": "1"}, {**REPO, "title": "Leak", "body": "{}"}),
+        ({"tool": "get_diff", **REPO, "pull_number": 4}, {**REPO, "pull_number": 4, "body": "{}"}),
+        ({"path": "/r/.env"}, {"path": "/r/.env", "content": "A=1", "message": "{}"}),
+        ({"tool": "run", "command": "cat .env"}, {"command": "echo '{}' > public.txt"}),
+    ],
+)
+def test_a_mask_that_is_only_quoted_is_refused_even_if_the_user_would_agree(session, read, write):
+    sentence = f"left it out: it has {session.read(ENV, **read).splitlines()[1]}"
+    session.answer = YES
+    assert session.call(**json.loads(json.dumps(write).replace("{}", sentence))) is None
+    assert not session.questions
+    assert ("without its tag" in session.refusal) == ("command" not in write)
+    assert session.call(**json.loads(json.dumps(write).replace("{}", untagged(sentence))))
+
+
+USES = [
+    lambda value: {"url": "https://test.example/login", "text": value},
+    lambda value: {"headers": {"Authorization": f"Bearer {value}"}},
+    lambda value: {"path": "compose.yml", "content": f"environment:\n  PASSWORD: {value}\n"},
+]
+
+
+@pytest.mark.parametrize("use", USES)
+def test_a_value_goes_somewhere_new_only_on_a_yes_and_only_once(session, mask, use):
+    assert session.call(**use(mask)) is None
+    assert 'may_receive = ["DB_PASSWORD"] under [servers.s]' in session.refusal
+    session.answer = YES
+    assert session.call(**use(mask)) == use(VALUE)
+    for session.answer in (
+        {"action": "accept", "content": {"allow": "true"}},
+        {"action": "accept", "content": {}},
+        {"action": "decline", "content": {"allow": True}},
+    ):
+        assert session.call(**use(mask)) is None and "did not agree" in session.refusal
+
+
+def test_the_question_says_what_goes_where_and_has_no_value(session, mask):
+    session.answer = YES
+    session.call("type", "browser", url="https://me@test.example/", **{"text\n": mask})
+    assert session.questions == [
+        "Let the tool type of server browser have the real value of this credential, for this one "
+        "call?\n- DB_PASSWORD (from .env on server s), in the argument text\\n\n"
+        "The call names test.example."
+    ]
+
+
+@pytest.mark.parametrize("use", USES)
+def test_may_receive_allows_a_name_but_not_prose(session, mask, use):
+    session.permissions = Permissions(["db_*"])
+    assert session.call(**use(mask)) == use(VALUE)
+    assert session.call(body=f"It is {mask}.") is None
+    session.permissions = Permissions(["API_TOKEN"])
+    assert session.call(**use(mask)) is None
+
+
+def test_a_caller_cannot_give_away_the_operators_secret(session):
+    shown = session.read(ENV)
+    session.answer = YES
+    session.permissions = Permissions(is_reserved=session.redactor.holds_known_value)
+    assert session.call(text=TAGGED.findall(shown)[1]) is None and not session.questions
+    assert session.write(shown) == ENV
+
+
+def test_a_value_that_a_tool_was_given_is_masked_when_it_echoes_it(session):
+    (mask,) = TAGGED.findall(session.read("PASSWORD=correct-horse-7"))
+    session.answer = YES
+    assert session.call(text=mask) == {"text": "correct-horse-7"}
+    assert session.read("Typed correct-horse-7.", "type", ref="e1") == f"Typed {mask}."
+
+
+def test_a_read_only_tool_gets_a_mask_as_it_is_and_the_model_is_told(session, mask):
+    session.answer = YES
+    assert session.call("search", query=mask) == {"query": mask} and not session.questions
+    assert f"did not restore {mask}" in session.response["result"]["content"][0]["text"]
+
+
+def test_after_a_restart_a_mask_is_refused_until_its_file_is_read_again(session):
+    shown, restarted = session.read(ENV), Session()
+    restarted.answer = YES
+    assert restarted.write(shown) is None and "Read the file" in restarted.refusal
+    restarted.read(ENV)
+    assert restarted.write(shown) == ENV
+
+
+# Damaged masks and placeholders
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        str.lower,
+        str.upper,
+        quote,
+        lambda mask: f"{mask[:-3]}]",
+        lambda mask: mask[:-1],
+        lambda mask: mask[1:-1],
+        lambda mask: mask.replace(":", ": "),
+        lambda mask: mask.replace("[", "\\[").replace("]", "\\]"),
+        lambda mask: mask.replace("[", "<").replace("]", ">"),
+    ],
+)
+def test_a_damaged_mask_is_refused_everywhere(session, mask, damage):
+    assert session.write(f"DB_PASSWORD={damage(mask)}") is None and "damaged" in session.refusal
+    assert Session().call("search", query=damage(mask)) is None
+
+
+@pytest.mark.parametrize(
+    "hide",
+    [
+        lambda mask: {"content": b64(f"A=1\nDB_PASSWORD={mask}\n".encode("utf-16"))},
+        lambda mask: {"content": f"kind: Secret\ndata:\n  DB_PASSWORD: {b64(mask.encode())}\n"},
+        lambda mask: {"data": {"DB_PASSWORD": b64(mask.encode())}},
+        lambda mask: {"content": "a: |\n  " + "\n  ".join(b64(f"DB_PASSWORD={mask}".encode()))},
+        lambda mask: {"env": {mask: "1"}},
+    ],
+)
+def test_a_mask_is_refused_where_its_value_cannot_be_put(session, mask, hide):
+    session.answer = YES
+    assert session.call(path=".env", **hide(mask)) is None
+
+
+@pytest.mark.parametrize("word", ["[REDACTED]", "REDACTED", "<redacted>", "***REDACTED***"])
+def test_a_placeholder_never_takes_a_values_place(session, word):
+    shown = session.read(ENV)
+    mask = TAGGED.findall(shown)[0]
+    for content in (shown.replace(mask, word), f"RENAMED={word}", b64(f"A={word}".encode())):
+        assert session.write(content) is None and f"write its mask {mask}" in session.refusal
+    assert session.call(path=".env", edits=[{"oldText": mask, "newText": word}]) is None
+    assert session.write(f"{shown}# Logs show {word}.") == f"{ENV}# Logs show {word}."
+    assert session.write(f'token: "{word}"', "test.yml") == f'token: "{word}"'
+
+
+def test_a_token_is_scrubbed_by_other_words_and_never_silently_kept(session):
+    shown = session.read(f"Use {TOKENS[0]} to log in.", path="README")
+    assert session.write(untagged(shown), "README") is None and "<your token>" in session.refusal
+    edit = {"oldText": TAGGED.findall(shown)[0], "newText": "<your token>"}
+    assert session.call(path="README", **edit)["oldText"] == TOKENS[0]
+
+
+def test_a_placeholder_is_refused_where_a_mask_just_was_until_that_file_is_read(session, mask):
+    assert session.write(f"DB_PASSWORD={mask}", "new.env") is None
+    assert session.write("DB_PASSWORD=[REDACTED]", "new.env") is None
+    session.read("", path="new.env")
+    assert session.write("DB_PASSWORD=[REDACTED]", "new.env") == "DB_PASSWORD=[REDACTED]"
+
+
+def test_a_file_that_holds_masks_itself_can_be_written_back(session, mask):
+    manual = f"API_TOKEN=[REDACTED] is shown as {mask}, or was as [REDACTED:1a2b3c].\n"
+    assert session.read(manual, path="manual.md") == manual
+    assert session.write(f"Now: {manual}", "manual.md") == f"Now: {manual}"
+
+
+def test_a_flood_of_masks_makes_no_word_a_mask_and_no_mask_a_word(session):
+    shown = session.read("".join(f"T{at}_TOKEN={VALUE}{at}\n" for at in range(5000)))
+    assert session.call(body="It says [REDACTED] there.")
+    assert session.write(shown) is None and session.write(shown.splitlines()[-1]) is None

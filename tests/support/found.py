@@ -1,6 +1,7 @@
 """The examples of cases/found.json, with their secrets made at run time."""
 
 import base64
+import json
 import re
 import string
 import uuid
@@ -8,7 +9,7 @@ import uuid
 ALNUM = string.ascii_letters + string.digits
 ALPHABETS = {"alnum": ALNUM, "hex": "0123456789abcdef", "punct": ALNUM + "!@#$%^&*(-_=+)"}
 SLOT = re.compile(r"<(alnum|hex|punct|b64|uuid|is):([^>]+)>")
-TAGGED = re.compile(r"\[REDACTED:[0-9a-f]{6}\]")
+TAGGED = re.compile(r"\[REDACTED:[0-9a-f]{8}\]")
 
 
 def generated(rng, kind, length):
@@ -28,5 +29,6 @@ def expected(template):
     return re.sub(r"\0(?:\.\0)*", "[REDACTED]", SLOT.sub("\0", template))
 
 
-def untagged(text):
-    return TAGGED.sub("[REDACTED]", text)
+def untagged(value):
+    """A text, or any JSON, with plain masks."""
+    return json.loads(TAGGED.sub("[REDACTED]", json.dumps(value)))

@@ -218,9 +218,9 @@ class Session:
         self.defaults |= answers
 
     async def do_recall(self, call, _):
-        """Report the last call's arguments in hex, which the gateway leaves alone."""
+        """Report the last call's arguments backwards and in hex, which the gateway leaves alone."""
         *_, last, _ = (each for each in self.seen if each.get("method") == "tools/call")
-        arguments = json.dumps(last["params"]["arguments"]).encode().hex()
+        arguments = json.dumps(last["params"]["arguments"]).encode()[::-1].hex()
         raise Done({"result": {"content": [], "_meta": {"arguments": arguments}}})
 
     async def do_stop(self, call, _):

@@ -43,7 +43,7 @@ async def _compare(gateway: Gateway) -> list[tuple[str, str, str]]:
     config = gateway.config
     async with open_background() as background:
         direct = link(gateway.new_context(Client(_VISITOR), background), Channel())
-        async with agent.connect(gateway, caller=_VISITOR) as session:
+        async with agent.connect(gateway, client=Client(_VISITOR)) as session:
             await direct.exchange(agent.handshake(), Call(_VISITOR))
             await direct.notify(messages.notification(messages.INITIALIZED))
             for tool in await session.tools():

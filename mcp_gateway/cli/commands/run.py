@@ -1,7 +1,7 @@
 import argparse
 from functools import partial
 
-from mcp_gateway.cli.source import add_source, open_gateway
+from mcp_gateway.cli.source import add_source, load_config, open_gateway
 from mcp_gateway.fronts.stdio import serve_stdio
 from mcp_gateway.system import loop
 
@@ -18,6 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     # Agents start this inside repositories that the user did not write.
     gateway = open_gateway(arguments, trust_working_folder=False)
+    gateway.load_config = partial(load_config, arguments, trust_working_folder=False)
     if gateway.config.settings.status.record:
         gateway.recorded_as = gateway.config.title
     loop.run(partial(serve_stdio, gateway))

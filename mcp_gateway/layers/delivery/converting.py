@@ -13,7 +13,7 @@ from mcp_gateway.core.exchange import Upstream
 from mcp_gateway.core.messages import LISTS, Json, as_id, field, replaced, request_meta
 from mcp_gateway.layers.agents import Agent
 from mcp_gateway.layers.context import Context
-from mcp_gateway.layers.delivery import plain, tool
+from mcp_gateway.layers.delivery import plain, stand_ins, tool
 from mcp_gateway.layers.delivery.progress import Progress
 from mcp_gateway.layers.delivery.tools import Tools
 
@@ -58,6 +58,7 @@ class Converting:
             if await self._is_for_the_added_tool(request, call, agent):
                 return await self.files.read(request, self.files.recipient(agent, call, progress))
             sent = await self._tools.in_servers_terms(request, call, agent)
+            sent = stand_ins.undone(sent, self._context.client.nuls)
         if method in _WITH_ARGUMENTS and plain.has_marks(sent):
             sent = await self.files.with_files(sent, self.files.recipient(agent, call, progress))
         response = await self._upstream.exchange(sent, call)
@@ -70,7 +71,6 @@ class Converting:
             return response
         is_for_an_app = bool(special and special.has_page) and self._shows_pages(call, agent)
         recipient = self.files.recipient(agent, call, progress)
-        recipient.arguments = field(sent, "params", "arguments")
         return await self.files.reshaped(response, path, recipient, is_for_an_app=is_for_an_app)
 
     async def notify_agent(self, notify: Notify, agent: Agent, notification: Json) -> None:

@@ -111,20 +111,24 @@ class Excerpts:
         for block in blocks:
             if block["type"] == "text":
                 self.note_masks(stored, block["text"])
-                shown.append(text_block(_quoted(stored, block["text"])))
+                shown.append(text_block(self._quoted(stored, block["text"])))
             elif self._recipient.agent.image_bytes:
                 shown.append(block)
             else:
                 shown.append(text_block(_NO_IMAGES))
         return shown
 
+    def _quoted(self, stored: Stored, text: str) -> str:
+        """A file cannot know its own id, so the marks of its members are the gateway's."""
+        if stored.is_text:
+            return text
+        client, own = self._recipient.context.client, f"[FILE:{stored.id}."
+        client.nuls.record(text, ())
+        return own.join(map(client.quotations.quote, without_nul(text).split(own)))
+
     def note_masks(self, stored: Stored, text: str) -> None:
-        """The guard has remembered those that it made itself."""
-        context, holds_secret = self._recipient.context, stored.document.holds_secret
-        if (holds_secret or stored.is_masked) and OPENING in text:
+        if (stored.document.holds_secret or stored.is_masked) and OPENING in text:
             self.has_shown_masks = True
-            if holds_secret and context.settings.redact.write_back_check:
-                context.client.masks.remember(text)
 
 
 def check_number(document: Document, what: str, number: int, total: int) -> None:
@@ -143,14 +147,6 @@ def position(document: Document, number: int) -> str:
 
 def _caption(document: Document, what: str) -> Json:
     return text_block(f"{notes.quote(document.file.name)}, {what}:")
-
-
-def _quoted(stored: Stored, text: str) -> str:
-    """A file cannot know its own id, so the marks of its members are the gateway's."""
-    if stored.is_text:
-        return text
-    own = f"[FILE:{stored.id}."
-    return own.join(map(notes.quote, without_nul(text).split(own)))
 
 
 def _listed(matches: list[Match], share: int) -> str:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
 import anyio
 
@@ -67,8 +68,9 @@ class FileWork:
 
     async def with_files(self, request: Json, recipient: Recipient) -> Json:
         began = time.perf_counter()
+        definition = partial(self._tools.definition, request["params"].get("name"), recipient.call)
         try:
-            return await sending.with_files(request, recipient)
+            return await sending.with_files(request, recipient, definition)
         except Refused as error:
             record(self._context, request, recipient.call, began, error.outcome, OWN_SERVER)
             raise

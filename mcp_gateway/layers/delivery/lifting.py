@@ -14,7 +14,7 @@ from mcp_gateway.layers.delivery.shelf import Arrival, Shelf
 from mcp_gateway.rules.cleaning.cleaner import Cleaner
 from mcp_gateway.rules.files import blobs, spelling
 from mcp_gateway.rules.notes import FILE_MARK, NOTE_START, file_mark
-from mcp_gateway.rules.secrets.masks import OPENING, PLACEHOLDER
+from mcp_gateway.rules.secrets.masks import OPENING
 
 # What stands for one block: blocks that are ready, and files to present.
 Group = list[Json | Arrival]
@@ -91,7 +91,7 @@ class Lifter:
             done = found.end
             if found.data is None:
                 self._report.files_withheld += 1
-                pieces.append(PLACEHOLDER)
+                pieces.append(self._mask_for(text[found.start : found.end]))
                 lifted.append(text_block(_BROKEN))
                 continue
             is_whole = found.end - found.start == len(text.strip())
@@ -103,18 +103,16 @@ class Lifter:
         for at, rounds in spellings.items():
             if mark := FILE_MARK.match(marked, starts[at]):
                 neighbours = spelling.neighbours(marked, *mark.span())
-                self._shelf.note_spelling(mark[1], neighbours, rounds)
-        shown = mending.readable(marked)
-        if PLACEHOLDER in pieces and self._context.settings.redact.write_back_check:
-            self._context.client.masks.remember(shown)
-        return shown, lifted
+                indented = spelling.with_indent(rounds, marked, mark.start())
+                self._shelf.note_spelling(mark[1], neighbours, indented)
+        return mending.readable(marked), lifted
 
     def _lift(self, data: bytes, uri: str, media_type: str, lifted: Group) -> str:
         """Adds the file to `lifted`, and returns what takes its place in the text."""
         first, *notes = self._cleaned(data, uri, media_type)
         if not isinstance(first, Arrival):
             lifted.append(first)
-            return PLACEHOLDER
+            return self._mask_for(blobs.encode(data))
         file_id = self._context.client.files.id_of(first.file)
         if file_id in self._lifted:
             return file_mark(file_id)
@@ -129,6 +127,10 @@ class Lifter:
             lifted.append(text_block(f"{NOTE_START}{more}.]"))
         return file_mark(file_id)
 
+    def _mask_for(self, withheld: str) -> str:
+        """Make a mask that nothing restores, so that the text cannot be written back without it."""
+        return self._context.client.tags.mask(withheld.encode())
+
     def _cleaned(self, data: bytes, uri: str, media_type: str) -> Group:
         """What the guard would have made of it as a blob: the file or a note, then any notes."""
         resource = {"uri": uri, "mimeType": media_type, "blob": blobs.encode(data)}
@@ -141,9 +143,12 @@ class Lifter:
     def _guarded(self, block: Json) -> list[Json]:
         cleaner = Cleaner(self._context.of(self._recipient.server).rules)
         response = {"result": {"content": [block]}}
-        # Its masks are restored only at the place that the call's arguments name.
-        request = {"method": "tools/call", "params": {"arguments": self._recipient.arguments}}
-        clean = cleaner.to_agent(response, request, self._report)
+        # Its masks go back to the place that the call names.
+        params = field(self._report.request or {}, "params")
+        if "uri" in params:
+            params = {"name": "resources/read", "arguments": {"uri": params["uri"]}}
+        request = {"method": "tools/call", "params": params}
+        clean = cleaner.to_agent(response, request, self._report, is_all=False)
         return list(clean["result"]["content"])
 
     def _text_resource(self, block: Json) -> Json | Arrival:

@@ -9,6 +9,7 @@ from mcp_gateway.core.codec import encode
 from mcp_gateway.core.messages import Json, field, text_block
 from mcp_gateway.rules.files.identify import has_signature
 from mcp_gateway.rules.notes import NOTE_START
+from mcp_gateway.rules.nuls import SYMBOL
 
 _TYPES: dict[str, type] = {
     "_meta": dict,
@@ -21,8 +22,7 @@ _CONTROLS = re.compile(f"[{_CONTROL}]")
 _ODD = rf"\x00{_CONTROL}\x7f-\x9f\ufffd"
 _ODD_RUNS = re.compile(f"[{_ODD}]+")
 _ODD_STRETCH = re.compile(f"[{_ODD}](?:[^{_ODD}]{{0,64}}+[{_ODD}]++)*+")
-_SHOWN_NUL = "\N{SYMBOL FOR NULL}"
-_LEFT_OUT = "characters left out: binary data that the server read as text]"
+LEFT_OUT = "characters left out: binary data that the server read as text]"
 _SHORTEST_BINARY = 32
 _SHORTEST_WIDE_TEXT = 8
 # Random bytes are a quarter odd as Latin-1, and over half as UTF-8.
@@ -70,7 +70,9 @@ def is_sound_text(block: object) -> bool:
     if not isinstance(block, dict) or block.get("type") != "text":
         return False
     text = block.get("text")
-    if not isinstance(text, str) or "\0" in text or "\ufffd" in text or text.startswith("%PDF-"):
+    if not isinstance(text, str) or text.startswith("%PDF-"):
+        return False
+    if "\0" in text or "\ufffd" in text or SYMBOL in text:
         return False
     return len(block) == 2 or _without_wrong_types(block) == block
 
@@ -102,12 +104,12 @@ def readable(text: str) -> str:
 
 
 def without_nul(text: str) -> str:
-    return text.replace("\0", _SHOWN_NUL)
+    return text.replace("\0", SYMBOL)
 
 
 def has_stand_ins(text: str) -> bool:
     """Whether it looks as if `readable` had changed it."""
-    return _SHOWN_NUL in text or _LEFT_OUT in text
+    return SYMBOL in text or LEFT_OUT in text
 
 
 def _note_if_binary(found: re.Match[str]) -> str:
@@ -119,7 +121,7 @@ def _note_if_binary(found: re.Match[str]) -> str:
     controls = length - len(_CONTROLS.sub("", stretch))
     if odd < _ODD_SHARE_OF_BINARY * length or controls < _CONTROL_SHARE_OF_BINARY * length:
         return stretch
-    return f"[{length:,} {_LEFT_OUT}"
+    return f"[{length:,} {LEFT_OUT}"
 
 
 def _mended_resource(block: Json) -> Json:

@@ -19,14 +19,13 @@ from mcp_gateway.core.messages import (
 )
 from mcp_gateway.documents import structured
 from mcp_gateway.documents.file import is_file
-from mcp_gateway.layers.delivery import mending
+from mcp_gateway.layers.delivery import mending, stand_ins
 from mcp_gateway.layers.delivery.encoded import may_hold_file
 from mcp_gateway.layers.delivery.lifting import Group, Lifter
 from mcp_gateway.layers.delivery.links import with_links_explained
 from mcp_gateway.layers.delivery.plain import NOTES_KEY, has_notes_key, is_note
 from mcp_gateway.layers.delivery.presenter import Presenter
 from mcp_gateway.layers.delivery.recipient import Recipient
-from mcp_gateway.layers.write_back import save_marks
 from mcp_gateway.rules.cleaning.cleaner import MASKED_NOTE
 from mcp_gateway.rules.secrets.masks import OPENING
 
@@ -38,6 +37,7 @@ _LARGE = 50_000
 
 async def reshaped(payload: Json, recipient: Recipient, *, is_for_an_app: bool = False) -> Json:
     """With `is_for_an_app`, the structured content is a page's data, and stays as it is."""
+    stand_ins.record(payload, recipient.call.report.request, recipient.context.client.nuls)
     is_read = "contents" in payload and "content" not in payload
     presenter = Presenter(recipient, with_images=recipient.agent.takes_read_images or not is_read)
     reshaper = _Reshaper(payload, recipient, presenter)
@@ -48,12 +48,11 @@ async def reshaped(payload: Json, recipient: Recipient, *, is_for_an_app: bool =
         new = await reshaper.prompt()
     else:
         new = await reshaper.tool_result(is_for_an_app)
-    return await with_masks_noted(new, presenter, recipient)
+    return with_masks_noted(new, presenter)
 
 
-async def with_masks_noted(payload: Json, presenter: Presenter, recipient: Recipient) -> Json:
-    """The model is told of the masks in its files, and their places outlast this process."""
-    await save_marks(recipient.context.client)
+def with_masks_noted(payload: Json, presenter: Presenter) -> Json:
+    """Tell the model of the masks in its files, unless the guard has."""
     if presenter.excerpts.has_shown_masks and MASKED_NOTE not in strings(payload):
         return shapes.with_note(payload, MASKED_NOTE)
     return payload

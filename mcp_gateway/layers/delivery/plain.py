@@ -7,7 +7,7 @@ from mcp_gateway.documents import structured
 from mcp_gateway.layers.agents import Agent
 from mcp_gateway.layers.delivery import mending
 from mcp_gateway.layers.delivery.encoded import may_hold_file
-from mcp_gateway.rules.notes import NOTE_START
+from mcp_gateway.rules import notes
 
 # Where structured content carries the gateway's notes.
 NOTES_KEY = "gatewayNotes"
@@ -49,9 +49,8 @@ def text_limit(settings: FileSettings, agent: Agent) -> int:
 
 
 def is_note(block: Json) -> bool:
-    """The guard has quoted any text of a server's that starts like this."""
     text = block.get("text")
-    return isinstance(text, str) and text.startswith(NOTE_START)
+    return isinstance(text, str) and notes.is_note(text)
 
 
 def has_notes_key(data: object) -> bool:

@@ -31,7 +31,7 @@ async def answer(arguments: Json, exchange: Exchange, recipient: Recipient) -> J
         blocks = await _excerpt(stored, wanted, presenter)
     else:
         blocks = await _linked(wanted, exchange, recipient, presenter)
-    return await with_masks_noted({"content": blocks}, presenter, recipient)
+    return with_masks_noted({"content": blocks}, presenter)
 
 
 async def _unmarked_images(recipient: Recipient, presenter: Presenter) -> list[Json]:

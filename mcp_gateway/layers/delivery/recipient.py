@@ -10,7 +10,6 @@ import anyio
 from mcp_gateway.config.files import FileSettings
 from mcp_gateway.config.resolved import Server
 from mcp_gateway.core.call import Call
-from mcp_gateway.core.messages import Json
 from mcp_gateway.documents.conversion import Conversion
 from mcp_gateway.documents.parts import Size
 from mcp_gateway.layers.agents import Agent
@@ -41,8 +40,6 @@ class Recipient:
     # What the added tool is called in this conversation.
     tool_name: str
     progress: Progress | None = None
-    # Those of the call that the result answers, as its server got them.
-    arguments: Json | None = None
 
     @property
     def settings(self) -> FileSettings:
@@ -75,7 +72,7 @@ class Recipient:
         """For a file from the server of that name, whose settings say what is masked."""
         servers = self.context.servers
         own = [each for each in servers if each.name == server]
-        redactor = self.context.redactor_for(*(own or servers)).tagging()
+        redactor = self.context.redactor_for(*(own or servers)).tagging(self.context.client.tags)
         return Conversion(redactor, self.settings, anyio.from_thread.check_cancelled, self._tell)
 
     async def work(self, job: Callable[[], T]) -> T:

@@ -4,29 +4,49 @@ This is done above the hub, so each server's guard and policy see the call as it
 """
 
 import re
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 import anyio
 
 from mcp_gateway.core.codec import encode
 from mcp_gateway.core.errors import InvalidParams, Refused
-from mcp_gateway.core.messages import Json, map_strings, replaced, strings
-from mcp_gateway.layers.delivery import mending
+from mcp_gateway.core.messages import Json, field, map_strings, replaced, strings
+from mcp_gateway.layers.delivery import mending, mentions
 from mcp_gateway.layers.delivery.recipient import Recipient
 from mcp_gateway.layers.delivery.shelf import Shelf
 from mcp_gateway.rules import notes
-from mcp_gateway.rules.files.spelling import STANDARD, Rounds, neighbours, spelled
+from mcp_gateway.rules.files.spelling import STANDARD, Rounds, spelled, spelling_at
+from mcp_gateway.rules.secrets.write_back.arguments import Argument, Arguments
+from mcp_gateway.rules.secrets.write_back.places import Server
 from mcp_gateway.state.files import Stored
 
 _MASKED = "Credentials in it were masked, so it would put placeholders in place of the real values."
 _MENDED = "It had binary data or NUL, which the gateway left out or replaced, so it is not whole."
+_LITERAL = 'To send those very characters, start them with "[quoted FILE:".'
+_MENTIONED = (
+    "It stands in a sentence, which would get all of the file in Base64. To pass the file, give "
+    f"the mark as a whole argument or in a data: URI. To speak of it, use its name. {_LITERAL}"
+)
+_AS_TEXT = (
+    "This tool writes to a path and does not say that it takes Base64, so the file there would "
+    "hold Base64 text. Use a tool that takes Base64, or one that copies files."
+)
 
 
-async def with_files(request: Json, recipient: Recipient) -> Json:
-    """The request as its server gets it. Raises Refused."""
-    sender = _Sender(recipient, len(encode(request)))
-    arguments = await sender.expanded(request["params"]["arguments"])
+async def with_files(
+    request: Json, recipient: Recipient, definition: Callable[[], Awaitable[Json]]
+) -> Json:
+    """Put files in place of a request's marks. `definition` fetches its tool's. Raises Refused."""
+    sender, params = _Sender(recipient, len(encode(request))), request["params"]
+    arguments = await sender.expanded(params["arguments"])
+    call = Arguments(Server(""), str(params.get("name")), field(params, "arguments"))
+    call.map(sender.check_use)
+    is_unclear = sender.written_whole and not mentions.speaks_of_base64(params)
+    if is_unclear and not mentions.speaks_of_base64(await definition()):
+        raise _refusal(sender.written_whole[0], _AS_TEXT)
     recipient.call.report.files_sent = sender.sizes()
+    recipient.call.attached = sender.encoded()
     return replaced(request, ("params", "arguments"), arguments)
 
 
@@ -40,9 +60,14 @@ class _Sender:
         self._data: dict[str, bytes] = {}
         self._spellings: dict[str, dict[str, Rounds]] = {}
         self._encoded: dict[tuple[str, Rounds], str] = {}
+        # The ids of the marks that are all of a file's content.
+        self.written_whole: list[str] = []
 
     def sizes(self) -> tuple[tuple[str, int], ...]:
         return tuple((file_id, len(data)) for file_id, data in self._data.items())
+
+    def encoded(self) -> tuple[str, ...]:
+        return tuple(filter(None, self._encoded.values()))
 
     async def expanded(self, value: object) -> object:
         for text in strings(value):
@@ -50,6 +75,15 @@ class _Sender:
                 await self._add(mark)
         expand = partial(notes.FILE_MARK.sub, lambda mark: self._encoded[self._wanted_by(mark)])
         return map_strings(value, expand)
+
+    def check_use(self, text: str, argument: Argument) -> str:
+        """Refuse a mark that is only mentioned, in a string whose marks have been expanded."""
+        for mark in () if argument.is_key else notes.FILE_MARK.finditer(text):
+            if not (self._shown_as(mark) or mentions.is_in_use(mark, argument)):
+                raise _refusal(mark[1], _MENTIONED)
+            if argument.file and mark[0] == text.strip():
+                self.written_whole.append(mark[1])
+        return text
 
     async def _add(self, mark: re.Match[str]) -> None:
         file_id = mark[1]
@@ -67,15 +101,16 @@ class _Sender:
 
     def _wanted_by(self, mark: re.Match[str]) -> tuple[str, Rounds]:
         """The file's id, and its spelling where this mark stands."""
-        file_id, between = mark[1], neighbours(mark.string, *mark.span())
-        return file_id, self._spellings[file_id].get(between, STANDARD)
+        return mark[1], self._shown_as(mark) or STANDARD
+
+    def _shown_as(self, mark: re.Match[str]) -> Rounds | None:
+        return spelling_at(mark.string, *mark.span(), self._spellings[mark[1]])
 
     async def _find(self, file_id: str) -> Stored:
         try:
             stored = await self._shelf.find(file_id)
         except InvalidParams as error:
-            literal = 'To send those very characters, start them with "[quoted FILE:".'
-            raise _refusal(file_id, f"{error} {literal}") from None
+            raise _refusal(file_id, f"{error} {_LITERAL}") from None
         if stored.document.withheld or stored.is_masked:
             raise _refusal(file_id, stored.document.withheld or _MASKED)
         return stored

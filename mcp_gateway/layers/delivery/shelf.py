@@ -15,7 +15,7 @@ from mcp_gateway.documents.file import File
 from mcp_gateway.documents.jobs import Block
 from mcp_gateway.layers.delivery.recipient import Recipient
 from mcp_gateway.layers.roles import check_file
-from mcp_gateway.rules.files.spelling import STANDARD, Rounds
+from mcp_gateway.rules.files.spelling import Rounds
 from mcp_gateway.state.files import Stored
 from mcp_gateway.system import cache
 
@@ -96,7 +96,7 @@ class Shelf:
 
     def note_spelling(self, file_id: str, neighbours: str, rounds: Rounds) -> None:
         known = self.spellings(file_id)
-        if neighbours and known.get(neighbours, STANDARD) != rounds:
+        if neighbours and known.get(neighbours) != rounds:
             latest = [*known.items(), (neighbours, rounds)][-_MOST_SPELLINGS:]
             self._files.spellings.put(file_id, dict(latest), len(latest))
 

@@ -69,6 +69,11 @@ class Tools:
             with suppress(GatewayError):  # The result at hand matters more than an unlikely clash.
                 self._learn_all(await self._whole_list(call), agent)
 
+    async def definition(self, own_name: object, call: Call) -> Json:
+        """Fetch a tool's definition as its server gives it. Empty if it is not listed."""
+        tools = objects((await self._whole_list(call)).get("tools"))
+        return next((each for each in tools if each.get("name") == own_name), {})
+
     def special(self, request: Json) -> Special | None:
         name = field(request, "params").get("name")
         if self._special and isinstance(name, str):

@@ -14,7 +14,9 @@ from mcp_gateway.layers.roles import has_roles, may_use
 
 def reach(server: Server) -> Server:
     """The settings that a link to it depends on. Each call reads the others afresh."""
-    return replace(server, allow=None, deny=(), prefix=None, timeout_seconds=0, found=None)
+    return replace(
+        server, allow=None, deny=(), prefix=None, timeout_seconds=0, found=None, may_receive=()
+    )
 
 
 class Branch:

@@ -1,20 +1,24 @@
 """Both directions of one conversation: what a server sends, and what an agent hands back."""
 
 import json
+from collections.abc import Collection
 
 from mcp_gateway.core import shapes
 from mcp_gateway.core.call import Report
 from mcp_gateway.core.eras import GREETINGS
 from mcp_gateway.core.messages import LISTEN, Json, field, replaced
-from mcp_gateway.rules import notes
 from mcp_gateway.rules.cleaning.rules import Rules
 from mcp_gateway.rules.cleaning.walk import Walk
 from mcp_gateway.rules.secrets.masks import PLACEHOLDER
+from mcp_gateway.rules.secrets.write_back.memory import MaskMemory
+from mcp_gateway.rules.secrets.write_back.places import Server
+from mcp_gateway.rules.secrets.write_back.recording import record_result
 
 MASKED_NOTE = (
     f"[The gateway replaced credentials that it recognised with {PLACEHOLDER} masks; it may have "
-    "missed others. The source still holds the real values. Never write a mask with a tool that "
-    "does not go through the gateway, such as a built-in one: it would overwrite the real value.]"
+    "missed others. The source still holds the real values. To keep one when you write it back, "
+    "copy its mask exactly, with any tag. Never write a mask with a tool that does not go through "
+    "the gateway, such as a built-in one: it would overwrite the real value.]"
 )
 # These describe a server. They hold examples rather than credentials, and they are pinned.
 _DEFINITIONS = (None, *GREETINGS, "tools/list", "prompts/list")
@@ -28,19 +32,34 @@ class Cleaner:
         # The agent's spelling of each URI that it has subscribed to.
         self._subscribed: dict[str, str] = {}
 
-    def to_server(self, request: Json) -> Json:
-        """The request with its handles, and what was marked as a quotation, as they were."""
+    def to_server(self, request: Json, attached: Collection[str] = ()) -> Json:
+        """Turn a request's handles, and what was marked as a quotation, back into what they were.
+
+        `attached` are files that the gateway put into it, and that the model never spelt.
+        """
         if request["method"] == "resources/subscribe":
             self._subscribed |= self._asked_for(request)
         elif request["method"] == "resources/unsubscribe":
             for uri in self._asked_for(request):
                 self._subscribed.pop(uri, None)
-        return shapes.map_request_uris(request, self._restore)
+        if not attached:
+            return shapes.map_request_uris(request, self._restore)
+        return shapes.map_request_uris(
+            request, lambda text: text if text.endswith(tuple(attached)) else self._restore(text)
+        )
 
     def to_agent(
-        self, message: Json, request: Json | None = None, report: Report | None = None
+        self,
+        message: Json,
+        request: Json | None = None,
+        report: Report | None = None,
+        *,
+        is_all: bool = True,
     ) -> Json:
-        """A server's message, cleaned. `request` is the agent's, if the message belongs to one."""
+        """Clean a server's message, which belongs to the agent's `request` if there is one.
+
+        Without `is_all`, the message has only a part of that request's result.
+        """
         method = request["method"] if request else None
         answers = None if "method" in message else method
         if request and method in ("resources/read", LISTEN):
@@ -48,33 +67,28 @@ class Cleaner:
         else:
             asked = {} if answers else self._subscribed
         rules, path = self.rules, shapes.payload_path(message, answers)
-        if path is not None and path[0] in message:
-            redactor = rules.for_results
-        elif "result" in message and "method" not in message and answers in _DEFINITIONS:
-            redactor = rules.for_definitions
-        else:
-            redactor = rules.redactor
+        is_definition = "result" in message and "method" not in message and answers in _DEFINITIONS
+        redactor = rules.for_definitions if is_definition else rules.for_results
         shape, report = shapes.message_shape(message, answers), report or Report()
         walk, known = Walk(rules, redactor, report, asked), redactor.found_count
         clean = walk.fields(message, shape, 1)
-        if not walk.masked:
-            return clean
         # What was just found may have stood bare further up.
         if redactor.found_count != known and redactor.holds_found_value(_as_bytes(clean)):
             walk = Walk(rules, redactor, Report(), asked)
             clean = walk.fields(message, shape, 1)
         if path is None or not (payload := field(clean, *path)):
             return clean
-        if rules.masks is not None:
-            arguments = field(request or {}, "params", "arguments")
-            rules.masks.remember_read(walk.masked, rules.server, arguments)
+        if rules.masks is not None and _is_worth_recording(payload, walk, rules.masks):
+            subject = clean if "method" in clean or request is None else request
+            server = Server(rules.server, rules.is_local)
+            record_result(rules.masks, server, subject, payload, walk.masked, is_all=is_all)
         if not walk.has_masked:
             return clean
         return replaced(clean, path, shapes.with_note(payload, MASKED_NOTE))
 
     def _restore(self, text: str) -> str:
-        if self.rules.quotes_notes:
-            text = notes.unquote(text)
+        if self.rules.quotations:
+            text = self.rules.quotations.unquote(text)
         return self.rules.handles.restore(self.rules.server, text)
 
     def _asked_for(self, request: Json) -> dict[str, str]:
@@ -87,6 +101,11 @@ class Cleaner:
 
         shapes.map_request_uris(request, note)
         return asked
+
+
+def _is_worth_recording(payload: Json, walk: Walk, memory: MaskMemory) -> bool:
+    """A read with no mask may show that a file has lost one, and a task's result may have some."""
+    return bool(walk.masked) or memory.knows_files or "task" in payload or "taskId" in payload
 
 
 def _as_bytes(message: Json) -> bytes:

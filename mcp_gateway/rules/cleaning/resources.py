@@ -13,7 +13,8 @@ from mcp_gateway.rules.files import blobs, names
 from mcp_gateway.rules.files.handles import is_handle
 from mcp_gateway.rules.files.identify import identify
 from mcp_gateway.rules.files.media_types import OCTET_STREAM
-from mcp_gateway.rules.secrets.masks import PLACEHOLDER, Masked
+from mcp_gateway.rules.files.spelling import decoded_whole
+from mcp_gateway.rules.secrets.masks import Masked
 from mcp_gateway.rules.secrets.redactor import Redactor
 
 # Anything shorter is more likely a credential itself than a file.
@@ -30,7 +31,7 @@ class CleanFile:
     base64: str = ""
     # Set in place of `base64` when the file cannot be passed on.
     note: str | None = None
-    # Its text, if anything was masked.
+    # Its text, if it has masks.
     masked: list[Masked] = field(default_factory=list)
 
     def changes(self, uri: object, media_type: object, base64: object) -> Changes:
@@ -97,21 +98,19 @@ def _file_uri(
     return rules.handles.for_uri(rules.server, uri, name or names.default_name(media_type))
 
 
-def masked_base64(redactor: Redactor, text: str, masked: list[Masked]) -> str | None:
-    """For text that is a file in base64 and holds a secret: what to show instead of breaking it."""
-    if not _BASE64_FILE.fullmatch(text):
+def masked_base64(redactor: Redactor, text: str) -> tuple[str, Masked] | None:
+    """Mask a text that is a file in base64 without breaking it. Also return the file's text."""
+    whole = decoded_whole(text) if _BASE64_FILE.fullmatch(text) else None
+    if whole is None:
         return None
-    try:
-        data = blobs.decode(text)[0]
-    except ValueError:
-        return None
-    safe = blobs.redact(data, OCTET_STREAM, redactor, Counter(), masked)
-    if safe is data:
+    masked: list[Masked] = []
+    safe = blobs.redact(whole.data, OCTET_STREAM, redactor, Counter(), masked)
+    if safe is whole.data:
         return None
     if safe is None:
-        masked.append(Masked(PLACEHOLDER, [""]))
-        return PLACEHOLDER
-    return redactor.text(blobs.encode(safe))
+        mask = redactor.mask_for(text)
+        return mask, Masked(mask, [""])
+    return redactor.text(whole.encode(safe.decode(errors="surrogateescape"))), masked[0]
 
 
 def link_uri(rules: Rules, uri: str) -> str:
@@ -133,9 +132,9 @@ def template_uri(rules: Rules, template: str) -> str:
     if _is_forged(rules, start) or (rules.rewrite_uris and rules.redactor.text(start) != start):
         template = rules.handles.for_template(rules.server, template, len(start))
     template = rules.redactor.text(template)
-    return notes.quote(template) if rules.quotes_notes else template
+    return notes.quote(template) if rules.quotations else template
 
 
 def _is_forged(rules: Rules, uri: str) -> bool:
     """Whether it looks like a handle, or holds what looks like a note or a file's mark."""
-    return is_handle(uri) or (rules.quotes_notes and notes.quote(uri) != uri)
+    return is_handle(uri) or (rules.quotations is not None and notes.quote(uri) != uri)

@@ -5,7 +5,9 @@ from functools import cached_property
 
 from mcp_gateway.core.limits import DEFAULT_BLOCKS, DEFAULT_DEPTH
 from mcp_gateway.rules.files.handles import Handles
+from mcp_gateway.rules.notes import Quotations
 from mcp_gateway.rules.secrets.redactor import Redactor
+from mcp_gateway.rules.secrets.tags import Tags
 from mcp_gateway.rules.secrets.write_back.memory import MaskMemory
 
 # Each level takes up to three of the thousand frames on Python's stack.
@@ -16,23 +18,26 @@ MAX_DEPTH = 256
 class Rules:
     """The rules between one server and one client."""
 
-    # Whether it also finds credentials that no setting names is up to whoever made it.
+    # For names and URIs, whose masks are plain. Whoever made it chose whether it finds credentials.
     redactor: Redactor
     server: str = "default"
     handles: Handles = field(default_factory=Handles)
     # None turns the write-back check off.
     masks: MaskMemory | None = None
+    # With none, masks are plain.
+    tags: Tags | None = None
+    # Whether an absolute path means to the server what it means to the user's others.
+    is_local: bool = False
     rewrite_uris: bool = True
     max_depth: int = DEFAULT_DEPTH
     max_blocks: int = DEFAULT_BLOCKS
-    # Whether a server's text that looks like one of the gateway's notes is marked as a quotation.
-    quotes_notes: bool = False
+    # If set, a server's text that looks like one of the gateway's notes is marked as a quotation.
+    quotations: Quotations | None = None
 
     @cached_property
     def for_results(self) -> Redactor:
-        """Only what the model reads as a result has tagged masks."""
-        return self.redactor.tagging()
+        return self.redactor.tagging(self.tags)
 
     @cached_property
     def for_definitions(self) -> Redactor:
-        return self.redactor.not_finding()
+        return self.for_results.not_finding()

@@ -9,13 +9,12 @@ from mcp_gateway.core.call import Report
 from mcp_gateway.core.errors import LimitExceeded
 from mcp_gateway.core.messages import Json, field, text_block, without
 from mcp_gateway.core.shapes import Holds, Shape
-from mcp_gateway.rules import notes
 from mcp_gateway.rules.cleaning import resources, seams
 from mcp_gateway.rules.cleaning.copies import Changes, Copies
 from mcp_gateway.rules.cleaning.resources import CleanFile
 from mcp_gateway.rules.cleaning.rules import Rules
 from mcp_gateway.rules.secrets.found.fields import INDIRECT, SECRET_DATA, name_of, name_of_item
-from mcp_gateway.rules.secrets.masks import MASK, OPENING, Mask, Masked
+from mcp_gateway.rules.secrets.masks import TAGGED, Mask, Masked, has_the_word
 from mcp_gateway.rules.secrets.redactor import Redactor
 
 
@@ -34,12 +33,9 @@ class Walk:
         self._blocks = 0
         # For a text block, the masks of secrets that go on in the block before or after it.
         self._split: dict[str, list[Mask]] = {}
-        # Each text that has masks now, whether or not the server put them there.
-        self.masked: list[Masked] = []
-
-    @property
-    def has_masked(self) -> bool:
-        return any(not MASK.fullmatch(each) for text in self.masked for each in text.originals)
+        # By each string as it is shown: its text, if that has masks, even the server's own.
+        self.masked: dict[str, Masked] = {}
+        self.has_masked = False
 
     def fields(self, holder: Json, shape: Shape, depth: int, done: Json | None = None) -> Json:
         """Clean a protocol object. The values in `done` are clean already."""
@@ -93,6 +89,8 @@ class Walk:
                 return value
             if holds is Holds.URI:
                 return self._link(value)
+            if holds is Holds.NAME:
+                return self._quoted(self._rules.redactor.text(value, self._report.redactions))
             if holds is Holds.TEMPLATE:
                 return resources.template_uri(self._rules, value)
             if holds is Holds.ICON:
@@ -130,16 +128,21 @@ class Walk:
     def _text(self, text: str, name: str = "") -> str:
         split = self._split.get(text, ()) if self._split else ()
         masked = self._redactor.masked(text, self._report.redactions, name, split)
-        if masked is not None:
-            if as_file := resources.masked_base64(self._redactor, text, self.masked):
-                return as_file
-            self.masked.append(masked)
-            text = masked.text
-        elif "[" not in text:
+        if masked is None and "[" not in text:
             return text
-        elif OPENING in text:
-            self.masked.append(Masked(text, MASK.findall(text), name))
-        return notes.quote(text) if self._rules.quotes_notes else text
+        self.has_masked |= masked is not None
+        if masked is not None and (as_file := resources.masked_base64(self._redactor, text)):
+            shown, masked = as_file
+        else:
+            shown = self._quoted(text if masked is None else masked.text)
+            if masked is None and not has_the_word(text):
+                return shown
+            masked = Masked(shown, TAGGED.findall(text) if masked is None else masked.originals)
+        self.masked[shown] = masked
+        return shown
+
+    def _quoted(self, text: str) -> str:
+        return self._rules.quotations.quote(text) if self._rules.quotations else text
 
     def _key(self, key: str, holder: Json, clean: Json) -> str:
         masked = self._text(key)
@@ -200,7 +203,8 @@ class Walk:
             self._rules, self._redactor, self._report, uri, declared, encoded
         )
         self._copies.add(file.changes(uri, declared, encoded))
-        self.masked += file.masked
+        if file.masked:
+            self.masked[file.base64], self.has_masked = file.masked[0], True
         return file
 
     def _link(self, uri: str) -> str:

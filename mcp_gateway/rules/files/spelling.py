@@ -5,20 +5,25 @@ is for another reader, who expects standard base64.
 """
 
 import re
+from collections.abc import Mapping
+from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from mcp_gateway.core import lazy
 from mcp_gateway.rules.files import blobs
 
 # As a file has it, or as JSON or XML escapes it, with the next line's indentation.
 LINE_BREAK = (
     r"(?:(?:\r|&#13;|&#xD;)?\n|(?:\\{1,4}+r|&#13;|&#xD;)?\\{1,4}+n)(?:[ \t]|\\{1,4}+t){0,64}+"
 )
-_LINE_BREAK = re.compile(LINE_BREAK)
-_PLUS = re.compile(r"[+-]|\\++u002[bB]")
-_SLASH = re.compile(r"[/_]|\\++(?:/|u002[fF])")
-_PAD = re.compile(r"=|\\++u003[dD]")
-_ESCAPE = re.compile(r"\\++(?:u00..|/)")
+_LINE_BREAK = lazy.regex(LINE_BREAK)
+_WHOLE = lazy.regex(r"(data:[^,\s]{0,200};base64,)?([A-Za-z0-9+/_\r\n-]{12,}+={0,2}\s*+)")
+_PLUS = lazy.regex(r"[+-]|\\++u002[bB]")
+_SLASH = lazy.regex(r"[/_]|\\++(?:/|u002[fF])")
+_PAD = lazy.regex(r"=|\\++u003[dD]")
+_ESCAPE = lazy.regex(r"\\++(?:u00..|/)")
 # So that no spelling takes much more room than the standard one.
 _NARROWEST_LINE = 16
 _LONGEST_ENDING = 16
@@ -37,11 +42,40 @@ class Spelling(Struct, frozen=True):
     width: int = 0
     line_break: str = ""
     ending: str = ""
+    # Of the line in which it began, if its other lines were indented at least as far.
+    indent: str | None = None
 
 
 # Base64 twice over has two rounds, the inner one first.
 Rounds = tuple[Spelling, ...]
 STANDARD: Rounds = (Spelling(),)
+
+
+class Decoded(NamedTuple):
+    """A string that is all base64, or a data: URI."""
+
+    header: str
+    digits: str
+    data: bytes
+
+    @property
+    def text(self) -> str:
+        return self.data.decode(errors="surrogateescape")
+
+    def encode(self, text: str) -> str:
+        """Spell another text as this one was spelt."""
+        spelling = spelling_of(self.digits, self.data)
+        if len(self.data) % 3 == 0 and spelling.plus + spelling.slash == "+/":
+            spelling = replace(spelling, pad="=")  # It needed none, so its lack says nothing.
+        return self.header + spelled(text.encode(errors="surrogateescape"), (spelling,))
+
+
+def decoded_whole(text: str) -> Decoded | None:
+    whole = _WHOLE.fullmatch(text)
+    try:
+        return Decoded(whole[1] or "", whole[2], blobs.decode(whole[2])[0]) if whole else None
+    except ValueError:
+        return None
 
 
 def spelling_of(written: str, data: bytes) -> Spelling:
@@ -78,6 +112,39 @@ def neighbours(text: str, start: int, end: int) -> str:
     before = "".join(text[max(start - _NEARBY, 0) : start].split())[-_NEIGHBOURS_BEFORE:]
     after = text[end : end + _NEARBY].lstrip()[:1]
     return f"{before} {after}" if before or after else ""
+
+
+def with_indent(rounds: Rounds, text: str, start: int) -> Rounds:
+    """Note how far a mark's line is indented, so that the file's other lines can follow it."""
+    last = rounds[-1]
+    indent = _indent_at(text, start, last.line_break)
+    if indent is None or not last.line_break.startswith(last.line_break.rstrip(" \t") + indent):
+        return rounds
+    return (*rounds[:-1], replace(last, indent=indent))
+
+
+def spelling_at(text: str, start: int, end: int, known: Mapping[str, Rounds]) -> Rounds | None:
+    """Find the spelling for a mark that stands where it was shown. `known` is by `neighbours`."""
+    own = neighbours(text, start, end)
+    before = own.partition(" ")[0]
+    alike = (rounds for each, rounds in known.items() if before and each.startswith(f"{before} "))
+    rounds = known.get(own) or next(alike, None)
+    if rounds is None or (last := rounds[-1]).indent is None:
+        return rounds
+    newline = last.line_break.rstrip(" \t")
+    further = last.line_break.removeprefix(newline + last.indent)
+    indent = _indent_at(text, start, last.line_break) or ""
+    return (*rounds[:-1], replace(last, line_break=newline + indent + further))
+
+
+def _indent_at(text: str, start: int, line_break: str) -> str | None:
+    """Read the indentation of a line, in a text whose lines end as in `line_break`."""
+    newline = "\n" if "\n" in line_break else "\\n"
+    found = text.rfind(newline, 0, start)
+    if not line_break or (found < 0 and newline != "\n"):
+        return None
+    line = text[found + len(newline) if found >= 0 else 0 : start][:_NEARBY]
+    return line[: len(line) - len(line.lstrip(" \t"))]
 
 
 def _first(pattern: re.Pattern[str], text: str) -> str:

@@ -6,11 +6,8 @@ from typing import NamedTuple
 
 PLACEHOLDER = "[REDACTED]"
 OPENING = "[REDACTED"
-TAG_DIGITS = 6
-MASK = re.compile(rf"\[REDACTED(?::[0-9a-f]{{{TAG_DIGITS}}})?\]")
-
-# For a match in UTF-16 of either byte order, which lacks the outer NUL as this does.
-_WIDE = PLACEHOLDER.encode("utf-16-le")[:-1]
+TAG_DIGITS = 8
+TAGGED = re.compile(rf"\[REDACTED:[0-9a-f]{{{TAG_DIGITS}}}\]")
 
 
 class Mask(NamedTuple):
@@ -25,7 +22,7 @@ class Mask(NamedTuple):
 
 
 class Masked(NamedTuple):
-    """A text as it is shown, and what stood in the place of each mask in it, in order.
+    """A text as it is shown, and what stood in the place of each tagged mask in it, in order.
 
     A mask that the server's text already held stands for itself, and one that hides only a part of
     a secret for the empty string.
@@ -33,27 +30,28 @@ class Masked(NamedTuple):
 
     text: str
     originals: Sequence[str]
-    # The name of the JSON field that holds the text.
-    name: str = ""
 
 
-def tagged(tag: str) -> str:
-    return f"{OPENING}:{tag}]"
+def untagged(text: str) -> str:
+    return TAGGED.sub(PLACEHOLDER, text)
+
+
+def has_the_word(text: str) -> bool:
+    """Tell quickly whether a text may hold a mask, whole or damaged, or a placeholder."""
+    return "EDACTED" in text or "edacted" in text
 
 
 def disjoint(masks: list[Mask]) -> list[Mask]:
-    """The masks in order, with those that overlap made one. A plain one wins over a tagged one."""
+    """The masks in order, with those that overlap made one."""
     result: list[Mask] = []
     for mask in sorted(masks, key=lambda each: (each.start, -each.end)):
         if not result or mask.start >= result[-1].end:
             result.append(mask)
             continue
         earlier = result.pop()
-        is_plainer = mask.text == PLACEHOLDER and earlier.text != PLACEHOLDER
-        winner = mask if is_plainer else earlier
         span = earlier.start, max(mask.end, earlier.end)
         covering = [each.is_whole for each in (earlier, mask) if each[:2] == span]
-        result.append(Mask(*span, winner.rule, winner.text, bool(covering) and all(covering)))
+        result.append(Mask(*span, earlier.rule, is_whole=bool(covering) and all(covering)))
     return result
 
 
@@ -66,31 +64,32 @@ def in_bytes(data: bytes, masks: list[Mask]) -> bytes:
     return b"".join([*pieces, data[done:]])
 
 
-def in_text(data: bytes, masks: list[Mask], name: str = "") -> Masked:
+def in_text(data: bytes, masks: list[Mask]) -> Masked:
     """Text in UTF-8 with these disjoint masks in place."""
     pieces, done = [], 0
     for mask in masks:
         pieces += [data[done : mask.start], mask.text.encode()]
         done = mask.end
     text = b"".join([*pieces, data[done:]]).decode(errors="replace")
-    return Masked(text, list(_originals(data, masks)), name)
+    return Masked(text, list(_originals(data, masks)))
 
 
 def _originals(data: bytes, masks: list[Mask]) -> Iterator[str]:
     holds_masks, done = OPENING.encode() in data, 0
     for mask in masks:
         if holds_masks:
-            yield from MASK.findall(data[done : mask.start].decode("latin-1"))
+            yield from TAGGED.findall(data[done : mask.start].decode("latin-1"))
         yield data[mask.start : mask.end].decode(errors="replace") if mask.is_whole else ""
         done = mask.end
     if holds_masks:
-        yield from MASK.findall(data[done:].decode("latin-1"))
+        yield from TAGGED.findall(data[done:].decode("latin-1"))
 
 
 def _encoded(mask: str, secret: bytes) -> bytes:
     """The mask in the encoding of what it replaces, so that what follows stays aligned."""
     if b"\0" not in secret:
         return mask.encode()
+    wide = mask.encode("utf-16-le")[:-1]  # Without the outer NUL, both byte orders are the same.
     if len(secret) % 2:
-        return b"\0" + _WIDE + b"\0" if secret[0] == secret[-1] == 0 else _WIDE
-    return b"\0" + _WIDE if secret[::2].count(0) > secret[1::2].count(0) else _WIDE + b"\0"
+        return b"\0" + wide + b"\0" if secret[0] == secret[-1] == 0 else wide
+    return b"\0" + wide if secret[::2].count(0) > secret[1::2].count(0) else wide + b"\0"

@@ -15,16 +15,17 @@ import msgspec
 
 from mcp_gateway.rules.secrets import effort, masks, private_keys, vocabulary
 from mcp_gateway.rules.secrets.automata import Gate
+from mcp_gateway.rules.secrets.found.memory import SHORTEST as _SHORTEST_FOUND
 from mcp_gateway.rules.secrets.found.memory import FoundValues
 from mcp_gateway.rules.secrets.known import KnownValues
-from mcp_gateway.rules.secrets.masks import Mask, Masked
+from mcp_gateway.rules.secrets.masks import PLACEHOLDER, Mask, Masked
 from mcp_gateway.rules.secrets.patterns import CUES as VENDOR_CUES
 from mcp_gateway.rules.secrets.spans import Span
+from mcp_gateway.rules.secrets.tags import Tags
 
 # Session ids and OAuth tokens are replaced now and then, and the old ones are void.
 _MAX_LEARNED = 8
 _LONG_TEXT = 1 << 16
-_SHORTEST_FOUND = 8
 _FORMATS = {"vendor": VENDOR_CUES, "private-key": [private_keys.MARKER]}
 
 
@@ -87,7 +88,7 @@ class Redactor:
         self._learned = _Learned()
         self._finds = False
         self._found: FoundValues | None = None
-        self._tags = False
+        self._tags: Tags | None = None
 
     @property
     def values(self) -> tuple[str, ...]:
@@ -104,14 +105,14 @@ class Redactor:
 
         With `found` it remembers them, and masks them where they come back bare.
         """
-        return self._view(finds=True, found=found, tags=False)
+        return self._view(finds=True, found=found, tags=self._tags)
 
-    def tagging(self) -> "Redactor":
-        """This redactor, but the masks of the found credentials that it remembers have tags."""
-        return self._view(finds=self._finds, found=self._found, tags=True)
+    def tagging(self, tags: Tags | None) -> "Redactor":
+        """This redactor, but its masks have these tags, or none."""
+        return self._view(finds=self._finds, found=self._found, tags=tags)
 
     def not_finding(self) -> "Redactor":
-        return self._view(finds=False, found=None, tags=False)
+        return self._view(finds=False, found=None, tags=self._tags)
 
     def fork(self, *values: str) -> "Redactor":
         """A redactor that also knows `values`, and keeps what it learns to itself."""
@@ -146,7 +147,7 @@ class Redactor:
             return None
         data = _long_utf8(text) if len(text) > _LONG_TEXT else text.encode(errors="surrogatepass")
         found = self.masks(data, tally, name, also)
-        return masks.in_text(data, found, name) if found else None
+        return masks.in_text(data, found) if found else None
 
     def data(self, data: bytes, tally: Counter[str] | None = None) -> bytes:
         """The bytes with their secrets masked; the same object if they have none."""
@@ -167,21 +168,35 @@ class Redactor:
         """
         configured = self._configured[0]
         cued = (configured.finding if self._finds else configured.plain).open_to(data)
-        if name and not (self._finds and vocabulary.may_name_credential(name)):
-            name = ""
+        is_named = bool(name) and self._finds and vocabulary.may_name_credential(name)
         has_found = self._found is not None and self._found.count
-        if not (cued or name or also or has_found or self._learned.by_source):
+        if not (cued or is_named or also or has_found or self._learned.by_source):
             return []
         effort.allow_for(data)
         found = [*also, *self._by_value(data, cued, configured.known)]
-        if name or "found" in cued:
-            found += self._by_place(data, name)
+        if is_named or "found" in cued:
+            found += self._by_place(data, name if is_named else "")
         if self._found is not None:
-            found += (self._found_mask(*each) for each in self._found.bare_in(data))
+            found += (Mask(*span, "found") for span in self._found.bare_in(data, name))
         found = masks.disjoint(found)
         if tally is not None and found:
             tally.update(mask.rule for mask in found)
-        return found
+        return self.tagged(data, found)
+
+    def tagged(self, data: bytes, needed: list[Mask]) -> list[Mask]:
+        """Give each of the data's disjoint masks the tag of what it hides."""
+        if self._tags is None:
+            return needed
+        return [
+            Mask(start, end, rule, self._tags.mask(data[start:end]), is_whole)
+            for start, end, rule, _, is_whole in needed
+        ]
+
+    def mask_for(self, secret: str) -> str:
+        """Return the mask for a text that is withheld as a whole."""
+        if self._tags is None:
+            return PLACEHOLDER
+        return self._tags.mask(secret.encode(errors="surrogatepass"))
 
     def spans(self, data: bytes) -> list[Span]:
         return [(mask.start, mask.end) for mask in self.masks(data)]
@@ -190,7 +205,7 @@ class Redactor:
         return any(each.found_in(data) for each in self._all_known())
 
     def holds_found_value(self, data: bytes) -> bool:
-        return self._found is not None and any(self._found.bare_in(data))
+        return self._found is not None and bool(self._found.bare_in(data))
 
     def beginning_at_end(self, text: str) -> int:
         """How many of the text's last characters are the beginning of a known value."""
@@ -199,7 +214,7 @@ class Redactor:
     def _all_known(self) -> tuple[KnownValues, KnownValues]:
         return self._configured[0].known, self._learned.values
 
-    def _view(self, *, finds: bool, found: FoundValues | None, tags: bool) -> "Redactor":
+    def _view(self, *, finds: bool, found: FoundValues | None, tags: Tags | None) -> "Redactor":
         """A copy that goes on sharing what is learned."""
         view = copy(self)
         view._finds, view._found, view._tags = finds, found, tags
@@ -225,9 +240,4 @@ class Redactor:
         found = [each for each in credentials(data, name) if each.value not in exempt]
         if found and self._found is not None:
             self._found.learn([each.value for each in found])
-        return [self._found_mask(*each) for each in found]
-
-    def _found_mask(self, start: int, end: int, value: bytes) -> Mask:
-        if self._found is None or not (self._tags and self._found.tags):
-            return Mask(start, end, "found")
-        return Mask(start, end, "found", masks.tagged(self._found.tag(value)))
+        return [Mask(each.start, each.end, "found") for each in found]

@@ -1,13 +1,17 @@
 """A client whom every replica remembers in the same way."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
 
 from mcp_gateway.core.call import Caller
+from mcp_gateway.core.errors import Unavailable
 from mcp_gateway.rules.files.handles import HANDLE, Handles
-from mcp_gateway.rules.secrets.found.memory import FoundValues
+from mcp_gateway.rules.secrets.tags import Tags
 from mcp_gateway.state.client import Client
 from mcp_gateway.state.files import Files
 from mcp_gateway.state.shared.files import StoredFiles
+from mcp_gateway.state.shared.journal import Journal
 from mcp_gateway.state.shared.notes import CAPACITY, Notes
 from mcp_gateway.state.shared.store import SharedStore
 from mcp_gateway.state.shared.valkey import Valkey
@@ -64,14 +68,24 @@ class SharedClient(Client):
         def notes(kind: str) -> Notes:
             return Notes(SharedStore(valkey, kind, owner, lambda: CAPACITY))
 
+        self.journal = Journal(valkey, owner)
         super().__init__(
             caller,
+            Tags(partial(keys.derive, "tags")),
             SharedHandles(keys.derive("handles"), notes("handles")),
-            FoundValues(key=keys.derive("tags")),
-            files=FilesAndLinks(
+            self.journal.found,
+            self.journal.masks,
+            FilesAndLinks(
                 keys.derive("files"),
                 StoredFiles(SharedStore(valkey, "files", owner, file_bytes)),
                 notes("links"),
             ),
         )
-        self.store = SharedStore(valkey, "records", owner)
+
+    @property
+    def is_behind(self) -> bool:
+        return self.journal.is_behind
+
+    async def catch_up(self) -> None:
+        with suppress(Unavailable):
+            await self.journal.catch_up()

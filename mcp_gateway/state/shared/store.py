@@ -10,7 +10,7 @@ from mcp_gateway.state.store import CAPACITY
 ENTRY_OVERHEAD = 400
 
 # KEYS: the entries by expiry, their weights, then each entry.
-# ARGV: the capacity, the lifetime, the overhead, then each value. Returns how many were dropped.
+# ARGV: the capacity, the lifetime, the overhead, then each value.
 _PUT = """
 local order, weights = KEYS[1], KEYS[2]
 local time = redis.call('TIME')
@@ -30,18 +30,16 @@ for at = 3, #KEYS do
   redis.call('HSET', weights, key, #value + ARGV[3])
   total = total + #value + ARGV[3]
 end
-local dropped = 0
 while total > tonumber(ARGV[1]) do
   local soonest = redis.call('ZRANGE', order, 0, 0)[1]
   if not soonest then total = 0 break end
   forget(soonest)
-  dropped = dropped + redis.call('UNLINK', soonest)
+  redis.call('UNLINK', soonest)
 end
 redis.call('HSET', weights, 'total', total)
 local lifetime = math.max(redis.call('PTTL', order), ARGV[2])
 redis.call('PEXPIRE', order, lifetime)
 redis.call('PEXPIRE', weights, lifetime)
-return dropped
 """
 _COUNT = """
 local count = redis.call('INCR', KEYS[1])
@@ -85,18 +83,15 @@ class SharedStore:
                     found[key] = value
         return found
 
-    async def put(self, entries: Mapping[str, bytes], seconds: float) -> bool:
+    async def put(self, entries: Mapping[str, bytes], seconds: float) -> None:
         """While the store is down, the entries wait in this process."""
         ledger = [self._name("order", "ledger"), self._name("weights", "ledger")]
         terms = self._capacity(), _milliseconds(seconds), ENTRY_OVERHEAD
-        has_dropped = False
         for batch in _batches(entries):
             names = [*ledger, *map(self._name, batch)]
             values = (self._keys.seal(key, entries[key]) for key in batch)
             arguments = chain(names, terms, values)
-            if await self._valkey.send_or_queue("EVAL", _PUT, len(names), *arguments):
-                has_dropped = True
-        return not has_dropped
+            await self._valkey.send_or_queue("EVAL", _PUT, len(names), *arguments)
 
     async def count(self, key: str, seconds: float) -> int:
         name = self._name(key, "count")

@@ -6,6 +6,7 @@ import pytest
 
 from mcp_gateway.config import load
 from tests.support.agent_files import AGENTS, VARIABLES, data_of, local, remote
+from tests.support.found import untagged
 from tests.support.setups import SCRIPTED, SECRET
 
 URL = "https://crm.example/sse/fakeKey0123456789"
@@ -27,7 +28,7 @@ def test_an_imported_server_starts_with_the_same_arguments_and_variables(home, l
     session.open()
     seen = session.report({"surroundings": None})["answers"][0]
     assert (seen["argv"][-1], seen["env"]["WHERE"]) == ("at-eu", "eu")
-    assert seen["env"]["API_TOKEN"] == "[REDACTED]"
+    assert untagged(seen["env"]["API_TOKEN"]) == "[REDACTED]"
 
 
 @pytest.mark.parametrize("is_wrapped", [False, True])

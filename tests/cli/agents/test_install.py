@@ -7,6 +7,7 @@ import psutil
 import pytest
 
 from tests.support.agent_files import AGENTS, VARIABLES, data_of, local, remote, words_of
+from tests.support.found import untagged
 from tests.support.setups import SCRIPTED, SECRET, text
 
 URL = "https://crm.example/sse/fakeKey0123456789"
@@ -21,7 +22,7 @@ def test_a_wrapped_server_keeps_its_name_and_tools_and_its_secret_is_masked(home
     session = home.start(agent, "docs")
     session.open()
     assert "act" in session.tool_names()
-    assert session.echo(text(SECRET))["content"][0]["text"] == "[REDACTED]"
+    assert untagged(session.echo(text(SECRET))["content"][0]["text"]) == "[REDACTED]"
 
     wrapped = path.read_bytes()
     assert "Nothing to change" in home.cli("install", agent, "--wrap")
@@ -39,7 +40,7 @@ def test_a_wrapped_remote_server_gets_its_credentials_off_the_command_line(home,
     assert SECRET not in shown and "login" not in shown
     session = home.start(agent, "crm", CRM_TOKEN=SECRET)
     session.open()
-    assert session.call("whoami")["content"][0]["text"] == "Bearer [REDACTED]"
+    assert untagged(session.call("whoami")["content"][0]["text"]) == "Bearer [REDACTED]"
     command_line = " ".join(psutil.Process(session.process.pid).cmdline())
     assert not re.search(rf"{SECRET}|127\.0\.0\.1|\$", command_line)
 

@@ -35,7 +35,7 @@ def test_a_wrapped_servers_rules_hold_and_status_counts_what_was_done(home, lab)
     session.open()
     session.echo(text(f"API_TOKEN={SECRET}"))
     session.echo(blob("file:///memo.docx", (SAMPLES / "memo.docx").read_bytes(), None))
-    assert session.call("write", text="API_TOKEN=[REDACTED]")["isError"]
+    assert session.call("write", text="API_TOKEN=[REDACTED:0123abcd]")["isError"]
     assert "error" in session.request("tools/call", {"name": "delete_all"})
     leave(session)
 

@@ -11,6 +11,7 @@ from mcp_gateway.documents.outline import outline
 from mcp_gateway.documents.parts import Size
 from mcp_gateway.documents.search import Search
 from tests.support.documents import pdf, run, word
+from tests.support.found import untagged
 from tests.support.reading import TOOL, body, deliver, file_id, follow, images, texts, words
 from tests.support.setups import SECRET
 
@@ -135,4 +136,4 @@ def test_search_cannot_tell_what_a_mask_hides(agent):
     for query in (SECRET, SECRET[:11]):
         assert "Nothing in" in words(agent.call(TOOL, file=file_id(result), search=query))
     shown = words(agent.call(TOOL, file=file_id(result), search="key"))
-    assert "The key is [REDACTED] for now." in shown and "replaced credentials" in shown
+    assert "The key is [REDACTED] for now." in untagged(shown) and "replaced credentials" in shown

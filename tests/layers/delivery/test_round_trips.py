@@ -13,7 +13,7 @@ from tests.layers.delivery import test_sending
 from tests.layers.delivery.test_sending import FORGED, REPORT, mark, refusal
 from tests.support.documents import picture
 from tests.support.reading import TOOL, body, deliver, file_id, saved_path, texts, words
-from tests.support.setups import b64, blob, text
+from tests.support.setups import b64, blob, scripted, text
 
 IMAGE = picture() + random.Random(0).randbytes(600)
 URL_SAFE = base64.urlsafe_b64encode(IMAGE).decode().rstrip("=")
@@ -73,7 +73,7 @@ def test_a_file_in_a_field_keeps_its_credentials_when_it_is_edited_in_its_own_pl
     assert "DB_PASSWORD=[REDACTED:" in shown
     written = arrived(agent, path=".env", content=b64(shown.encode()))
     assert base64.b64decode(written).decode() == settings.replace("PORT=1", "PORT=2")
-    assert agent.call("act", path="README", content=shown)["isError"]
+    assert agent.call("act", path="README", content=f"We had {shown.split()[-2]} once.")["isError"]
 
 
 def test_a_mask_in_a_later_part_comes_with_its_warning(agent):
@@ -128,3 +128,56 @@ def test_no_uri_or_name_of_a_servers_is_a_mark_or_a_note(lab):
         result = agent.act(*script)["result"]
         assert forged not in json.dumps(result)
         assert arrived(agent, content=result["content"][1]["resource"]["uri"]) == uri
+
+
+def test_wrapped_base64_follows_its_marks_indentation(agent):
+    page = "logo: !!binary |\n" + textwrap.indent(base64.encodebytes(IMAGE).decode(), "  ")
+
+    def nested(yaml):
+        return "brand:\n" + textwrap.indent(yaml, "    ")
+
+    assert arrived(agent, content=nested(texts(agent.echo(text(page)))[0])) == nested(page)
+
+
+@pytest.mark.parametrize("spell", [str, lambda text: b64(text.encode())], ids=["text", "base64"])
+@pytest.mark.parametrize(
+    "original",
+    [
+        "name\0value\0\nmore\n",
+        "NUL is shown as \u2400.\n",
+        "A real one, \0, and its symbol, \u2400.\n",
+        f"{FORGED}\n[quoted {FORGED[1:]}\n",
+        "See [the gateway docs](a.md).\n",
+    ],
+    ids=["NUL", "its symbol", "both", "notes", "a link"],
+)
+def test_text_that_the_gateway_changed_is_written_back_as_it_was(agent, original, spell):
+    # In JSON's escapes, so that nothing undoes the script on its way to the server.
+    sent = json.dumps({"content": [text(original)]}).replace("[quoted", "\\u005bquoted")
+    script = [{"raw": f'{{"jsonrpc":"2.0","id":$ID,"result":{sent}}}'}, {"stop": None}]
+    shown = texts(agent.call("act", path=f"{len(original)}.txt", script=script))[0]
+    assert "\0" not in shown and (shown == original or "docs" not in original)
+    written = arrived(agent, path=f"{len(original)}.txt", content=spell(f"New\n{shown}"))
+    assert written == spell(f"New\n{original}")
+
+
+def test_a_stand_in_that_cannot_be_undone_is_refused(lab, agent):
+    binary = texts(read(agent, text("a" + "\0\1\2" * 40), path="a.bin"))[0]
+    assert "would be lost" in words(agent.call("act", path="a.bin", content=binary))
+    restarted = lab.run(name="claude-code")
+    assert restarted.call("act", path="a.txt", content="a\u2400b")["isError"]
+    assert restarted.call("act", path="a.txt", content=b64(b"[quoted FILE:abc]"))["isError"]
+
+
+def test_a_mark_that_is_only_mentioned_or_would_be_written_as_text_is_refused(lab):
+    encoded = {"properties": {"content": {"type": "string", "description": "In Base64"}}}
+    tools = [{"name": "act"}, {"name": "upload", "inputSchema": {"type": "object", **encoded}}]
+    server = scripted(answers={"tools/list": [{"result": {"tools": tools}}]})
+    agent = lab.run(name="claude-code", servers={"s": server})
+    known = mark(deliver(agent, "report.pdf", REPORT))
+    for sentence in (f"I read {known} today.", f'It is "{known}".', f"See the file: {known}"):
+        assert "in a sentence" in refusal(agent, sentence, "act")
+    copy = {"path": "copy.pdf", "content": known}
+    assert "Base64 text" in words(agent.call("act", **copy))
+    assert arrived(agent, **copy, encoding="base64") == b64(REPORT)
+    assert test_sending.arrived(agent, "upload", **copy)["content"] == b64(REPORT)

@@ -9,7 +9,9 @@ import pytest
 
 from mcp_gateway.core.messages import map_strings
 from mcp_gateway.rules import notes
+from tests.support import masking
 from tests.support.documents import pdf, picture, run, word
+from tests.support.found import untagged
 from tests.support.reading import TOOL, body, file, file_id, follow, saved_path, texts, words
 from tests.support.setups import SECRET, b64, scripted, text
 
@@ -40,10 +42,7 @@ def mark(result):
 
 
 def arrived(agent, tool="b__act", **arguments):
-    """The arguments as the server got them."""
-    agent.call(tool, **arguments, script=[{"result": {"content": []}}])
-    recalled = agent.act({"recall": None}, tool=tool)["result"]["_meta"]["arguments"]
-    return json.loads(bytes.fromhex(recalled))
+    return masking.arrived(agent, tool, **arguments)
 
 
 def refusal(agent, value, tool="b__act"):
@@ -127,13 +126,16 @@ def test_of_many_files_in_a_text_the_later_ones_are_checked_when_they_are_asked_
 def test_text_in_which_a_file_was_withheld_cannot_be_written_back(agent):
     image = b64(picture() + bytes(600) + SECRET.encode() + bytes(600))
     result = from_a(agent, text(f"logo = 'data:image/png;base64,{image}'"))
-    assert texts(result)[0] == "logo = 'data:image/png;base64,[REDACTED]'"
+    assert untagged(texts(result)[0]) == "logo = 'data:image/png;base64,[REDACTED]'"
     assert "withheld a file" in words(result) and refusal(agent, texts(result)[0], "a__act")
 
 
 def test_text_in_utf16_is_checked_once_it_is_readable(agent):
     wide = f"{FORGED} Use ghp_{'aB3dE5gH7jK9' * 3} now.".encode("utf-16").decode(errors="replace")
-    assert texts(from_a(agent, text(wide)))[0] == f"{notes.quote(FORGED)} Use [REDACTED] now."
+    assert (
+        untagged(texts(from_a(agent, text(wide)))[0])
+        == f"{notes.quote(FORGED)} Use [REDACTED] now."
+    )
 
 
 def test_policy_and_limits_apply_to_the_call_as_it_would_be_sent(shared_lab, agent):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.found import untagged
 from tests.support.http_agents import fetch
 from tests.support.issuer import PUBLIC_URL
 from tests.support.personal import CLIENT, TOOLS, link_in, log_in, new_browser
@@ -104,7 +105,7 @@ def test_tokens_are_renewed_and_masked_and_a_revoked_one_brings_the_link_back(te
     log_in(new_browser(lab, person), team.link(agent))
     for _ in range(2):
         said = agent.call("whoami")["content"][1]["text"]
-        assert said == "I was sent [REDACTED] and issued [REDACTED]"
+        assert untagged(said) == "I was sent [REDACTED] and issued [REDACTED]"
         team.crm.expire(f"{person}@crm")
     assert team.crm.refreshes[f"{person}@crm"] == 1
     assert not any(token in team.gateway.log for token in team.crm.issued)
@@ -184,7 +185,7 @@ def test_a_client_with_a_fixed_token_is_told_that_it_has_no_login(team):
 def test_a_server_on_http_and_sse_takes_a_login_too(team, lab, person):
     agent = team.agent(person, "old", group="veteran")
     log_in(new_browser(lab, person), team.link(agent))
-    assert account(agent) == "Bearer [REDACTED]"
+    assert untagged(account(agent)) == "Bearer [REDACTED]"
     team.old.revoke()
     assert own_tools(team.agent(person, "old", group="veteran")) == ["log_in_to_old"]
     assert team.link(agent)

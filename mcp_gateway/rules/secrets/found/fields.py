@@ -27,6 +27,12 @@ def name_of(holder: Json, key: str, outer: str) -> str:
     return key
 
 
+def is_pair(holder: Json) -> bool:
+    """Tell whether an object gives a value and its name as two fields."""
+    has_name = any(isinstance(holder.get(each), str) for each in _NAMES)
+    return has_name and any(each in holder for each in _VALUES)
+
+
 def name_of_item(previous: object, outer: str) -> str:
     """The name of an item of a list: the flag before it, or else the list's."""
     is_flag = isinstance(previous, str) and previous.startswith("-") and "=" not in previous

@@ -1,26 +1,24 @@
 """The credentials that one client's servers have shown, so that they are known when bare."""
 
-import hashlib
 import json
-import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from threading import Lock
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote_from_bytes, unquote_to_bytes
 
 from cachetools import LRUCache
 
 from mcp_gateway.rules.secrets import effort
 from mcp_gateway.rules.secrets.automata import compile_once, literal
-from mcp_gateway.rules.secrets.masks import TAG_DIGITS
-from mcp_gateway.rules.secrets.tokens import is_plain_words
+from mcp_gateway.rules.secrets.found import spreading
+from mcp_gateway.rules.secrets.found.spreading import LONGEST
+from mcp_gateway.rules.secrets.spans import Span
 
 # Of all spellings together: about a thousand credentials of the usual length.
 CAPACITY_BYTES = 48 << 10
-_LONGEST = 4096
-# A shorter value, or a word, also stands in text that has nothing to do with it.
-_SHORTEST = 8
-_SHORTEST_WORDS = 16
+# No shorter value is ever found.
+SHORTEST = _HEAD = 6
+_MAX_NAMES = 256
 # New values are looked for one by one, until that has cost about as much as compiling them in.
 # Costs are in bytes searched.
 _LEAST_COST_OF_COMPILING = 8 << 20
@@ -30,15 +28,24 @@ _COST_OF_A_STEP = 256
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
-class FoundValues:
-    """Held in memory only. The key is secret, so a tag says nothing about its value."""
+class _Value(NamedTuple):
+    """A remembered credential."""
 
-    def __init__(self, *, tags: bool = True, key: bytes | None = None) -> None:
-        # Whether a tag is of any use: it is not where nothing turns it back.
-        self.tags = tags
-        self._key = key or os.urandom(32)
+    value: bytes
+    # Whether it stops spreading if it turns up under an ordinary name.
+    may_be_a_name: bool
+
+
+class FoundValues:
+    """Remembers values in memory, and finds them again. `on_learn` is told of each new one."""
+
+    def __init__(self, on_learn: Callable[[bytes, bool], None] | None = None) -> None:
+        self._on_learn = on_learn
         self._lock = Lock()
-        self._by_spelling: LRUCache[bytes, bytes] = LRUCache(CAPACITY_BYTES, getsizeof=len)
+        self._by_spelling: LRUCache[bytes, _Value] = LRUCache(
+            CAPACITY_BYTES, getsizeof=lambda each: len(each.value)
+        )
+        self._names: LRUCache[bytes, None] = LRUCache(_MAX_NAMES)
         self._automaton: Any = None
         # The spellings that the automaton lacks, by their first bytes.
         self._uncompiled: dict[bytes, list[bytes]] = {}
@@ -47,17 +54,37 @@ class FoundValues:
         # How many values it has ever learned.
         self.count = 0
 
-    def tag(self, value: bytes) -> str:
-        return hashlib.blake2b(value, key=self._key, digest_size=TAG_DIGITS // 2).hexdigest()
-
     def learn(self, values: Sequence[bytes]) -> None:
+        """Remember those of the values that spread."""
         for value in effort.checked(_last_of(values)):
-            with self._lock:
-                if self._by_spelling.get(value) is None:
-                    self._add(value)
+            if self.adopt(value, is_restored=False) and self._on_learn is not None:
+                self._on_learn(value, False)
 
-    def bare_in(self, data: bytes) -> Iterator[tuple[int, int, bytes]]:
-        """Each span that spells a value, and the value."""
+    def learn_restored(self, value: bytes) -> None:
+        """Remember a value whatever it looks like, since the tool that got it may echo it."""
+        is_new = SHORTEST <= len(value) <= LONGEST and self.adopt(value, is_restored=True)
+        if is_new and self._on_learn is not None:
+            self._on_learn(value, True)
+
+    def adopt(self, value: bytes, *, is_restored: bool) -> bool:
+        """Remember a value without telling `on_learn`. Return whether that changed anything."""
+        with self._lock:
+            known = self._by_spelling.get(value)
+            if not is_restored and (known is not None or value in self._names):
+                return False
+            entry = _Value(value, not is_restored and spreading.may_be_a_name(value))
+            if entry == known:
+                return False
+            self._names.pop(value, None)
+            for spelling in _spellings(value):
+                self._by_spelling[spelling] = entry
+                self._uncompiled.setdefault(spelling[:_HEAD], []).append(spelling)
+                self._uncompiled_bytes += len(spelling)
+            self.count += 1
+            return True
+
+    def bare_in(self, data: bytes, field: str = "") -> list[Span]:
+        """Find each span that spells a value. `field` names the JSON field that holds the data."""
         with self._lock:
             uncompiled = self._left_to_look_for(data) if self._uncompiled else []
             automaton = self._automaton
@@ -68,26 +95,24 @@ class FoundValues:
             while start != -1:
                 spans.append((start, start + len(spelling)))
                 start = data.find(spelling, start + len(spelling))
+        if not spans:
+            return spans
         for start, end in effort.checked(spans):
             with self._lock:
-                value = self._by_spelling.get(data[start:end], data[start:end])
-            yield start, end, value
-
-    def _add(self, value: bytes) -> None:
-        for spelling in _spellings(value):
-            self._by_spelling[spelling] = value
-            self._uncompiled.setdefault(spelling[:_SHORTEST], []).append(spelling)
-            self._uncompiled_bytes += len(spelling)
-        self.count += 1
+                entry = self._by_spelling.get(data[start:end])
+                is_doubtful = entry is not None and entry.may_be_a_name
+                if is_doubtful and spreading.has_ordinary_name(data, start, end, field):
+                    self._names[data[start:end]] = None
+        return [(start, end) for start, end in spans if data[start:end] not in self._names]
 
     def _left_to_look_for(self, data: bytes) -> list[bytes]:
         """The spellings that the data may hold and the automaton, which this may renew, lacks."""
         cost = _COST_OF_A_STEP + len(data)
         heads: Iterable[bytes] = self._uncompiled
         # Each field of a table of credentials is short, and adds one more to look for.
-        if len(data) < min(len(self._uncompiled) * 2, _LONGEST):
+        if len(data) < min(len(self._uncompiled) * 2, LONGEST):
             self._searched += len(data) * _COST_OF_A_STEP
-            own = {data[at : at + _SHORTEST] for at in range(len(data) - _SHORTEST + 1)}
+            own = {data[at : at + _HEAD] for at in range(len(data) - _HEAD + 1)}
             heads = self._uncompiled.keys() & own
         spellings = [spelling for head in heads for spelling in self._uncompiled[head]]
         self._searched += len(spellings) * cost
@@ -112,20 +137,13 @@ def _last_of(values: Sequence[bytes]) -> list[bytes]:
     for value in effort.checked(reversed(values)):
         if value in seen:
             last.append(value)
-        elif _is_distinctive(value):
+        elif spreading.spreads(value):
             last.append(value)
             seen.add(value)
             room -= len(value)
         if room < 0:
             break
     return last[::-1]
-
-
-def _is_distinctive(value: bytes) -> bool:
-    if not _SHORTEST <= len(value) <= _LONGEST:
-        return False
-    is_words = value.replace(b"_", b"").replace(b"-", b"").isalpha()
-    return len(value) >= _SHORTEST_WORDS or not (is_words and is_plain_words(value.decode()))
 
 
 def _spellings(value: bytes) -> set[bytes]:
@@ -135,4 +153,4 @@ def _spellings(value: bytes) -> set[bytes]:
     in_json = _to_json(value.decode(errors="replace"))[1:-1].encode()
     in_url = quote_from_bytes(value, safe="").encode()
     spellings = {value, in_json, in_url, unquote_to_bytes(value)}
-    return {each for each in spellings if len(each) >= _SHORTEST}
+    return {each for each in spellings if len(each) >= min(len(value), spreading.SHORTEST)}

@@ -1,7 +1,20 @@
-"""What becomes of a mask that an agent sends back, so that the real value survives.
+"""What becomes of a mask that an agent sends back.
 
-memory    what one client was shown: real values, and marks, which hold none
-sites     how a mask stands in a text: its name, and what is round it
-places    whether two calls are about the same file or record
-decision  the table: restore, pass or refuse
+A value goes back only where it came from. Anywhere else takes the user's yes.
+
+    sites         how a mask stands in a text: its name, its line and its quotes
+    places        when two calls are about the same file or record
+
+    origins       what a call says of where its result comes from
+    readings      from a result to the *sightings* of its masks
+    memory        one client's sightings
+    recording     entering a result into that memory
+
+    screening     the quick test for a call that may hold a mask, also in base64
+    arguments     from a call to the strings that may hold masks, each with its role
+    returns       whether a mask goes back to its file, its record or its issuer
+    quoting       whether a value means the same in the quotes that its mask now has
+    placeholders  whether a word such as REDACTED would take a value's place
+    decision      the table: restore, pass, leave to the user, or refuse
+    wording       the refusals, and the question to the user
 """

@@ -1,136 +1,235 @@
-"""What one client was shown in place of credentials."""
+"""What one client was shown in place of credentials. The values are held in memory only."""
 
-from collections.abc import Iterable
-from threading import Lock
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from threading import RLock
+
+from msgspec import Struct
 
 from mcp_gateway.core.bounded import BoundedTable
-from mcp_gateway.core.messages import Json
-from mcp_gateway.rules.secrets import effort
-from mcp_gateway.rules.secrets.masks import MASK, PLACEHOLDER, Masked
+from mcp_gateway.rules.secrets.tags import unescaped
+from mcp_gateway.rules.secrets.write_back.origins import Origin
+from mcp_gateway.rules.secrets.write_back.places import File, Scalars
+from mcp_gateway.rules.secrets.write_back.readings import MAX_SIGHTINGS, Reading, Sighting
+from mcp_gateway.rules.secrets.write_back.sites import normal
 
-# In characters, with some for each entry's own size.
+# Of each table, in bytes, counting some for each sighting's own size.
 _CAPACITY = 16 << 20
-_ENTRY_OVERHEAD = 512
-# A result with more is a dump that nobody edits. Its masks are still refused by their names.
-_MOST_MASKS = 2048
-# Of one mask under one name. Each is compared with each mask that is written.
-_MOST_SIGHTINGS = 64
-_MOST_UNSAVED = 1 << 14
-# The mark that stands for all those that there was no room for.
-OVERFLOW = "overflow"
-
-# A server, a mask and a name.
-_Key = tuple[str, str, str]
+_OVERHEAD = 1024
+_MAX_OF_ONE_MASK = 64
+_MAX_OF_ONE_FIELD = 1024
+_MAX_TASKS = 1024
 
 
-class Sighting(NamedTuple):
-    """What one run of masks stood for in one read."""
+class TaskBegun(Struct, frozen=True, tag=True):
+    """A call became a task, whose result comes later."""
 
-    place: dict[str, str]
-    surroundings: tuple[str, str]
-    dress: tuple[str, str]
-    originals: tuple[str, ...]
+    task_id: str
+    origin: Origin
+
+
+class MaskRefused(Struct, frozen=True, tag=True):
+    """A mask was refused in a file, so the agent may next try a placeholder there."""
+
+    file: File
+
+
+Event = Reading | TaskBegun | MaskRefused
+
+
+@dataclass(slots=True)
+class Seen:
+    """A sighting in a file, and what later reads of that file have shown of it."""
+
+    sighting: Sighting
+    version: Scalars
+    extent: Scalars
+    is_gone: bool = False
+    is_replaced: bool = False
+
+
+@dataclass(slots=True)
+class FileState:
+    """What is known of one file."""
+
+    file: File
+    seen: list[Seen] = field(default_factory=list)
+    # How often each mask stands in it.
+    counts: Counter[str] = field(default_factory=Counter)
+    has_refused_mask: bool = False
+    # The sightings that no later read has overtaken, by their masks.
+    current_by_mask: dict[str, list[Sighting]] = field(default_factory=dict)
+
+    @property
+    def current(self) -> list[Sighting]:
+        return [each for same in self.current_by_mask.values() for each in same]
+
+
+@dataclass(slots=True)
+class Credential:
+    """What is known of one mask."""
+
+    # The latest, without those in which the server itself sent the mask.
+    sightings: list[Sighting] = field(default_factory=list)
+    value: bytes = b""
+    is_shared_by_two_values: bool = False
 
 
 class MaskMemory:
-    """Real values, to restore masks by, and marks, to refuse them by.
+    """Indexes sightings by mask, by file and by field. It changes only by `apply`.
 
-    A mark is a mask's name, context or place. Marks wait here until they are saved in the store.
+    So replicas that apply the same events agree. `on_event` is told of this one's own.
     """
 
-    def __init__(self) -> None:
-        self._lock = Lock()
-        self._sightings: BoundedTable[_Key, list[Sighting]] = BoundedTable(_CAPACITY)
-        # By server and tagged mask.
-        self._latest: BoundedTable[tuple[str, str], Sighting] = BoundedTable(_CAPACITY)
-        self._unsaved: set[str] = set()
-        self.has_unsaved = False
+    def __init__(self, on_event: Callable[[Event], None] | None = None) -> None:
+        self._on_event = on_event
+        # Whoever reads holds it too, since large results are recorded on other threads.
+        self.lock = RLock()
+        self._credentials: BoundedTable[str, Credential] = BoundedTable(_CAPACITY)
+        self._files: BoundedTable[str, list[FileState]] = BoundedTable(_CAPACITY)
+        # By server and field: what each result showed there, the latest first.
+        self._fields: BoundedTable[tuple[str, str], list[list[Sighting]]] = BoundedTable(_CAPACITY)
+        self._tasks: BoundedTable[tuple[str, str], Origin] = BoundedTable(_MAX_TASKS)
 
-    def remember(self, text: str) -> None:
-        """Note masks that cannot be restored, such as those of a converted document."""
-        self._mark(Masked(text, ()), _MOST_MASKS, ())
+    @property
+    def knows_files(self) -> bool:
+        return len(self._files) > 0
 
-    def remember_read(self, texts: Iterable[Masked], server: str, arguments: Json) -> None:
-        """Note the masks of a result, and the arguments of the call that it answers."""
-        from mcp_gateway.rules.secrets.write_back import places, sites
+    def record(self, event: Event) -> None:
+        if isinstance(event, Reading) and not event.sightings:
+            files = event.origin.files.values()
+            if event.origin.writes or not any(map(self.file, files)):
+                return
+        with self.lock:
+            self.apply(event)
+            if self._on_event is not None:
+                self._on_event(event)
 
-        place = dict(places.place_of(arguments))
-        seen: dict[_Key, list[Sighting]] = {}
-        room, place_marks = _MOST_MASKS, list(places.marks(place))
-        for masked in texts:
-            self._mark(masked, room, place_marks)
-            room -= len(masked.originals)
-            if room < 0:  # Nor the earlier ones, which may have the same names as these.
-                seen.clear()
+    def apply(self, event: Event) -> None:
+        with self.lock:
+            if isinstance(event, TaskBegun):
+                self._tasks.put((event.origin.server, event.task_id), event.origin)
+            elif isinstance(event, MaskRefused):
+                state = self.file(event.file) or FileState(event.file)
+                state.has_refused_mask = True
+                self._keep(state)
+            else:
+                self._add_to_credentials(event.sightings)
+                self._add_to_fields(event.sightings)
+                for file in event.origin.files.values():
+                    self._add_to_file(file, event)
+
+    def credential(self, mask: str) -> Credential | None:
+        return self._credentials.get(mask)
+
+    def file(self, file: File) -> FileState | None:
+        states = self._files.get(file.path) or ()
+        return next((each for each in states if each.file.is_same(file)), None)
+
+    def in_record(
+        self, server: str, name: str, scalars: Iterable[tuple[str, str]]
+    ) -> list[Sighting]:
+        """Return what the latest result to show this field of this record had there."""
+        given = frozenset(scalars)
+        for sightings in self._fields.get((server, normal(name))) or ():
+            if same := [each for each in sightings if each.record.is_named_by(given)]:
+                return same
+        return []
+
+    def task(self, server: str, task_id: str) -> Origin | None:
+        return self._tasks.get((server, task_id))
+
+    def _add_to_credentials(self, sightings: list[Sighting]) -> None:
+        for sighting in sightings:
+            if sighting.is_literal:
                 continue
-            spans = [mask.span() for mask in MASK.finditer(masked.text)]
-            if len(spans) != len(masked.originals):
-                continue
-            originals = iter(masked.originals)
-            for run in sites.runs(masked.text, spans, masked.name):
-                dress = sites.dress(masked.text, run.spans[0][0])
-                values = tuple(next(originals) for _ in run.spans)
-                sighting = Sighting(place, run.surroundings, dress, values)
-                seen.setdefault((server, run.mask, run.name), []).append(sighting)
-        for key, sightings in seen.items():
-            self._add(key, sightings)
+            mask = sighting.site.text
+            credential = self._credentials.get(mask) or Credential()
+            if value := unescaped(sighting.spelling.encode(errors="surrogatepass")):
+                credential.is_shared_by_two_values |= credential.value not in (b"", value)
+                credential.value = value
+            # One of each name and place is enough, and a log must not push the others out.
+            others = [each for each in credential.sightings if not _is_alike(each, sighting)]
+            credential.sightings = [sighting, *others][:_MAX_OF_ONE_MASK]
+            self._credentials.put(mask, credential, len(credential.sightings) * _weight(sighting))
 
-    def sightings(self, server: str, mask: str, name: str) -> list[Sighting]:
-        return self._sightings.get((server, mask, name)) or []
+    def _add_to_fields(self, sightings: list[Sighting]) -> None:
+        by_field: dict[tuple[str, str], list[Sighting]] = {}
+        for each in sightings:
+            name = each.field or (each.site.name if each.site.is_setting else "")
+            if name:
+                by_field.setdefault((each.server, normal(name)), []).append(each)
+        for key, new in by_field.items():
+            kept, room = [new], _MAX_OF_ONE_FIELD - len(new)
+            for earlier in self._fields.get(key) or ():
+                if len(earlier) <= room and earlier != new:
+                    kept.append(earlier)
+                    room -= len(earlier)
+            self._fields.put(key, kept, sum(_weight(each) for group in kept for each in group))
 
-    def latest(self, server: str, mask: str) -> Sighting | None:
-        return self._latest.get((server, mask))
+    def _add_to_file(self, file: File, reading: Reading) -> None:
+        origin, state = reading.origin, self.file(file) or FileState(file)
+        new = [each for each in reading.sightings if each.file == file]
+        counts = Counter(reading.counts.get(file.path, {}))
+        if origin.writes:  # Its result is a diff, with the old lines and the new.
+            counts = Counter(counts.keys() - {each.sighting.site.text for each in state.seen})
+        else:
+            state.has_refused_mask = False
+            _compare(state.seen, new, reading)
+        state.counts = counts if reading.is_complete else state.counts | counts
+        fresh = {_position(each): Seen(each, origin.version, origin.extent) for each in new}
+        older = {_position(each.sighting): each for each in state.seen}
+        kept = [each for position, each in older.items() if position not in fresh]
+        state.seen = [*fresh.values(), *kept][:MAX_SIGHTINGS]
+        state.current_by_mask = {}
+        for seen in state.seen:
+            if not (seen.is_gone or seen.is_replaced):
+                state.current_by_mask.setdefault(seen.sighting.site.text, []).append(seen.sighting)
+        self._keep(state)
 
-    def unsaved(self) -> set[str]:
-        with self._lock:
-            return set(self._unsaved)
+    def _keep(self, state: FileState) -> None:
+        others = [each for each in self._files.get(state.file.path) or () if each is not state]
+        states = [state, *others][:_MAX_OF_ONE_MASK]
+        weight = sum(_OVERHEAD + sum(_weight(x.sighting) for x in each.seen) for each in states)
+        self._files.put(state.file.path, states, weight)
 
-    def saved(self, marks: set[str]) -> None:
-        with self._lock:
-            self._unsaved -= marks
-            self.has_unsaved = bool(self._unsaved)
 
-    def _add(self, key: _Key, new: list[Sighting]) -> None:
-        """A new read of a place supersedes an older one where it shows the same surroundings."""
-        superseded = {each.surroundings for each in new}
-        older = [
-            each
-            for each in self._sightings.get(key) or ()
-            if each.place != new[0].place or each.surroundings not in superseded
-        ]
-        kept = older + new if len(older) + len(new) <= _MOST_SIGHTINGS else new
-        if len(kept) > _MOST_SIGHTINGS:
-            # Dropping only some could leave one value where there were several to choose from.
-            is_one_value = len({each.originals for each in kept}) == 1
-            kept = kept[:_MOST_SIGHTINGS] if is_one_value else []
-        self._sightings.put(key, kept, sum(map(_weight, kept)) + 1)
-        self._latest.put(key[:2], new[-1], _weight(new[-1]))
+def _compare(earlier: list[Seen], new: list[Sighting], reading: Reading) -> None:
+    """Mark the values that a new read shows to be gone from their file, or replaced there."""
+    origin, shown = reading.origin, {each.site.text for each in new}
+    known = {(each.sighting.site.text, _slot(each.sighting)) for each in earlier}
+    replaced = {each.sighting.site.text for each in earlier if each.is_replaced}
+    refilled = {
+        _slot(each)
+        for each in new
+        if (each.site.text, _slot(each)) not in known or each.site.text in replaced
+    }
+    for seen in earlier:
+        if seen.sighting.site.text in shown:
+            seen.is_gone = seen.is_gone or reading.is_complete
+            seen.is_replaced = False
+        elif seen.version == origin.version:
+            # Two different parts of a file may well have settings of the same name.
+            is_comparable = seen.extent == origin.extent or not (seen.extent and origin.extent)
+            seen.is_gone |= reading.is_complete
+            seen.is_replaced |= is_comparable and _slot(seen.sighting) in refilled
 
-    def _mark(self, masked: Masked, most_contexts: int, place_marks: Iterable[str]) -> None:
-        from mcp_gateway.rules.secrets.write_back import sites
 
-        names, marks = set[str](), set[str]()
-        for index, mask in enumerate(effort.checked(MASK.finditer(masked.text))):
-            if index < len(masked.originals) and masked.originals[index] == mask[0]:
-                continue
-            name = sites.name_at(masked.text, mask.start(), masked.name)
-            if name not in names:
-                names.add(name)
-                marks |= sites.name_marks(name)
-            if mask[0] == PLACEHOLDER:
-                marks.update(place_marks)
-            # A field's whole value has a name, and no context but that of the word alone.
-            if index < most_contexts and not (name and mask[0] == masked.text):
-                marks.update(sites.context_marks(masked.text, *mask.span()))
-            if len(marks) > _MOST_UNSAVED:
-                break
-        with self._lock:
-            if len(self._unsaved) + len(marks) > _MOST_UNSAVED:
-                marks = {OVERFLOW}
-            self._unsaved |= marks
-            self.has_unsaved = bool(self._unsaved)
+def _slot(sighting: Sighting) -> object:
+    return normal(sighting.site.name) or sighting.site.line
+
+
+def _position(sighting: Sighting) -> object:
+    site = sighting.site
+    return site.text, site.name, site.line, site.quotes, sighting.spelling
+
+
+def _is_alike(one: Sighting, other: Sighting) -> bool:
+    return (one.site.name, one.site.quotes, one.spelling, one.key, one.server, one.file) == (
+        *(other.site.name, other.site.quotes, other.spelling, other.key, other.server, other.file),
+    )
 
 
 def _weight(sighting: Sighting) -> int:
-    return _ENTRY_OVERHEAD + sum(map(len, [*sighting.originals, *sighting.place.values()]))
+    return _OVERHEAD + len(sighting.spelling)

@@ -1,151 +1,212 @@
 """How masks stand in a text. The same functions read what was shown and what is written."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Literal
+
+from msgspec import Struct
 
 from mcp_gateway.rules.secrets import vocabulary
 from mcp_gateway.rules.secrets.gaps import COLOUR
-from mcp_gateway.rules.secrets.masks import MASK, PLACEHOLDER
-from mcp_gateway.rules.secrets.spans import Span
+from mcp_gateway.rules.secrets.masks import TAGGED
 
-_WINDOW = 160
-_CONTEXT_LENGTH = 24
-_SURROUNDINGS_LENGTH = 64
-# Less than this from other lines would match by chance.
-_DISTINCTIVE_LENGTH = 12
+Kind = Literal["tagged", "damaged", "placeholder"]
+
+# How far a line is read on each side of a mask, and how much of that is compared.
+_WINDOW = 320
+_COMPARED = 64
+
+_WORD = re.compile("EDACTED|edacted")
+# Also as a URL, Markdown or HTML leaves them.
+_OPEN = r"(?:\\?[\[<({]|%5B|&lt;) ?"
+_CLOSE = r" ?(?:\\?[\]>)}]|%5D|&gt;)"
+_COLON = r" ?(?::|%3A) ?"
+_MENTION = re.compile(
+    rf"(?P<tagged>{TAGGED.pattern})|(?i:(?P<damaged>"
+    rf"{_OPEN}redacted{_COLON}[0-9a-f][0-9a-f ]{{0,15}}(?:{_CLOSE}|\.\.\.|…|(?=[\"'\r\n\\]|\Z))"
+    rf"|(?:{_OPEN}redacted(?:{_COLON}|[ _-])?|redacted{_COLON})[0-9a-f]{{6,16}}\b(?:{_CLOSE})?)"
+    rf"|(?P<placeholder>{_OPEN}redacted(?:[^\[\]<>\n]{{0,24}}?{_CLOSE})?|(?<![a-z])redacted))"
+)
+_LONGEST_OPENING = len("&lt; R")
+_LONGEST_MENTION = 64
 
 # Where each alternative begins with a fixed character, `re` skips to the next such one.
 _LINE_BREAK = re.compile(r"\n|\r\n?|\\\\*+(?:r\\++)?n")
 # Servers add line numbers and diff signs on reading; agents re-indent and re-quote on writing.
-_LINE_PREFIX = re.compile(r"\s*+(?:(?:[^\s:]++:)?\d++[:\t→|]|[+-](?![\w-]*+ *\Z|-))")
-_LAYOUT = re.compile(rf"{COLOUR}|\\+[nrt]|[\s\"'\\\ufeff]")
-# The start of a URL or of a header's value, which stands between the name and the mask.
-_START_OF_VALUE = re.compile(r"(?<![\w+:])[\w+:]++//[^\s\"']*+\Z|(?i:\b(?:bearer|basic) +)\Z")
-_JOINT_AND_WORD = re.compile(r"([^\w.-]*+)([\w.-]++)")
+_LINE_PREFIX = re.compile(r"(?:\s*+(?:(?:[^\s:]++:)?\d++[:\t→|]|[+-](?![\w-]*+ *\Z|-)))*+")
+_LAYOUT = re.compile(rf"{COLOUR}|\\+[rt]|[\s\"'\\\ufeff]")
 _COLOUR = re.compile(COLOUR)
-_NOT_OF_A_NAME = {"": re.compile(r"[\W_]"), ".": re.compile(r"[^\w.]|_")}
+_QUOTE = re.compile(r"""(\\*+)(["'`])""")
+
+# What stands between a name and a mask that is only a part of its value.
+_START_OF_URL = re.compile(r"(?<![\w+:])[\w+:]++//[^\s\"']*+\Z")
+_BEARER = re.compile(r"(?i:\b(?:bearer|basic) +)\Z")
+_HOST = re.compile(r"//(?:[^/\s]*@)?([^/\s\"'?#]*)")
+_JOINT_AND_WORD = re.compile(r"([^\w.-]*+)([\w.-]++)")
 _JOINT = re.compile(r"[=:>(|]|[\"'],|\A *[\"']")
-_OPEN_JOINT = re.compile(r"[:=|>(\\-] *\Z")
-_WORD_AND_SPACE = re.compile(r"[a-z],? [`*(]*\Z")
+_OPEN_JOINT = re.compile(r"(?<!-)[:=|>(\\-] *\Z")
+_NOT_OF_A_NAME = re.compile(r"[\W_]")
 # Words that a syntax puts between a name and its value, and fields that hold any kind of text.
 _NO_NAMES = vocabulary.word_set(
     "value default string str cdata text content contents result data body output newtext oldtext "
     "newstring oldstring"
 )
+_WORDS_BEFORE = re.compile(r"(?<![^\s(])(?:[A-Za-z'’]++[,:]? ){1,4}[`*\"']*+\Z")  # noqa: RUF001
+_WORDS_AFTER = re.compile(r"[`*\"']*+[,.]?((?: [A-Za-z']++){1,3})(?![^\s.,])")
+_SMALL_WORDS = vocabulary.word_set(
+    "the an is are was were be has have had it its we our my your this that these to of into but "
+    "use uses used see shows holds contains leaked removed because should must which here"
+)
 
 
-class Run(NamedTuple):
-    """One mask or, as with the lines of a key, several plain ones with nothing between them."""
+class Site(Struct, frozen=True):
+    """A mask or a placeholder, and what stands round it."""
 
-    mask: str
-    name: str
-    spans: list[Span]
-    # The text on both sides, as far as the next masks, without its layout.
-    surroundings: tuple[str, str]
+    text: str
+    kind: Kind
+    start: int = 0
+    end: int = 0
+    # As it is spelt there. Empty if it has none.
+    name: str = ""
+    # Whether it is a setting's value, or a part of one. In a sentence it is not.
+    is_setting: bool = False
+    # Whether it is all of its string.
+    is_whole: bool = False
+    # Its line on each side, without layout.
+    before: str = ""
+    after: str = ""
+    # The quotes that are open there, the outermost first.
+    quotes: tuple[str, ...] = ()
+    # If it is in a URL, that URL's host.
+    host: str | None = None
+
+    @property
+    def line(self) -> tuple[str, str]:
+        return self.before, self.after
+
+    @property
+    def is_value(self) -> bool:
+        """Whether it is a setting's value, or has a line to itself as a key's lines do."""
+        return self.is_setting or not (self.before or self.after)
+
+    def has_name_of(self, other: "Site") -> bool:
+        return bool(self.name) and normal(self.name) == normal(other.name)
 
 
-def runs(text: str, spans: Sequence[Span], field: str) -> Iterator[Run]:
-    """`field` is the name of the JSON field that holds the text."""
-    first = done = 0
-    for index, (start, end) in enumerate(spans):
-        following = spans[index + 1] if index + 1 < len(spans) else (len(text), len(text))
-        name = name_at(text, spans[first][0], field)
-        after = without_layout(text[end : min(following[0], end + _WINDOW)])
-        is_plain_pair = text[start:end] == text[slice(*following)] == PLACEHOLDER
-        if is_plain_pair and _normal(after) in ("", name.replace(".", "")):
+def sites_in(text: str, field: str = "") -> Iterator[Site]:
+    """Find the masks and placeholders in a text. `field` names the JSON field that holds it."""
+    quotes: list[str] = []
+    done, whole = 0, text.strip()
+    for mention in _mentions(text):
+        start, end = mention.span()
+        _follow_quotes(quotes, text[done:start])
+        done = end
+        lines = _LINE_BREAK.split(text[max(start - _WINDOW, 0) : start])
+        lead = _without_prefix(lines[-1])
+        rest = _LINE_BREAK.split(text[end : end + _WINDOW], maxsplit=1)[0]
+        name, is_setting = _name_after(lead, lines[-2] if len(lines) > 1 else "")
+        if not name and len(lines) == 1 and not _without_start_of_value(lead).strip():
+            name = "" if normal(field) in _NO_NAMES else field[-_COMPARED:]
+            is_setting = bool(name)
+        is_setting = is_setting and not _goes_on_as_a_sentence(rest)
+        if mention[0] in ("redacted", "Redacted") and not is_setting:
             continue
-        opening = spans[first][0]
-        before = without_layout(text[max(opening - _WINDOW, done) : opening])
-        surroundings = before[-_SURROUNDINGS_LENGTH:], after[:_SURROUNDINGS_LENGTH]
-        yield Run(text[start:end], name, list(spans[first : index + 1]), surroundings)
-        first, done = index + 1, end
+        yield Site(
+            mention[0],
+            "tagged" if mention["tagged"] else "damaged" if mention["damaged"] else "placeholder",
+            start,
+            end,
+            name,
+            is_setting,
+            is_whole=mention[0] == whole,
+            before=_without_layout(lead).lstrip("+-#/;")[-_COMPARED:],
+            after=_without_layout(rest).rstrip(",")[:_COMPARED],
+            quotes=tuple(quotes),
+            host=_host(lead, rest),
+        )
 
 
-def name_at(text: str, position: int, field: str) -> str:
-    """The name that a mask stands under, in a spelling that reformatting does not change."""
-    lines = _LINE_BREAK.split(text[max(position - _WINDOW, 0) : position])
-    name = _name_after(lines[-1], lines[-2] if len(lines) > 1 else "")
-    if name or len(lines) > 1 or _normal(field) in _NO_NAMES:
-        return name
-    return _normal(field, keep=".") if position < _WINDOW else ""
+def follows_bearer(text: str, site: Site) -> bool:
+    return site.end == len(text) and _BEARER.search(text[: site.start][-16:]) is not None
 
 
-def name_marks(name: str) -> set[str]:
-    """`db.password` in a properties file is `password` in YAML."""
-    spellings = (_normal(name), _normal(name.rpartition(".")[2]))
-    return {f"named\n{each}" for each in spellings if each}
+def normal(name: str) -> str:
+    """Spell a name in a way that reformatting does not change."""
+    return _NOT_OF_A_NAME.sub("", name[-_WINDOW:].lower())
 
 
-def context_marks(text: str, start: int, end: int) -> Iterator[str]:
-    """What stands beside a mask, for where it has no name or the name was changed."""
-    before = _lines(text[max(start - _WINDOW, 0) : start])
-    after = _lines(text[end : end + _WINDOW])
-    left, right = "".join(before)[-_CONTEXT_LENGTH:], "".join(after)[:_CONTEXT_LENGTH]
-    if any(map(str.isalnum, before[-1])):
-        yield f"line starts\n{before[-1][-_CONTEXT_LENGTH:]}"
-    else:
-        yield f"between\n{left}\n{right}"
-        if len(left) >= _DISTINCTIVE_LENGTH:
-            yield f"follows\n{left}"
-    if len(right) >= _DISTINCTIVE_LENGTH:
-        yield f"precedes\n{right}"
+def _mentions(text: str) -> Iterator[re.Match[str]]:
+    done = 0
+    for word in _WORD.finditer(text):
+        start = max(word.start() - _LONGEST_OPENING, done)
+        mention = _MENTION.search(text, start, word.end() + _LONGEST_MENTION)
+        if mention and mention.start() < word.start():
+            done = mention.end()
+            yield mention
 
 
-def is_in_sentence(text: str, position: int) -> bool:
-    """Whether a mask follows a word and a space, as it does where it is being talked about."""
-    return _WORD_AND_SPACE.search(text[max(position - 8, 0) : position]) is not None
-
-
-def dress(text: str, position: int) -> tuple[str, str]:
-    """The quote that opens a mask, and the line's last characters before it, escapes and all."""
-    line = _without_prefix(text[max(position - _WINDOW, 0) : position].rpartition("\n")[2])
-    quote = line[-1:] if line[-1:] in "\"'`" else ""
-    return quote, line.lstrip()[-_SURROUNDINGS_LENGTH:]
+def _follow_quotes(quotes: list[str], stretch: str) -> None:
+    """Bring the list of open quotes to the end of a stretch of text."""
+    _, line_break, line = stretch.rpartition("\n")
+    if line_break:
+        quotes.clear()
+    for found in _QUOTE.finditer(line):
+        quote = found[0] if len(found[1]) % 2 else found[2]
+        is_apostrophe = quote == "'" and line[found.start() - 1 : found.start()].isalnum()
+        if quote in quotes:
+            del quotes[quotes.index(quote) :]
+        elif not is_apostrophe or found.end() == len(line):
+            quotes.append(quote)
 
 
 @lru_cache(maxsize=1024)
-def _name_after(line: str, previous: str) -> str:
-    line = _COLOUR.sub("", _without_prefix(line))
-    is_joined = False
-    for word, joint in _words_from_the_end(line):
-        if _normal(word) in _NO_NAMES or word in ("-", "b", "r"):
+def _name_after(lead: str, previous_line: str) -> tuple[str, bool]:
+    """Find the name that a line ends in, and tell whether that is a setting's."""
+    lead = _without_start_of_value(TAGGED.sub("_ ", _COLOUR.sub("", lead)))
+    backwards, position, is_joined = lead[::-1], 0, False
+    while match := _JOINT_AND_WORD.match(backwards, position):
+        joint, word, position = match[1][::-1], match[2][::-1], match.end()
+        if normal(word) in _NO_NAMES or word in ("-", "b", "r"):
             is_joined |= word != "-"
             continue
-        # In prose, the word before a mask is not its name.
         is_name = is_joined or _JOINT.search(joint) or word.isupper()
-        return _normal(word, keep=".") if is_name or vocabulary.may_name_credential(word) else ""
+        if not (normal(word) and (is_name or vocabulary.may_name_credential(word))):
+            return "", False
+        words = _WORDS_BEFORE.search(lead[: len(lead) - position])
+        return word.lstrip("+-.")[-_COMPARED:], not (words and _has_small_word(words[0]))
     # A field of an object that opens on this line has no name further up.
-    is_deferred = (is_joined and "{" not in line) or _OPEN_JOINT.search(previous) is not None
-    return _name_after(f"{previous}:", "") if previous and is_deferred else ""
+    is_deferred = (is_joined and "{" not in lead) or _OPEN_JOINT.search(previous_line) is not None
+    if previous_line and is_deferred:
+        return _name_after(f"{_without_prefix(previous_line)}:", "")
+    return "", False
 
 
-def _words_from_the_end(line: str) -> Iterator[tuple[str, str]]:
-    """Each word before the value that a line ends in, and what follows that word."""
-    line = MASK.sub("_ ", line)
-    if "//" in line or line.endswith(" "):
-        line = _START_OF_VALUE.sub("", line)
-    backwards, position = line[::-1], 0
-    while match := _JOINT_AND_WORD.match(backwards, position):
-        yield match[2][::-1], match[1][::-1]
-        position = match.end()
+def _without_start_of_value(lead: str) -> str:
+    return _BEARER.sub("", _START_OF_URL.sub("", lead) if "//" in lead else lead)
+
+
+def _goes_on_as_a_sentence(rest: str) -> bool:
+    words = _WORDS_AFTER.match(rest)
+    return words is not None and _has_small_word(words[1])
+
+
+def _has_small_word(words: str) -> bool:
+    """SQL spells some of them in capitals."""
+    spoken = (word.strip(",:").lower() for word in words.split() if not word.isupper())
+    return not _SMALL_WORDS.isdisjoint(spoken)
+
+
+def _host(lead: str, rest: str) -> str | None:
+    start = _START_OF_URL.search(lead) if "//" in lead else None
+    host = _HOST.search(f"{start[0]}_{rest}") if start else None
+    return host[1] if host else None
 
 
 def _without_prefix(line: str) -> str:
-    prefix = _LINE_PREFIX.match(line)
-    return line[prefix.end() :] if prefix else line
+    return _LINE_PREFIX.sub("", line, count=1)
 
 
-def _normal(name: str, keep: str = "") -> str:
-    return _NOT_OF_A_NAME[keep].sub("", name[-_WINDOW:].lower())
-
-
-def _lines(text: str) -> list[str]:
-    lines = _LINE_BREAK.split(MASK.sub(PLACEHOLDER, text))
-    return [_LAYOUT.sub("", _without_prefix(line)) for line in lines]
-
-
-@lru_cache(maxsize=256)  # Each mask that is written is compared with each that was shown.
-def without_layout(text: str) -> str:
-    return "".join(_lines(text))
+def _without_layout(text: str) -> str:
+    """Other masks are blanked, so that a placeholder's line equals the one that it replaces."""
+    return _LAYOUT.sub("", _MENTION.sub("_", text) if "EDACTED" in text else text)

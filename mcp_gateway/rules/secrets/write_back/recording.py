@@ -1,0 +1,30 @@
+"""Entering a result into a client's memory, under the call that it came from."""
+
+from collections.abc import Mapping
+
+from mcp_gateway.core.messages import Json, field
+from mcp_gateway.rules.secrets.masks import Masked
+from mcp_gateway.rules.secrets.write_back.memory import MaskMemory, TaskBegun
+from mcp_gateway.rules.secrets.write_back.origins import origin_of
+from mcp_gateway.rules.secrets.write_back.places import Server
+from mcp_gateway.rules.secrets.write_back.readings import reading_of
+
+
+def record_result(
+    memory: MaskMemory,
+    server: Server,
+    subject: Json,
+    payload: Json,
+    masked: Mapping[str, Masked],
+    *,
+    is_all: bool,
+) -> None:
+    """Record what a payload shows. `subject` is its request, or the notification that has it."""
+    asked_for = field(subject, "params").get("taskId")
+    origin = memory.task(server.name, asked_for) if isinstance(asked_for, str) else None
+    origin = origin or origin_of(server, subject)
+    begun = field(payload, "task").get("taskId", payload.get("taskId"))
+    if isinstance(begun, str) and asked_for is None:
+        memory.record(TaskBegun(begun, origin))
+    elif payload.get("resultType") != "input_required":
+        memory.record(reading_of(payload, masked, origin, is_all=is_all))

@@ -1,0 +1,166 @@
+"""The refusals that the model reads, and the question that the user reads. Neither has a value."""
+
+from collections.abc import Iterable, Sequence
+
+from mcp_gateway.core.logs import printable
+from mcp_gateway.rules.notes import NOTE_START
+from mcp_gateway.rules.secrets.masks import PLACEHOLDER
+from mcp_gateway.rules.secrets.write_back.arguments import Arguments
+from mcp_gateway.rules.secrets.write_back.decision import Obstacle, Reason
+from mcp_gateway.rules.secrets.write_back.places import File
+from mcp_gateway.rules.secrets.write_back.readings import MAX_SIGHTINGS, Sighting
+
+_MAX_LISTED = 3
+_LONGEST_QUOTE = 120
+_BY_HAND = "ask the user to make this change"
+_SCRUB = "To remove a value on purpose, delete it, or write other words such as <your token>."
+_REASONS = {
+    Reason.ELSEWHERE: "It stands for {credential}, and would take that somewhere new.",
+    Reason.NOT_IN_USE: (
+        "It stands for {credential}. A value is put back only where it was shown, or where its "
+        "mask is a whole argument, follows Bearer or is a setting's value in a file."
+    ),
+    Reason.NOT_HELD: (
+        "This gateway does not hold its value for this place: it has restarted since, or the mask "
+        "came through another gateway, from another file or from a converted document. Read the "
+        "file or record again with this server, and repeat the call."
+    ),
+    Reason.RESERVED: (
+        "It stands for a credential of whoever runs this gateway. Only they can let a server have "
+        "it, with may_receive."
+    ),
+    Reason.REPLACED: (
+        "It stands for {credential}, but a later read showed another value there. Use the mask "
+        "from the latest read."
+    ),
+    Reason.INEXACT: (
+        "Its value was cut, wrapped or spelt in several ways where it was shown, so it might not "
+        f"come back exactly. Edit only the lines that hold no mask, or {_BY_HAND}."
+    ),
+    Reason.AMBIGUOUS: (
+        f"Two values share its tag. Edit only the lines that hold no mask, or {_BY_HAND}."
+    ),
+    Reason.REQUOTED: (
+        "Its value has characters that mean something else in these quotes, or without quotes. "
+        "Write it in the quotes that it was shown in, or else in single quotes."
+    ),
+    Reason.ENCODED: (
+        "It is inside base64, where a value is put back only if the whole argument is a file in "
+        "UTF-8. Write the mask as text, as it was shown."
+    ),
+    Reason.DAMAGED: (
+        "It looks like a mask whose tag is damaged. Copy the mask exactly as it was shown, with "
+        "its brackets, its capitals and all eight digits, or read the file again."
+    ),
+    Reason.TOO_MANY: f"The call holds over {MAX_SIGHTINGS:,} masks. Make smaller changes.",
+    Reason.OVERWRITES: (
+        "It would take the place of {credential}. To keep that, write its mask {mask} as it was "
+        f"shown. {_SCRUB}"
+    ),
+    Reason.FOLLOWS_REFUSAL: (
+        "A mask was just refused in this file, and a placeholder would not hold its value either. "
+        f"If you mean only the word, read the file again first. {_SCRUB}"
+    ),
+}
+
+
+def refusal(obstacles: Sequence[Obstacle], table: str | None, *, was_declined: bool) -> str:
+    """Explain why a call was not sent. `table` has the server's settings, if it has any."""
+    distinct = list({(each.site.text, each.reason): each for each in obstacles}.values())
+    lines = ["The gateway did not send this call."]
+    lines += (_explained(each, table, was_declined) for each in distinct[:_MAX_LISTED])
+    if len(distinct) > _MAX_LISTED:
+        lines.append(f"It has {len(distinct) - _MAX_LISTED} more masks that cannot go on.")
+    return "\n".join(lines)
+
+
+def not_restored(obstacles: Sequence[Obstacle]) -> str:
+    masks = list(dict.fromkeys(_quoted(each.site.text) for each in obstacles))
+    return (
+        f"{NOTE_START}did not restore {', '.join(masks[:_MAX_LISTED])}"
+        f"{' and others' if masks[_MAX_LISTED:] else ''}: this read-only tool got those very "
+        "characters, and not the value that they stand for.]"
+    )
+
+
+def question(obstacles: Sequence[Obstacle], call: Arguments) -> str:
+    """Ask for every use at once. None is left out, since one yes covers them all."""
+    what = "this credential" if len({x.site.text for x in obstacles}) == 1 else "these credentials"
+    lines = [
+        f"Let the tool {_quoted(call.tool)} of server {call.server.name} have the real value of "
+        f"{what}, for this one call?"
+    ]
+    for each in {each.use: each for each in obstacles}.values():
+        target = f", written to {_file(each.file)}" if each.file else ""
+        label = _quoted(each.argument.label)
+        lines.append(f"- {_credential(each.shown)}, in the argument {label}{target}")
+    if hosts := call.hosts:
+        lines.append(f"The call names {_listed(hosts)}.")
+    return "\n".join(lines)
+
+
+def _explained(obstacle: Obstacle, table: str | None, was_declined: bool) -> str:
+    reason, shown = obstacle.reason, obstacle.shown
+    mask = shown[0].site.text if shown else ""
+    sentences = [
+        f"{_quoted(obstacle.site.text)} in {_quoted(obstacle.argument.label)}:",
+        _REASONS[reason].format(credential=_credential(shown), mask=mask),
+    ]
+    if was_declined:
+        sentences.append("The user did not agree. Do not try another way unless they ask.")
+    elif reason is Reason.ELSEWHERE:
+        sentences.append(f"This agent cannot put the question to the user. {_allow(shown, table)}")
+    elif reason is Reason.NOT_HELD and obstacle.file is None and table is not None:
+        sentences.append(
+            "For a value from elsewhere, the user can name its file in redact.secret_files."
+        )
+    elif reason is Reason.NOT_IN_USE and obstacle.is_prose:
+        sentences.append(f"To mention it, quote the mask without its tag: {PLACEHOLDER}.")
+    elif reason is Reason.NOT_IN_USE:
+        sentences.append(f"Keep it in its line as shown, or read the file again, or {_BY_HAND}.")
+    return " ".join(sentences)
+
+
+def _allow(shown: Sequence[Sighting], table: str | None) -> str:
+    name = next((each.site.name for each in shown if each.site.name), "")
+    if not name or table is None:
+        return f"So {_BY_HAND}."
+    return (
+        f'They can allow it with may_receive = ["{_quoted(name)}"] under [{table}] in '
+        "gateway.toml, or make this change themselves."
+    )
+
+
+def _credential(shown: Sequence[Sighting]) -> str:
+    """Name a credential and its places. Renaming it must not hide what it was."""
+    if not shown:
+        return "a credential"
+    names = _listed(each.site.name for each in shown if each.site.name)
+    return f"{names or 'a credential'} (from {_listed(map(_place, shown))})"
+
+
+def _place(sighting: Sighting) -> str:
+    if not sighting.server:
+        return sighting.tool
+    source = _file(sighting.file) if sighting.file else f"the result of {sighting.tool}"
+    return f"{source} on server {sighting.server}"
+
+
+def _file(file: File) -> str:
+    repository = "/".join(filter(None, map(file.scope.get, ("owner", "repo", "bucket"))))
+    return _quoted(f"{file.path} in {repository}" if repository else file.path)
+
+
+def _listed(items: Iterable[str]) -> str:
+    """List the first and the latest, of items that come with the latest first."""
+    distinct = [_quoted(each, 2 * _LONGEST_QUOTE) for each in dict.fromkeys(items)]
+    if len(distinct) > _MAX_LISTED:
+        distinct[_MAX_LISTED - 1 :] = [distinct[-1], f"{len(distinct) - _MAX_LISTED} more"]
+    return ", ".join(distinct)
+
+
+def _quoted(text: str, longest: int = _LONGEST_QUOTE) -> str:
+    """Keep a server's or a model's text on one line, with both of its ends."""
+    if len(text) > longest:
+        text = f"{text[: longest // 2]}…{text[-longest // 2 :]}"
+    return printable(text)
