@@ -15,10 +15,10 @@ from mcp_gateway.core.messages import Json, field, objects, replaced
 from mcp_gateway.layers.consent import Consent
 from mcp_gateway.rules.secrets import effort
 from mcp_gateway.rules.secrets.redactor import Redactor
-from mcp_gateway.rules.secrets.write_back import wording
+from mcp_gateway.rules.secrets.write_back import placeholders, wording
 from mcp_gateway.rules.secrets.write_back.arguments import Arguments
-from mcp_gateway.rules.secrets.write_back.decision import Decision, Permissions, Reason
-from mcp_gateway.rules.secrets.write_back.memory import MaskRefused
+from mcp_gateway.rules.secrets.write_back.decision import Decision, Permissions
+from mcp_gateway.rules.secrets.write_back.obstacles import Reason
 from mcp_gateway.rules.secrets.write_back.places import Server
 from mcp_gateway.state.client import Client
 from mcp_gateway.state.store import Store
@@ -45,9 +45,9 @@ class WriteBack:
         """Send the call with real values in place of its masks. Raises Refused."""
         consent = Consent(request, self.call, self.client.tags, self.counts)
         params = field(request, "params")
-        arguments = Arguments(self.server, str(params.get("name")), field(params, "arguments"))
-        if not field(params, "arguments"):
+        if not (given := field(params, "arguments")):
             return await send(request)
+        arguments = Arguments(self.server, str(params.get("name")), given, self.call.attached)
         decide = partial(self._decide, arguments)
         forward = partial(self._forward, consent.request, send)
 
@@ -61,21 +61,21 @@ class WriteBack:
         if Reason.DAMAGED not in reasons and await self._is_read_only(arguments.tool):
             return _with_note(await forward(decision), decision)
         if reasons != {Reason.ELSEWHERE} or not consent.can_ask:
-            raise self._refusal(decision, can_ask=consent.can_ask)
+            raise self._refusal(arguments, decision, can_ask=consent.can_ask)
 
         question = self.redactor.text(wording.question(decision.obstacles, arguments))
         is_agreed = await consent.answer_to(question)
         if is_agreed is None:
             return consent.asking(question)
         if is_agreed:
-            uses = {each.use for each in decision.obstacles}
+            uses = {each.use.key for each in decision.obstacles}
             decision = await decide(replace(permissions, agreed=uses))
         if decision.obstacles:
-            raise self._refusal(decision, was_declined=not is_agreed)
+            raise self._refusal(arguments, decision, was_declined=not is_agreed)
         return consent.carried_over(await forward(decision), question)
 
     async def _decide(self, arguments: Arguments, permissions: Permissions) -> Decision:
-        facts = self.client.masks, arguments, permissions, self.call.attached
+        facts = self.client.masks, arguments, permissions
         return await to_thread.run_sync(effort.within, self.limits.check_seconds, Decision, *facts)
 
     async def _forward(
@@ -90,22 +90,19 @@ class WriteBack:
         return await send(replaced(request, ("params", "arguments"), decision.arguments))
 
     def _refusal(
-        self, decision: Decision, *, can_ask: bool = True, was_declined: bool = False
+        self,
+        arguments: Arguments,
+        decision: Decision,
+        *,
+        can_ask: bool = False,
+        was_declined: bool = False,
     ) -> Refused:
         obstacles = decision.obstacles
-        if can_ask and not was_declined:  # The others are put to the user once these are mended.
+        if can_ask:  # The others are put to the user once these are mended.
             obstacles = [each for each in obstacles if each.reason is not Reason.ELSEWHERE]
-        files = {
-            each.file.path: each.file
-            for each in obstacles
-            if each.file and each.site.kind != "placeholder" and not each.is_prose
-        }
-        for file in files.values():
-            self.client.masks.record(MaskRefused(file))
-        text = wording.refusal(
-            obstacles or decision.obstacles, self.table, was_declined=was_declined
-        )
-        return Refused(text)
+        if event := placeholders.guard_against(arguments, obstacles):
+            self.client.masks.record(event)
+        return Refused(wording.refusal(obstacles, self.table, was_declined=was_declined))
 
     async def _is_read_only(self, name: str) -> bool:
         try:
@@ -117,7 +114,7 @@ class WriteBack:
 
 
 def _with_note(response: Json, decision: Decision) -> Json:
-    masks = [each for each in decision.obstacles if each.site.kind == "tagged"]
+    masks = [each for each in decision.obstacles if each.use.site.kind == "tagged"]
     if not (masks and field(response, "result")):
         return response
     return {**response, "result": shapes.with_note(response["result"], wording.not_restored(masks))}

@@ -55,6 +55,12 @@ def test_two_values_that_share_a_tag_are_never_restored(session):
     assert session.write(first) is None and "share its tag" in session.refusal
 
 
+def test_a_credential_in_utf16_that_was_read_as_utf8_is_masked_and_not_restored(session):
+    shown = session.read(ENV.encode("utf-16").decode(errors="replace")).replace("\0", "")
+    assert untagged(shown).splitlines()[1] == "DB_PASSWORD=[REDACTED]"
+    assert session.write(shown) is None
+
+
 # Back to its file
 
 
@@ -94,6 +100,7 @@ def test_ordinary_edits_keep_the_values(session, edit):
         f"https://me:{TOKENS[0]}@github.test",
         f"mysql -uroot -p{SECRET} shop",
         f"Sign in with {TOKENS[0]} first.",
+        f"C:\\keys\\{SECRET} {TOKENS[0]}",
         f'SIGNING_KEY="{KEY}"',
         json.dumps({"api_keys": [VALUE, OTHER]}),
     ],
@@ -154,6 +161,48 @@ def test_a_value_is_not_moved_to_another_place(session, arguments):
         assert session.call(**arguments, content=line) is None
 
 
+@pytest.mark.parametrize(
+    ("reader", "writer", "place", "key"),
+    [
+        ("get_object", "put_object", {"Bucket": "b", "Key": ".env"}, "Body"),
+        ("read_object", "write_object", {"bucket_name": "b", "object_name": ".env"}, "content"),
+        ("get_file_text_by_path", "create_new_file", {"pathInProject": ".env"}, "text"),
+        ("read_memory", "write_memory", {"memory_file_name": "notes"}, "content"),
+    ],
+)
+def test_a_file_is_known_however_its_server_names_it(session, reader, writer, place, key):
+    shown = session.read(ENV, reader, **place)
+    assert session.call(writer, **place, **{key: untagged(shown)}) is None
+    assert session.call(writer, **place, **{key: shown})[key] == ENV
+
+
+@pytest.mark.parametrize(
+    ("tool", "server"),
+    [("scan", "another"), ("upload_file", "another"), ("create_gist", "s"), ("post_message", "s")],
+)
+def test_a_tool_that_takes_a_path_but_does_not_write_it_gets_no_value(session, tool, server):
+    shown = session.read(ENV, path="/app/.env")
+    assert session.call(tool, server, path="/app/.env", content=shown) is None
+
+
+def test_a_relative_path_is_another_file_after_a_change_of_project(session):
+    shown = session.read(ENV)
+    session.read("Done.", "activate_project", project="/other")
+    assert session.write(shown) is None
+
+
+def test_another_page_or_another_tools_answer_does_not_take_a_files_values_away(session):
+    pages = [f"password: {each}\n" for each in (VALUE, OTHER)]
+    shown = session.read(pages[0]) + session.read(pages[1], path=".env", offset=1000)
+    session.read("No problems.", "get_file_problems")
+    assert session.write(untagged(shown)) is None and session.write(shown) == "".join(pages)
+
+
+def test_quotes_can_change_where_the_language_reads_the_value_alike(session):
+    shown = session.read(f"SECRET_KEY = '{VALUE}$x'", path="settings.py")
+    assert session.write(shown.replace("'", '"'), "settings.py") == f'SECRET_KEY = "{VALUE}$x"'
+
+
 def test_a_nested_argument_cannot_change_the_calls_file(session, mask):
     line = f"DB_PASSWORD={mask}"
     assert session.call(path="public.md", edits=[{"path": ".env", "text": line}]) is None
@@ -174,6 +223,7 @@ def test_one_read_of_several_files_gives_each_value_to_its_own(session):
         "# The old password was {} before.",
         "TITLE={}",
         "NEXT_PUBLIC_DB_PASSWORD={}",
+        "VITE_DB_PASSWORD={}",
         "HOOK=https://elsewhere.test/?token={}",
     ],
 )
@@ -200,6 +250,9 @@ def test_a_mask_that_came_through_a_task_goes_back_to_the_tasks_file(session):
     [
         (f"API_TOKEN={SECRET[:-2]}", "API_TOKEN={}"),
         (f"DB_PASSWORD='{VALUE}$x'", 'DB_PASSWORD="{}"'),
+        (f"URL=postgres://app:{VALUE}%40x@db/shop", "DB_PASSWORD={}"),
+        (f"<password>{VALUE}&amp;x</password>", "password={}"),
+        (f'password: "@{VALUE}"', "password: {}"),
         (f"DB_PASSWORD='{VALUE} #x'", "DB_PASSWORD={}"),
         (f"DB_PASSWORD={VALUE[:5]}\x1b[31m{VALUE[5:]}", "DB_PASSWORD={}"),
     ],
@@ -230,6 +283,14 @@ def test_a_record_that_is_read_as_fields_is_restored_as_fields(session):
     assert session.call(app="blog", variables=shown[:1]) is None
     assert session.call(app="shop", variables=[{**shown[0], "key": "BANNER"}]) is None
     assert session.call(app="shop", variables=[{**shown[0], "value": "[REDACTED]"}]) is None
+
+
+@pytest.mark.parametrize("answer", [SECRET, json.dumps({"name": "API_TOKEN", "value": SECRET})])
+def test_a_value_that_is_read_by_its_name_goes_back_under_that_name(session, answer):
+    (mask,) = TAGGED.findall(session.read(answer, "get_secret", name="API_TOKEN"))
+    assert session.call("set_secret", name="API_TOKEN", value=mask)["value"] == SECRET
+    assert session.call("set_secret", name="API_TOKEN", value="[REDACTED]") is None
+    assert session.call("set_secret", name="BANNER", value=mask) is None
 
 
 def test_one_records_key_does_not_take_anothers_place(session):
@@ -407,6 +468,22 @@ def test_a_placeholder_is_refused_where_a_mask_just_was_until_that_file_is_read(
     assert session.write("DB_PASSWORD=[REDACTED]", "new.env") is None
     session.read("", path="new.env")
     assert session.write("DB_PASSWORD=[REDACTED]", "new.env") == "DB_PASSWORD=[REDACTED]"
+
+
+def test_a_placeholder_is_refused_where_it_is_unclear_whether_it_takes_a_values_place(session):
+    shown = session.read(f'password: "{VALUE}"\nexample:\n  password: "[REDACTED]"\n')
+    assert session.write(untagged(shown)) is None
+    assert session.write(untagged(shown), "/app/.env") is None
+    assert session.call("replace", path=".env", regex="^pass.*", repl="a: <redacted>") is None
+
+
+def test_a_document_that_is_no_file_goes_back_on_a_yes_and_never_with_a_placeholder(session):
+    shown = session.read(ENV, "get", key="settings")
+    assert session.call("set", key="settings", value=untagged(shown)) is None
+    assert session.call("apply", manifest=shown) is None
+    assert session.call("apply", manifest=untagged(shown)) is None
+    session.answer = YES
+    assert session.call("apply", manifest=shown) == {"manifest": ENV}
 
 
 def test_a_file_that_holds_masks_itself_can_be_written_back(session, mask):

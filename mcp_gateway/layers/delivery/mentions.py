@@ -7,8 +7,8 @@ from mcp_gateway.rules.secrets.write_back.arguments import Argument
 
 _REACH = 200
 _DATA_URI = re.compile(r"base64,\Z")
-_OPENS_A_VALUE = re.compile(r"""(?:[=:(\[,] ?\\*["']|<[\w:-]+(?: [^<>]*)?>\s*)\Z""")
-_CLOSES_A_VALUE = re.compile(r"""\\*["']|\s*</""")
+_OPENS_A_VALUE = re.compile(r"""(?:[=:(\[,]\s*[bu]?\\*["']|[=(] ?`|<[\w:-]+(?: [^<>]*)?>\s*)\Z""")
+_CLOSES_A_VALUE = re.compile(r"""\\*["'`]|\s*</""")
 _OPENS_A_SETTING = re.compile(r"(?:\A|\n)[ \t]*(?:(?:export |- )?[\w.-]+ ?[:=] ?)?\Z")
 _ENDS_A_LINE = re.compile(r"[ \t]*(?:\r?\n|\Z)")
 _DECODES = re.compile(r"base64 +(?:-[dD]|--decode)|b64decode|atob\(|FromBase64")

@@ -26,7 +26,7 @@ def record(payload: Json, request: Json | None, nuls: Nuls) -> None:
         return
     origin = origin_of(_ANY_SERVER, request) if request else None
     paths = [each.path for each in origin.files.values()] if origin else []
-    if origin and origin.reads_whole:
+    if origin and not (origin.extent or origin.writes):
         nuls.forget(paths)
     for text in texts:
         nuls.record(text, paths)

@@ -1,6 +1,6 @@
 """One pass over one message from a server. The input is never changed."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -126,7 +126,9 @@ class Walk:
         return clean
 
     def _text(self, text: str, name: str = "") -> str:
-        split = self._split.get(text, ()) if self._split else ()
+        split: Sequence[Mask] = self._split.get(text, ()) if self._split else ()
+        if "\0" in text:
+            split = [*split, *seams.wide_secrets(text, self._redactor)]
         masked = self._redactor.masked(text, self._report.redactions, name, split)
         if masked is None and "[" not in text:
             return text

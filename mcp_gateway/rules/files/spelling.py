@@ -28,6 +28,7 @@ _ESCAPE = lazy.regex(r"\\++(?:u00..|/)")
 _NARROWEST_LINE = 16
 _LONGEST_ENDING = 16
 _NEARBY = 200
+_ONE_QUOTE = str.maketrans("'`", '""')
 # Enough for a short key and its quotes.
 _NEIGHBOURS_BEFORE = 8
 
@@ -125,7 +126,8 @@ def with_indent(rounds: Rounds, text: str, start: int) -> Rounds:
 
 def spelling_at(text: str, start: int, end: int, known: Mapping[str, Rounds]) -> Rounds | None:
     """Find the spelling for a mark that stands where it was shown. `known` is by `neighbours`."""
-    own = neighbours(text, start, end)
+    known = {each.translate(_ONE_QUOTE): rounds for each, rounds in known.items()}
+    own = neighbours(text, start, end).translate(_ONE_QUOTE)
     before = own.partition(" ")[0]
     alike = (rounds for each, rounds in known.items() if before and each.startswith(f"{before} "))
     rounds = known.get(own) or next(alike, None)
@@ -133,6 +135,8 @@ def spelling_at(text: str, start: int, end: int, known: Mapping[str, Rounds]) ->
         return rounds
     newline = last.line_break.rstrip(" \t")
     further = last.line_break.removeprefix(newline + last.indent)
+    if newline in ("\n", "\r\n") and "\n" in text:
+        newline = "\r\n" if "\r\n" in text else "\n"
     indent = _indent_at(text, start, last.line_break) or ""
     return (*rounds[:-1], replace(last, line_break=newline + indent + further))
 

@@ -136,7 +136,9 @@ def test_wrapped_base64_follows_its_marks_indentation(agent):
     def nested(yaml):
         return "brand:\n" + textwrap.indent(yaml, "    ")
 
-    assert arrived(agent, content=nested(texts(agent.echo(text(page)))[0])) == nested(page)
+    shown = texts(agent.echo(text(page)))[0]
+    for edit in (nested, lambda yaml: yaml.replace("\n", "\r\n")):
+        assert arrived(agent, content=edit(shown)) == edit(page)
 
 
 @pytest.mark.parametrize("spell", [str, lambda text: b64(text.encode())], ids=["text", "base64"])

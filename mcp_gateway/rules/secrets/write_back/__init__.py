@@ -4,6 +4,7 @@ A value goes back only where it came from. Anywhere else takes the user's yes.
 
     sites         how a mask stands in a text: its name, its line and its quotes
     places        when two calls are about the same file or record
+    actions       what a call does there
 
     origins       what a call says of where its result comes from
     readings      from a result to the *sightings* of its masks
@@ -11,10 +12,11 @@ A value goes back only where it came from. Anywhere else takes the user's yes.
     recording     entering a result into that memory
 
     screening     the quick test for a call that may hold a mask, also in base64
-    arguments     from a call to the strings that may hold masks, each with its role
-    returns       whether a mask goes back to its file, its record or its issuer
-    quoting       whether a value means the same in the quotes that its mask now has
+    arguments     from a call to its strings, each with its role
+    uses          from those strings to the *uses* of masks
+    returns       whether a use goes back to its file, its record or its issuer
+    quoting       which spelling of the value is right for it
     placeholders  whether a word such as REDACTED would take a value's place
-    decision      the table: restore, pass, leave to the user, or refuse
+    decision      the table: restore, pass, or make an *obstacle*
     wording       the refusals, and the question to the user
 """

@@ -1,17 +1,19 @@
 """From a call to the strings in its arguments, each with what it is to the file or record."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 from mcp_gateway.core.messages import Json, strings
 from mcp_gateway.rules.secrets.found import fields
 from mcp_gateway.rules.secrets.vocabulary import word_set
-from mcp_gateway.rules.secrets.write_back import origins, places
+from mcp_gateway.rules.secrets.write_back import places
+from mcp_gateway.rules.secrets.write_back.actions import Action
 from mcp_gateway.rules.secrets.write_back.places import File, Role, Scalars, Server
 
-_OLD_TEXT = word_set("old search find needle original pattern")
+_OLD_TEXT = word_set("old search find needle original pattern regex")
 _PATCHES = word_set("patch diff")
 _PATCH_START = "*** Begin Patch"
 _PATCH_PATH = re.compile(r"(?:\*\*\* (?:\w+ File|Move to): |\+\+\+ (?:b/)?)([^\t\r\n]+)")
@@ -57,17 +59,17 @@ class Passage(NamedTuple):
 class Arguments:
     """One call's arguments."""
 
-    def __init__(self, server: Server, tool: str, arguments: Json) -> None:
+    def __init__(
+        self, server: Server, tool: str, arguments: Json, attached: Sequence[str] = ()
+    ) -> None:
         self.server = server
         self.tool = tool
         self._arguments = arguments
-        self._words = origins.tool_words(tool, arguments)
+        self.action = Action(tool, arguments)
+        # The base64 that the gateway itself put into them.
+        self.attached = attached
 
-    @property
-    def appends(self) -> bool:
-        return not self._words.isdisjoint(("append", "insert", "prepend"))
-
-    @property
+    @cached_property
     def names_a_url(self) -> bool:
         names = {word for name in self._arguments for word in places.words_of(name)[-1:]}
         return bool(names & _ADDRESSES) or any(map(_URL.search, strings(self._arguments)))
@@ -97,15 +99,17 @@ class Arguments:
         scope: Scalars,
         paths: list[str],
     ) -> Json:
-        own = places.scalars_in(holder)
-        if fields.is_pair(holder):
-            own = {name: value for name, value in own.items() if name not in ("name", "key")}
+        own, is_pair = places.scalars_in(holder), fields.is_pair(holder)
+        # In {"name": N, "value": V}, N names a field. The record may have been read by it, or not.
+        labels = [own.pop(name) for name in ("name", "key") if name in own and is_pair]
         if not outer.is_content:
             # An object can narrow the place that the call names, but not change it.
             is_contested = any(scope.get(name, value) != value for name, value in own.items())
             paths = ["", ""] if is_contested else [*paths, *places.paths_in(holder)]
             scope = own | scope
-        around = outer._replace(scalars=outer.scalars | frozenset(own.items()))
+        around = outer._replace(
+            scalars=outer.scalars.union(own.items(), (("label", x) for x in labels))
+        )
         old_texts = [each for key, each in holder.items() if _is_old(key) and isinstance(each, str)]
         changed = {}
         for key, value in holder.items():
@@ -115,12 +119,16 @@ class Arguments:
             is_path = places.words_of(outer.key) == ("file",) and not places.paths_in(holder)
             inner = [*paths, key] if is_path else paths
             role = Role.CONTENT if is_path or _is_old(key) else places.role_of(key)
+            file = outer.file if outer.is_content else self._file(inner, scope)
+            # Where a tool that writes a file takes no other text, that is what `body` is.
+            if file and key.lower() == "body" and self.action.edits_files and not _has_text(holder):
+                role = Role.CONTENT
             is_prose = not outer.is_content and (outer.is_prose or role is Role.PROSE)
             argument = around._replace(
                 label=label,
                 name="" if is_path else fields.name_of(holder, key, outer.name),
                 key=key,
-                file=outer.file if outer.is_content else self._file(inner, scope),
+                file=file,
                 is_content=not is_prose and (outer.is_content or role is Role.CONTENT),
                 is_prose=is_prose,
                 is_old=_is_old(key) and bool(old_texts),
@@ -154,7 +162,7 @@ class Arguments:
         return items
 
     def _file(self, paths: list[str], scope: Scalars) -> File | None:
-        if len(set(paths)) != 1 or not paths[0] or not origins.is_about_files(self._words):
+        if len(set(paths)) != 1 or not paths[0] or not self.action.is_about_files:
             return None
         # An edit's pattern says what to replace, and not where.
         scope = {name: each for name, each in scope.items() if not _is_old(name)}
@@ -177,6 +185,10 @@ class Arguments:
             return self._file([path, *places.paths_in(self._arguments)], dict(argument.scalars))
         is_same = f"/{argument.file.path}".endswith(f"/{places.normal_path(path).lstrip('/')}")
         return argument.file if is_same else None
+
+
+def _has_text(holder: Json) -> bool:
+    return "title" in holder or any(places.role_of(key) is Role.CONTENT for key in holder)
 
 
 def _is_old(key: str) -> bool:

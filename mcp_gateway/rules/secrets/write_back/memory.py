@@ -8,16 +8,18 @@ from threading import RLock
 from msgspec import Struct
 
 from mcp_gateway.core.bounded import BoundedTable
+from mcp_gateway.rules.secrets import effort
 from mcp_gateway.rules.secrets.tags import unescaped
 from mcp_gateway.rules.secrets.write_back.origins import Origin
 from mcp_gateway.rules.secrets.write_back.places import File, Scalars
 from mcp_gateway.rules.secrets.write_back.readings import MAX_SIGHTINGS, Reading, Sighting
-from mcp_gateway.rules.secrets.write_back.sites import normal
+from mcp_gateway.rules.secrets.write_back.sites import SiteIndex, normal
 
 # Of each table, in bytes, counting some for each sighting's own size.
 _CAPACITY = 16 << 20
 _OVERHEAD = 1024
 _MAX_OF_ONE_MASK = 64
+_MAX_OF_ONE_NAME = 512
 _MAX_OF_ONE_FIELD = 1024
 _MAX_TASKS = 1024
 
@@ -30,9 +32,11 @@ class TaskBegun(Struct, frozen=True, tag=True):
 
 
 class MaskRefused(Struct, frozen=True, tag=True):
-    """A mask was refused in a file, so the agent may next try a placeholder there."""
+    """Masks were refused, so the agent may next try a placeholder in their places."""
 
-    file: File
+    files: list[File]
+    # The places that are in no file.
+    spots: list[str]
 
 
 Event = Reading | TaskBegun | MaskRefused
@@ -58,12 +62,12 @@ class FileState:
     # How often each mask stands in it.
     counts: Counter[str] = field(default_factory=Counter)
     has_refused_mask: bool = False
-    # The sightings that no later read has overtaken, by their masks.
-    current_by_mask: dict[str, list[Sighting]] = field(default_factory=dict)
-
-    @property
-    def current(self) -> list[Sighting]:
-        return [each for same in self.current_by_mask.values() for each in same]
+    weight: int = _OVERHEAD
+    # The sightings that no later read has overtaken.
+    current: list[Sighting] = field(default_factory=list)
+    index: SiteIndex[Sighting] = field(default_factory=SiteIndex)
+    # The masks whose every place in it a later read has shown another value in.
+    replaced: set[str] = field(default_factory=set)
 
 
 @dataclass(slots=True)
@@ -87,10 +91,12 @@ class MaskMemory:
         # Whoever reads holds it too, since large results are recorded on other threads.
         self.lock = RLock()
         self._credentials: BoundedTable[str, Credential] = BoundedTable(_CAPACITY)
+        # By the last part of the path.
         self._files: BoundedTable[str, list[FileState]] = BoundedTable(_CAPACITY)
         # By server and field: what each result showed there, the latest first.
         self._fields: BoundedTable[tuple[str, str], list[list[Sighting]]] = BoundedTable(_CAPACITY)
         self._tasks: BoundedTable[tuple[str, str], Origin] = BoundedTable(_MAX_TASKS)
+        self._refused_spots: BoundedTable[str, bool] = BoundedTable(_CAPACITY)
 
     @property
     def knows_files(self) -> bool:
@@ -98,8 +104,9 @@ class MaskMemory:
 
     def record(self, event: Event) -> None:
         if isinstance(event, Reading) and not event.sightings:
-            files = event.origin.files.values()
-            if event.origin.writes or not any(map(self.file, files)):
+            origin = event.origin
+            rereads = not origin.writes and any(map(self.file, origin.files.values()))
+            if not (rereads or origin.changes_folder):
                 return
         with self.lock:
             self.apply(event)
@@ -111,10 +118,10 @@ class MaskMemory:
             if isinstance(event, TaskBegun):
                 self._tasks.put((event.origin.server, event.task_id), event.origin)
             elif isinstance(event, MaskRefused):
-                state = self.file(event.file) or FileState(event.file)
-                state.has_refused_mask = True
-                self._keep(state)
+                self._add_refusal(event)
             else:
+                if event.origin.changes_folder:
+                    self._leave_folder(event.origin.server)
                 self._add_to_credentials(event.sightings)
                 self._add_to_fields(event.sightings)
                 for file in event.origin.files.values():
@@ -124,21 +131,45 @@ class MaskMemory:
         return self._credentials.get(mask)
 
     def file(self, file: File) -> FileState | None:
-        states = self._files.get(file.path) or ()
+        states = self._files.get(file.name) or ()
         return next((each for each in states if each.file.is_same(file)), None)
+
+    def files_like(self, file: File, server: str) -> list[FileState]:
+        """List the files that one may be, where a relative path leaves that open."""
+        states = self._files.get(file.name) or ()
+        return [each for each in states if each.file.may_be(file, server)]
+
+    def has_refused(self, spot: str) -> bool:
+        return bool(self._refused_spots.get(spot))
 
     def in_record(
         self, server: str, name: str, scalars: Iterable[tuple[str, str]]
     ) -> list[Sighting]:
         """Return what the latest result to show this field of this record had there."""
         given = frozenset(scalars)
+        values = {value for _, value in given}
         for sightings in self._fields.get((server, normal(name))) or ():
-            if same := [each for each in sightings if each.record.is_named_by(given)]:
+            likely = (each for each in sightings if each.record.may_be_named_by(values))
+            if same := [each for each in effort.checked(likely) if each.record.is_named_by(given)]:
                 return same
         return []
 
     def task(self, server: str, task_id: str) -> Origin | None:
         return self._tasks.get((server, task_id))
+
+    def _add_refusal(self, refusal: MaskRefused) -> None:
+        for file in refusal.files:
+            state = self.file(file) or FileState(file)
+            state.has_refused_mask = True
+            self._keep(state)
+        for spot in refusal.spots:
+            self._refused_spots.put(spot, True, _OVERHEAD + len(spot))
+
+    def _leave_folder(self, server: str) -> None:
+        """Forget that values stand at a server's relative paths."""
+        for state in [each for name in self._files for each in self._files.get(name) or ()]:
+            if state.file.server == server and state.file.is_relative and not state.file.scope:
+                state.seen, state.current, state.index = [], [], SiteIndex()
 
     def _add_to_credentials(self, sightings: list[Sighting]) -> None:
         for sighting in sightings:
@@ -157,8 +188,7 @@ class MaskMemory:
     def _add_to_fields(self, sightings: list[Sighting]) -> None:
         by_field: dict[tuple[str, str], list[Sighting]] = {}
         for each in sightings:
-            name = each.field or (each.site.name if each.site.is_setting else "")
-            if name:
+            if name := _field_name(each):
                 by_field.setdefault((each.server, normal(name)), []).append(each)
         for key, new in by_field.items():
             kept, room = [new], _MAX_OF_ONE_FIELD - len(new)
@@ -177,22 +207,27 @@ class MaskMemory:
         else:
             state.has_refused_mask = False
             _compare(state.seen, new, reading)
-        state.counts = counts if reading.is_complete else state.counts | counts
+        is_whole = reading.is_complete and not origin.extent
+        state.counts = Counter({**state.counts, **counts}) if is_whole else state.counts | counts
         fresh = {_position(each): Seen(each, origin.version, origin.extent) for each in new}
         older = {_position(each.sighting): each for each in state.seen}
         kept = [each for position, each in older.items() if position not in fresh]
         state.seen = [*fresh.values(), *kept][:MAX_SIGHTINGS]
-        state.current_by_mask = {}
-        for seen in state.seen:
-            if not (seen.is_gone or seen.is_replaced):
-                state.current_by_mask.setdefault(seen.sighting.site.text, []).append(seen.sighting)
+        state.current = [x.sighting for x in state.seen if not (x.is_gone or x.is_replaced)]
+        state.index = SiteIndex((each.site, each) for each in state.current)
+        standing = {each.sighting.site.text for each in state.seen if not each.is_replaced}
+        state.replaced = {each.sighting.site.text for each in state.seen} - standing
+        state.weight = _OVERHEAD + sum(_weight(each.sighting) for each in state.seen)
         self._keep(state)
 
     def _keep(self, state: FileState) -> None:
-        others = [each for each in self._files.get(state.file.path) or () if each is not state]
-        states = [state, *others][:_MAX_OF_ONE_MASK]
-        weight = sum(_OVERHEAD + sum(_weight(x.sighting) for x in each.seen) for each in states)
-        self._files.put(state.file.path, states, weight)
+        others = [each for each in self._files.get(state.file.name) or () if each is not state]
+        states, weight = [], 0
+        for each in [state, *others][:_MAX_OF_ONE_NAME]:
+            if weight + each.weight <= _CAPACITY:
+                states.append(each)
+                weight += each.weight
+        self._files.put(state.file.name, states, weight)
 
 
 def _compare(earlier: list[Seen], new: list[Sighting], reading: Reading) -> None:
@@ -206,14 +241,22 @@ def _compare(earlier: list[Seen], new: list[Sighting], reading: Reading) -> None
         if (each.site.text, _slot(each)) not in known or each.site.text in replaced
     }
     for seen in earlier:
+        if seen.version != origin.version and seen.sighting.site.text not in shown:
+            continue
+        # Another tool, such as one that lists a file's problems, may show none of its text.
+        is_same_read = (seen.sighting.tool, seen.extent) == (origin.tool, origin.extent)
+        seen.is_gone |= reading.is_complete and is_same_read
         if seen.sighting.site.text in shown:
-            seen.is_gone = seen.is_gone or reading.is_complete
             seen.is_replaced = False
-        elif seen.version == origin.version:
-            # Two different parts of a file may well have settings of the same name.
-            is_comparable = seen.extent == origin.extent or not (seen.extent and origin.extent)
-            seen.is_gone |= reading.is_complete
-            seen.is_replaced |= is_comparable and _slot(seen.sighting) in refilled
+        elif origin.overlaps(seen.extent):  # Two parts may have settings of the same name.
+            seen.is_replaced |= _slot(seen.sighting) in refilled
+
+
+def _field_name(sighting: Sighting) -> str:
+    """Name the field that showed a value. A bare answer is called what it was asked for by."""
+    site, asked_by = sighting.site, sighting.record.asked_by
+    asked_for = asked_by.get("name", asked_by.get("key", "")) if site.is_whole else ""
+    return sighting.field or (site.name if site.is_setting else asked_for)
 
 
 def _slot(sighting: Sighting) -> object:

@@ -6,14 +6,12 @@ from mcp_gateway.core.messages import Json, field, objects, strings
 from mcp_gateway.rules.secrets.masks import TAGGED
 from mcp_gateway.rules.secrets.vocabulary import word_set
 from mcp_gateway.rules.secrets.write_back import places
+from mcp_gateway.rules.secrets.write_back.actions import Action
 from mcp_gateway.rules.secrets.write_back.places import File, Role, Scalars, Server
 
 _MAX_FILES = 256
-_READING = word_set("read cat view open content")
-_FETCHING = word_set("get fetch download load show")
-_ABOUT_A_FILE = word_set("info stat metadata history log blame diff")
-# Such a tool takes a path, but its result or its text is not that file's.
-_NOT_OF_A_FILE = word_set("search grep find list comment review issue message thread")
+_STARTS = word_set("offset start from page range line chunk cursor")
+_ENDS = ("head", "tail")
 
 
 class Origin(Struct, frozen=True):
@@ -30,10 +28,14 @@ class Origin(Struct, frozen=True):
     # The part that it asked for. Empty for all.
     extent: Scalars
     writes: bool
-    # Whether its result is all that its files now hold.
-    reads_whole: bool
+    changes_folder: bool
     # The masks in its arguments, which its result may only be repeating.
     masks: frozenset[str]
+
+    def overlaps(self, earlier: Scalars) -> bool:
+        """Tell whether it reads the same part as an earlier extent. A server may page by itself."""
+        own, other = _start_of(self.extent), _start_of(earlier)
+        return own in ("", other) or (not other and own in _ENDS)
 
 
 def origin_of(server: Server, request: Json) -> Origin:
@@ -43,7 +45,7 @@ def origin_of(server: Server, request: Json) -> Origin:
     else:
         tool, arguments = str(params.get("name")), field(params, "arguments")
     holders = [arguments, *(each for value in arguments.values() for each in objects(value))]
-    scalars, words = places.scalars_in(arguments), tool_words(tool, arguments)
+    scalars, action = places.scalars_in(arguments), Action(tool, arguments)
     files = {
         path: places.file_at(server, path, scalars | places.scalars_in(holder))
         for holder in holders[:_MAX_FILES]
@@ -61,26 +63,22 @@ def origin_of(server: Server, request: Json) -> Origin:
         for name, value in holder.items()
     )
     is_search = not writes and bool(places.scalars_in(arguments, Role.SEARCH))
-    reads = bool(words & _READING or (words & _FETCHING and "file" in words))
     return Origin(
         server.name,
         tool,
-        {} if is_search or not is_about_files(words) else files,
+        {} if is_search or not action.is_about_files else files,
         scalars,
         bool(files),
         places.scalars_in(arguments, Role.VERSION),
         extent,
         writes,
-        reads_whole=reads and not (writes or extent or words & _ABOUT_A_FILE),
+        action.changes_folder,
         masks=frozenset(mask for text in strings(arguments) for mask in TAGGED.findall(text)),
     )
 
 
-def tool_words(tool: str, arguments: Json) -> set[str]:
-    """Collect the words that say what a call does: its tool's, and those of a `command` or such."""
-    manners = places.scalars_in(arguments, Role.MANNER).values()
-    return {word for name in (tool, *manners) for word in places.words_of(name[:128])}
-
-
-def is_about_files(words: set[str]) -> bool:
-    return "replace" in words or words.isdisjoint(_NOT_OF_A_FILE)
+def _start_of(extent: Scalars) -> str:
+    """Say where a part begins, without its length."""
+    ends = [name for name in extent if name in _ENDS]
+    starts = [each for each in extent.items() if _STARTS.intersection(places.words_of(each[0]))]
+    return str(sorted(starts)) if starts else "".join(ends)

@@ -1,48 +1,81 @@
 """Whether a placeholder would take the place of a value. Anywhere else it is only a word."""
 
+import re
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
 
-from mcp_gateway.rules.secrets.write_back.memory import FileState
-from mcp_gateway.rules.secrets.write_back.places import File
+from mcp_gateway.rules.secrets import effort
+from mcp_gateway.rules.secrets.write_back.arguments import Arguments
+from mcp_gateway.rules.secrets.write_back.memory import FileState, MaskMemory, MaskRefused
+from mcp_gateway.rules.secrets.write_back.obstacles import Obstacle, Reason
 from mcp_gateway.rules.secrets.write_back.readings import Sighting
-from mcp_gateway.rules.secrets.write_back.sites import Site, normal
+from mcp_gateway.rules.secrets.write_back.sites import Site
+from mcp_gateway.rules.secrets.write_back.uses import FileChange, Use
+
+_WILDCARD = re.compile(r"(?:\.|\\[wS]|\])[*+]")
 
 
-@dataclass(slots=True)
-class FileChange:
-    """What one call takes out of a file, and what it puts in."""
-
-    file: File
-    old: list[Site] = field(default_factory=list)
-    new: list[Site] = field(default_factory=list)
-    # The texts that it replaces. With none, it replaces everything.
-    old_texts: list[str] = field(default_factory=list)
-
-    def new_placeholders(self, state: FileState) -> list[Site]:
-        there = [*(each.site for each in state.current), *self.old]
+def in_file(memory: MaskMemory, call: Arguments, change: FileChange) -> Iterator[Obstacle]:
+    """Judge the placeholders that a call writes to a file, or to one that may be the same."""
+    written = [each for each in change.new if each.site.kind == "placeholder"]
+    for state in memory.files_like(change.file, call.server.name) if written else ():
+        there = [*(each.site for each in state.current), *change.old]
         lines = {(each.text, each.line) for each in there}
-        placeholders = (each for each in self.new if each.kind == "placeholder")
-        return [each for each in placeholders if (each.text, each.line) not in lines]
+        dropped = [] if call.action.appends else _dropped(change, state)
+        for use in effort.checked(written):
+            site = use.site
+            is_new = (site.text, site.line) not in lines
+            if hit := [x for x in dropped if _may_stand_for(site, x.site, change, is_new=is_new)]:
+                yield Obstacle(Reason.OVERWRITES, use, hit)
+                return
+            if is_new and state.has_refused_mask:
+                yield Obstacle(Reason.FOLLOWS_REFUSAL, use)
+                return
 
-    def dropped(self, state: FileState) -> list[Sighting]:
-        """List the values that were shown in the file, and that the call would remove."""
-        values = [each for each in state.current if not each.is_literal]
-        written = Counter(each.text for each in self.new)
-        if not self.old_texts:
-            gone = state.counts - written
-            return [each for each in values if each.site.text in gone]
-        gone, old_text = Counter(each.text for each in self.old) - written, "".join(self.old_texts)
-        # A pattern can match a value without quoting its mask.
-        names = {normal(word) for word in old_text.replace("=", " ").split()}
-        return [
-            each
-            for each in values
-            if each.site.text in gone
-            or (normal(each.site.name) in names - {""} and each.site.text not in written)
-        ]
 
-    def takes_place_of(self, placeholder: Site, value: Site) -> bool:
-        """Tell whether it may stand for a dropped value. In a sentence elsewhere, it does not."""
-        is_sentence = not (self.old_texts or placeholder.is_value)
-        return not (is_sentence and value.is_setting and placeholder.before != value.before)
+def in_field(
+    memory: MaskMemory, call: Arguments, use: Use, shown: Sequence[Sighting]
+) -> Iterator[Obstacle]:
+    """Judge a placeholder that is in no file. `shown` is what its field of a record showed."""
+    site, argument = use.site, use.argument
+    if site.is_setting and not (shown or argument.is_prose):  # The record may have been a text.
+        shown = memory.in_record(call.server.name, site.name, argument.scalars)
+    values = (each for each in shown if not each.is_literal)
+    if hit := [each for each in values if site.is_whole or site.line == each.site.line]:
+        yield Obstacle(Reason.OVERWRITES, use, hit)
+    elif memory.has_refused(_spot(call, use)):
+        yield Obstacle(Reason.FOLLOWS_REFUSAL, use)
+
+
+def guard_against(call: Arguments, refused: Sequence[Obstacle]) -> MaskRefused | None:
+    """Note where masks were refused, since a model's next try is often to drop the tag."""
+    uses = [x.use for x in refused if x.use.site.kind != "placeholder" and not x.is_prose]
+    files = {each.file.path: each.file for each in uses if each.file}
+    spots = {_spot(call, each) for each in uses if each.file is None and each.site.is_value}
+    return MaskRefused(list(files.values()), sorted(spots)) if files or spots else None
+
+
+def _spot(call: Arguments, use: Use) -> str:
+    """Identify one setting in one argument, for a call whose target is not known as a file."""
+    argument = use.argument
+    parts = call.server.name, call.tool, argument.label, sorted(argument.scalars), use.site.before
+    return ascii(parts)
+
+
+def _dropped(change: FileChange, state: FileState) -> list[Sighting]:
+    """List the values that were shown in a file, and that the change would remove."""
+    values = [each for each in state.current if not each.is_literal]
+    written = Counter(each.site.text for each in change.new)
+    # A pattern can match a value without quoting its mask.
+    is_literal_edit = change.old_texts and not any(map(_WILDCARD.search, change.old_texts))
+    removed = Counter(each.text for each in change.old) if is_literal_edit else state.counts
+    gone = removed - written
+    return [each for each in values if each.site.text in gone]
+
+
+def _may_stand_for(placeholder: Site, value: Site, change: FileChange, *, is_new: bool) -> bool:
+    """Tell whether it may be meant for a dropped value. In a sentence elsewhere, it is not."""
+    if placeholder.line == value.line and not change.old_texts:
+        return True
+    is_sentence = not (change.old_texts or placeholder.is_value)
+    return is_new and not (is_sentence and value.is_setting and placeholder.before != value.before)

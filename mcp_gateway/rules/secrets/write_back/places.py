@@ -2,7 +2,6 @@
 
 import hashlib
 import posixpath
-import re
 from collections.abc import Collection, Mapping
 from enum import Enum, auto
 from functools import lru_cache
@@ -10,6 +9,7 @@ from urllib.parse import unquote
 
 from msgspec import Struct
 
+from mcp_gateway.core import lazy
 from mcp_gateway.core.messages import Json
 from mcp_gateway.rules.secrets.masks import has_the_word
 from mcp_gateway.rules.secrets.vocabulary import name_words, word_set
@@ -19,8 +19,8 @@ Scalars = dict[str, str]
 
 _LONGEST_SCALAR = 1024
 _MAX_SCALARS = 48
-_ABSOLUTE = re.compile(r"(?:[a-z]:)?/")
-_DRIVE = re.compile(r"\A/?([A-Za-z]:)(?=/)")
+_ABSOLUTE = lazy.regex(r"(?:[a-z]:)?/")
+_DRIVE = lazy.regex(r"\A/?([A-Za-z]:)(?=/)")
 _SYNONYMS = {"repository": "repo", "organization": "org", "directory": "dir", "folder": "dir"}
 
 _PATHS = word_set("path file filename filepath pathname uri")
@@ -29,7 +29,8 @@ _IDS = word_set("id uuid arn number iid")
 _LOCATORS = word_set(
     "owner org namespace bucket table collection database db host hostname url endpoint key name "
     "slug app site vault drive account tenant cluster context container pod sandbox server "
-    "environment env stage user username login email to channel target destination source"
+    "environment env stage user username login email to channel target destination source "
+    "connection profile machine alias device instance"
 )
 _SEARCHES = word_set("query q pattern regex glob sql command script")
 _CONTENTS = word_set(
@@ -75,8 +76,12 @@ def words_of(name: str) -> tuple[str, ...]:
 def role_of(name: str) -> Role:
     words = words_of(name)
     last = words[-1] if words else ""
-    if words == ("file", "id") or words == ("file", "name"):
+    if words[-2:] in (("file", "id"), ("file", "name")) or words[:2] == ("path", "in"):
         return Role.PATH
+    if words == ("name", "path"):  # Of a symbol in the file.
+        return Role.EXTENT
+    if words[:1] in (("new",), ("old",)) and last in ("line", "source"):
+        return Role.CONTENT
     if last in _FOLDERS or (last in _PATHS and not _FOLDERS.isdisjoint(words)):
         return Role.FOLDER
     if last in _PATHS:
@@ -135,9 +140,29 @@ class File(Struct, frozen=True):
     # The call's other arguments, such as a repository's name.
     scope: Scalars
 
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+    @property
+    def is_relative(self) -> bool:
+        return not (_is_absolute(self.path) or "://" in self.path)
+
     def is_same(self, other: "File") -> bool:
-        if (self.server, self.path) != (other.server, other.path):
-            return False
+        is_same_path = (self.server, self.path) == (other.server, other.path)
+        return is_same_path and self._has_scope_of(other)
+
+    def may_be(self, other: "File", server: str) -> bool:
+        """Tell whether it is the other, or would be if `server` resolved a relative path so."""
+        if self.is_relative == other.is_relative:
+            return self.is_same(other)
+        short, full = (self, other) if self.is_relative else (other, self)
+        is_its_end = full.path.endswith(f"/{short.path.removeprefix('~/')}")
+        return (
+            is_its_end and {self.server, other.server} <= {server, ""} and self._has_scope_of(other)
+        )
+
+    def _has_scope_of(self, other: "File") -> bool:
         shared, unshared = self.scope.keys() & other.scope, self.scope.keys() ^ other.scope
         is_same_scope = all(self.scope[name] == other.scope[name] for name in shared)
         return is_same_scope and not any(map(_locates, unshared))
@@ -146,8 +171,8 @@ class File(Struct, frozen=True):
 def file_at(server: Server, path: str, scope: Scalars) -> File:
     """Identify the file at a path. `scope` has the other scalars of the call."""
     scope = {name: each for name, each in scope.items() if role_of(name) is not Role.PATH}
-    if "bucket" in scope and scope.get("key") == path:
-        del scope["key"]
+    if _has_bucket(scope):
+        scope = {name: each for name, each in scope.items() if not _is_object_key(name)}
     path = normal_path(path)
     roots = [n for n in scope if role_of(n) is Role.FOLDER and _is_absolute(scope[n])]
     if len(roots) == 1:
@@ -163,7 +188,7 @@ def paths_in(holder: Json) -> list[str]:
     named = {
         words_of(name): value
         for name, value in holder.items()
-        if value and (role_of(name) is Role.PATH or (name.lower() == "key" and _has_bucket(holder)))
+        if value and (role_of(name) is Role.PATH or (_is_object_key(name) and _has_bucket(holder)))
     }
     folder, name = named.get(("path",)), named.get(("filename",), named.get(("file", "name")))
     if isinstance(folder, str) and isinstance(name, str):
@@ -183,6 +208,10 @@ class Record(Struct, frozen=True):
     item: Scalars | None = None
     # Whether that item is only a name and a value, and so a field rather than a record.
     is_pair: bool = False
+
+    def may_be_named_by(self, values: set[str]) -> bool:
+        """Rule out quickly the other items of a long list."""
+        return self.item is None or self.is_pair or not values.isdisjoint(self.item.values())
 
     def is_named_by(self, given: Collection[tuple[str, str]]) -> bool:
         """Tell whether a call with these scalars is about this record, and nothing else."""
@@ -224,7 +253,11 @@ def _locates(name: str) -> bool:
 
 
 def _has_bucket(holder: Json) -> bool:
-    return "bucket" in holder or "Bucket" in holder
+    return any(words_of(name)[:1] == ("bucket",) for name in holder)
+
+
+def _is_object_key(name: str) -> bool:
+    return words_of(name) in (("key",), ("object", "key"), ("object", "name"), ("blob", "name"))
 
 
 def _is_absolute(path: str) -> bool:

@@ -1,28 +1,66 @@
-"""Whether a value, spelt as it was, means the same in the quotes that its mask now has."""
+"""Which spelling of a value means the same where its mask now stands, if any does."""
 
 import re
+from collections.abc import Sequence
 
+from mcp_gateway.rules.secrets.write_back.obstacles import Reason
 from mcp_gateway.rules.secrets.write_back.readings import Sighting
 from mcp_gateway.rules.secrets.write_back.sites import Site
+from mcp_gateway.rules.secrets.write_back.uses import Use
 
-_NEEDS_NO_QUOTES = re.compile(r"[\w+/=.@:,~%-]+")
+# Neither a number, nor anything that YAML or a shell reads specially.
+_NEEDS_NO_QUOTES = re.compile(r"(?![\d.]+\Z)[\w+/][\w+/=.@:,~%-]*(?<!:)")
+_SAFE_IN_A_URL = re.compile(r"[\w.~!$*()-]+")
+_PERCENT_ESCAPE = re.compile(r"%[0-9A-Fa-f]{2}")
+_ENTITY = re.compile(r"&(?:[a-z]{2,4}|#\w{1,6});")
 # Between quotes, one of these may have been part of an escape.
 _ESCAPES = frozenset("\\\"'`")
 # What some language reads specially between each kind of quotes.
 _SPECIAL = {"'": frozenset("\\'"), '"': frozenset('\\"$`'), "`": frozenset("\\$`")}
+# In these languages, `$` means the same between either kind of quotes.
+_NO_EXPANSION = (".py", ".js", ".jsx", ".ts", ".tsx", ".json", ".toml", ".yml", ".yaml")
 
 
-def fits(sighting: Sighting, site: Site, *, is_bare: bool) -> bool:
-    """Tell whether a spelling is right at a site. `is_bare` if no syntax stands round that."""
+def spelling_for(use: Use, shown: Sequence[Sighting]) -> str | Reason:
+    """Pick the one spelling that is right for a use, among those in which its value was shown."""
+    site = use.site
+    exact = [each for each in shown if each.spelling]
+    # No syntax stands round it, so the value reaches the server as it is.
+    is_bare = use.file is None and site.is_value and not (site.quotes or site.after)
+    alike = [each for each in exact if _has_same_escapes(each, site, is_bare=is_bare)]
+    is_kept_by_an_edit = any((x.quotes, x.host) == (site.quotes, site.host) for x in use.old)
+    candidates = (
+        [each for each in alike if _quoting(each.site) == _quoting(site)]
+        or [each for each in alike if _survives_requoting(each, use, is_bare=is_bare)]
+        or (exact if is_kept_by_an_edit else [])
+    )
+    spellings = {each.spelling for each in candidates}
+    if len(spellings) == 1:
+        return spellings.pop()
+    return Reason.REQUOTED if exact and not spellings else Reason.INEXACT
+
+
+def _quoting(site: Site) -> object:
+    return site.quotes, site.is_whole
+
+
+def _has_same_escapes(sighting: Sighting, site: Site, *, is_bare: bool) -> bool:
+    """Tell whether a URL's or XML's escapes, which the agent cannot see, still apply."""
     spelling, shown = sighting.spelling, sighting.site
-    if not spelling:
+    if shown.host is None and site.host is not None:
+        return _SAFE_IN_A_URL.fullmatch(spelling) is not None
+    if shown.host is not None and site.host is None:
+        return not _PERCENT_ESCAPE.search(spelling)
+    is_same_syntax = site.before[-1:] == shown.before[-1:] and is_bare == shown.is_whole
+    return is_same_syntax or not _ENTITY.search(spelling)
+
+
+def _survives_requoting(sighting: Sighting, use: Use, *, is_bare: bool) -> bool:
+    spelling, site = sighting.spelling, use.site
+    if sighting.site.quotes and not _ESCAPES.isdisjoint(spelling):
         return False
-    if (shown.quotes, shown.is_whole) == (site.quotes, site.is_whole):
-        return True
-    if shown.quotes and not _ESCAPES.isdisjoint(spelling):
-        return False
-    if is_bare:
-        return True
     if not site.quotes:
-        return _NEEDS_NO_QUOTES.fullmatch(spelling) is not None
+        return is_bare or _NEEDS_NO_QUOTES.fullmatch(spelling) is not None
+    if use.file and use.file.path.endswith(_NO_EXPANSION) and "`" not in site.quotes:
+        spelling = spelling.replace("$", "")
     return all(_SPECIAL[quote[-1]].isdisjoint(spelling) for quote in site.quotes)

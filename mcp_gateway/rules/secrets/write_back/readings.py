@@ -1,7 +1,6 @@
 """From a masked result to its sightings: each mask, with its value and the place that it had."""
 
 import json
-import re
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,7 +10,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from mcp_gateway.core import codec
+from mcp_gateway.core import codec, lazy
 from mcp_gateway.core.messages import Json, field, objects, strings
 from mcp_gateway.rules.secrets.found import fields
 from mcp_gateway.rules.secrets.masks import TAGGED, Masked, has_the_word
@@ -26,9 +25,9 @@ MAX_SIGHTINGS = 4096
 _LONGEST_JSON = 1 << 20
 _MAX_DEPTH = 32
 # A value with these was changed on its way here: wrapped, coloured or not in UTF-8.
-_ALTERED = re.compile(r"[\0\n\x1b\ufffd]")
+_ALTERED = lazy.regex(r"[\0\n\x1b\ufffd]")
 _HEADING_WORDS = word_set("file path content contents of from")
-_WORD = re.compile(r"[^\W\d_]+")
+_WORD = lazy.regex(r"[^\W\d_]+")
 
 
 class Sighting(Struct, frozen=True):
@@ -59,7 +58,7 @@ class Reading(Struct, frozen=True, tag=True):
     sightings: list[Sighting]
     # How often each mask stands in a file, by that file's path.
     counts: dict[str, dict[str, int]]
-    # Whether these are all the masks that the origin's files now have.
+    # Whether these are all the masks that the origin's files now have, in the part that it read.
     is_complete: bool
 
 
@@ -81,7 +80,7 @@ def reading_of(
     # An error quotes the call rather than the file.
     reader = _Reader(origin, {} if is_error else origin.files, masked)
     sightings = list(islice(reader.in_payload(payload), MAX_SIGHTINGS))
-    is_complete = is_all and origin.reads_whole and not is_error
+    is_complete = is_all and not (origin.writes or is_error)
     is_complete = is_complete and all(each.file or each.is_literal for each in sightings)
     return Reading(origin, sightings, reader.counts, is_complete)
 

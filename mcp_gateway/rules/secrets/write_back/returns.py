@@ -1,65 +1,65 @@
 """Whether a mask goes back to where it came from: its file, its record or its issuer.
 
-Each function returns the sightings that say so. If there are none, the mask is somewhere new.
+Each of those functions returns the sightings that say so. With none, the mask is somewhere new.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+import re
+from collections.abc import Sequence
 
 from mcp_gateway.rules.secrets import vocabulary
-from mcp_gateway.rules.secrets.write_back.arguments import Argument, Arguments
-from mcp_gateway.rules.secrets.write_back.memory import Credential, MaskMemory
-from mcp_gateway.rules.secrets.write_back.places import File, words_of
+from mcp_gateway.rules.secrets.write_back.arguments import Arguments
+from mcp_gateway.rules.secrets.write_back.memory import Credential, FileState, MaskMemory
+from mcp_gateway.rules.secrets.write_back.places import words_of
 from mcp_gateway.rules.secrets.write_back.readings import Sighting
-from mcp_gateway.rules.secrets.write_back.sites import Site
+from mcp_gateway.rules.secrets.write_back.sites import Site, normal
+from mcp_gateway.rules.secrets.write_back.uses import Use
 
 _ISSUED = ("token", "key", "cursor")
 _IDS = ("id", "uuid")
+# Bundlers put a variable with such a name into the page.
+_PUBLIC = re.compile(r"(?i)public|\A(?:vite|gatsby|storybook|(?:react|vue|ng)_app)_")
 
 
-def to_file(
-    site: Site, shown: Sequence[Sighting], old: Sequence[Site], is_credential: Callable[[], bool]
-) -> list[Sighting]:
-    """Judge a mask in a file's content.
-
-    `shown` are its sightings in that file, and `old` its sites in the text that an edit replaces.
-    `is_credential` tells whether a value at this site would be found as one.
-    """
+def to_file(use: Use, call: Arguments, state: FileState | None) -> list[Sighting]:
+    """Judge a mask in a file's content."""
+    site = use.site
+    shown = state.index.like(site) if state else []
+    # Another server may take a path and a text only to scan or upload them.
+    shown = [each for each in shown if each.server == call.server.name or call.action.edits_files]
     if same_line := [each for each in shown if _has_line_of(site, each.site)]:
         return same_line
     if literal := [each for each in shown if each.is_literal]:
         return literal
     # An edit may quote only a part of a line, without the name.
     is_setting = any(each.site.is_setting for each in shown)
-    for each in old:
-        is_kept = (is_setting and site.before == each.before) or _keeps_its_place(site, each)
-        if is_kept or _has_line_of(site, each):
-            return list(shown)
-    if kept := [each for each in shown if _keeps_its_place(site, each.site)]:
-        return kept
-    renamed = [each for each in shown if not _is_made_public(site, each.site)]
-    if site.host is not None:
-        return [each for each in renamed if each.site.host == site.host]
-    if site.name and not site.is_setting:
-        return []
-    is_named = site.is_setting and vocabulary.may_name_credential(site.name)
-    return renamed if renamed and (is_named or is_credential()) else []
+    for old in use.old:
+        is_kept = (is_setting and site.before == old.before) or _keeps_its_place(site, old)
+        if is_kept or _has_line_of(site, old):
+            return shown
+    kept = [each for each in shown if _keeps_its_place(site, each.site)]
+    return kept or _under_another_name(use, shown)
 
 
-def to_record(site: Site, argument: Argument, shown: Iterable[Sighting]) -> list[Sighting]:
+def to_record(use: Use, shown: Sequence[Sighting]) -> list[Sighting]:
     """Judge a mask in a field of a record. `shown` is what that field showed."""
+    site = use.site
     own = [each for each in shown if each.site.text == site.text]
     if site.is_whole:
         return [each for each in own if each.site.is_whole or _is_a_line_of_text(each)]
-    is_url = site.host is not None and site.is_setting and not argument.is_prose
+    is_url = site.host is not None and site.is_setting and not use.argument.is_prose
     return [each for each in own if each.is_literal or (is_url and each.site.line == site.line)]
 
 
 def to_issuer(
-    site: Site, argument: Argument, call: Arguments, credential: Credential
+    use: Use, call: Arguments, credential: Credential, shown: Sequence[Sighting]
 ) -> list[Sighting]:
     """Judge a mask that may be a token, key or id which this server gave out for later calls."""
-    is_stored = argument.file is not None and (argument.is_content or argument.is_nested)
-    if not (site.is_whole and _is_issued(argument.key)) or is_stored or call.names_a_url:
+    argument = use.argument
+    if not (use.site.is_whole and _is_issued(argument.key)) or call.names_a_url:
+        return []
+    # What the same tool showed in this field is the next page's token, and no stored value.
+    overwrites = any(each.tool != call.tool for each in shown)
+    if overwrites or (argument.file is not None and argument.is_nested):
         return []
     if any(vocabulary.meaning(each.site.name).is_password for each in credential.sightings):
         return []
@@ -71,16 +71,32 @@ def to_issuer(
     ]
 
 
-def was_replaced(memory: MaskMemory, mask: str, credential: Credential, file: File | None) -> bool:
-    """Tell whether a later read of `file`, or else of each file that had it, showed another."""
+def was_replaced(
+    use: Use, memory: MaskMemory, credential: Credential, shown: Sequence[Sighting]
+) -> bool:
+    """Tell whether a later read showed another value: here, or in each file that had this one."""
+    mask, argument = use.site.text, use.argument
+    if shown and all(each.site.text != mask for each in shown):
+        same_field = (x for x in credential.sightings if normal(x.field) == normal(argument.name))
+        if any(each.record.is_named_by(argument.scalars) for each in same_field):
+            return True
+    own = memory.file(use.file) if use.file else None
+    if own is not None and mask in own.replaced:
+        return True
+    states = [memory.file(each.file) for each in credential.sightings if each.file]
+    return bool(states) and all(each is not None and mask in each.replaced for each in states)
 
-    def verdicts(file: File | None) -> list[bool]:
-        state = memory.file(file) if file else None
-        seen = state.seen if state else ()
-        return [each.is_replaced for each in seen if each.sighting.site.text == mask]
 
-    found = verdicts(file) or [v for each in credential.sightings for v in verdicts(each.file)]
-    return bool(found) and all(found)
+def _under_another_name(use: Use, shown: list[Sighting]) -> list[Sighting]:
+    site = use.site
+    if _PUBLIC.search(site.name):
+        shown = [each for each in shown if _PUBLIC.search(each.site.name)]
+    if site.host is not None:
+        return [each for each in shown if each.site.host == site.host]
+    if not shown or (site.name and not site.is_setting):
+        return []
+    is_named = site.is_setting and vocabulary.may_name_credential(site.name)
+    return shown if is_named or site.start in use.credential_starts() else []
 
 
 def _has_line_of(site: Site, other: Site) -> bool:
@@ -94,11 +110,6 @@ def _keeps_its_place(site: Site, other: Site) -> bool:
     if site.name or other.name:
         return site.has_name_of(other) and (site.is_setting or is_same_start)
     return is_same_start and site.before.endswith((",", ";", "|", ":"))
-
-
-def _is_made_public(site: Site, other: Site) -> bool:
-    """Bundlers put a variable such as NEXT_PUBLIC_API_KEY into the page."""
-    return "public" in words_of(site.name) and "public" not in words_of(other.name)
 
 
 def _is_a_line_of_text(sighting: Sighting) -> bool:

@@ -1,28 +1,32 @@
 """How masks stand in a text. The same functions read what was shown and what is written."""
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from typing import Literal
+from typing import Generic, Literal, TypeVar
 
 from msgspec import Struct
 
+from mcp_gateway.core import lazy
 from mcp_gateway.rules.secrets import vocabulary
 from mcp_gateway.rules.secrets.gaps import COLOUR
 from mcp_gateway.rules.secrets.masks import TAGGED
 
 Kind = Literal["tagged", "damaged", "placeholder"]
+T = TypeVar("T")
 
 # How far a line is read on each side of a mask, and how much of that is compared.
 _WINDOW = 320
 _COMPARED = 64
+_MAX_ALIKE = 32
 
-_WORD = re.compile("EDACTED|edacted")
+_WORD = lazy.regex("EDACTED|edacted")
 # Also as a URL, Markdown or HTML leaves them.
 _OPEN = r"(?:\\?[\[<({]|%5B|&lt;) ?"
 _CLOSE = r" ?(?:\\?[\]>)}]|%5D|&gt;)"
 _COLON = r" ?(?::|%3A) ?"
-_MENTION = re.compile(
+_MENTION = lazy.regex(
     rf"(?P<tagged>{TAGGED.pattern})|(?i:(?P<damaged>"
     rf"{_OPEN}redacted{_COLON}[0-9a-f][0-9a-f ]{{0,15}}(?:{_CLOSE}|\.\.\.|…|(?=[\"'\r\n\\]|\Z))"
     rf"|(?:{_OPEN}redacted(?:{_COLON}|[ _-])?|redacted{_COLON})[0-9a-f]{{6,16}}\b(?:{_CLOSE})?)"
@@ -32,28 +36,28 @@ _LONGEST_OPENING = len("&lt; R")
 _LONGEST_MENTION = 64
 
 # Where each alternative begins with a fixed character, `re` skips to the next such one.
-_LINE_BREAK = re.compile(r"\n|\r\n?|\\\\*+(?:r\\++)?n")
+_LINE_BREAK = lazy.regex(r"\n|\r\n?|\\\\*+(?:r\\++)?n")
 # Servers add line numbers and diff signs on reading; agents re-indent and re-quote on writing.
-_LINE_PREFIX = re.compile(r"(?:\s*+(?:(?:[^\s:]++:)?\d++[:\t→|]|[+-](?![\w-]*+ *\Z|-)))*+")
-_LAYOUT = re.compile(rf"{COLOUR}|\\+[rt]|[\s\"'\\\ufeff]")
-_COLOUR = re.compile(COLOUR)
-_QUOTE = re.compile(r"""(\\*+)(["'`])""")
+_LINE_PREFIX = lazy.regex(r"(?:\s*+(?:(?:[^\s:]++:)?\d++[:\t→|]|[+-](?![\w-]*+ *\Z|-)))*+")
+_LAYOUT = lazy.regex(rf"{COLOUR}|\\+[rt]|[\s\"'\\\ufeff]")
+_COLOUR = lazy.regex(COLOUR)
+_QUOTE = lazy.regex(r"""(\\*+)(["'`])""")
 
 # What stands between a name and a mask that is only a part of its value.
-_START_OF_URL = re.compile(r"(?<![\w+:])[\w+:]++//[^\s\"']*+\Z")
-_BEARER = re.compile(r"(?i:\b(?:bearer|basic) +)\Z")
-_HOST = re.compile(r"//(?:[^/\s]*@)?([^/\s\"'?#]*)")
-_JOINT_AND_WORD = re.compile(r"([^\w.-]*+)([\w.-]++)")
-_JOINT = re.compile(r"[=:>(|]|[\"'],|\A *[\"']")
-_OPEN_JOINT = re.compile(r"(?<!-)[:=|>(\\-] *\Z")
-_NOT_OF_A_NAME = re.compile(r"[\W_]")
+_START_OF_URL = lazy.regex(r"(?<![\w+:])[\w+:]++//[^\s\"']*+\Z")
+_BEARER = lazy.regex(r"(?i:\b(?:bearer|basic) +)\Z")
+_HOST = lazy.regex(r"//(?:[^/\s]*@)?([^/:\s\"'?#]*)")
+_JOINT_AND_WORD = lazy.regex(r"([^\w.-]*+)([\w.-]++)")
+_JOINT = lazy.regex(r"[=:>(|]|[\"'],|\A *[\"']")
+_OPEN_JOINT = lazy.regex(r"(?<!-)[:=|>(\\-] *\Z")
+_NOT_OF_A_NAME = lazy.regex(r"[\W_]")
 # Words that a syntax puts between a name and its value, and fields that hold any kind of text.
 _NO_NAMES = vocabulary.word_set(
     "value default string str cdata text content contents result data body output newtext oldtext "
     "newstring oldstring"
 )
-_WORDS_BEFORE = re.compile(r"(?<![^\s(])(?:[A-Za-z'’]++[,:]? ){1,4}[`*\"']*+\Z")  # noqa: RUF001
-_WORDS_AFTER = re.compile(r"[`*\"']*+[,.]?((?: [A-Za-z']++){1,3})(?![^\s.,])")
+_WORDS_BEFORE = lazy.regex(r"(?<![^\s(])(?:[A-Za-z'’]++[,:]? ){1,4}[`*\"']*+\Z")  # noqa: RUF001
+_WORDS_AFTER = lazy.regex(r"[`*\"']*+[,.]?((?: [A-Za-z']++){1,3})(?![^\s.,])")
 _SMALL_WORDS = vocabulary.word_set(
     "the an is are was were be has have had it its we our my your this that these to of into but "
     "use uses used see shows holds contains leaked removed because should must which here"
@@ -92,6 +96,24 @@ class Site(Struct, frozen=True):
 
     def has_name_of(self, other: "Site") -> bool:
         return bool(self.name) and normal(self.name) == normal(other.name)
+
+
+class SiteIndex(Generic[T]):
+    """Finds what is known of a mask, in bounded time however often a text repeats it."""
+
+    def __init__(self, entries: Iterable[tuple[Site, T]] = ()) -> None:
+        self._by_mask: defaultdict[str, list[T]] = defaultdict(list)
+        self._by_line: defaultdict[tuple[str, str, str], list[T]] = defaultdict(list)
+        for site, item in entries:
+            self._by_mask[site.text].append(item)
+            self._by_line[site.text, *site.line].append(item)
+
+    def like(self, site: Site) -> list[T]:
+        """List some entries for a site's mask, among them those with the same line."""
+        same_mask = self._by_mask.get(site.text, [])
+        if len(same_mask) <= _MAX_ALIKE:
+            return same_mask
+        return self._by_line.get((site.text, *site.line), [])[:_MAX_ALIKE] + same_mask[:_MAX_ALIKE]
 
 
 def sites_in(text: str, field: str = "") -> Iterator[Site]:
@@ -140,6 +162,8 @@ def _mentions(text: str) -> Iterator[re.Match[str]]:
     done = 0
     for word in _WORD.finditer(text):
         start = max(word.start() - _LONGEST_OPENING, done)
+        if TAGGED.match(text, max(word.start() - len("[R"), 0)):  # Whatever stands before it.
+            start = max(word.start() - len("[R"), 0)
         mention = _MENTION.search(text, start, word.end() + _LONGEST_MENTION)
         if mention and mention.start() < word.start():
             done = mention.end()

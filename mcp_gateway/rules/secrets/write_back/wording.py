@@ -6,7 +6,7 @@ from mcp_gateway.core.logs import printable
 from mcp_gateway.rules.notes import NOTE_START
 from mcp_gateway.rules.secrets.masks import PLACEHOLDER
 from mcp_gateway.rules.secrets.write_back.arguments import Arguments
-from mcp_gateway.rules.secrets.write_back.decision import Obstacle, Reason
+from mcp_gateway.rules.secrets.write_back.obstacles import Obstacle, Reason
 from mcp_gateway.rules.secrets.write_back.places import File
 from mcp_gateway.rules.secrets.write_back.readings import MAX_SIGHTINGS, Sighting
 
@@ -41,8 +41,9 @@ _REASONS = {
         f"Two values share its tag. Edit only the lines that hold no mask, or {_BY_HAND}."
     ),
     Reason.REQUOTED: (
-        "Its value has characters that mean something else in these quotes, or without quotes. "
-        "Write it in the quotes that it was shown in, or else in single quotes."
+        "Its value has characters that mean something else in these quotes, or inside or outside "
+        "a URL. Write it as it was shown, or else in single quotes, or "
+        f"{_BY_HAND}."
     ),
     Reason.ENCODED: (
         "It is inside base64, where a value is put back only if the whole argument is a file in "
@@ -50,7 +51,8 @@ _REASONS = {
     ),
     Reason.DAMAGED: (
         "It looks like a mask whose tag is damaged. Copy the mask exactly as it was shown, with "
-        "its brackets, its capitals and all eight digits, or read the file again."
+        "its brackets, its capitals and all eight digits, or read the file again. In a regular "
+        "expression, match it with a wildcard."
     ),
     Reason.TOO_MANY: f"The call holds over {MAX_SIGHTINGS:,} masks. Make smaller changes.",
     Reason.OVERWRITES: (
@@ -58,15 +60,15 @@ _REASONS = {
         f"shown. {_SCRUB}"
     ),
     Reason.FOLLOWS_REFUSAL: (
-        "A mask was just refused in this file, and a placeholder would not hold its value either. "
-        f"If you mean only the word, read the file again first. {_SCRUB}"
+        "A mask was just refused here, and a placeholder would not hold its value either. "
+        f"If you mean only the word in a file, read that again first. {_SCRUB}"
     ),
 }
 
 
 def refusal(obstacles: Sequence[Obstacle], table: str | None, *, was_declined: bool) -> str:
     """Explain why a call was not sent. `table` has the server's settings, if it has any."""
-    distinct = list({(each.site.text, each.reason): each for each in obstacles}.values())
+    distinct = list({(each.use.site.text, each.reason): each for each in obstacles}.values())
     lines = ["The gateway did not send this call."]
     lines += (_explained(each, table, was_declined) for each in distinct[:_MAX_LISTED])
     if len(distinct) > _MAX_LISTED:
@@ -75,7 +77,7 @@ def refusal(obstacles: Sequence[Obstacle], table: str | None, *, was_declined: b
 
 
 def not_restored(obstacles: Sequence[Obstacle]) -> str:
-    masks = list(dict.fromkeys(_quoted(each.site.text) for each in obstacles))
+    masks = list(dict.fromkeys(_quoted(each.use.site.text) for each in obstacles))
     return (
         f"{NOTE_START}did not restore {', '.join(masks[:_MAX_LISTED])}"
         f"{' and others' if masks[_MAX_LISTED:] else ''}: this read-only tool got those very "
@@ -85,15 +87,17 @@ def not_restored(obstacles: Sequence[Obstacle]) -> str:
 
 def question(obstacles: Sequence[Obstacle], call: Arguments) -> str:
     """Ask for every use at once. None is left out, since one yes covers them all."""
-    what = "this credential" if len({x.site.text for x in obstacles}) == 1 else "these credentials"
+    masks = {each.use.site.text for each in obstacles}
+    what = "this credential" if len(masks) == 1 else "these credentials"
     lines = [
         f"Let the tool {_quoted(call.tool)} of server {call.server.name} have the real value of "
         f"{what}, for this one call?"
     ]
-    for each in {each.use: each for each in obstacles}.values():
-        target = f", written to {_file(each.file)}" if each.file else ""
-        label = _quoted(each.argument.label)
-        lines.append(f"- {_credential(each.shown)}, in the argument {label}{target}")
+    for _, use, shown in {each.use.key: each for each in obstacles}.values():
+        target = f", written to {_file(use.file)}" if use.file else ""
+        lines.append(
+            f"- {_credential(shown)}, in the argument {_quoted(use.argument.label)}{target}"
+        )
     if hosts := call.hosts:
         lines.append(f"The call names {_listed(hosts)}.")
     return "\n".join(lines)
@@ -103,14 +107,14 @@ def _explained(obstacle: Obstacle, table: str | None, was_declined: bool) -> str
     reason, shown = obstacle.reason, obstacle.shown
     mask = shown[0].site.text if shown else ""
     sentences = [
-        f"{_quoted(obstacle.site.text)} in {_quoted(obstacle.argument.label)}:",
+        f"{_quoted(obstacle.use.site.text)} in {_quoted(obstacle.use.argument.label)}:",
         _REASONS[reason].format(credential=_credential(shown), mask=mask),
     ]
     if was_declined:
         sentences.append("The user did not agree. Do not try another way unless they ask.")
     elif reason is Reason.ELSEWHERE:
         sentences.append(f"This agent cannot put the question to the user. {_allow(shown, table)}")
-    elif reason is Reason.NOT_HELD and obstacle.file is None and table is not None:
+    elif reason is Reason.NOT_HELD and obstacle.use.file is None and table is not None:
         sentences.append(
             "For a value from elsewhere, the user can name its file in redact.secret_files."
         )

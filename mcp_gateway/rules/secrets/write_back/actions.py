@@ -1,0 +1,50 @@
+"""What a call does, judged by the words of its tool's name."""
+
+from mcp_gateway.core.messages import Json
+from mcp_gateway.rules.secrets.vocabulary import word_set
+from mcp_gateway.rules.secrets.write_back import places
+from mcp_gateway.rules.secrets.write_back.places import Role
+
+_EDITING = word_set("write edit editor replace patch save insert append prepend overwrite modify")
+_STORING = word_set("create add put update set apply push commit")
+_MAKING = word_set("create add post send submit publish share")
+_ADDING = word_set("append insert prepend")
+_FILES = word_set("file object content blob document text note notebook line commit")
+# Such a tool takes a path, but its result or its text is not that file's.
+_NOT_OF_A_FILE = word_set("search grep find list comment review issue message thread")
+_ENTERING = word_set("activate switch change set select")
+_FOLDERS = word_set("project dir workspace cwd")
+
+
+class Action:
+    """A tool's words, with those of an argument such as `command: "create"`."""
+
+    def __init__(self, tool: str, arguments: Json) -> None:
+        manners = places.scalars_in(arguments, Role.MANNER).values()
+        self._words = {word for name in (tool, *manners) for word in places.words_of(name[:128])}
+
+    @property
+    def is_about_files(self) -> bool:
+        """Whether a path that it takes may be of the file that it reads or writes."""
+        if "replace" in self._words:
+            return True
+        makes_something_else = self._has(_MAKING) and not self._has(_FILES | _EDITING)
+        return not (self._has(_NOT_OF_A_FILE) or (makes_something_else and len(self._words) > 1))
+
+    @property
+    def edits_files(self) -> bool:
+        """Whether it surely writes the file that it names."""
+        stores_a_file = self._has(_STORING) and self._has(_FILES)
+        return self.is_about_files and (self._has(_EDITING) or stores_a_file)
+
+    @property
+    def appends(self) -> bool:
+        return self._has(_ADDING)
+
+    @property
+    def changes_folder(self) -> bool:
+        """Whether a relative path may mean another file after it."""
+        return self._has({"cd", "chdir"}) or (self._has(_ENTERING) and self._has(_FOLDERS))
+
+    def _has(self, words: set[str] | frozenset[str]) -> bool:
+        return not self._words.isdisjoint(words)

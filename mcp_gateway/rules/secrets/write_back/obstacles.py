@@ -1,0 +1,44 @@
+"""What keeps a call from going on as it is."""
+
+from collections.abc import Sequence
+from enum import Enum, auto
+from typing import NamedTuple
+
+from mcp_gateway.rules.secrets.write_back.readings import Sighting
+from mcp_gateway.rules.secrets.write_back.uses import Use
+
+
+class Reason(Enum):
+    """Why a mask or a placeholder cannot go on. `wording` spells each out."""
+
+    ELSEWHERE = auto()  # The only one that the user's yes overcomes.
+    NOT_IN_USE = auto()
+    NOT_HELD = auto()
+    RESERVED = auto()
+    REPLACED = auto()
+    INEXACT = auto()
+    AMBIGUOUS = auto()
+    REQUOTED = auto()
+    ENCODED = auto()
+    DAMAGED = auto()
+    TOO_MANY = auto()
+    OVERWRITES = auto()
+    FOLLOWS_REFUSAL = auto()
+
+
+class Obstacle(NamedTuple):
+    """A mask or a placeholder that was left as it is, and would do harm so."""
+
+    reason: Reason
+    use: Use
+    # Where its value was shown, or the value that a placeholder would replace.
+    shown: Sequence[Sighting] = ()
+
+    @property
+    def is_prose(self) -> bool:
+        """Whether it only speaks of a value, so that nothing is lost without the tag."""
+        file = self.use.file
+        if file is None:
+            return self.use.argument.is_prose
+        is_own_file = any(each.file and each.file.is_same(file) for each in self.shown)
+        return not (self.use.site.is_value or is_own_file)
