@@ -27,7 +27,7 @@ from mcp_gateway.rules.files.handles import Handles
 from mcp_gateway.rules.secrets import discovery
 from mcp_gateway.rules.secrets.write_back.decision import Permissions
 from mcp_gateway.rules.secrets.write_back.places import Server
-from mcp_gateway.rules.secrets.write_back.screening import may_hold_mask
+from mcp_gateway.rules.secrets.write_back.screening import needs_check
 from mcp_gateway.state.client import Client
 from mcp_gateway.state.store import MemoryStore
 
@@ -83,7 +83,7 @@ class GatewayMiddleware:
             return cleaner.to_agent({"result": _as_json(result)}, request)
 
         try:
-            if self._restores and may_hold_mask(request):
+            if self._restores and needs_check(request, memory.client.masks):
                 write_back = self._write_back(ctx, call_next, memory, request)
                 return dict((await write_back.exchange(request, send))["result"])
             return dict((await send(request))["result"])

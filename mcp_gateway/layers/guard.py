@@ -16,7 +16,7 @@ from mcp_gateway.layers.records import record
 from mcp_gateway.rules.cleaning.cleaner import Cleaner
 from mcp_gateway.rules.secrets import effort
 from mcp_gateway.rules.secrets.write_back.places import Server
-from mcp_gateway.rules.secrets.write_back.screening import may_hold_mask
+from mcp_gateway.rules.secrets.write_back.screening import needs_check
 
 # In characters: above it, cleaning takes long enough to be worth a thread.
 _LARGE = 1 << 20
@@ -46,7 +46,9 @@ class Guard:
             self._check_outbound(request)
             if call.headers:
                 self._check_outbound(dict(call.headers))
-            if self._cleaner.rules.masks is not None and may_hold_mask(request):
+            if self._cleaner.rules.masks is not None and needs_check(
+                request, self._context.client.masks
+            ):
                 outcome = await self._send_restored(request, call)
             else:
                 outcome = await self._send(request, call, request)

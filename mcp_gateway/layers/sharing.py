@@ -12,7 +12,7 @@ from mcp_gateway.core.errors import Unavailable
 from mcp_gateway.core.messages import Json, field, strings
 from mcp_gateway.layers.context import Connect, Context
 from mcp_gateway.layers.delivery import tool
-from mcp_gateway.rules.secrets.write_back.screening import may_hold_mask
+from mcp_gateway.rules.secrets.write_back.screening import needs_check
 from mcp_gateway.state.files import URI_PREFIX
 from mcp_gateway.state.shared.client import SharedClient
 
@@ -36,7 +36,7 @@ class Sharing:
         if isinstance(link, str) and ":" in link and not link.startswith(URI_PREFIX):
             with suppress(Unavailable):  # Most URIs are listed, and need no store.
                 await self._senders.recall([link])
-        if may_hold_mask(request) or request["method"].startswith("tasks/"):
+        if needs_check(request, self._journal.masks) or request["method"].startswith("tasks/"):
             await self._journal.catch_up()
         try:
             response = await self._upstream.exchange(request, call)

@@ -15,7 +15,7 @@ from mcp_gateway.core.messages import Json, field, objects, replaced
 from mcp_gateway.layers.consent import Consent
 from mcp_gateway.rules.secrets import effort
 from mcp_gateway.rules.secrets.redactor import Redactor
-from mcp_gateway.rules.secrets.write_back import placeholders, wording
+from mcp_gateway.rules.secrets.write_back import overwrites, wording
 from mcp_gateway.rules.secrets.write_back.arguments import Arguments
 from mcp_gateway.rules.secrets.write_back.decision import Decision, Permissions
 from mcp_gateway.rules.secrets.write_back.obstacles import Reason
@@ -100,7 +100,7 @@ class WriteBack:
         obstacles = decision.obstacles
         if can_ask:  # The others are put to the user once these are mended.
             obstacles = [each for each in obstacles if each.reason is not Reason.ELSEWHERE]
-        if event := placeholders.guard_against(arguments, obstacles):
+        if event := overwrites.guard_against(arguments, obstacles):
             self.client.masks.record(event)
         return Refused(wording.refusal(obstacles, self.table, was_declined=was_declined))
 

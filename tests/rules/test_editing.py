@@ -134,6 +134,8 @@ class Editing(RuleBasedStateMachine):
             return
         assert sent == {"file_path": path, **edit("real")}
         if saved(path, view) == saved(path, self.disk[path]):
+            diff = f"-{saved(path, old)}+{saved(path, new)}"
+            self.gateways[caller, gateway].read(diff, "edit", file_path=path, **edit("shown"))
             lines = [*view[:start], *new, *view[start + 2 :]]
             self.disk[path], self.views[caller, path] = list(lines), lines
 

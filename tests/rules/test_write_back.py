@@ -109,6 +109,12 @@ def test_lines_can_be_added_round_a_mask_with_or_without_a_name(session, origina
     assert session.write(f"a\n{session.read(original)}\nb") == f"a\n{original}\nb"
 
 
+def test_a_comment_can_come_between_a_name_and_its_value(session):
+    original = f"- name: DB_PASSWORD\n  value: {VALUE}\n"
+    edit = "  value", "  # Rotated monthly\n  value"
+    assert session.write(session.read(original).replace(*edit)) == original.replace(*edit)
+
+
 def test_a_rows_other_cells_can_change(session):
     table = f"user,password,role\nann,{VALUE},admin\nbob,{OTHER},guest\n"
     shown = session.read(table)
@@ -221,6 +227,9 @@ def test_one_read_of_several_files_gives_each_value_to_its_own(session):
     "line",
     [
         "# The old password was {} before.",
+        "# Replaces hardcoded token {}",
+        "A=$1  # TODO: rotate DB_PASSWORD={}",
+        "Previously hard-coded as DB_PASSWORD={}",
         "TITLE={}",
         "NEXT_PUBLIC_DB_PASSWORD={}",
         "VITE_DB_PASSWORD={}",
@@ -238,11 +247,40 @@ def test_a_value_that_was_replaced_is_not_put_back(session):
     assert session.write(old) is None and "later read" in session.refusal
 
 
+def test_an_edits_diff_neither_hides_a_rotation_nor_makes_a_dry_run_count(session, mask):
+    edit = {"oldText": mask, "newText": OTHER}
+    session.read(f"-DB_PASSWORD={VALUE}\n+DB_PASSWORD={OTHER}", "edit", path=".env", **edit)
+    session.read(ENV.replace(VALUE, OTHER))
+    assert session.write(f"DB_PASSWORD={mask}") is None and "later read" in session.refusal
+    session.read(f"+DB_PASSWORD={VALUE}", "edit", path="b.env", newText=mask, dryRun=True)
+    assert session.write(f"DB_PASSWORD={mask}", "b.env") is None
+
+
+def test_a_value_that_any_reading_tool_shows_to_be_gone_is_not_put_back(session, mask):
+    session.read("DB_PASSWORD=$1\n", "read_text_file")
+    assert session.write("EXAMPLE_TOKEN=[REDACTED]") == "EXAMPLE_TOKEN=[REDACTED]"
+    assert session.write(f"DB_PASSWORD={mask}") is None
+
+
+def test_an_edit_cannot_match_inside_a_value_that_the_agent_does_not_see(session):
+    session.read("DB_PASSWORD=Xq7admin93Kfz2\nDB_USER=admin\n")
+    assert session.call("edit", path=".env", oldText="admin", newText="app") is None
+    assert session.call("edit", path=".env", oldText="USER=admin", newText="USER=app")
+
+
+def test_json_with_an_escaped_letter_in_a_value_is_written_back(session):
+    original = json.dumps({"password": f"{VALUE}\u00e9x"})
+    assert session.write(session.read(original)) == original
+
+
 def test_a_mask_that_came_through_a_task_goes_back_to_the_tasks_file(session):
     session.result({"task": {"taskId": "t1"}}, path=".env")
     request = {"method": "tasks/result", "params": {"taskId": "t1"}}
     shown = session.clean({"result": {"content": [text(ENV)]}}, request)["result"]["content"][0]
     assert session.write(shown["text"]) == ENV
+    rotated = session.read(ENV.replace(VALUE, OTHER))
+    session.clean({"result": {"content": [text(ENV)]}}, request)
+    assert session.write(shown["text"]) is None and session.write(rotated)
 
 
 @pytest.mark.parametrize(
@@ -251,6 +289,7 @@ def test_a_mask_that_came_through_a_task_goes_back_to_the_tasks_file(session):
         (f"API_TOKEN={SECRET[:-2]}", "API_TOKEN={}"),
         (f"DB_PASSWORD='{VALUE}$x'", 'DB_PASSWORD="{}"'),
         (f"URL=postgres://app:{VALUE}%40x@db/shop", "DB_PASSWORD={}"),
+        (f"- DB_PASSWORD=*{VALUE}", "DB_PASSWORD: {}"),
         (f"<password>{VALUE}&amp;x</password>", "password={}"),
         (f'password: "@{VALUE}"', "password: {}"),
         (f"DB_PASSWORD='{VALUE} #x'", "DB_PASSWORD={}"),
@@ -445,7 +484,10 @@ def test_a_mask_is_refused_where_its_value_cannot_be_put(session, mask, hide):
     assert session.call(path=".env", **hide(mask)) is None
 
 
-@pytest.mark.parametrize("word", ["[REDACTED]", "REDACTED", "<redacted>", "***REDACTED***"])
+@pytest.mark.parametrize(
+    "word",
+    ["[REDACTED]", "REDACTED", "<redacted>", "***REDACTED***", "ghp_redacted", "xxREDACTEDxx"],
+)
 def test_a_placeholder_never_takes_a_values_place(session, word):
     shown = session.read(ENV)
     mask = TAGGED.findall(shown)[0]

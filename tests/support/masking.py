@@ -16,7 +16,7 @@ from mcp_gateway.rules.secrets.redactor import Redactor
 from mcp_gateway.rules.secrets.tags import Tags
 from mcp_gateway.rules.secrets.write_back.decision import Permissions
 from mcp_gateway.rules.secrets.write_back.places import Server
-from mcp_gateway.rules.secrets.write_back.screening import may_hold_mask
+from mcp_gateway.rules.secrets.write_back.screening import needs_check
 from mcp_gateway.state.client import Client
 from mcp_gateway.state.store import MemoryStore
 from tests.support.setups import SECRET, text
@@ -91,7 +91,7 @@ class Session:
             return {"result": {"content": []}}
 
         request = {"method": "tools/call", "params": {"name": tool, "arguments": arguments}}
-        if not may_hold_mask(request):
+        if not needs_check(request, self.client.masks):
             return arguments
         capabilities = {} if self.answer is None else {"elicitation": {}}
         write_back = WriteBack(

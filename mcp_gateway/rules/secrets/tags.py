@@ -24,7 +24,7 @@ class Tags:
         self._load_key = load_key
 
     def mask(self, secret: bytes) -> str:
-        return f"{OPENING}:{self._digest(unescaped(secret), b'mask', TAG_DIGITS // 2)}]"
+        return f"{OPENING}:{self._digest(_unescaped(secret), b'mask', TAG_DIGITS // 2)}]"
 
     def sign(self, data: bytes) -> str:
         """Return a signature that only this client's gateways can make."""
@@ -38,7 +38,7 @@ class Tags:
         return self._load_key()
 
 
-def unescaped(secret: bytes) -> bytes:
+def _unescaped(secret: bytes) -> bytes:
     """Undo JSON's escapes, so that a value has one tag however often it was wrapped in JSON."""
     if b"\\" not in secret:
         return secret

@@ -16,7 +16,7 @@ A value goes back only where it came from. Anywhere else takes the user's yes.
     uses          from those strings to the *uses* of masks
     returns       whether a use goes back to its file, its record or its issuer
     quoting       which spelling of the value is right for it
-    placeholders  whether a word such as REDACTED would take a value's place
+    overwrites    whether text with no mask, such as REDACTED, would destroy a value
     decision      the table: restore, pass, or make an *obstacle*
     wording       the refusals, and the question to the user
 """

@@ -8,6 +8,7 @@ from mcp_gateway.rules.secrets.write_back.places import Role
 _EDITING = word_set("write edit editor replace patch save insert append prepend overwrite modify")
 _STORING = word_set("create add put update set apply push commit")
 _MAKING = word_set("create add post send submit publish share")
+_READING = word_set("read cat view content")
 _ADDING = word_set("append insert prepend")
 _FILES = word_set("file object content blob document text note notebook line commit")
 # Such a tool takes a path, but its result or its text is not that file's.
@@ -36,6 +37,11 @@ class Action:
         """Whether it surely writes the file that it names."""
         stores_a_file = self._has(_STORING) and self._has(_FILES)
         return self.is_about_files and (self._has(_EDITING) or stores_a_file)
+
+    @property
+    def reads_text(self) -> bool:
+        """Whether its result is surely the text of the file that it names."""
+        return self._has(_READING) and not self._has({"info", "metadata", "media"})
 
     @property
     def appends(self) -> bool:

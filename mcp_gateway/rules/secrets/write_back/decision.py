@@ -15,7 +15,7 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cache, partial
 
-from mcp_gateway.rules.secrets.write_back import placeholders, quoting, returns
+from mcp_gateway.rules.secrets.write_back import overwrites, quoting, returns
 from mcp_gateway.rules.secrets.write_back.arguments import Arguments
 from mcp_gateway.rules.secrets.write_back.memory import Credential, MaskMemory
 from mcp_gateway.rules.secrets.write_back.obstacles import Obstacle, Reason
@@ -58,7 +58,8 @@ class Decision:
         with memory.lock:
             self.arguments = rewriter.rewrite()
             for change in rewriter.changes:
-                self.obstacles += placeholders.in_file(memory, call, change)
+                self.obstacles += overwrites.in_file(memory, call, change)
+                self.obstacles += overwrites.in_old_texts(memory, change)
 
     def _judge(self, use: Use) -> str:
         """Return what takes a use's place, and note any obstacle."""
@@ -72,7 +73,7 @@ class Decision:
             self.obstacles.append(Obstacle(outcome, use, credential.sightings))
         elif use.file is None:
             shown = self._in_field(use)
-            self.obstacles += placeholders.in_field(self._memory, self._call, use, shown)
+            self.obstacles += overwrites.in_field(self._memory, self._call, use, shown)
         return use.site.text
 
     def _outcome(self, use: Use, credential: Credential) -> str | Reason:

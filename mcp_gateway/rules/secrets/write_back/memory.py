@@ -7,9 +7,9 @@ from threading import RLock
 
 from msgspec import Struct
 
+from mcp_gateway.core import lazy
 from mcp_gateway.core.bounded import BoundedTable
 from mcp_gateway.rules.secrets import effort
-from mcp_gateway.rules.secrets.tags import unescaped
 from mcp_gateway.rules.secrets.write_back.origins import Origin
 from mcp_gateway.rules.secrets.write_back.places import File, Scalars
 from mcp_gateway.rules.secrets.write_back.readings import MAX_SIGHTINGS, Reading, Sighting
@@ -22,6 +22,7 @@ _MAX_OF_ONE_MASK = 64
 _MAX_OF_ONE_NAME = 512
 _MAX_OF_ONE_FIELD = 1024
 _MAX_TASKS = 1024
+_ESCAPES_AND_SIGNS = lazy.regex(r"\\++(?:u[0-9a-fA-F]{4}|[bfnrt])?|[^A-Za-z0-9]")
 
 
 class TaskBegun(Struct, frozen=True, tag=True):
@@ -49,6 +50,8 @@ class Seen:
     sighting: Sighting
     version: Scalars
     extent: Scalars
+    # Whether only the result of a write showed it, which may have been a dry run.
+    is_unconfirmed: bool = False
     is_gone: bool = False
     is_replaced: bool = False
 
@@ -76,7 +79,8 @@ class Credential:
 
     # The latest, without those in which the server itself sent the mask.
     sightings: list[Sighting] = field(default_factory=list)
-    value: bytes = b""
+    # What its value is in any spelling.
+    outline: str = ""
     is_shared_by_two_values: bool = False
 
 
@@ -96,6 +100,7 @@ class MaskMemory:
         # By server and field: what each result showed there, the latest first.
         self._fields: BoundedTable[tuple[str, str], list[list[Sighting]]] = BoundedTable(_CAPACITY)
         self._tasks: BoundedTable[tuple[str, str], Origin] = BoundedTable(_MAX_TASKS)
+        self._finished_tasks: BoundedTable[tuple[str, str], bool] = BoundedTable(_MAX_TASKS)
         self._refused_spots: BoundedTable[str, bool] = BoundedTable(_CAPACITY)
 
     @property
@@ -120,12 +125,7 @@ class MaskMemory:
             elif isinstance(event, MaskRefused):
                 self._add_refusal(event)
             else:
-                if event.origin.changes_folder:
-                    self._leave_folder(event.origin.server)
-                self._add_to_credentials(event.sightings)
-                self._add_to_fields(event.sightings)
-                for file in event.origin.files.values():
-                    self._add_to_file(file, event)
+                self._add_reading(event)
 
     def credential(self, mask: str) -> Credential | None:
         return self._credentials.get(mask)
@@ -157,6 +157,19 @@ class MaskMemory:
     def task(self, server: str, task_id: str) -> Origin | None:
         return self._tasks.get((server, task_id))
 
+    def _add_reading(self, reading: Reading) -> None:
+        origin = reading.origin
+        if reading.task_id:
+            if self._finished_tasks.get((origin.server, reading.task_id)):
+                return  # Fetching a result again does not make it the latest.
+            self._finished_tasks.put((origin.server, reading.task_id), True)
+        if origin.changes_folder:
+            self._leave_folder(origin.server)
+        self._add_to_credentials(reading.sightings)
+        self._add_to_fields(reading.sightings)
+        for file in origin.files.values():
+            self._add_to_file(file, reading)
+
     def _add_refusal(self, refusal: MaskRefused) -> None:
         for file in refusal.files:
             state = self.file(file) or FileState(file)
@@ -177,9 +190,9 @@ class MaskMemory:
                 continue
             mask = sighting.site.text
             credential = self._credentials.get(mask) or Credential()
-            if value := unescaped(sighting.spelling.encode(errors="surrogatepass")):
-                credential.is_shared_by_two_values |= credential.value not in (b"", value)
-                credential.value = value
+            if outline := _ESCAPES_AND_SIGNS.sub("", sighting.spelling):
+                credential.is_shared_by_two_values |= credential.outline not in ("", outline)
+                credential.outline = outline
             # One of each name and place is enough, and a log must not push the others out.
             others = [each for each in credential.sightings if not _is_alike(each, sighting)]
             credential.sightings = [sighting, *others][:_MAX_OF_ONE_MASK]
@@ -203,13 +216,18 @@ class MaskMemory:
         new = [each for each in reading.sightings if each.file == file]
         counts = Counter(reading.counts.get(file.path, {}))
         if origin.writes:  # Its result is a diff, with the old lines and the new.
-            counts = Counter(counts.keys() - {each.sighting.site.text for each in state.seen})
+            known = {each.sighting.site.text for each in state.seen}
+            new = [each for each in new if each.site.text not in known]
+            counts = Counter(counts.keys() - known)
         else:
             state.has_refused_mask = False
             _compare(state.seen, new, reading)
         is_whole = reading.is_complete and not origin.extent
         state.counts = Counter({**state.counts, **counts}) if is_whole else state.counts | counts
-        fresh = {_position(each): Seen(each, origin.version, origin.extent) for each in new}
+        fresh = {
+            _position(each): Seen(each, origin.version, origin.extent, origin.writes)
+            for each in new
+        }
         older = {_position(each.sighting): each for each in state.seen}
         kept = [each for position, each in older.items() if position not in fresh]
         state.seen = [*fresh.values(), *kept][:MAX_SIGHTINGS]
@@ -233,7 +251,8 @@ class MaskMemory:
 def _compare(earlier: list[Seen], new: list[Sighting], reading: Reading) -> None:
     """Mark the values that a new read shows to be gone from their file, or replaced there."""
     origin, shown = reading.origin, {each.site.text for each in new}
-    known = {(each.sighting.site.text, _slot(each.sighting)) for each in earlier}
+    read = (each.sighting for each in earlier if not each.is_unconfirmed)
+    known = {(each.site.text, _slot(each)) for each in read}
     replaced = {each.sighting.site.text for each in earlier if each.is_replaced}
     refilled = {
         _slot(each)
@@ -241,11 +260,15 @@ def _compare(earlier: list[Seen], new: list[Sighting], reading: Reading) -> None
         if (each.site.text, _slot(each)) not in known or each.site.text in replaced
     }
     for seen in earlier:
-        if seen.version != origin.version and seen.sighting.site.text not in shown:
+        if (
+            seen.version != origin.version
+            and not seen.is_unconfirmed
+            and seen.sighting.site.text not in shown
+        ):
             continue
         # Another tool, such as one that lists a file's problems, may show none of its text.
-        is_same_read = (seen.sighting.tool, seen.extent) == (origin.tool, origin.extent)
-        seen.is_gone |= reading.is_complete and is_same_read
+        shows_text = origin.reads_text or seen.sighting.tool == origin.tool
+        seen.is_gone |= reading.is_complete and shows_text and seen.extent == origin.extent
         if seen.sighting.site.text in shown:
             seen.is_replaced = False
         elif origin.overlaps(seen.extent):  # Two parts may have settings of the same name.

@@ -21,13 +21,14 @@ class Reason(Enum):
     REQUOTED = auto()
     ENCODED = auto()
     DAMAGED = auto()
+    MATCHES_INSIDE = auto()
     TOO_MANY = auto()
     OVERWRITES = auto()
     FOLLOWS_REFUSAL = auto()
 
 
 class Obstacle(NamedTuple):
-    """A mask or a placeholder that was left as it is, and would do harm so."""
+    """A mask, a placeholder or an edit's old text that would do harm as it is."""
 
     reason: Reason
     use: Use

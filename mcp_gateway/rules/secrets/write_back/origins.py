@@ -28,6 +28,7 @@ class Origin(Struct, frozen=True):
     # The part that it asked for. Empty for all.
     extent: Scalars
     writes: bool
+    reads_text: bool
     changes_folder: bool
     # The masks in its arguments, which its result may only be repeating.
     masks: frozenset[str]
@@ -72,6 +73,7 @@ def origin_of(server: Server, request: Json) -> Origin:
         places.scalars_in(arguments, Role.VERSION),
         extent,
         writes,
+        action.reads_text,
         action.changes_folder,
         masks=frozenset(mask for text in strings(arguments) for mask in TAGGED.findall(text)),
     )

@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 
 from mcp_gateway.rules.secrets.write_back.obstacles import Reason
+from mcp_gateway.rules.secrets.write_back.places import File
 from mcp_gateway.rules.secrets.write_back.readings import Sighting
-from mcp_gateway.rules.secrets.write_back.sites import Site
 from mcp_gateway.rules.secrets.write_back.uses import Use
 
 # Neither a number, nor anything that YAML or a shell reads specially.
-_NEEDS_NO_QUOTES = re.compile(r"(?![\d.]+\Z)[\w+/][\w+/=.@:,~%-]*(?<!:)")
+_NEEDS_NO_QUOTES = re.compile(r"(?![\d.]+\Z)[\w+/][\w+/=.@:,~%!*^?-]*(?<!:)")
 _SAFE_IN_A_URL = re.compile(r"[\w.~!$*()-]+")
 _PERCENT_ESCAPE = re.compile(r"%[0-9A-Fa-f]{2}")
 _ENTITY = re.compile(r"&(?:[a-z]{2,4}|#\w{1,6});")
@@ -18,7 +18,8 @@ _ESCAPES = frozenset("\\\"'`")
 # What some language reads specially between each kind of quotes.
 _SPECIAL = {"'": frozenset("\\'"), '"': frozenset('\\"$`'), "`": frozenset("\\$`")}
 # In these languages, `$` means the same between either kind of quotes.
-_NO_EXPANSION = (".py", ".js", ".jsx", ".ts", ".tsx", ".json", ".toml", ".yml", ".yaml")
+_NO_EXPANSION = ("py", "js", "jsx", "ts", "tsx", "json", "toml", "yml", "yaml")
+_XML = ("xml", "config", "html", "plist")
 
 
 def spelling_for(use: Use, shown: Sequence[Sighting]) -> str | Reason:
@@ -27,10 +28,10 @@ def spelling_for(use: Use, shown: Sequence[Sighting]) -> str | Reason:
     exact = [each for each in shown if each.spelling]
     # No syntax stands round it, so the value reaches the server as it is.
     is_bare = use.file is None and site.is_value and not (site.quotes or site.after)
-    alike = [each for each in exact if _has_same_escapes(each, site, is_bare=is_bare)]
+    alike = [each for each in exact if _has_same_escapes(each, use, is_bare=is_bare)]
     is_kept_by_an_edit = any((x.quotes, x.host) == (site.quotes, site.host) for x in use.old)
     candidates = (
-        [each for each in alike if _quoting(each.site) == _quoting(site)]
+        [each for each in alike if _has_same_syntax(each, use)]
         or [each for each in alike if _survives_requoting(each, use, is_bare=is_bare)]
         or (exact if is_kept_by_an_edit else [])
     )
@@ -40,13 +41,27 @@ def spelling_for(use: Use, shown: Sequence[Sighting]) -> str | Reason:
     return Reason.REQUOTED if exact and not spellings else Reason.INEXACT
 
 
-def _quoting(site: Site) -> object:
-    return site.quotes, site.is_whole
+def _has_same_syntax(sighting: Sighting, use: Use) -> bool:
+    """Compare quotes. Without any, the sign before the value and the kind of file count too."""
+    shown, site = sighting.site, use.site
+    if (shown.quotes, shown.is_whole) != (site.quotes, site.is_whole):
+        return False
+    is_same_kind = _extension(sighting.file) == _extension(use.file)
+    is_same_sign = shown.before[-1:] == site.before[-1:]
+    return bool(site.quotes) or site.is_whole or (is_same_kind and is_same_sign)
 
 
-def _has_same_escapes(sighting: Sighting, site: Site, *, is_bare: bool) -> bool:
+def _extension(file: File | None) -> str:
+    """Return the kind of a file. `.env.test` is of the same kind as `.env`."""
+    name = file.name if file else ""
+    return "env" if name.startswith(".env") else name.rpartition(".")[2]
+
+
+def _has_same_escapes(sighting: Sighting, use: Use, *, is_bare: bool) -> bool:
     """Tell whether a URL's or XML's escapes, which the agent cannot see, still apply."""
-    spelling, shown = sighting.spelling, sighting.site
+    spelling, shown, site = sighting.spelling, sighting.site, use.site
+    if _extension(use.file) in _XML and _extension(sighting.file) not in _XML:
+        return {"&", "<"}.isdisjoint(spelling)
     if shown.host is None and site.host is not None:
         return _SAFE_IN_A_URL.fullmatch(spelling) is not None
     if shown.host is not None and site.host is None:
@@ -61,6 +76,6 @@ def _survives_requoting(sighting: Sighting, use: Use, *, is_bare: bool) -> bool:
         return False
     if not site.quotes:
         return is_bare or _NEEDS_NO_QUOTES.fullmatch(spelling) is not None
-    if use.file and use.file.path.endswith(_NO_EXPANSION) and "`" not in site.quotes:
+    if _extension(use.file) in _NO_EXPANSION and "`" not in site.quotes:
         spelling = spelling.replace("$", "")
     return all(_SPECIAL[quote[-1]].isdisjoint(spelling) for quote in site.quotes)

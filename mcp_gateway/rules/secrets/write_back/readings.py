@@ -60,6 +60,8 @@ class Reading(Struct, frozen=True, tag=True):
     counts: dict[str, dict[str, int]]
     # Whether these are all the masks that the origin's files now have, in the part that it read.
     is_complete: bool
+    # The task whose whole result it is, if any.
+    task_id: str = ""
 
 
 class _Where(NamedTuple):
@@ -158,8 +160,8 @@ class _Reader:
             spelling = next(originals, "") if site.kind == "tagged" else site.text
             file = where.file or self._file_under_heading(masked.text, site.start)
             # An echo of the call is no source, or one yes would last.
-            is_echo = site.text in origin.masks and (file is None or spelling == site.text)
-            if is_echo or (origin.writes and spelling == site.text):
+            is_echo = site.text in origin.masks and (origin.writes or file is None)
+            if is_echo or (spelling == site.text and (origin.writes or site.text in origin.masks)):
                 continue
             if file is not None and spelling != site.text:
                 counts[file.path, site.text] += 1

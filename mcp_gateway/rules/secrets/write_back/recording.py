@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+from msgspec.structs import replace
+
 from mcp_gateway.core.messages import Json, field
 from mcp_gateway.rules.secrets.masks import Masked
 from mcp_gateway.rules.secrets.write_back.memory import MaskMemory, TaskBegun
@@ -27,4 +29,5 @@ def record_result(
     if isinstance(begun, str) and asked_for is None:
         memory.record(TaskBegun(begun, origin))
     elif payload.get("resultType") != "input_required":
-        memory.record(reading_of(payload, masked, origin, is_all=is_all))
+        reading = reading_of(payload, masked, origin, is_all=is_all)
+        memory.record(replace(reading, task_id=str(asked_for or "")) if is_all else reading)

@@ -9,6 +9,7 @@ from mcp_gateway.core.messages import Json, field
 from mcp_gateway.rules.files import blobs
 from mcp_gateway.rules.secrets.masks import has_the_word
 from mcp_gateway.rules.secrets.spellings import base64_digits
+from mcp_gateway.rules.secrets.write_back.memory import MaskMemory
 
 # The last is in UTF-16. Without the outer NUL, both byte orders are the same.
 _WORDS = (b"EDACTED", b"edacted", "EDACTED".encode("utf-16-le")[:-1])
@@ -20,14 +21,20 @@ _DIGITS = lazy.regex(r"[\w+/-]*+")
 _REACH = 48
 # Below it, one search for all the spellings is quicker than one for each.
 _SHORT = 256
+_KEYS_OF_AN_EDIT = (
+    lazy.regex(r'"(?:old|search|find|needle|original)\w*":'),
+    lazy.regex(r'(?i:path|file)\w*":'),
+)
 
 
-def may_hold_mask(request: Json) -> bool:
-    """Tell quickly whether a request may hold a mask or a placeholder."""
+def needs_check(request: Json, memory: MaskMemory) -> bool:
+    """Tell quickly whether a request may hold a mask or a placeholder, or edit beside a value."""
     if request["method"] != "tools/call":
         return False
     text = encode(field(request, "params").get("arguments")).decode()
-    return has_the_word(text) or _may_be_encoded(text)
+    if has_the_word(text) or _may_be_encoded(text):
+        return True
+    return memory.knows_files and all(each.search(text) for each in _KEYS_OF_AN_EDIT)
 
 
 def encoded_mentions(text: str) -> Iterator[str]:

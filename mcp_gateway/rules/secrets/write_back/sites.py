@@ -30,7 +30,7 @@ _MENTION = lazy.regex(
     rf"(?P<tagged>{TAGGED.pattern})|(?i:(?P<damaged>"
     rf"{_OPEN}redacted{_COLON}[0-9a-f][0-9a-f ]{{0,15}}(?:{_CLOSE}|\.\.\.|…|(?=[\"'\r\n\\]|\Z))"
     rf"|(?:{_OPEN}redacted(?:{_COLON}|[ _-])?|redacted{_COLON})[0-9a-f]{{6,16}}\b(?:{_CLOSE})?)"
-    rf"|(?P<placeholder>{_OPEN}redacted(?:[^\[\]<>\n]{{0,24}}?{_CLOSE})?|(?<![a-z])redacted))"
+    rf"|(?P<placeholder>{_OPEN}redacted(?:[^\[\]<>\n]{{0,24}}?{_CLOSE})?|(?<![a-z])redacted|(?-i:REDACTED)))"
 )
 _LONGEST_OPENING = len("&lt; R")
 _LONGEST_MENTION = 64
@@ -57,6 +57,11 @@ _NO_NAMES = vocabulary.word_set(
     "newstring oldstring"
 )
 _WORDS_BEFORE = lazy.regex(r"(?<![^\s(])(?:[A-Za-z'’]++[,:]? ){1,4}[`*\"']*+\Z")  # noqa: RUF001
+_SENTENCE_OR_REMARK = lazy.regex(
+    r"\A\W*+[A-Z][a-z]++[,:]? [a-z][a-z-]*+ "
+    r"|(?:(?<!\S)(?:#|//|/\*|<!--)|\A\s*+(?:;|-- |\* ))[\s#/*]*+"
+    r"(?!(?:export|const|let|var|set|ENV|ARG) \Z)[A-Za-z][^=\"']*\s[`\"']?\Z"
+)
 _WORDS_AFTER = lazy.regex(r"[`*\"']*+[,.]?((?: [A-Za-z']++){1,3})(?![^\s.,])")
 _SMALL_WORDS = vocabulary.word_set(
     "the an is are was were be has have had it its we our my your this that these to of into but "
@@ -127,12 +132,13 @@ def sites_in(text: str, field: str = "") -> Iterator[Site]:
         lines = _LINE_BREAK.split(text[max(start - _WINDOW, 0) : start])
         lead = _without_prefix(lines[-1])
         rest = _LINE_BREAK.split(text[end : end + _WINDOW], maxsplit=1)[0]
-        name, is_setting = _name_after(lead, lines[-2] if len(lines) > 1 else "")
+        above = (each for each in reversed(lines[:-1]) if not each.lstrip().startswith("# "))
+        name, is_setting = _name_after(lead, next(above, ""))
         if not name and len(lines) == 1 and not _without_start_of_value(lead).strip():
             name = "" if normal(field) in _NO_NAMES else field[-_COMPARED:]
             is_setting = bool(name)
         is_setting = is_setting and not _goes_on_as_a_sentence(rest)
-        if mention[0] in ("redacted", "Redacted") and not is_setting:
+        if not is_setting and _is_an_ordinary_word(mention[0], lead, rest):
             continue
         yield Site(
             mention[0],
@@ -197,8 +203,7 @@ def _name_after(lead: str, previous_line: str) -> tuple[str, bool]:
         is_name = is_joined or _JOINT.search(joint) or word.isupper()
         if not (normal(word) and (is_name or vocabulary.may_name_credential(word))):
             return "", False
-        words = _WORDS_BEFORE.search(lead[: len(lead) - position])
-        return word.lstrip("+-.")[-_COMPARED:], not (words and _has_small_word(words[0]))
+        return word.lstrip("+-.")[-_COMPARED:], not _is_a_sentence(lead[: len(lead) - position])
     # A field of an object that opens on this line has no name further up.
     is_deferred = (is_joined and "{" not in lead) or _OPEN_JOINT.search(previous_line) is not None
     if previous_line and is_deferred:
@@ -208,6 +213,20 @@ def _name_after(lead: str, previous_line: str) -> tuple[str, bool]:
 
 def _without_start_of_value(lead: str) -> str:
     return _BEARER.sub("", _START_OF_URL.sub("", lead) if "//" in lead else lead)
+
+
+def _is_an_ordinary_word(mention: str, lead: str, rest: str) -> bool:
+    """Tell prose and code, such as `print(redacted)`, from the end of a value: `ghp_redacted`."""
+    ends_a_value = lead.endswith(("_", "-")) and rest[:1] in ("", '"', "'")
+    return mention.strip("(){} ") in ("redacted", "Redacted") and not ends_a_value
+
+
+def _is_a_sentence(opening: str) -> bool:
+    """Judge what stands before a name. A comment holds a setting only if it opens with one."""
+    if _SENTENCE_OR_REMARK.search(opening):
+        return True
+    words = _WORDS_BEFORE.search(opening)
+    return words is not None and _has_small_word(words[0])
 
 
 def _goes_on_as_a_sentence(rest: str) -> bool:

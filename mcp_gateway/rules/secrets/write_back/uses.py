@@ -53,7 +53,7 @@ class FileChange:
     old: list[Site] = field(default_factory=list)
     new: list[Use] = field(default_factory=list)
     # The texts that it replaces. With none, it replaces everything.
-    old_texts: list[str] = field(default_factory=list)
+    old_texts: list[tuple[str, Argument]] = field(default_factory=list)
 
 
 class Rewriter:
@@ -89,7 +89,8 @@ class Rewriter:
         passages = self._call.passages(text, argument)
         for passage in passages:
             if passage.file and passage.is_old:
-                self._change_of(passage.file).old_texts.append(text[passage.start : passage.end])
+                old_text = text[passage.start : passage.end]
+                self._change_of(passage.file).old_texts.append((old_text, argument))
         found = self._sites_in(text, argument)
         if not found:
             return text

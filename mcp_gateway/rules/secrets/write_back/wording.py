@@ -54,6 +54,10 @@ _REASONS = {
         "its brackets, its capitals and all eight digits, or read the file again. In a regular "
         "expression, match it with a wildcard."
     ),
+    Reason.MATCHES_INSIDE: (
+        "This text to replace could also match inside {credential}, which you cannot see. Quote "
+        "more of its line."
+    ),
     Reason.TOO_MANY: f"The call holds over {MAX_SIGHTINGS:,} masks. Make smaller changes.",
     Reason.OVERWRITES: (
         "It would take the place of {credential}. To keep that, write its mask {mask} as it was "
@@ -98,6 +102,7 @@ def question(obstacles: Sequence[Obstacle], call: Arguments) -> str:
         lines.append(
             f"- {_credential(shown)}, in the argument {_quoted(use.argument.label)}{target}"
         )
+    lines = list(dict.fromkeys(lines))  # Each line of a private key has a mask of its own.
     if hosts := call.hosts:
         lines.append(f"The call names {_listed(hosts)}.")
     return "\n".join(lines)

@@ -1,4 +1,4 @@
-"""Whether a placeholder would take the place of a value. Anywhere else it is only a word."""
+"""Whether text with no mask would destroy a value: a placeholder, or an edit inside it."""
 
 import re
 from collections import Counter
@@ -31,6 +31,18 @@ def in_file(memory: MaskMemory, call: Arguments, change: FileChange) -> Iterator
             if is_new and state.has_refused_mask:
                 yield Obstacle(Reason.FOLLOWS_REFUSAL, use)
                 return
+
+
+def in_old_texts(memory: MaskMemory, change: FileChange) -> Iterator[Obstacle]:
+    """Find an edit that would match a part of a value, as `admin` does in `Xq7admin93`."""
+    state = memory.file(change.file)
+    values = [each for each in state.current if not each.is_literal] if state else []
+    for text, argument in effort.checked(change.old_texts):
+        if hit := [
+            each for each in values if text and text != each.spelling and text in each.spelling
+        ]:
+            use = Use(Site(text, "placeholder"), argument, change.file)
+            yield Obstacle(Reason.MATCHES_INSIDE, use, hit)
 
 
 def in_field(
@@ -67,7 +79,7 @@ def _dropped(change: FileChange, state: FileState) -> list[Sighting]:
     values = [each for each in state.current if not each.is_literal]
     written = Counter(each.site.text for each in change.new)
     # A pattern can match a value without quoting its mask.
-    is_literal_edit = change.old_texts and not any(map(_WILDCARD.search, change.old_texts))
+    is_literal_edit = change.old_texts and not any(_WILDCARD.search(x) for x, _ in change.old_texts)
     removed = Counter(each.text for each in change.old) if is_literal_edit else state.counts
     gone = removed - written
     return [each for each in values if each.site.text in gone]
@@ -77,5 +89,7 @@ def _may_stand_for(placeholder: Site, value: Site, change: FileChange, *, is_new
     """Tell whether it may be meant for a dropped value. In a sentence elsewhere, it is not."""
     if placeholder.line == value.line and not change.old_texts:
         return True
-    is_sentence = not (change.old_texts or placeholder.is_value)
-    return is_new and not (is_sentence and value.is_setting and placeholder.before != value.before)
+    is_assigned = placeholder.is_value or not {"=", ":"}.isdisjoint(placeholder.before)
+    is_sentence = not (change.old_texts or is_assigned)
+    has_its_start = bool(value.before) and placeholder.before.startswith(value.before)
+    return is_new and (has_its_start or not (is_sentence and value.is_setting))
