@@ -159,6 +159,7 @@ def test_a_file_in_a_repository_is_the_same_on_any_branch_and_however_nested(ses
         {**REPO, "path": ".env", "pull_number": 4},
         {**REPO, "path": ".env", "server": "another"},
         {**REPO, "path": ".env", "tool": "add_review_comment"},
+        {**REPO, "path": ".env", "tool": "create_merge_request_note"},
         {},
     ],
 )
@@ -262,10 +263,38 @@ def test_a_value_that_any_reading_tool_shows_to_be_gone_is_not_put_back(session,
     assert session.write(f"DB_PASSWORD={mask}") is None
 
 
-def test_an_edit_cannot_match_inside_a_value_that_the_agent_does_not_see(session):
+@pytest.mark.parametrize("old", ["admin", "=Xq7", "Xq7admin93Kfz2"])
+def test_an_edit_cannot_match_in_a_value_that_the_agent_does_not_see(session, old):
     session.read("DB_PASSWORD=Xq7admin93Kfz2\nDB_USER=admin\n")
-    assert session.call("edit", path=".env", oldText="admin", newText="app") is None
-    assert session.call("edit", path=".env", oldText="USER=admin", newText="USER=app")
+    assert session.call("edit", path=".env", oldText=old, newText="app") is None
+    for harmless in ("USER=admin", "DB_PASSWORD="):
+        assert session.call("edit", path=".env", oldText=harmless, newText="A=")
+
+
+def test_a_value_is_restored_beside_a_literal_copy_of_its_mask(session, mask):
+    shown = session.read(f"{ENV}TEST_PASSWORD={mask}\n")
+    edit = "DB_PASSWORD", "export PG_PASSWORD"
+    assert session.write(shown.replace(*edit)) == f"{ENV.replace(*edit)}TEST_PASSWORD={mask}\n"
+
+
+def test_the_same_quotes_in_another_kind_of_file_may_not_mean_the_same(session):
+    (mask,) = TAGGED.findall(session.read(f'DB_PASSWORD = "{VALUE}$x"', path="settings.py"))
+    session.answer = YES
+    assert session.write(f'DB_PASSWORD="{mask}"') is None
+    assert session.write(f"DB_PASSWORD='{mask}'") == f"DB_PASSWORD='{VALUE}$x'"
+
+
+def test_a_part_of_a_file_does_not_say_which_setting_of_a_name_was_replaced(session):
+    prod = session.read(f"password: {VALUE}\npassword: {OTHER}\n").splitlines()[1]
+    session.read(f"password: {TOKENS[0]}\n", path=".env", head=1)
+    assert session.write(prod) == f"password: {OTHER}"
+
+
+def test_an_issues_body_that_holds_a_value_is_not_rewritten_without_it(session):
+    body = session.read(f"- [ ] Try\nDB_PASSWORD={VALUE}", "list_issues", **REPO)
+    assert session.call("update_issue", **REPO, issue_number=5, body=body) is None
+    assert "quote the mask" not in session.refusal
+    assert session.call("update_issue", **REPO, issue_number=5, body=untagged(body)) is None
 
 
 def test_json_with_an_escaped_letter_in_a_value_is_written_back(session):

@@ -12,7 +12,9 @@ _READING = word_set("read cat view content")
 _ADDING = word_set("append insert prepend")
 _FILES = word_set("file object content blob document text note notebook line commit")
 # Such a tool takes a path, but its result or its text is not that file's.
-_NOT_OF_A_FILE = word_set("search grep find list comment review issue message thread")
+_NOT_OF_A_FILE = word_set(
+    "search grep find list comment review issue message thread discussion reply request draft"
+)
 _ENTERING = word_set("activate switch change set select")
 _FOLDERS = word_set("project dir workspace cwd")
 
@@ -42,6 +44,10 @@ class Action:
     def reads_text(self) -> bool:
         """Whether its result is surely the text of the file that it names."""
         return self._has(_READING) and not self._has({"info", "metadata", "media"})
+
+    @property
+    def updates(self) -> bool:
+        return self._has(_EDITING | {"update"}) and not self._has(_MAKING)
 
     @property
     def appends(self) -> bool:

@@ -59,7 +59,7 @@ class Decision:
             self.arguments = rewriter.rewrite()
             for change in rewriter.changes:
                 self.obstacles += overwrites.in_file(memory, call, change)
-                self.obstacles += overwrites.in_old_texts(memory, change)
+                self.obstacles += overwrites.in_old_texts(memory, call, change)
 
     def _judge(self, use: Use) -> str:
         """Return what takes a use's place, and note any obstacle."""
@@ -105,8 +105,7 @@ class Decision:
         """Decide on a mask that is somewhere new."""
         permissions, mask = self._permissions, use.site.text
         if not self._is_in_use(use, credential):
-            is_unread = use.file is not None and (use.argument.is_old or not credential.sightings)
-            return Reason.NOT_HELD if is_unread else Reason.NOT_IN_USE
+            return self._why_not_in_use(use, credential)
         if not credential.sightings:
             return Reason.NOT_HELD
         is_replaced = returns.was_replaced(use, self._memory, credential, self._in_field(use))
@@ -134,10 +133,20 @@ class Decision:
             return True
         # A document that is no file, such as a manifest, goes back to the server that showed it.
         is_setting = site.is_setting and role_of(argument.key) is not Role.SEARCH
-        return is_setting and any(
-            each.server == self._call.server.name and not each.file and each.site.line == site.line
-            for each in credential.sightings
-        )
+        return is_setting and self._is_line_of_a_record(use, credential)
+
+    def _why_not_in_use(self, use: Use, credential: Credential) -> Reason:
+        if use.file is not None:
+            is_unread = use.argument.is_old or not credential.sightings
+            return Reason.NOT_HELD if is_unread else Reason.NOT_IN_USE
+        rewrites = use.argument.is_prose and self._call.action.updates
+        is_stored = rewrites and self._is_line_of_a_record(use, credential)
+        return Reason.IN_STORED_PROSE if is_stored else Reason.NOT_IN_USE
+
+    def _is_line_of_a_record(self, use: Use, credential: Credential) -> bool:
+        server, line = self._call.server.name, use.site.line
+        shown = (each for each in credential.sightings if each.server == server and not each.file)
+        return any(each.site.line == line for each in shown)
 
     def _credential(self, mask: str) -> Credential:
         held = self._memory.credential(mask) or Credential()

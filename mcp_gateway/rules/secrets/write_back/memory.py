@@ -259,17 +259,18 @@ def _compare(earlier: list[Seen], new: list[Sighting], reading: Reading) -> None
         for each in new
         if (each.site.text, _slot(each)) not in known or each.site.text in replaced
     }
+    if origin.extent:  # A part does not say which of two settings of one name it shows.
+        settled = shown | replaced
+        rivals = Counter(slot for mask, slot in known if mask not in settled)
+        refilled = {slot for slot in refilled if rivals[slot] == 1}
     for seen in earlier:
-        if (
-            seen.version != origin.version
-            and not seen.is_unconfirmed
-            and seen.sighting.site.text not in shown
-        ):
+        is_shown = seen.sighting.site.text in shown
+        if not (is_shown or seen.is_unconfirmed or seen.version == origin.version):
             continue
         # Another tool, such as one that lists a file's problems, may show none of its text.
         shows_text = origin.reads_text or seen.sighting.tool == origin.tool
         seen.is_gone |= reading.is_complete and shows_text and seen.extent == origin.extent
-        if seen.sighting.site.text in shown:
+        if is_shown:
             seen.is_replaced = False
         elif origin.overlaps(seen.extent):  # Two parts may have settings of the same name.
             seen.is_replaced |= _slot(seen.sighting) in refilled

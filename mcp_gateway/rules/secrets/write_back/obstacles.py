@@ -13,6 +13,7 @@ class Reason(Enum):
 
     ELSEWHERE = auto()  # The only one that the user's yes overcomes.
     NOT_IN_USE = auto()
+    IN_STORED_PROSE = auto()
     NOT_HELD = auto()
     RESERVED = auto()
     REPLACED = auto()
@@ -40,6 +41,6 @@ class Obstacle(NamedTuple):
         """Whether it only speaks of a value, so that nothing is lost without the tag."""
         file = self.use.file
         if file is None:
-            return self.use.argument.is_prose
+            return self.use.argument.is_prose and self.reason is not Reason.IN_STORED_PROSE
         is_own_file = any(each.file and each.file.is_same(file) for each in self.shown)
         return not (self.use.site.is_value or is_own_file)

@@ -5,11 +5,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from mcp_gateway.rules.secrets import effort
+from mcp_gateway.rules.secrets.masks import has_the_word
 from mcp_gateway.rules.secrets.write_back.arguments import Arguments
 from mcp_gateway.rules.secrets.write_back.memory import FileState, MaskMemory, MaskRefused
 from mcp_gateway.rules.secrets.write_back.obstacles import Obstacle, Reason
 from mcp_gateway.rules.secrets.write_back.readings import Sighting
-from mcp_gateway.rules.secrets.write_back.sites import Site
+from mcp_gateway.rules.secrets.write_back.sites import Site, without_layout
 from mcp_gateway.rules.secrets.write_back.uses import FileChange, Use
 
 _WILDCARD = re.compile(r"(?:\.|\\[wS]|\])[*+]")
@@ -33,14 +34,13 @@ def in_file(memory: MaskMemory, call: Arguments, change: FileChange) -> Iterator
                 return
 
 
-def in_old_texts(memory: MaskMemory, change: FileChange) -> Iterator[Obstacle]:
-    """Find an edit that would match a part of a value, as `admin` does in `Xq7admin93`."""
-    state = memory.file(change.file)
-    values = [each for each in state.current if not each.is_literal] if state else []
+def in_old_texts(memory: MaskMemory, call: Arguments, change: FileChange) -> Iterator[Obstacle]:
+    """Find an edit that would match some of a value, as `admin` does in `Xq7admin93`."""
+    states = memory.files_like(change.file, call.server.name)
+    values = [each for state in states for each in state.current if not each.is_literal]
     for text, argument in effort.checked(change.old_texts):
-        if hit := [
-            each for each in values if text and text != each.spelling and text in each.spelling
-        ]:
+        bare = "" if has_the_word(text) else without_layout(text)  # A mask anchors it.
+        if hit := [each for each in values if bare and _matches_in(bare, each)]:
             use = Use(Site(text, "placeholder"), argument, change.file)
             yield Obstacle(Reason.MATCHES_INSIDE, use, hit)
 
@@ -61,10 +61,21 @@ def in_field(
 
 def guard_against(call: Arguments, refused: Sequence[Obstacle]) -> MaskRefused | None:
     """Note where masks were refused, since a model's next try is often to drop the tag."""
-    uses = [x.use for x in refused if x.use.site.kind != "placeholder" and not x.is_prose]
-    files = {each.file.path: each.file for each in uses if each.file}
-    spots = {_spot(call, each) for each in uses if each.file is None and each.site.is_value}
+    masks = [each for each in refused if each.use.site.kind != "placeholder" and not each.is_prose]
+    files = {use.file.path: use.file for _, use, _ in masks if use.file}
+    spots = {
+        _spot(call, use)
+        for reason, use, _ in masks
+        if use.file is None and (use.site.is_value or reason is Reason.IN_STORED_PROSE)
+    }
     return MaskRefused(list(files.values()), sorted(spots)) if files or spots else None
+
+
+def _matches_in(text: str, value: Sighting) -> bool:
+    """Tell whether a text stands in a value's line, with at least one character in the value."""
+    before, after, reach = value.site.before, value.site.after, len(text) - 1
+    window = before[max(len(before) - reach, 0) :] + without_layout(value.spelling) + after[:reach]
+    return bool(value.spelling) and text in window
 
 
 def _spot(call: Arguments, use: Use) -> str:

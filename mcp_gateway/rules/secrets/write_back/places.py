@@ -42,7 +42,7 @@ _PROSE = word_set(
 )
 _EXTENTS = word_set("head tail offset limit length line start end range page max count byte chunk")
 _VERSIONS = word_set("ref branch sha commit revision rev version tag")
-_MANNERS = word_set("encoding mode format run timeout action operation cursor")
+_MANNERS = word_set("encoding mode format run timeout action operation method cursor")
 
 
 class Role(Enum):

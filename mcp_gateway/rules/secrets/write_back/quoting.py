@@ -42,13 +42,13 @@ def spelling_for(use: Use, shown: Sequence[Sighting]) -> str | Reason:
 
 
 def _has_same_syntax(sighting: Sighting, use: Use) -> bool:
-    """Compare quotes. Without any, the sign before the value and the kind of file count too."""
+    """Compare quotes and kinds of file. Without quotes, the sign before the value counts too."""
     shown, site = sighting.site, use.site
     if (shown.quotes, shown.is_whole) != (site.quotes, site.is_whole):
         return False
     is_same_kind = _extension(sighting.file) == _extension(use.file)
     is_same_sign = shown.before[-1:] == site.before[-1:]
-    return bool(site.quotes) or site.is_whole or (is_same_kind and is_same_sign)
+    return site.is_whole or (is_same_kind and (bool(site.quotes) or is_same_sign))
 
 
 def _extension(file: File | None) -> str:

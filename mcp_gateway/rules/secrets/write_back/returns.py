@@ -28,8 +28,6 @@ def to_file(use: Use, call: Arguments, state: FileState | None) -> list[Sighting
     shown = [each for each in shown if each.server == call.server.name or call.action.edits_files]
     if same_line := [each for each in shown if _has_line_of(site, each.site)]:
         return same_line
-    if literal := [each for each in shown if each.is_literal]:
-        return literal
     # An edit may quote only a part of a line, without the name.
     is_setting = any(each.site.is_setting for each in shown)
     for old in use.old:
@@ -37,7 +35,8 @@ def to_file(use: Use, call: Arguments, state: FileState | None) -> list[Sighting
         if is_kept or _has_line_of(site, old):
             return shown
     kept = [each for each in shown if _keeps_its_place(site, each.site)]
-    return kept or _under_another_name(use, shown)
+    values = [each for each in shown if not each.is_literal]
+    return kept or _under_another_name(use, values) or [each for each in shown if each.is_literal]
 
 
 def to_record(use: Use, shown: Sequence[Sighting]) -> list[Sighting]:

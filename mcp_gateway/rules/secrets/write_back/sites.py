@@ -148,8 +148,8 @@ def sites_in(text: str, field: str = "") -> Iterator[Site]:
             name,
             is_setting,
             is_whole=mention[0] == whole,
-            before=_without_layout(lead).lstrip("+-#/;")[-_COMPARED:],
-            after=_without_layout(rest).rstrip(",")[:_COMPARED],
+            before=without_layout(lead).lstrip("+-#/;")[-_COMPARED:],
+            after=without_layout(rest).rstrip(",")[:_COMPARED],
             quotes=tuple(quotes),
             host=_host(lead, rest),
         )
@@ -217,7 +217,7 @@ def _without_start_of_value(lead: str) -> str:
 
 def _is_an_ordinary_word(mention: str, lead: str, rest: str) -> bool:
     """Tell prose and code, such as `print(redacted)`, from the end of a value: `ghp_redacted`."""
-    ends_a_value = lead.endswith(("_", "-")) and rest[:1] in ("", '"', "'")
+    ends_a_value = lead.endswith(("_", "-")) and rest[:1] in ("", "-", '"', "'")
     return mention.strip("(){} ") in ("redacted", "Redacted") and not ends_a_value
 
 
@@ -250,6 +250,6 @@ def _without_prefix(line: str) -> str:
     return _LINE_PREFIX.sub("", line, count=1)
 
 
-def _without_layout(text: str) -> str:
-    """Other masks are blanked, so that a placeholder's line equals the one that it replaces."""
+def without_layout(text: str) -> str:
+    """Drop spacing and quotes, and blank masks, so that a rewritten line equals its original."""
     return _LAYOUT.sub("", _MENTION.sub("_", text) if "EDACTED" in text else text)

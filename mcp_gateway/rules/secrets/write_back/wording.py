@@ -20,6 +20,11 @@ _REASONS = {
         "It stands for {credential}. A value is put back only where it was shown, or where its "
         "mask is a whole argument, follows Bearer or is a setting's value in a file."
     ),
+    Reason.IN_STORED_PROSE: (
+        "It stands for {credential}, in a text that this call would replace. A value is never put "
+        "back into prose, and without its tag the mask would overwrite it. Leave this argument "
+        f"out, add a comment instead, or {_BY_HAND}."
+    ),
     Reason.NOT_HELD: (
         "This gateway does not hold its value for this place: it has restarted since, or the mask "
         "came through another gateway, from another file or from a converted document. Read the "
@@ -56,12 +61,12 @@ _REASONS = {
     ),
     Reason.MATCHES_INSIDE: (
         "This text to replace could also match inside {credential}, which you cannot see. Quote "
-        "more of its line."
+        "more of the line that you mean."
     ),
     Reason.TOO_MANY: f"The call holds over {MAX_SIGHTINGS:,} masks. Make smaller changes.",
     Reason.OVERWRITES: (
         "It would take the place of {credential}. To keep that, write its mask {mask} as it was "
-        f"shown. {_SCRUB}"
+        f"shown. If it is gone already, read the file again. {_SCRUB}"
     ),
     Reason.FOLLOWS_REFUSAL: (
         "A mask was just refused here, and a placeholder would not hold its value either. "
