@@ -95,7 +95,8 @@ async def test_the_official_client_puts_the_question_to_its_user(lab, front, mod
     assert json.loads(bytes.fromhex(recalled.meta["arguments"])[::-1]) == {"text": PASSWORD}
     assert echo.structured_content["request"]["params"]["arguments"] == typed
     assert questions[0].requested_schema["required"] == ["allow"]
-    assert "E2E_PASSWORD (from .env.test on server files)" in questions[0].message
+    what, _, source = questions[0].message.splitlines()
+    assert "E2E_PASSWORD" in what and source == "From .env.test on server files"
     assert PASSWORD not in str(questions)
 
 

@@ -432,10 +432,24 @@ def test_the_question_says_what_goes_where_and_has_no_value(session, mask):
     session.answer = YES
     session.call("type", "browser", url="https://me@test.example/", **{"text\n": mask})
     assert session.questions == [
-        "Let the tool type of server browser have the real value of this credential, for this one "
-        "call?\n- DB_PASSWORD (from .env on server s), in the argument text\\n\n"
-        "The call names test.example."
+        "Let this one call have DB_PASSWORD?\n"
+        "To test.example, by tool type of server browser, in argument text\\n\n"
+        "From .env on server s"
     ]
+
+
+def test_a_question_about_several_credentials_has_its_gist_in_three_narrow_lines(session):
+    folder = "/home/somebody/projects/a-shop-with-a-long-name/services/checkout"
+    shown = session.read(ENV, path=f"{folder}/.env")
+    session.answer = YES
+    session.write(shown, f"{folder}/.env.copy")
+    lines = session.questions[0].splitlines()
+    assert [line[:55] for line in lines[:3]] == [
+        "Let this one call have 2 credentials: DB_PASSWORD, API_",
+        "To .env.copy in /home/somebody/projects/a-shop-with-a-l",
+        "From .env in /home/somebody/projects/a-shop-with-a-long",
+    ]
+    assert [line.split()[1] for line in lines[3:]] == ["DB_PASSWORD", "API_TOKEN"]
 
 
 @pytest.mark.parametrize("use", USES)

@@ -1,5 +1,6 @@
 """The refusals that the model reads, and the question that the user reads. Neither has a value."""
 
+import posixpath
 from collections.abc import Iterable, Sequence
 
 from mcp_gateway.core.logs import printable
@@ -95,22 +96,28 @@ def not_restored(obstacles: Sequence[Obstacle]) -> str:
 
 
 def question(obstacles: Sequence[Obstacle], call: Arguments) -> str:
-    """Ask for every use at once. None is left out, since one yes covers them all."""
-    masks = {each.use.site.text for each in obstacles}
-    what = "this credential" if len(masks) == 1 else "these credentials"
+    """Ask for every use at once. None is left out, since one yes covers them all.
+
+    Claude Code shows three lines, each cut at the window's width. So the first three say what goes
+    where, each with its gist first, and several of a kind are counted.
+    """
+    # By description, since each line of a private key has a mask of its own.
+    credentials = {_credential(shown): _names(shown) for _, _, shown in obstacles}
+    files = [_file(use.file) for _, use, _ in obstacles if use.file]
+    targets = list(dict.fromkeys([*call.hosts, *files]))
+    tool = f"tool {_quoted(call.tool)} of server {call.server.name}"
+    to = f"{_counted(targets, 'places')}, by {tool}" if targets else tool
     lines = [
-        f"Let the tool {_quoted(call.tool)} of server {call.server.name} have the real value of "
-        f"{what}, for this one call?"
+        f"Let this one call have {_counted(list(credentials.values()), 'credentials')}?",
+        f"To {to}, in argument {_listed(use.argument.label for _, use, _ in obstacles)}",
+        f"From {_listed(_place(each) for _, _, shown in obstacles for each in shown)}",
     ]
-    for _, use, shown in {each.use.key: each for each in obstacles}.values():
-        target = f", written to {_file(use.file)}" if use.file else ""
-        lines.append(
-            f"- {_credential(shown)}, in the argument {_quoted(use.argument.label)}{target}"
-        )
-    lines = list(dict.fromkeys(lines))  # Each line of a private key has a mask of its own.
-    if hosts := call.hosts:
-        lines.append(f"The call names {_listed(hosts)}.")
-    return "\n".join(lines)
+    uses = dict.fromkeys(
+        f"- {_credential(shown)}, in argument {_quoted(use.argument.label)}"
+        + (f", to {_file(use.file)}" if use.file else "")
+        for _, use, shown in obstacles
+    )
+    return "\n".join([*lines, *uses] if len(uses) > 1 else lines)
 
 
 def _explained(obstacle: Obstacle, table: str | None, was_declined: bool) -> str:
@@ -149,8 +156,11 @@ def _credential(shown: Sequence[Sighting]) -> str:
     """Name a credential and its places. Renaming it must not hide what it was."""
     if not shown:
         return "a credential"
-    names = _listed(each.site.name for each in shown if each.site.name)
-    return f"{names or 'a credential'} (from {_listed(map(_place, shown))})"
+    return f"{_names(shown)} (from {_listed(map(_place, shown))})"
+
+
+def _names(shown: Sequence[Sighting]) -> str:
+    return _listed(each.site.name for each in shown if each.site.name) or "a credential"
 
 
 def _place(sighting: Sighting) -> str:
@@ -161,8 +171,15 @@ def _place(sighting: Sighting) -> str:
 
 
 def _file(file: File) -> str:
+    """Name a file before its folder, which a narrow window may cut off."""
     repository = "/".join(filter(None, map(file.scope.get, ("owner", "repo", "bucket"))))
-    return _quoted(f"{file.path} in {repository}" if repository else file.path)
+    if repository or file.is_relative or "://" in file.path:
+        return _quoted(f"{file.path} in {repository}" if repository else file.path)
+    return _quoted(f"{file.name} in {posixpath.dirname(file.path)}")
+
+
+def _counted(items: Sequence[str], plural: str) -> str:
+    return f"{len(items)} {plural}: {_listed(items)}" if len(items) > 1 else _listed(items)
 
 
 def _listed(items: Iterable[str]) -> str:
