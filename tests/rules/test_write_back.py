@@ -385,7 +385,90 @@ def test_a_password_or_a_value_from_a_file_was_not_issued(session):
     assert session.call(token=issued) is None and session.call(token=stored) is None
 
 
+def test_a_record_of_another_kind_is_another_record(session):
+    mask = data_of(session, {"password": VALUE}, "get_database", id=1)["password"]
+    assert session.call("update_mailer", id=1, password=mask) is None
+    assert session.call("update_database", id=1, password=mask)["password"] == VALUE
+
+
+@pytest.mark.parametrize("change", [{"port": 1}, {"api_key": OTHER}])
+def test_an_updates_answer_shows_that_a_value_was_replaced(session, change):
+    stale = data_of(session, {"id": "s", "api_key": VALUE}, "get_service", id="s")
+    fresh = data_of(session, {"id": "s", "api_key": OTHER}, "update_service", id="s", **change)
+    assert session.call("update_service", **stale, port=2) is None
+    assert session.call("update_service", **fresh, port=2)["api_key"] == OTHER
+
+
+def test_reading_a_part_of_a_record_replaces_none_of_its_values(session):
+    app = {"id": "a", "db": {"password": VALUE}, "smtp": {"password": OTHER}}
+    shown = data_of(session, app, "get_app", id="a")
+    data_of(session, app["smtp"], "get_app_smtp", id="a")
+    assert session.call("update_app", **shown) == app
+
+
+@pytest.mark.parametrize("text", [f"mysqldump -u root -p{VALUE} a", f"postgres://u:{VALUE}@db/a"])
+def test_a_value_inside_a_field_goes_back_in_its_line_and_else_takes_a_yes(session, text):
+    shown = data_of(session, {"id": "j", "source_line": text}, "get_job", id="j")["source_line"]
+    assert session.call("update_job", id="j", source_line=shown)["source_line"] == text
+    assert session.call("update_job", id="j", source_line=f"{untagged(shown)}b") is None
+    assert session.call("update_job", id="j", source_line=f"{shown}b") is None
+    session.answer = YES
+    assert session.call("update_job", id="j", source_line=f"{shown}b")["source_line"] == f"{text}b"
+
+
+@pytest.mark.parametrize("tool", ["update_page", "put_page", "page"])
+def test_no_advice_leads_to_overwriting_a_value_in_a_records_prose(session, tool):
+    page = data_of(session, {"id": "p", "body": f"v1, token: {TOKENS[0]}"}, "get_page", id="p")
+    body = page["body"].replace("v1", "v2")
+    assert session.call(tool, id="p", body=untagged(body)) is None
+    assert session.call(tool, id="p", body=body) is None
+    assert "To mention it" not in session.refusal
+    assert session.call("add_comment", id="p", body=f"It leaks: {untagged(body)}")
+
+
+def test_a_record_that_was_shown_as_text_is_guarded_but_can_be_remarked_on(session):
+    shown = session.read(f"Use {TOKENS[0]} here", "pull_request_read", pull_number=4)
+    for tool, is_safe in {"update_pull_request": False, "pull_request_review_write": True}.items():
+        assert session.call(tool, pull_number=4, body=f"No: {shown}") is None
+        assert bool(session.call(tool, pull_number=4, body=f"No: {untagged(shown)}")) == is_safe
+
+
+@pytest.mark.parametrize("name", ["GITHUB_TOKEN", "STRIPE_SECRET_KEY", "api_key"])
+def test_a_stored_credential_is_not_copied_to_another_record_as_if_it_was_issued(session, name):
+    shown = data_of(session, {name: TOKENS[0]}, "get_env", app="prod")
+    assert session.call("set_env", app="preview", vars=shown) is None
+    session.answer = YES
+    assert session.call("set_env", app="preview", vars=shown)["vars"] == {name: TOKENS[0]}
+
+
 # Anywhere else
+
+
+@pytest.mark.parametrize(
+    ("extension", "line"),
+    [("sh", f"mysqldump -u root -p{VALUE} app"), ("md", f"Sign in with {TOKENS[0]} first.")],
+)
+def test_a_value_with_no_name_is_not_lost_when_its_file_is_moved(session, extension, line):
+    shown, moved = session.read(line, path=f"old.{extension}"), f"new.{extension}"
+    assert session.write(f"{shown} Then", moved) is None
+    assert "To mention it" not in session.refusal and "by this same path" in session.refusal
+    assert session.write(untagged(shown), moved) is None
+    session.answer = YES
+    assert session.write(shown, moved) == line
+
+
+def test_a_value_with_no_name_is_not_lost_after_a_restart(session):
+    shown, restarted = session.read(f"Use {TOKENS[0]} here.", path="a.md"), Session()
+    assert restarted.write(shown, "a.md") is None
+    assert restarted.write(untagged(shown), "a.md") is None
+    assert restarted.call("update_page", id="p", body=shown) is None
+    assert restarted.call("update_page", id="p", body=untagged(shown)) is None
+
+
+def test_a_setting_can_be_mentioned_in_a_document_without_its_tag(session, mask):
+    note = f"The password, shown as {mask}, should be rotated."
+    assert session.write(note, "NOTES.md") is None and "To mention it" in session.refusal
+    assert session.write(untagged(note), "NOTES.md") == untagged(note)
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from mcp_gateway.rules.secrets.write_back.places import Role
 _EDITING = word_set("write edit editor replace patch save insert append prepend overwrite modify")
 _STORING = word_set("create add put update set apply push commit")
 _MAKING = word_set("create add post send submit publish share")
+_REMARKS = word_set("comment review reply")
 _READING = word_set("read cat view content")
 _ADDING = word_set("append insert prepend")
 _FILES = word_set("file object content blob document text note notebook line commit")
@@ -17,6 +18,10 @@ _NOT_OF_A_FILE = word_set(
 )
 _ENTERING = word_set("activate switch change set select")
 _FOLDERS = word_set("project dir workspace cwd")
+_FETCHING = word_set("get list fetch search find query describe show retrieve lookup inspect")
+# These say nothing of what kind of record a tool is about.
+_GENERAL = word_set("record item row entry resource data value detail info api by id all one")
+_NO_KINDS = _EDITING | _STORING | _MAKING | _READING | _FETCHING | _GENERAL
 
 
 class Action:
@@ -47,7 +52,22 @@ class Action:
 
     @property
     def updates(self) -> bool:
-        return self._has(_EDITING | {"update"}) and not self._has(_MAKING)
+        """Whether it surely replaces what a record held."""
+        return self._has(_EDITING | {"update", "put", "set"}) and not self.makes
+
+    @property
+    def makes(self) -> bool:
+        """Whether it makes something new, such as a comment on the record that it names."""
+        return self._has(_MAKING | _REMARKS) and not self._has({"update", "edit"})
+
+    @property
+    def stores(self) -> bool:
+        return self._has(_EDITING | _STORING)
+
+    def has_kind_of(self, tool: str, *, if_unknown: bool) -> bool:
+        """Tell whether another tool is about the same kind of record, going by their nouns."""
+        own, other = self._words - _NO_KINDS, set(places.words_of(tool[:128])) - _NO_KINDS
+        return not own.isdisjoint(other) if own and other else if_unknown
 
     @property
     def appends(self) -> bool:

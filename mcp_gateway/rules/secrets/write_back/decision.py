@@ -97,7 +97,7 @@ class Decision:
         if use.file is not None:
             return returns.to_file(use, self._call, self._memory.file(use.file))
         shown = self._in_field(use)
-        return returns.to_record(use, shown) or returns.to_issuer(
+        return returns.to_record(use, self._call, shown) or returns.to_issuer(
             use, self._call, credential, shown
         )
 
@@ -126,10 +126,12 @@ class Decision:
     def _is_in_use(self, use: Use, credential: Credential) -> bool:
         site, argument = use.site, use.argument
         if use.file is not None:
-            return site.is_value and not argument.is_old
+            # A line that is copied from a file is that file's text, and no mention of the value.
+            is_copy = any(x.file and x.site.line == site.line for x in credential.sightings)
+            return (site.is_value or is_copy) and not argument.is_old
         if argument.is_key or (argument.is_prose and not site.is_whole):
             return False
-        if site.is_whole or use.follows_bearer:
+        if site.is_whole or use.follows_bearer or self._was_in_its_field(use):
             return True
         # A document that is no file, such as a manifest, goes back to the server that showed it.
         is_setting = site.is_setting and role_of(argument.key) is not Role.SEARCH
@@ -139,9 +141,25 @@ class Decision:
         if use.file is not None:
             is_unread = use.argument.is_old or not credential.sightings
             return Reason.NOT_HELD if is_unread else Reason.NOT_IN_USE
-        rewrites = use.argument.is_prose and self._call.action.updates
-        is_stored = rewrites and self._is_line_of_a_record(use, credential)
+        is_stored = use.argument.is_prose and self._replaces_its_text(use, credential)
         return Reason.IN_STORED_PROSE if is_stored else Reason.NOT_IN_USE
+
+    def _replaces_its_text(self, use: Use, credential: Credential) -> bool:
+        """Tell whether the call rewrites a record that showed the value, or may have."""
+        action, server = self._call.action, self._call.server.name
+        is_named = (
+            each.record.is_named_by(use.argument.scalars)
+            for each in credential.sightings
+            if each.server == server and action.has_kind_of(each.tool, if_unknown=False)
+        )
+        if action.updates and (not credential.sightings or any(is_named)):
+            return True
+        is_same_line = action.updates and self._is_line_of_a_record(use, credential)
+        return is_same_line or self._was_in_its_field(use)
+
+    def _was_in_its_field(self, use: Use) -> bool:
+        shown = () if self._call.action.makes else self._in_field(use)
+        return any(each.site.text == use.site.text for each in shown)
 
     def _is_line_of_a_record(self, use: Use, credential: Credential) -> bool:
         server, line = self._call.server.name, use.site.line

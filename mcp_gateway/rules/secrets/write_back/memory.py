@@ -145,14 +145,21 @@ class MaskMemory:
     def in_record(
         self, server: str, name: str, scalars: Iterable[tuple[str, str]]
     ) -> list[Sighting]:
-        """Return what the latest result to show this field of this record had there."""
+        """Return what the latest result to show this field of this record had there.
+
+        One that showed only some of an earlier one's values read a part, and replaces nothing.
+        """
         given = frozenset(scalars)
         values = {value for _, value in given}
+        latest: list[Sighting] = []
         for sightings in self._fields.get((server, normal(name))) or ():
             likely = (each for each in sightings if each.record.may_be_named_by(values))
-            if same := [each for each in effort.checked(likely) if each.record.is_named_by(given)]:
-                return same
-        return []
+            same = [each for each in effort.checked(likely) if each.record.is_named_by(given)]
+            if same and latest:
+                is_part = len(latest) < len(same) and _masks(latest) < _masks(same)
+                return same if is_part else latest
+            latest = latest or same
+        return latest
 
     def task(self, server: str, task_id: str) -> Origin | None:
         return self._tasks.get((server, task_id))
@@ -281,6 +288,10 @@ def _field_name(sighting: Sighting) -> str:
     site, asked_by = sighting.site, sighting.record.asked_by
     asked_for = asked_by.get("name", asked_by.get("key", "")) if site.is_whole else ""
     return sighting.field or (site.name if site.is_setting else asked_for)
+
+
+def _masks(sightings: list[Sighting]) -> set[str]:
+    return {each.site.text for each in sightings}
 
 
 def _slot(sighting: Sighting) -> object:

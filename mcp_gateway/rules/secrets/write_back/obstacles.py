@@ -42,5 +42,6 @@ class Obstacle(NamedTuple):
         file = self.use.file
         if file is None:
             return self.use.argument.is_prose and self.reason is not Reason.IN_STORED_PROSE
-        is_own_file = any(each.file and each.file.is_same(file) for each in self.shown)
-        return not (self.use.site.is_value or is_own_file)
+        # Code and data hold values, and so may a document that was moved or copied here.
+        may_hold_it = not self.shown or any(x.file and x.file.is_document for x in self.shown)
+        return file.is_document and not (self.use.site.is_value or may_hold_it)

@@ -68,7 +68,7 @@ def origin_of(server: Server, request: Json) -> Origin:
         server.name,
         tool,
         {} if is_search or not action.is_about_files else files,
-        scalars,
+        places.locating(scalars) if action.updates else scalars,
         bool(files),
         places.scalars_in(arguments, Role.VERSION),
         extent,

@@ -53,7 +53,8 @@ def in_field(
     if site.is_setting and not (shown or argument.is_prose):  # The record may have been a text.
         shown = memory.in_record(call.server.name, site.name, argument.scalars)
     values = (each for each in shown if not each.is_literal)
-    if hit := [each for each in values if site.is_whole or site.line == each.site.line]:
+    replaces_all = site.is_whole or not call.action.makes
+    if hit := [each for each in values if replaces_all or site.line == each.site.line]:
         yield Obstacle(Reason.OVERWRITES, use, hit)
     elif memory.has_refused(_spot(call, use)):
         yield Obstacle(Reason.FOLLOWS_REFUSAL, use)

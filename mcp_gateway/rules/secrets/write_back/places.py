@@ -12,7 +12,7 @@ from msgspec import Struct
 from mcp_gateway.core import lazy
 from mcp_gateway.core.messages import Json
 from mcp_gateway.rules.secrets.masks import has_the_word
-from mcp_gateway.rules.secrets.vocabulary import name_words, word_set
+from mcp_gateway.rules.secrets.vocabulary import is_certainly_credential, name_words, word_set
 
 # Short, simple values, by their names in one spelling.
 Scalars = dict[str, str]
@@ -123,6 +123,13 @@ def scalars_in(holder: Json, *roles: Role) -> Scalars:
     return scalars
 
 
+def locating(scalars: Scalars) -> Scalars:
+    """Keep the scalars that say which record an update is about, and drop those that it sets."""
+    return {
+        n: each for n, each in scalars.items() if _locates(n) and not is_certainly_credential(n)
+    }
+
+
 class Server(Struct, frozen=True):
     """The server that a call goes to."""
 
@@ -143,6 +150,10 @@ class File(Struct, frozen=True):
     @property
     def name(self) -> str:
         return self.path.rpartition("/")[2]
+
+    @property
+    def is_document(self) -> bool:
+        return self.name.lower().endswith((".md", ".mdx", ".txt", ".rst", ".adoc"))
 
     @property
     def is_relative(self) -> bool:

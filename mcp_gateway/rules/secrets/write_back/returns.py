@@ -39,14 +39,15 @@ def to_file(use: Use, call: Arguments, state: FileState | None) -> list[Sighting
     return kept or _under_another_name(use, values) or [each for each in shown if each.is_literal]
 
 
-def to_record(use: Use, shown: Sequence[Sighting]) -> list[Sighting]:
+def to_record(use: Use, call: Arguments, shown: Sequence[Sighting]) -> list[Sighting]:
     """Judge a mask in a field of a record. `shown` is what that field showed."""
     site = use.site
     own = [each for each in shown if each.site.text == site.text]
+    own = [each for each in own if call.action.has_kind_of(each.tool, if_unknown=True)]
     if site.is_whole:
         return [each for each in own if each.site.is_whole or _is_a_line_of_text(each)]
-    is_url = site.host is not None and site.is_setting and not use.argument.is_prose
-    return [each for each in own if each.is_literal or (is_url and each.site.line == site.line)]
+    is_value = not (use.argument.is_prose or call.action.makes)
+    return [each for each in own if each.is_literal or (is_value and each.site.line == site.line)]
 
 
 def to_issuer(
@@ -55,6 +56,9 @@ def to_issuer(
     """Judge a mask that may be a token, key or id which this server gave out for later calls."""
     argument = use.argument
     if not (use.site.is_whole and _is_issued(argument.key)) or call.names_a_url:
+        return []
+    # Under such a name it would be kept as a credential, rather than used to name something.
+    if argument.key.isupper() or (call.action.stores and normal(argument.key).endswith("key")):
         return []
     # What the same tool showed in this field is the next page's token, and no stored value.
     overwrites = any(each.tool != call.tool for each in shown)

@@ -14,6 +14,7 @@ from mcp_gateway.rules.secrets.write_back.readings import MAX_SIGHTINGS, Sightin
 _MAX_LISTED = 3
 _LONGEST_QUOTE = 120
 _BY_HAND = "ask the user to make this change"
+_IF_MOVED = "If this file holds the value already, first read it by this same path."
 _SCRUB = "To remove a value on purpose, delete it, or write other words such as <your token>."
 _REASONS = {
     Reason.ELSEWHERE: "It stands for {credential}, and would take that somewhere new.",
@@ -36,8 +37,8 @@ _REASONS = {
         "it, with may_receive."
     ),
     Reason.REPLACED: (
-        "It stands for {credential}, but a later read showed another value there. Use the mask "
-        "from the latest read."
+        "It stands for {credential}, but a later read showed another value there. Read it "
+        "again, and use the mask that stands in this very place."
     ),
     Reason.INEXACT: (
         "Its value was cut, wrapped or spelt in several ways where it was shown, so it might not "
@@ -130,6 +131,7 @@ def _explained(obstacle: Obstacle, table: str | None, was_declined: bool) -> str
     if was_declined:
         sentences.append("The user did not agree. Do not try another way unless they ask.")
     elif reason is Reason.ELSEWHERE:
+        sentences += [_IF_MOVED] if obstacle.use.file else []
         sentences.append(f"This agent cannot put the question to the user. {_allow(shown, table)}")
     elif reason is Reason.NOT_HELD and obstacle.use.file is None and table is not None:
         sentences.append(
@@ -138,7 +140,8 @@ def _explained(obstacle: Obstacle, table: str | None, was_declined: bool) -> str
     elif reason is Reason.NOT_IN_USE and obstacle.is_prose:
         sentences.append(f"To mention it, quote the mask without its tag: {PLACEHOLDER}.")
     elif reason is Reason.NOT_IN_USE:
-        sentences.append(f"Keep it in its line as shown, or read the file again, or {_BY_HAND}.")
+        sentences += [_IF_MOVED] if obstacle.use.file else []
+        sentences.append(f"Keep it in its line as shown, or {_BY_HAND}. {_SCRUB}")
     return " ".join(sentences)
 
 
