@@ -399,6 +399,39 @@ def test_an_updates_answer_shows_that_a_value_was_replaced(session, change):
     assert session.call("update_service", **fresh, port=2)["api_key"] == OTHER
 
 
+@pytest.mark.parametrize(
+    ("name", "shown", "other"),
+    [
+        ("target", ["production"], ["preview"]),
+        ("is_preview", False, True),
+        ("environment_scope", "*", "review/*"),
+        ("branchName", "main", "pr-12"),
+        ("project_ref", "a", "b"),
+    ],
+)
+def test_a_variable_does_not_cross_to_another_environment(session, name, shown, other):
+    variable = {"key": "DB_PASSWORD", "value": VALUE, name: shown}
+    (masked,) = data_of(session, [variable], "list_variables", app="shop")
+    assert session.call("set_variable", app="shop", **masked)["value"] == VALUE
+    assert session.call("set_variable", app="shop", **masked | {name: other}) is None
+    assert session.call("create_variable", app="shop", **masked) is None
+
+
+def test_a_value_stays_in_its_section_and_its_cluster(session):
+    shown = data_of(session, {"production": {"password": VALUE}}, "get_app", id="a")["production"]
+    assert session.call("update_app", id="a", staging=shown) is None
+    assert session.call("update_app", id="a", production=shown)["production"] == {"password": VALUE}
+    session.read("Switched", "kubectl_context", operation="set", name="staging")
+    assert session.call("update_app", id="a", production=shown) is None
+
+
+def test_an_issue_that_was_shown_in_a_list_is_not_overwritten(session):
+    issues = [{"number": 7, "body": f"- [ ] Deploy with {TOKENS[0]}"}]
+    body = data_of(session, issues, "list_issues", **REPO)[0]["body"].replace("[ ]", "[x]")
+    for each in (body, untagged(body)):
+        assert session.call("update_issue", **REPO, issue_number=7, body=each) is None
+
+
 def test_reading_a_part_of_a_record_replaces_none_of_its_values(session):
     app = {"id": "a", "db": {"password": VALUE}, "smtp": {"password": OTHER}}
     shown = data_of(session, app, "get_app", id="a")
@@ -465,18 +498,34 @@ def test_a_value_with_no_name_is_not_lost_after_a_restart(session):
     assert restarted.call("update_page", id="p", body=untagged(shown)) is None
 
 
-def test_a_setting_can_be_mentioned_in_a_document_without_its_tag(session, mask):
+def test_a_file_is_guarded_wherever_a_mask_was_refused_in_it(session, mask):
     note = f"The password, shown as {mask}, should be rotated."
-    assert session.write(note, "NOTES.md") is None and "To mention it" in session.refusal
-    assert session.write(untagged(note), "NOTES.md") == untagged(note)
+    assert session.write(note, "NOTES.md") is None and "use words" in session.refusal
+    assert session.write(untagged(note), "NOTES.md") is None
+    assert session.write(note.replace(mask, "a mask"), "NOTES.md")
+
+
+@pytest.mark.parametrize("query", ["update t set password='{}'", "insert into t values (1, '{}')"])
+def test_a_query_is_not_retried_without_the_tag(session, mask, query):
+    assert session.call("execute_sql", query=query.format(mask)) is None
+    assert session.call("execute_sql", query=query.format(untagged(mask))) is None
 
 
 @pytest.mark.parametrize(
     ("read", "write"),
     [
-        ({"tool": "git_diff", "repo_path": "/r"}, {"repo_path": "/r", "message": "{}"}),
-        ({"tool": "get_commit", **REPO, "sha": "1"}, {**REPO, "title": "Leak", "body": "{}"}),
-        ({"tool": "get_diff", **REPO, "pull_number": 4}, {**REPO, "pull_number": 4, "body": "{}"}),
+        (
+            {"tool": "git_diff", "repo_path": "/r"},
+            {"tool": "git_commit", "repo_path": "/r", "message": "{}"},
+        ),
+        (
+            {"tool": "get_commit", **REPO, "sha": "1"},
+            {"tool": "create_issue", **REPO, "title": "Leak", "body": "{}"},
+        ),
+        (
+            {"tool": "get_diff", **REPO, "pull_number": 4},
+            {"tool": "review_write", **REPO, "pull_number": 4, "body": "{}"},
+        ),
         ({"path": "/r/.env"}, {"path": "/r/.env", "content": "A=1", "message": "{}"}),
         ({"tool": "run", "command": "cat .env"}, {"command": "echo '{}' > public.txt"}),
     ],
@@ -486,8 +535,10 @@ def test_a_mask_that_is_only_quoted_is_refused_even_if_the_user_would_agree(sess
     session.answer = YES
     assert session.call(**json.loads(json.dumps(write).replace("{}", sentence))) is None
     assert not session.questions
-    assert ("without its tag" in session.refusal) == ("command" not in write)
-    assert session.call(**json.loads(json.dumps(write).replace("{}", untagged(sentence))))
+    is_prose = "command" not in write
+    assert ("without its tag" in session.refusal) == is_prose
+    retry = json.loads(json.dumps(write).replace("{}", untagged(sentence)))
+    assert bool(session.call(**retry)) == is_prose
 
 
 USES = [

@@ -104,8 +104,8 @@ class Cleaner:
 
 
 def _is_worth_recording(payload: Json, walk: Walk, memory: MaskMemory) -> bool:
-    """A read with no mask may show that a file has lost one, and a task's result may have some."""
-    return bool(walk.masked) or memory.knows_files or "task" in payload or "taskId" in payload
+    """A result with no mask may show that a value is gone, and a task's result may have some."""
+    return bool(walk.masked) or memory.knows_places or "task" in payload or "taskId" in payload
 
 
 def _as_bytes(message: Json) -> bytes:

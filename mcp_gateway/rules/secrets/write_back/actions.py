@@ -6,9 +6,10 @@ from mcp_gateway.rules.secrets.write_back import places
 from mcp_gateway.rules.secrets.write_back.places import Role
 
 _EDITING = word_set("write edit editor replace patch save insert append prepend overwrite modify")
-_STORING = word_set("create add put update set apply push commit")
+_STORING = word_set("create add put update upsert set apply push commit deploy")
 _MAKING = word_set("create add post send submit publish share")
 _REMARKS = word_set("comment review reply")
+_UPDATING = word_set("update upsert edit")
 _READING = word_set("read cat view content")
 _ADDING = word_set("append insert prepend")
 _FILES = word_set("file object content blob document text note notebook line commit")
@@ -17,7 +18,7 @@ _NOT_OF_A_FILE = word_set(
     "search grep find list comment review issue message thread discussion reply request draft"
 )
 _ENTERING = word_set("activate switch change set select")
-_FOLDERS = word_set("project dir workspace cwd")
+_FOLDERS = word_set("project dir workspace cwd context cluster account team")
 _FETCHING = word_set("get list fetch search find query describe show retrieve lookup inspect")
 # These say nothing of what kind of record a tool is about.
 _GENERAL = word_set("record item row entry resource data value detail info api by id all one")
@@ -29,6 +30,7 @@ class Action:
 
     def __init__(self, tool: str, arguments: Json) -> None:
         manners = places.scalars_in(arguments, Role.MANNER).values()
+        self._last_word = "".join(places.words_of(tool[:128])[-1:])
         self._words = {word for name in (tool, *manners) for word in places.words_of(name[:128])}
 
     @property
@@ -53,21 +55,21 @@ class Action:
     @property
     def updates(self) -> bool:
         """Whether it surely replaces what a record held."""
-        return self._has(_EDITING | {"update", "put", "set"}) and not self.makes
+        return self._has(_EDITING | _UPDATING | {"put", "set"}) and not self.makes
 
     @property
     def makes(self) -> bool:
         """Whether it makes something new, such as a comment on the record that it names."""
-        return self._has(_MAKING | _REMARKS) and not self._has({"update", "edit"})
+        return self._has(_MAKING | _REMARKS | {"insert", "clone"}) and not self._has(_UPDATING)
 
     @property
     def stores(self) -> bool:
         return self._has(_EDITING | _STORING)
 
-    def has_kind_of(self, tool: str, *, if_unknown: bool) -> bool:
-        """Tell whether another tool is about the same kind of record, going by their nouns."""
+    def has_kind_of(self, tool: str) -> bool:
+        """Tell whether another tool may be about the same kind of record, going by their nouns."""
         own, other = self._words - _NO_KINDS, set(places.words_of(tool[:128])) - _NO_KINDS
-        return not own.isdisjoint(other) if own and other else if_unknown
+        return not (own and other and own.isdisjoint(other))
 
     @property
     def appends(self) -> bool:
@@ -75,8 +77,8 @@ class Action:
 
     @property
     def changes_folder(self) -> bool:
-        """Whether a relative path may mean another file after it."""
-        return self._has({"cd", "chdir"}) or (self._has(_ENTERING) and self._has(_FOLDERS))
+        """Whether a relative path, or a record's name, may mean another one after it."""
+        return self._has({"cd", "chdir"}) or (self._has(_ENTERING) and self._last_word in _FOLDERS)
 
     def _has(self, words: set[str] | frozenset[str]) -> bool:
         return not self._words.isdisjoint(words)

@@ -30,6 +30,8 @@ class Argument(NamedTuple):
     # What it is called, which for `{"name": N, "value": V}` is N, and its own key.
     name: str = ""
     key: str = ""
+    # The key of the object that holds it, unless that is an item of a list.
+    section: str = ""
     # The scalars of the objects round it.
     scalars: frozenset[tuple[str, str]] = frozenset()
     # The file that the call names for it, and whether it is that file's content.
@@ -128,6 +130,7 @@ class Arguments:
                 label=label,
                 name="" if is_path else fields.name_of(holder, key, outer.name),
                 key=key,
+                section="" if outer.label.endswith("]") else outer.key,
                 file=file,
                 is_content=not is_prose and (outer.is_content or role is Role.CONTENT),
                 is_prose=is_prose,

@@ -146,16 +146,11 @@ class Decision:
 
     def _replaces_its_text(self, use: Use, credential: Credential) -> bool:
         """Tell whether the call rewrites a record that showed the value, or may have."""
-        action, server = self._call.action, self._call.server.name
-        is_named = (
-            each.record.is_named_by(use.argument.scalars)
-            for each in credential.sightings
-            if each.server == server and action.has_kind_of(each.tool, if_unknown=False)
-        )
-        if action.updates and (not credential.sightings or any(is_named)):
-            return True
-        is_same_line = action.updates and self._is_line_of_a_record(use, credential)
-        return is_same_line or self._was_in_its_field(use)
+        if not self._call.action.updates:
+            return self._was_in_its_field(use)
+        # Records go by many names, so any that this server showed may be the one.
+        server, shown = self._call.server.name, credential.sightings
+        return not shown or any(each.server == server and not each.file for each in shown)
 
     def _was_in_its_field(self, use: Use) -> bool:
         shown = () if self._call.action.makes else self._in_field(use)

@@ -107,6 +107,10 @@ class MaskMemory:
     def knows_files(self) -> bool:
         return len(self._files) > 0
 
+    @property
+    def knows_places(self) -> bool:
+        return self.knows_files or len(self._fields) > 0
+
     def record(self, event: Event) -> None:
         if isinstance(event, Reading) and not event.sightings:
             origin = event.origin
@@ -186,7 +190,9 @@ class MaskMemory:
             self._refused_spots.put(spot, True, _OVERHEAD + len(spot))
 
     def _leave_folder(self, server: str) -> None:
-        """Forget that values stand at a server's relative paths."""
+        """Forget that values stand at a server's relative paths, or in its records."""
+        for key in [each for each in self._fields if each[0] == server]:
+            self._fields.put(key, [])
         for state in [each for name in self._files for each in self._files.get(name) or ()]:
             if state.file.server == server and state.file.is_relative and not state.file.scope:
                 state.seen, state.current, state.index = [], [], SiteIndex()

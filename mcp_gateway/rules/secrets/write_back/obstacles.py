@@ -39,9 +39,5 @@ class Obstacle(NamedTuple):
     @property
     def is_prose(self) -> bool:
         """Whether it only speaks of a value, so that nothing is lost without the tag."""
-        file = self.use.file
-        if file is None:
-            return self.use.argument.is_prose and self.reason is not Reason.IN_STORED_PROSE
-        # Code and data hold values, and so may a document that was moved or copied here.
-        may_hold_it = not self.shown or any(x.file and x.file.is_document for x in self.shown)
-        return file.is_document and not (self.use.site.is_value or may_hold_it)
+        is_remark = self.use.file is None and self.use.argument.is_prose
+        return is_remark and self.reason is not Reason.IN_STORED_PROSE

@@ -70,7 +70,7 @@ def origin_of(server: Server, request: Json) -> Origin:
         {} if is_search or not action.is_about_files else files,
         places.locating(scalars) if action.updates else scalars,
         bool(files),
-        places.scalars_in(arguments, Role.VERSION),
+        places.scalars_in(arguments, Role.VERSION, Role.BRANCH),
         extent,
         writes,
         action.reads_text,

@@ -9,6 +9,7 @@ from mcp_gateway.rules.secrets.masks import has_the_word
 from mcp_gateway.rules.secrets.write_back.arguments import Arguments
 from mcp_gateway.rules.secrets.write_back.memory import FileState, MaskMemory, MaskRefused
 from mcp_gateway.rules.secrets.write_back.obstacles import Obstacle, Reason
+from mcp_gateway.rules.secrets.write_back.places import Role, role_of
 from mcp_gateway.rules.secrets.write_back.readings import Sighting
 from mcp_gateway.rules.secrets.write_back.sites import Site, without_layout
 from mcp_gateway.rules.secrets.write_back.uses import FileChange, Use
@@ -64,11 +65,7 @@ def guard_against(call: Arguments, refused: Sequence[Obstacle]) -> MaskRefused |
     """Note where masks were refused, since a model's next try is often to drop the tag."""
     masks = [each for each in refused if each.use.site.kind != "placeholder" and not each.is_prose]
     files = {use.file.path: use.file for _, use, _ in masks if use.file}
-    spots = {
-        _spot(call, use)
-        for reason, use, _ in masks
-        if use.file is None and (use.site.is_value or reason is Reason.IN_STORED_PROSE)
-    }
+    spots = {_spot(call, use) for _, use, _ in masks if use.file is None}
     return MaskRefused(list(files.values()), sorted(spots)) if files or spots else None
 
 
@@ -81,9 +78,9 @@ def _matches_in(text: str, value: Sighting) -> bool:
 
 def _spot(call: Arguments, use: Use) -> str:
     """Identify one setting in one argument, for a call whose target is not known as a file."""
-    argument = use.argument
-    parts = call.server.name, call.tool, argument.label, sorted(argument.scalars), use.site.before
-    return ascii(parts)
+    # A query or a command is the very text that a retry changes.
+    scalars = sorted(x for x in use.argument.scalars if role_of(x[0]) is not Role.SEARCH)
+    return ascii((call.server.name, call.tool, use.argument.label, scalars, use.site.before))
 
 
 def _dropped(change: FileChange, state: FileState) -> list[Sighting]:

@@ -30,7 +30,7 @@ _LOCATORS = word_set(
     "owner org namespace bucket table collection database db host hostname url endpoint key name "
     "slug app site vault drive account tenant cluster context container pod sandbox server "
     "environment env stage user username login email to channel target destination source "
-    "connection profile machine alias device instance"
+    "connection profile machine alias device instance region scope"
 )
 _SEARCHES = word_set("query q pattern regex glob sql command script")
 _CONTENTS = word_set(
@@ -41,7 +41,7 @@ _PROSE = word_set(
     "message title body comment description summary subject note reason explanation instruction"
 )
 _EXTENTS = word_set("head tail offset limit length line start end range page max count byte chunk")
-_VERSIONS = word_set("ref branch sha commit revision rev version tag")
+_VERSIONS = word_set("ref sha commit revision rev version tag")
 _MANNERS = word_set("encoding mode format run timeout action operation method cursor")
 
 
@@ -56,13 +56,14 @@ class Role(Enum):
     CONTENT = auto()
     PROSE = auto()
     EXTENT = auto()  # How much to read.
+    BRANCH = auto()  # It has records of its own, but the same files.
     VERSION = auto()
     MANNER = auto()
     UNKNOWN = auto()
 
 
 # If only one of two calls has such an argument, they are about different places.
-_LOCATING = (Role.PATH, Role.FOLDER, Role.ID, Role.LOCATOR, Role.SEARCH)
+_LOCATING = (Role.PATH, Role.FOLDER, Role.ID, Role.LOCATOR, Role.SEARCH, Role.BRANCH)
 
 
 @lru_cache(maxsize=4096)
@@ -82,10 +83,16 @@ def role_of(name: str) -> Role:
         return Role.EXTENT
     if words[:1] in (("new",), ("old",)) and last in ("line", "source"):
         return Role.CONTENT
+    if words[-2:] in (("json", "body"), ("request", "body")):
+        return Role.CONTENT
     if last in _FOLDERS or (last in _PATHS and not _FOLDERS.isdisjoint(words)):
         return Role.FOLDER
     if last in _PATHS:
         return Role.PATH
+    if "branch" in words:
+        return Role.BRANCH
+    if words[-2:] == ("project", "ref"):
+        return Role.ID
     if not _VERSIONS.isdisjoint(words):
         return Role.VERSION
     if last in _IDS and "line" not in words:
@@ -109,9 +116,11 @@ def scalars_in(holder: Json, *roles: Role) -> Scalars:
     """Pick an object's simple values that have one of the roles, or else that may say where."""
     scalars = {}
     for name, value in list(holder.items())[:_MAX_SCALARS]:
-        if type(value) not in (str, int) or value == "":
+        role = role_of(name)
+        is_list_of_places = role is Role.LOCATOR and isinstance(value, list)
+        if not (is_list_of_places or isinstance(value, str | int)) or value in ("", []):
             continue
-        role, text = role_of(name), str(value)
+        text = str(value)
         if name == "command" and text.isidentifier():
             role = Role.MANNER  # An editor's `view` or `create`.
         if role not in (roles or (*_LOCATING, Role.UNKNOWN)):
@@ -152,10 +161,6 @@ class File(Struct, frozen=True):
         return self.path.rpartition("/")[2]
 
     @property
-    def is_document(self) -> bool:
-        return self.name.lower().endswith((".md", ".mdx", ".txt", ".rst", ".adoc"))
-
-    @property
     def is_relative(self) -> bool:
         return not (_is_absolute(self.path) or "://" in self.path)
 
@@ -181,7 +186,9 @@ class File(Struct, frozen=True):
 
 def file_at(server: Server, path: str, scope: Scalars) -> File:
     """Identify the file at a path. `scope` has the other scalars of the call."""
-    scope = {name: each for name, each in scope.items() if role_of(name) is not Role.PATH}
+    scope = {
+        name: each for name, each in scope.items() if role_of(name) not in (Role.PATH, Role.BRANCH)
+    }
     if _has_bucket(scope):
         scope = {name: each for name, each in scope.items() if not _is_object_key(name)}
     path = normal_path(path)

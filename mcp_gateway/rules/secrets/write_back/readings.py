@@ -43,6 +43,8 @@ class Sighting(Struct, frozen=True):
     # The JSON field that holds its text, by its name and by its own key.
     field: str = ""
     key: str = ""
+    # The key of the object that has this field, unless that is an item of a list.
+    section: str = ""
     # Whether the call named a path, even one that is no file's.
     names_a_path: bool = False
 
@@ -71,6 +73,7 @@ class _Where(NamedTuple):
     record: Record
     field: str = ""
     key: str = ""
+    section: str = ""
     depth: int = 0
 
 
@@ -130,7 +133,8 @@ class _Reader:
             record = _within(where.record, value, is_item=is_item)
             for key, item in value.items():
                 name, own = fields.name_of(value, key, where.field), self._file_named([key])
-                inner = _Where(own or file, record, name, key, where.depth + 1)
+                section = "" if is_item else where.key
+                inner = _Where(own or file, record, name, key, section, where.depth + 1)
                 yield from self._in_data(item, masked, inner)
 
     def _in_string(
@@ -169,7 +173,7 @@ class _Reader:
                 own[site.text] = max(own.get(site.text, 0), counts[file.path, site.text])
             exact = "" if _ALTERED.search(spelling) else spelling
             place = origin.server, origin.tool, file, record, where.field, where.key
-            yield Sighting(site, exact, *place, origin.names_a_path)
+            yield Sighting(site, exact, *place, where.section, origin.names_a_path)
 
     def _file_named(self, paths: Sequence[object]) -> File | None:
         """Find the file, among several that were asked for, that one of the paths means."""

@@ -15,6 +15,10 @@ from mcp_gateway.rules.secrets.write_back.sites import Site, normal
 from mcp_gateway.rules.secrets.write_back.uses import Use
 
 _ISSUED = ("token", "key", "cursor")
+_WRAPPERS = {""} | vocabulary.word_set(
+    "data result value record item config settings body update updates patch input attributes "
+    "fields properties params payload values vars variables env set"
+)
 _IDS = ("id", "uuid")
 # Bundlers put a variable with such a name into the page.
 _PUBLIC = re.compile(r"(?i)public|\A(?:vite|gatsby|storybook|(?:react|vue|ng)_app)_")
@@ -43,10 +47,12 @@ def to_record(use: Use, call: Arguments, shown: Sequence[Sighting]) -> list[Sigh
     """Judge a mask in a field of a record. `shown` is what that field showed."""
     site = use.site
     own = [each for each in shown if each.site.text == site.text]
-    own = [each for each in own if call.action.has_kind_of(each.tool, if_unknown=True)]
+    if call.action.makes:
+        return [each for each in own if each.is_literal]
+    own = [x for x in own if call.action.has_kind_of(x.tool) and _has_section_of(use, x)]
     if site.is_whole:
         return [each for each in own if each.site.is_whole or _is_a_line_of_text(each)]
-    is_value = not (use.argument.is_prose or call.action.makes)
+    is_value = not use.argument.is_prose
     return [each for each in own if each.is_literal or (is_value and each.site.line == site.line)]
 
 
@@ -113,6 +119,12 @@ def _keeps_its_place(site: Site, other: Site) -> bool:
     if site.name or other.name:
         return site.has_name_of(other) and (site.is_setting or is_same_start)
     return is_same_start and site.before.endswith((",", ";", "|", ":"))
+
+
+def _has_section_of(use: Use, sighting: Sighting) -> bool:
+    """Tell `staging.password` from `production.password`, but not `data` from `updates`."""
+    sections = {normal(use.argument.section), normal(sighting.section)}
+    return len(sections) == 1 or not sections.isdisjoint(_WRAPPERS)
 
 
 def _is_a_line_of_text(sighting: Sighting) -> bool:

@@ -15,6 +15,7 @@ _MAX_LISTED = 3
 _LONGEST_QUOTE = 120
 _BY_HAND = "ask the user to make this change"
 _IF_MOVED = "If this file holds the value already, first read it by this same path."
+_MENTION = "Where you only speak of it, use words such as the token."
 _SCRUB = "To remove a value on purpose, delete it, or write other words such as <your token>."
 _REASONS = {
     Reason.ELSEWHERE: "It stands for {credential}, and would take that somewhere new.",
@@ -23,7 +24,7 @@ _REASONS = {
         "mask is a whole argument, follows Bearer or is a setting's value in a file."
     ),
     Reason.IN_STORED_PROSE: (
-        "It stands for {credential}, in a text that this call would replace. A value is never put "
+        "It stands for {credential}, in a text that this call may replace. A value is never put "
         "back into prose, and without its tag the mask would overwrite it. Leave this argument "
         f"out, add a comment instead, or {_BY_HAND}."
     ),
@@ -141,7 +142,7 @@ def _explained(obstacle: Obstacle, table: str | None, was_declined: bool) -> str
         sentences.append(f"To mention it, quote the mask without its tag: {PLACEHOLDER}.")
     elif reason is Reason.NOT_IN_USE:
         sentences += [_IF_MOVED] if obstacle.use.file else []
-        sentences.append(f"Keep it in its line as shown, or {_BY_HAND}. {_SCRUB}")
+        sentences.append(f"Keep it in its line as shown, or {_BY_HAND}. {_MENTION}")
     return " ".join(sentences)
 
 
