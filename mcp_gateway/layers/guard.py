@@ -46,9 +46,8 @@ class Guard:
             self._check_outbound(request)
             if call.headers:
                 self._check_outbound(dict(call.headers))
-            if self._cleaner.rules.masks is not None and needs_check(
-                request, self._context.client.masks
-            ):
+            masks = self._cleaner.rules.masks
+            if masks is not None and needs_check(request, masks):
                 outcome = await self._send_restored(request, call)
             else:
                 outcome = await self._send(request, call, request)

@@ -53,7 +53,9 @@ class WriteBack:
 
         decision = await decide(permissions := Permissions())
         if decision.obstacles:
-            decision = await decide(permissions := await to_thread.run_sync(self.load_permissions))
+            permissions = await to_thread.run_sync(self.load_permissions)
+        if permissions != Permissions():
+            decision = await decide(permissions)
         if not decision.obstacles:
             return await forward(decision)
 

@@ -12,6 +12,7 @@ from mcp_gateway.core.errors import Refused
 from mcp_gateway.rules.files.spelling import decoded_whole
 
 NOTE_START = "[The gateway "
+NOT_SENT = "The gateway did not send this call"
 # "[FILE:id]" itself is only the word.
 FILE_MARK = re.compile(r"\[FILE:(?!id\])([\w.-]++)\]")
 
@@ -76,7 +77,7 @@ class Quotations:
         openings = _openings(whole.text)
         if not all(map(self._made.get, openings)):
             raise Refused(
-                f'The gateway did not send this call. Its base64 holds "{_QUOTED}" before words '
+                f'{NOT_SENT}. Its base64 holds "{_QUOTED}" before words '
                 "that look like a note of the gateway's, which may have added that word. Read the "
                 "file again, or send it as text."
             )

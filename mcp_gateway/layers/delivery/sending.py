@@ -128,4 +128,4 @@ class _Sender:
 
 def _refusal(file_id: str, reason: str) -> Refused:
     mark = notes.file_mark(file_id[:100])
-    return Refused(f"The gateway did not send this call, because of {mark}. {reason}")
+    return Refused(f"{notes.NOT_SENT}, because of {mark}. {reason}")

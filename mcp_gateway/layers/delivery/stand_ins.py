@@ -7,7 +7,8 @@ from mcp_gateway.core import lazy
 from mcp_gateway.core.errors import Refused
 from mcp_gateway.core.messages import Json, field, replaced, strings
 from mcp_gateway.layers.delivery.mending import LEFT_OUT, has_stand_ins
-from mcp_gateway.rules.files.spelling import decoded_whole
+from mcp_gateway.rules.files.spelling import Decoded, decoded_whole
+from mcp_gateway.rules.notes import NOT_SENT
 from mcp_gateway.rules.nuls import SYMBOL, Nuls
 from mcp_gateway.rules.secrets.write_back.arguments import Argument, Arguments
 from mcp_gateway.rules.secrets.write_back.origins import origin_of
@@ -16,7 +17,6 @@ from mcp_gateway.rules.secrets.write_back.places import Server
 # Only a file's path tells it from others here.
 _ANY_SERVER = Server("")
 _NOTE = lazy.regex(rf"\[[\d,]++ {re.escape(LEFT_OUT)}")
-_NOT_SENT = "The gateway did not send this call."
 
 
 def record(payload: Json, request: Json | None, nuls: Nuls) -> None:
@@ -35,24 +35,23 @@ def record(payload: Json, request: Json | None, nuls: Nuls) -> None:
 def undone(request: Json, nuls: Nuls) -> Json:
     """Put NUL back into a tool call. Raises Refused if it would write a stand-in to a file."""
     arguments = field(request, "params", "arguments")
-    if not any(has_stand_ins(_decoded(each) or each) for each in strings(arguments)):
+    if not any(has_stand_ins(each) or _base64_with_stand_ins(each) for each in strings(arguments)):
         return request
 
     def undo(text: str, argument: Argument) -> str:
-        whole = decoded_whole(text)
-        if whole is not None and has_stand_ins(inner := _decoded(text)):
-            return whole.encode(_in_text(inner, argument, nuls))
+        if whole := _base64_with_stand_ins(text):
+            return whole.encode(_in_text(whole.text, argument, nuls))
         return _in_text(text, argument, nuls) if has_stand_ins(text) else text
 
     call = Arguments(_ANY_SERVER, str(request["params"].get("name")), arguments)
     return replaced(request, ("params", "arguments"), call.map(undo))
 
 
-def _decoded(text: str) -> str:
+def _base64_with_stand_ins(text: str) -> Decoded | None:
     if " " not in text and (whole := decoded_whole(text)):
         with suppress(UnicodeDecodeError):
-            return whole.data.decode()
-    return ""
+            return whole if has_stand_ins(whole.data.decode()) else None
+    return None
 
 
 def _in_text(text: str, argument: Argument, nuls: Nuls) -> str:
@@ -60,14 +59,14 @@ def _in_text(text: str, argument: Argument, nuls: Nuls) -> str:
         return text
     if argument.is_content and _NOTE.search(text):
         raise Refused(
-            f"{_NOT_SENT} It holds a note that stands for binary data, which would be lost. "
+            f"{NOT_SENT}. It holds a note that stands for binary data, which would be lost. "
             "Edit only the text round it."
         )
     path = argument.file.path if argument.file and argument.is_content else None
     restored = nuls.restore(text, path) if SYMBOL in text else text
     if restored is None:
         raise Refused(
-            f"{_NOT_SENT} It holds {SYMBOL}, which the gateway shows in place of NUL, and it "
+            f"{NOT_SENT}. It holds {SYMBOL}, which the gateway shows in place of NUL, and it "
             "cannot tell which is meant here. If it came from a file, read that again and keep the "
             "text beside it. If you mean the symbol, in a file with no NUL, repeat the call."
         )

@@ -1,7 +1,6 @@
 """Both directions of one conversation: what a server sends, and what an agent hands back."""
 
 import json
-from collections.abc import Collection
 
 from mcp_gateway.core import shapes
 from mcp_gateway.core.call import Report
@@ -32,7 +31,7 @@ class Cleaner:
         # The agent's spelling of each URI that it has subscribed to.
         self._subscribed: dict[str, str] = {}
 
-    def to_server(self, request: Json, attached: Collection[str] = ()) -> Json:
+    def to_server(self, request: Json, attached: tuple[str, ...] = ()) -> Json:
         """Turn a request's handles, and what was marked as a quotation, back into what they were.
 
         `attached` are files that the gateway put into it, and that the model never spelt.
@@ -42,10 +41,8 @@ class Cleaner:
         elif request["method"] == "resources/unsubscribe":
             for uri in self._asked_for(request):
                 self._subscribed.pop(uri, None)
-        if not attached:
-            return shapes.map_request_uris(request, self._restore)
         return shapes.map_request_uris(
-            request, lambda text: text if text.endswith(tuple(attached)) else self._restore(text)
+            request, lambda text: text if text.endswith(attached) else self._restore(text)
         )
 
     def to_agent(

@@ -30,7 +30,7 @@ class Action:
 
     def __init__(self, tool: str, arguments: Json) -> None:
         manners = places.scalars_in(arguments, Role.MANNER).values()
-        self._last_word = "".join(places.words_of(tool[:128])[-1:])
+        self._last_word = places.last_word_of(tool[:128])
         self._words = {word for name in (tool, *manners) for word in places.words_of(name[:128])}
 
     @property

@@ -73,7 +73,7 @@ class Arguments:
 
     @cached_property
     def names_a_url(self) -> bool:
-        names = {word for name in self._arguments for word in places.words_of(name)[-1:]}
+        names = set(map(places.last_word_of, self._arguments))
         return bool(names & _ADDRESSES) or any(map(_URL.search, strings(self._arguments)))
 
     @property

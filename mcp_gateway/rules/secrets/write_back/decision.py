@@ -15,6 +15,8 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cache, partial
 
+from msgspec import structs
+
 from mcp_gateway.rules.secrets.write_back import overwrites, quoting, returns
 from mcp_gateway.rules.secrets.write_back.arguments import Arguments
 from mcp_gateway.rules.secrets.write_back.memory import Credential, MaskMemory
@@ -164,7 +166,7 @@ class Decision:
     def _credential(self, mask: str) -> Credential:
         held = self._memory.credential(mask) or Credential()
         configured = self._permissions.configured.get(mask, ())
-        return replace(held, sightings=[*held.sightings, *configured])
+        return structs.replace(held, sightings=[*held.sightings, *configured])
 
     def _in_field(self, use: Use) -> list[Sighting]:
         return [] if use.file else self._in_record(use.argument.name, use.argument.scalars)

@@ -2,10 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
 from threading import RLock
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from mcp_gateway.core import lazy
 from mcp_gateway.core.bounded import BoundedTable
@@ -43,8 +42,7 @@ class MaskRefused(Struct, frozen=True, tag=True):
 Event = Reading | TaskBegun | MaskRefused
 
 
-@dataclass(slots=True)
-class Seen:
+class Seen(Struct):
     """A sighting in a file, and what later reads of that file have shown of it."""
 
     sighting: Sighting
@@ -56,8 +54,7 @@ class Seen:
     is_replaced: bool = False
 
 
-@dataclass(slots=True)
-class FileState:
+class FileState(Struct):
     """What is known of one file."""
 
     file: File
@@ -73,8 +70,7 @@ class FileState:
     replaced: set[str] = field(default_factory=set)
 
 
-@dataclass(slots=True)
-class Credential:
+class Credential(Struct):
     """What is known of one mask."""
 
     # The latest, without those in which the server itself sent the mask.

@@ -73,10 +73,13 @@ def words_of(name: str) -> tuple[str, ...]:
     return tuple(_SYNONYMS.get(word, word) for word in words)
 
 
+def last_word_of(name: str) -> str:
+    return "".join(words_of(name)[-1:])
+
+
 @lru_cache(maxsize=4096)
 def role_of(name: str) -> Role:
-    words = words_of(name)
-    last = words[-1] if words else ""
+    words, last = words_of(name), last_word_of(name)
     if words[-2:] in (("file", "id"), ("file", "name")) or words[:2] == ("path", "in"):
         return Role.PATH
     if words == ("name", "path"):  # Of a symbol in the file.

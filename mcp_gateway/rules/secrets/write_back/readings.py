@@ -84,7 +84,7 @@ def reading_of(
     is_error = bool(payload.get("isError"))
     # An error quotes the call rather than the file.
     reader = _Reader(origin, {} if is_error else origin.files, masked)
-    sightings = list(islice(reader.in_payload(payload), MAX_SIGHTINGS))
+    sightings = list(islice(reader.in_payload(payload), MAX_SIGHTINGS)) if masked else []
     is_complete = is_all and not (origin.writes or is_error)
     is_complete = is_complete and all(each.file or each.is_literal for each in sightings)
     return Reading(origin, sightings, reader.counts, is_complete)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from mcp_gateway.rules.secrets import vocabulary
 from mcp_gateway.rules.secrets.write_back.arguments import Arguments
 from mcp_gateway.rules.secrets.write_back.memory import Credential, FileState, MaskMemory
-from mcp_gateway.rules.secrets.write_back.places import words_of
+from mcp_gateway.rules.secrets.write_back.places import last_word_of
 from mcp_gateway.rules.secrets.write_back.readings import Sighting
 from mcp_gateway.rules.secrets.write_back.sites import Site, normal
 from mcp_gateway.rules.secrets.write_back.uses import Use
@@ -134,5 +134,5 @@ def _is_a_line_of_text(sighting: Sighting) -> bool:
 
 
 def _is_issued(key: str) -> bool:
-    last = "".join(words_of(key)[-1:])
+    last = last_word_of(key)
     return last in _IDS or last.endswith(_ISSUED)

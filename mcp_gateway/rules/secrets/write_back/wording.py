@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Iterable, Sequence
 
 from mcp_gateway.core.logs import printable
-from mcp_gateway.rules.notes import NOTE_START
+from mcp_gateway.rules.notes import NOT_SENT, NOTE_START
 from mcp_gateway.rules.secrets.masks import PLACEHOLDER
 from mcp_gateway.rules.secrets.write_back.arguments import Arguments
 from mcp_gateway.rules.secrets.write_back.obstacles import Obstacle, Reason
@@ -81,7 +81,7 @@ _REASONS = {
 def refusal(obstacles: Sequence[Obstacle], table: str | None, *, was_declined: bool) -> str:
     """Explain why a call was not sent. `table` has the server's settings, if it has any."""
     distinct = list({(each.use.site.text, each.reason): each for each in obstacles}.values())
-    lines = ["The gateway did not send this call."]
+    lines = [f"{NOT_SENT}."]
     lines += (_explained(each, table, was_declined) for each in distinct[:_MAX_LISTED])
     if len(distinct) > _MAX_LISTED:
         lines.append(f"It has {len(distinct) - _MAX_LISTED} more masks that cannot go on.")
