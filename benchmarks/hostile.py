@@ -3,15 +3,15 @@
 import time
 
 from benchmarks.programs import milliseconds, table
-from mcp_gateway.rules.cleaning.cleaner import Cleaner
-from mcp_gateway.rules.cleaning.rules import Rules
-from mcp_gateway.rules.secrets.found.memory import FoundValues
-from mcp_gateway.rules.secrets.redactor import Redactor
-from mcp_gateway.rules.secrets.tags import Tags
-from mcp_gateway.rules.secrets.write_back.arguments import Arguments
-from mcp_gateway.rules.secrets.write_back.decision import Decision, Permissions
-from mcp_gateway.rules.secrets.write_back.memory import MaskMemory
-from mcp_gateway.rules.secrets.write_back.places import Server
+from mcp_gateway.engine.cleaning.cleaner import Cleaner
+from mcp_gateway.engine.cleaning.rules import Rules
+from mcp_gateway.engine.secrets.found.memory import FoundValues
+from mcp_gateway.engine.secrets.redactor import Redactor
+from mcp_gateway.engine.secrets.tags import Tags
+from mcp_gateway.engine.write_back.arguments import Arguments
+from mcp_gateway.engine.write_back.decision import Decision, Permissions
+from mcp_gateway.engine.write_back.memory import MaskMemory
+from mcp_gateway.engine.write_back.places import ServerPlace
 
 SECRET = "fake-benchmark-secret-0123"
 SIZE = 50_000
@@ -67,7 +67,7 @@ def _seconds(beginning: str, unit: str, size: int) -> float:
     request = {"method": "tools/call", "params": {"arguments": place}}
     began = time.process_time()
     shown = cleaner.to_agent({"result": result}, request)["result"]["content"][0]["text"]
-    call = Arguments(Server(cleaner.rules.server), "write", {**place, "content": shown})
+    call = Arguments(ServerPlace(cleaner.rules.server), "write", {**place, "content": shown})
     Decision(memory, call, Permissions())
     return time.process_time() - began
 

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.programs import table
-from mcp_gateway.rules.secrets.redactor import Redactor
+from mcp_gateway.engine.secrets.redactor import Redactor
 
 LARGEST_FILE = 1 << 20
 NOT_SOURCE = {"__pycache__", "site-packages"}

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING
 from mcp_gateway.core.version import __version__
 
 if TYPE_CHECKING:
+    from mcp_gateway.api.library import clean_result
+    from mcp_gateway.api.middleware import GatewayMiddleware
     from mcp_gateway.core.errors import GatewayError
-    from mcp_gateway.library import clean_result
-    from mcp_gateway.middleware import GatewayMiddleware
 else:
     # Imported on first use: the middleware needs the SDK, which is slow to load.
     _HOMES = {
         "GatewayError": "core.errors",
-        "clean_result": "library",
-        "GatewayMiddleware": "middleware",
+        "clean_result": "api.library",
+        "GatewayMiddleware": "api.middleware",
     }
 
     def __getattr__(name: str) -> object:

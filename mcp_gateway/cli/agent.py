@@ -12,15 +12,15 @@ from mcp_gateway.config.resolved import Server
 from mcp_gateway.core import messages
 from mcp_gateway.core.background import open_background
 from mcp_gateway.core.call import Call, Caller, Notify, decline, ignore
-from mcp_gateway.core.errors import GatewayError, LimitExceeded
+from mcp_gateway.core.errors import GatewayError, LimitExceededError
 from mcp_gateway.core.framing import Parsed
 from mcp_gateway.core.messages import Json, field, map_strings, objects
 from mcp_gateway.core.pages import list_all
-from mcp_gateway.fronts.dispatcher import Dispatcher
-from mcp_gateway.gateway import Gateway
-from mcp_gateway.layers.context import Context
-from mcp_gateway.rules.secrets.masks import untagged
-from mcp_gateway.state.client import Client
+from mcp_gateway.engine.secrets.masks import untagged
+from mcp_gateway.proxy.client import Client
+from mcp_gateway.proxy.context import Context
+from mcp_gateway.proxy.front.dispatcher import Dispatcher
+from mcp_gateway.proxy.gateway import Gateway
 from mcp_gateway.system import loop
 
 T = TypeVar("T")
@@ -31,7 +31,7 @@ _SURVEY_SECONDS = 30
 _EVERY_CAPABILITY: Json = {"sampling": {}, "elicitation": {"form": {}, "url": {}}, "roots": {}}
 
 
-class CallFailed(GatewayError):
+class CallFailedError(GatewayError):
     """A request was answered with an error. Its text is redacted already."""
 
 
@@ -52,7 +52,7 @@ def handshake(capabilities: Json | None = None) -> Json:
     return messages.new_request("initialize", params)
 
 
-class Agent:
+class CommandLineAgent:
     """An agent of the handshake era that declines every question."""
 
     def __init__(self, context: Context) -> None:
@@ -79,14 +79,14 @@ class Agent:
             listing = await list_all(
                 self._succeed, "tools/list", call, self._context.settings.limits
             )
-        except LimitExceeded as error:
-            raise CallFailed(str(error)) from None
+        except LimitExceededError as error:
+            raise CallFailedError(str(error)) from None
         return objects(listing["tools"])
 
     async def _succeed(self, request: Json, call: Call) -> Json:
         response = await self._dispatcher.answer(request, call)
         if "result" not in response:
-            raise CallFailed(field(response, "error").get("message", "The server failed."))
+            raise CallFailedError(field(response, "error").get("message", "The server failed."))
         return response
 
     async def _receive(self, message: Json) -> None:
@@ -107,31 +107,33 @@ async def connect(
     only: Server | None = None,
     capabilities: Json | None = None,
     client: Client | None = None,
-) -> AsyncIterator[Agent]:
+) -> AsyncIterator[CommandLineAgent]:
     async with open_background() as background:
         client = client or gateway.new_client(Caller())
-        agent = Agent(gateway.new_context(client, background, only))
+        agent = CommandLineAgent(Context.create(gateway, client, background, only))
         await agent.initialize(capabilities)
         yield agent
 
 
-async def survey(gateway: Gateway) -> dict[str, Survey | CallFailed]:
+async def survey(gateway: Gateway) -> dict[str, Survey | CallFailedError]:
     """Ask each server on its own, all at once, what it offers."""
-    found: dict[str, Survey | CallFailed] = {}
+    found: dict[str, Survey | CallFailedError] = {}
     # Converting would add a tool and take schemas away.
     gateway = copy(gateway)
     gateway.use(gateway.config.delivering("native"))
 
     async def ask(server: Server) -> None:
         patience = min(server.timeout_seconds, _SURVEY_SECONDS)
-        found[server.name] = CallFailed(f"Server {server.name} gave no answer in {patience:g} s.")
+        found[server.name] = CallFailedError(
+            f"Server {server.name} gave no answer in {patience:g} s."
+        )
         with anyio.move_on_after(patience):
             try:
                 async with connect(gateway, server, _EVERY_CAPABILITY) as agent:
                     # A lock file is shared, and each user's tags differ.
                     offer = map_strings([agent.greeting, await agent.tools()], untagged)
                     found[server.name] = Survey(*offer)
-            except CallFailed as failure:
+            except CallFailedError as failure:
                 found[server.name] = failure
 
     async with anyio.create_task_group() as tasks:

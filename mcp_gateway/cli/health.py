@@ -9,20 +9,20 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from mcp_gateway.cli.agents import entries, launcher
-from mcp_gateway.cli.agents.entries import Unsupported
-from mcp_gateway.cli.agents.inventory import Launch, Listed
+from mcp_gateway.agents import entries, launcher
+from mcp_gateway.agents.entries import UnsupportedEntryError
+from mcp_gateway.cli.inventory import Launch, Listed
 from mcp_gateway.cli.source import load_config
 from mcp_gateway.config import load
+from mcp_gateway.config.pins import LockFile, Pins, lock_path
 from mcp_gateway.config.resolved import Config, Server
 from mcp_gateway.core.errors import ConfigError
-from mcp_gateway.links.login import stored
+from mcp_gateway.engine.secrets import discovery
+from mcp_gateway.engine.secrets.redactor import Redactor
+from mcp_gateway.links.oauth import stored
 from mcp_gateway.links.stdio import launch_problem
-from mcp_gateway.rules.secrets import discovery
-from mcp_gateway.rules.secrets.redactor import Redactor
-from mcp_gateway.state.activity import Activity, Failure
-from mcp_gateway.state.pins import LockFile, Pins, lock_path
-from mcp_gateway.system import sandbox
+from mcp_gateway.proxy.activity import Activity, Failure
+from mcp_gateway.system import isolation as sandbox
 from mcp_gateway.system.environment import merged
 from mcp_gateway.system.shell import as_typed
 
@@ -86,7 +86,7 @@ class Examination:
         health = Health(listed.label, is_turned_off=entries.is_turned_off(listed.entry))
         try:
             launch = listed.launch()
-        except Unsupported:
+        except UnsupportedEntryError:
             return health
         if launch is None:
             return health

@@ -8,8 +8,8 @@ from pathlib import Path, PurePath
 from mcp_gateway.cli import terminal
 from mcp_gateway.core.codec import encode
 from mcp_gateway.core.messages import Json, field, map_strings, objects
-from mcp_gateway.rules.files import blobs
-from mcp_gateway.rules.files.names import MAX_NAME_BYTES, default_name
+from mcp_gateway.engine.files import blobs
+from mcp_gateway.engine.files.names import MAX_NAME_BYTES, default_name
 from mcp_gateway.system.folders import storable_name
 
 _LONG_STRING = 200

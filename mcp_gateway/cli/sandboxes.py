@@ -7,7 +7,7 @@ from functools import partial
 from mcp_gateway.cli import agent, terminal
 from mcp_gateway.config.resolved import Config, Server
 from mcp_gateway.config.sandboxed import secret_in
-from mcp_gateway.links.sandbox import files, proof, spawning
+from mcp_gateway.sandbox import files, proof, spawning
 from mcp_gateway.system import failures
 
 

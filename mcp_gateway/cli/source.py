@@ -4,16 +4,18 @@ import argparse
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import get_args
+from typing import TypeVar, get_args
 
 from mcp_gateway.config import load
-from mcp_gateway.config.files import AgentName, Deliver
 from mcp_gateway.config.resolved import Config
 from mcp_gateway.config.schema import ServerSettings
 from mcp_gateway.core import logs
 from mcp_gateway.core.errors import ConfigError
-from mcp_gateway.gateway import Gateway
-from mcp_gateway.layers.agents import BY_CLIENT_NAME
+from mcp_gateway.engine.profiles import BY_CLIENT_NAME
+from mcp_gateway.engine.settings import AgentName, Deliver
+from mcp_gateway.proxy.gateway import Gateway
+
+G = TypeVar("G", bound=Gateway)
 
 DELIVER_HELP = (
     "native: files as they are; text: as text and images; auto (default): as the agent takes them"
@@ -54,8 +56,14 @@ def add_source(parser: argparse.ArgumentParser, log_level: str = "warning") -> N
 
 
 def open_gateway(arguments: argparse.Namespace, *, trust_working_folder: bool = True) -> Gateway:
+    return open_as(Gateway, arguments, trust_working_folder=trust_working_folder)
+
+
+def open_as(
+    kind: type[G], arguments: argparse.Namespace, *, trust_working_folder: bool = True
+) -> G:
     try:
-        gateway = Gateway(load_config(arguments, trust_working_folder=trust_working_folder))
+        gateway = kind(load_config(arguments, trust_working_folder=trust_working_folder))
     except ValueError as error:
         raise ConfigError(f"The secrets cannot be masked: {error}.") from None
     logs.configure(gateway.redactor.text, arguments.log_level)
@@ -65,7 +73,7 @@ def open_gateway(arguments: argparse.Namespace, *, trust_working_folder: bool = 
 def load_config(arguments: argparse.Namespace, *, trust_working_folder: bool = True) -> Config:
     has_only_name = arguments.name and arguments.url is None and arguments.server_command is None
     if has_only_name and trust_working_folder:
-        from mcp_gateway.cli.agents import inventory
+        from mcp_gateway.cli import inventory
 
         arguments = inventory.adopt(arguments)
     config = _load_source(arguments, trust_working_folder)

@@ -9,8 +9,8 @@ from mcp_gateway.config.schema import Settings
 from mcp_gateway.config.serve import ServeSettings
 from mcp_gateway.config.team import AuthSettings, RoleSettings
 from mcp_gateway.core.errors import ConfigError
-from mcp_gateway.rules.secrets import discovery
-from mcp_gateway.rules.secrets.discovery import Finding
+from mcp_gateway.engine.secrets import discovery
+from mcp_gateway.engine.secrets.discovery import Finding
 
 _MIN_STORE_KEY_LENGTH = 32
 # Scopes and the public URL stand between quotes in a header.

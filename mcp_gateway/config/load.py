@@ -16,9 +16,9 @@ from mcp_gateway.config.serve import ServeSettings
 from mcp_gateway.config.variables import Expander
 from mcp_gateway.core import lazy
 from mcp_gateway.core.errors import ConfigError
-from mcp_gateway.rules.cleaning.rules import MAX_DEPTH
-from mcp_gateway.rules.secrets import discovery
-from mcp_gateway.rules.secrets.discovery import Finding
+from mcp_gateway.engine.cleaning.rules import MAX_DEPTH
+from mcp_gateway.engine.secrets import discovery
+from mcp_gateway.engine.secrets.discovery import Finding
 from mcp_gateway.system.environment import merged
 from mcp_gateway.system.folders import config_folder
 

@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from mcp_gateway.config.files import Deliver
 from mcp_gateway.config.schema import ServerSettings, Settings
 from mcp_gateway.core.logs import printable
 from mcp_gateway.core.tool_names import public_name
-from mcp_gateway.rules.secrets.discovery import Finding
-from mcp_gateway.rules.secrets.redactor import Redactor
+from mcp_gateway.engine.secrets.discovery import Finding
+from mcp_gateway.engine.secrets.redactor import Redactor
+from mcp_gateway.engine.settings import Deliver
 
 
 class Server(ServerSettings):

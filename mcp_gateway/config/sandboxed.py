@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from mcp_gateway.config.sandbox import CredentialSettings, SandboxSettings
-from mcp_gateway.rules.destinations import Destination
-from mcp_gateway.rules.secrets.discovery import MIN_SECRET_LENGTH, Finding
+from mcp_gateway.core.destinations import Destination
+from mcp_gateway.engine.secrets.discovery import MIN_SECRET_LENGTH, Finding
 
 _SCHEME = re.compile(r"\A(?:bearer|basic|token|bot) +", re.IGNORECASE)
 _HEADER_NAME = re.compile(r"[A-Za-z0-9_-]+")

@@ -3,7 +3,6 @@
 from dataclasses import field
 from typing import Literal
 
-from mcp_gateway.config.files import FileSettings
 from mcp_gateway.config.oauth import OAuthSettings
 from mcp_gateway.config.sandbox import SandboxSettings
 from mcp_gateway.config.serve import ClientSettings, InlineSettings, ServeSettings
@@ -11,6 +10,7 @@ from mcp_gateway.config.status import StatusSettings
 from mcp_gateway.config.team import AuthSettings, RoleSettings
 from mcp_gateway.core.limits import Limits
 from mcp_gateway.core.table import Table
+from mcp_gateway.engine.settings import FileSettings
 
 
 class ServerSettings(Table):

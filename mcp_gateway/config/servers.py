@@ -11,7 +11,7 @@ from mcp_gateway.config.schema import ServerSettings
 from mcp_gateway.config.variables import Expander
 from mcp_gateway.core import lazy
 from mcp_gateway.core.errors import ConfigError
-from mcp_gateway.rules.secrets import discovery
+from mcp_gateway.engine.secrets import discovery
 from mcp_gateway.system import environment
 from mcp_gateway.system.processes import minimal_environment
 

@@ -10,8 +10,8 @@ from mcp_gateway.config.resolved import Server
 from mcp_gateway.config.schema import ServerSettings
 from mcp_gateway.config.variables import Expander
 from mcp_gateway.core.errors import ConfigError
-from mcp_gateway.rules.secrets import discovery
-from mcp_gateway.rules.secrets.discovery import Finding
+from mcp_gateway.engine.secrets import discovery
+from mcp_gateway.engine.secrets.discovery import Finding
 from mcp_gateway.system.environment import merged
 
 _HOW_TO_REACH = ("command", "args", "cwd", "url", "transport", "headers")

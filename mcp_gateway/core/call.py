@@ -98,7 +98,7 @@ class Call(Struct):
     report: Report = field(default_factory=Report)
     # How long the server may stay silent. The supervisor sets it, and the link enforces it.
     timeout_seconds: float = inf
-    # If the link has been replaced, the supervisor raises LinkReplaced and sends nothing.
+    # If the link has been replaced, the supervisor raises LinkReplacedError and sends nothing.
     same_link: SameLink | None = None
     # What the agent can do, as it declared in its handshake or its envelope.
     capabilities: Json = field(default_factory=dict)

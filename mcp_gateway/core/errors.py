@@ -20,30 +20,30 @@ class GatewayError(Exception):
     data: Any = None
 
 
-class Unavailable(GatewayError):
+class UnavailableError(GatewayError):
     """The server could not be reached, or went away. The request may have run."""
 
     code = -31001
     outcome = "unavailable"
 
 
-class Interrupted(Unavailable):
+class BrokenAnswerError(UnavailableError):
     """The answer broke off. The request may have run, so only a harmless one is sent again."""
 
 
-class Lost(Interrupted):
+class ConnectionLostError(BrokenAnswerError):
     """The connection is gone, and has to be opened anew."""
 
 
-class NotDelivered(Lost):
+class NotDeliveredError(ConnectionLostError):
     """The connection is gone and the server did not run the request, so it may be sent again."""
 
 
-class LinkReplaced(Unavailable):
+class LinkReplacedError(UnavailableError):
     """The request was not sent, since the link on which it was checked has been replaced."""
 
 
-class LoginNeeded(Unavailable):
+class LoginNeededError(UnavailableError):
     """The server takes each person's own login, so the request has not run."""
 
     code = -31005
@@ -55,56 +55,56 @@ class LoginNeeded(Unavailable):
         self.link = link
 
 
-class TimedOut(Unavailable):
+class TimedOutError(UnavailableError):
     """The server stayed silent for too long, and was told to cancel."""
 
     code = -31002
     outcome = "timed_out"
 
 
-class LimitExceeded(GatewayError):
+class LimitExceededError(GatewayError):
     """The text names the setting, if there is one."""
 
     code = -31003
     outcome = "over_limit"
 
     @classmethod
-    def of(cls, setting: str, value: float, what: str) -> "LimitExceeded":
+    def of(cls, setting: str, value: float, what: str) -> "LimitExceededError":
         return cls(f"{what} (limits.{setting} = {value})")
 
 
-class Refused(GatewayError):
+class RefusedError(GatewayError):
     """The gateway will not pass the call on. The text tells the model what to do instead."""
 
     code = -31004
     outcome = "refused"
 
 
-class InvalidParams(GatewayError):
+class InvalidParamsError(GatewayError):
     """JSON-RPC's error of that name."""
 
     code = -32602
 
 
-class Withheld(InvalidParams):
+class ToolDeniedError(InvalidParamsError):
     """The tool is one that the agent was not shown."""
 
     outcome = "refused"
 
 
-class MethodNotFound(GatewayError):
+class MethodNotFoundError(GatewayError):
     """JSON-RPC's error of that name."""
 
     code = -32601
 
 
-class ResourceNotFound(GatewayError):
+class ResourceNotFoundError(GatewayError):
     """The handshake era's code. The stateless one has none of its own."""
 
     code = -32002
 
     @classmethod
     def of(cls, uri: str, *, is_stateless: bool) -> GatewayError:
-        error = (InvalidParams if is_stateless else cls)(f"No server has the resource {uri}")
+        error = (InvalidParamsError if is_stateless else cls)(f"No server has the resource {uri}")
         error.data = {"uri": uri}
         return error

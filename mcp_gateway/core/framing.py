@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from mcp_gateway.core import lazy
 from mcp_gateway.core.codec import decode, decode_or_mend
-from mcp_gateway.core.errors import GatewayError, LimitExceeded
+from mcp_gateway.core.errors import GatewayError, LimitExceededError
 from mcp_gateway.core.messages import Json, RequestId, as_id
 
 _END_BYTES = 1024
@@ -41,7 +41,7 @@ class Bounds(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Unreadable:
+class BadFrame:
     """A frame that is too large or is not JSON, with what its ends tell."""
 
     error: GatewayError
@@ -52,7 +52,7 @@ class Unreadable:
 
     @property
     def is_too_large(self) -> bool:
-        return isinstance(self.error, LimitExceeded)
+        return isinstance(self.error, LimitExceededError)
 
 
 class Parsed(Struct, frozen=True):
@@ -62,7 +62,7 @@ class Parsed(Struct, frozen=True):
     size: int
 
 
-Frame = Parsed | Unreadable
+Frame = Parsed | BadFrame
 
 
 def object_in(frame: Frame | None) -> Json:
@@ -103,24 +103,24 @@ def _frame(data: bytes | bytearray, size: int, bounds: Bounds) -> Frame | None:
     max_bytes, max_values, _ = bounds
     if size > max_bytes:
         too_large = "a message is too large"
-        return _salvage(data, LimitExceeded.of("message_bytes", max_bytes, too_large))
+        return _salvage(data, LimitExceededError.of("message_bytes", max_bytes, too_large))
     if not data or data.isspace():
         return None
     # No value is written in less than two bytes.
     if size > 2 * max_values and _has_more_values(data, max_values):
         too_many = "a message holds too many values"
-        return _salvage(data, LimitExceeded.of("values", max_values, too_many))
+        return _salvage(data, LimitExceededError.of("values", max_values, too_many))
     try:
         value, is_mended = decode_or_mend(data)
     except ValueError as error:
         cause = GatewayError(f"a message is not valid JSON: {error}")
         return _salvage(data, cause, data.decode(errors="replace"))
     if isinstance(value, list) and len(value) > _MAX_BATCH:
-        return Unreadable(LimitExceeded(f"a batch has over {_MAX_BATCH} messages"), None, False)
+        return BadFrame(LimitExceededError(f"a batch has over {_MAX_BATCH} messages"), None, False)
     if is_mended and not bounds.mends_text:
         message = value if isinstance(value, dict) else {}
         cause = GatewayError("a message holds bytes that are not UTF-8, or half a surrogate pair")
-        return Unreadable(cause, as_id(message.get("id")), "method" in message)
+        return BadFrame(cause, as_id(message.get("id")), "method" in message)
     return Parsed(value, size)
 
 
@@ -138,7 +138,7 @@ def _has_more_values(data: bytes | bytearray, limit: int) -> bool:
     return marks(data) > limit and marks(_STRING.sub(b"", data, 2 * limit)) > limit
 
 
-def _salvage(data: bytes | bytearray, error: GatewayError, text: str | None = None) -> Unreadable:
+def _salvage(data: bytes | bytearray, error: GatewayError, text: str | None = None) -> BadFrame:
     members: Json = {}
     for found in (
         _LEADING_MEMBERS.match(data[:_END_BYTES]),
@@ -149,7 +149,7 @@ def _salvage(data: bytes | bytearray, error: GatewayError, text: str | None = No
     # A line of a server's log may well end in an id.
     if not data[:_END_BYTES].lstrip().startswith(b"{") or (text and "jsonrpc" not in members):
         members = {}
-    return Unreadable(error, as_id(members.get("id")), "method" in members, text)
+    return BadFrame(error, as_id(members.get("id")), "method" in members, text)
 
 
 class LineFramer:

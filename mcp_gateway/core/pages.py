@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from mcp_gateway.core import messages
 from mcp_gateway.core.call import Call
 from mcp_gateway.core.codec import encode
-from mcp_gateway.core.errors import GatewayError, LimitExceeded
+from mcp_gateway.core.errors import GatewayError, LimitExceededError
 from mcp_gateway.core.exchange import Exchange
 from mcp_gateway.core.limits import Limits
 from mcp_gateway.core.messages import LISTS, Json, field, objects
@@ -26,14 +26,18 @@ class ReadSoFar:
     items: int = 0
 
     def plus(self, page: Json, limits: Limits) -> "ReadSoFar":
-        """Raises LimitExceeded as soon as it is plain that the list is too long."""
+        """Raises LimitExceededError as soon as it is plain that the list is too long."""
         method = self.method
         pages = self.pages + 1
         items = self.items + len(objects(page.get(LISTS[method])))
         if items > limits.list_items:
-            raise LimitExceeded.of("list_items", limits.list_items, f"{method} has too many items")
+            raise LimitExceededError.of(
+                "list_items", limits.list_items, f"{method} has too many items"
+            )
         if pages >= limits.list_pages and next_cursor(page) is not None:
-            raise LimitExceeded.of("list_pages", limits.list_pages, f"{method} has too many pages")
+            raise LimitExceededError.of(
+                "list_pages", limits.list_pages, f"{method} has too many pages"
+            )
         return ReadSoFar(method, pages, items)
 
 
@@ -55,5 +59,7 @@ async def list_all(exchange: Exchange, method: str, call: Call, limits: Limits) 
             return {**messages.without(page, "nextCursor"), LISTS[method]: items}
         size += len(encode(page))
         if size > limits.message_bytes:  # It becomes one message.
-            raise LimitExceeded.of("message_bytes", limits.message_bytes, f"{method} is too large")
+            raise LimitExceededError.of(
+                "message_bytes", limits.message_bytes, f"{method} is too large"
+            )
         params = {"cursor": page["nextCursor"]}

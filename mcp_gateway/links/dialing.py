@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import anyio
 import httpx2
 
-from mcp_gateway.core.errors import Unavailable
-from mcp_gateway.links.addresses import Network, addresses_of, is_permitted
+from mcp_gateway.core.errors import UnavailableError
+from mcp_gateway.system.addresses import Network, addresses_of, is_permitted
 
 
 class CheckedTransport(httpx2.AsyncBaseTransport):
@@ -43,7 +43,7 @@ class CheckedTransport(httpx2.AsyncBaseTransport):
         addresses = await addresses_of(name)
         # One answer for both, or a client could find out which internal names exist.
         if not addresses or not all(is_permitted(each, self._allowed) for each in addresses):
-            raise Unavailable(
+            raise UnavailableError(
                 "The server's host is not at a public address, or in inline.allow_networks."
             )
         return addresses

@@ -5,8 +5,8 @@ The spec says 404. Servers built on the SDKs' examples say 400 or 503, in words 
 
 import re
 
-from mcp_gateway.core.errors import Lost, NotDelivered
-from mcp_gateway.core.framing import Frame, Parsed, Unreadable
+from mcp_gateway.core.errors import ConnectionLostError, NotDeliveredError
+from mcp_gateway.core.framing import BadFrame, Frame, Parsed
 from mcp_gateway.core.messages import strings
 
 _STATUSES = (400, 503)
@@ -20,11 +20,11 @@ _UNKNOWN_SESSION = re.compile(
 )
 
 
-def forgotten(server: str, status: int, body: Frame | None) -> Lost | None:
+def forgotten(server: str, status: int, body: Frame | None) -> ConnectionLostError | None:
     """NotDelivered if it is sure that the request did not run, and None if it is another error."""
     ended = f"Server {server} has ended the session."
     if status == 404:
-        return NotDelivered(ended)
+        return NotDeliveredError(ended)
     if status not in _STATUSES or body is None:
         return None
     text = _text_of(body)
@@ -32,15 +32,15 @@ def forgotten(server: str, status: int, body: Frame | None) -> Lost | None:
     if _UNKNOWN_SESSION.search(text):
         # With the request's id it may be a tool that speaks, of a session of its own.
         if is_answer and status != 400:
-            return Lost(ended)
-        return NotDelivered(ended)
+            return ConnectionLostError(ended)
+        return NotDeliveredError(ended)
     if is_answer or "session" not in text.lower():
         return None
-    return NotDelivered(ended) if status == 400 else Lost(ended)
+    return NotDeliveredError(ended) if status == 400 else ConnectionLostError(ended)
 
 
 def _text_of(body: Frame) -> str:
-    if isinstance(body, Unreadable):
+    if isinstance(body, BadFrame):
         return body.text or ""
     return " ".join(strings(body.value))
 

@@ -17,18 +17,18 @@ import socksio
 
 from mcp_gateway.config.resolved import Server
 from mcp_gateway.config.serve import InlineSettings
-from mcp_gateway.core.errors import Interrupted, Unavailable
+from mcp_gateway.core.errors import BrokenAnswerError, UnavailableError
 from mcp_gateway.core.events import Endpoint, EventFramer
-from mcp_gateway.core.framing import Bounds, Frame, FrameBuffer, Unreadable, object_in
+from mcp_gateway.core.framing import BadFrame, Bounds, Frame, FrameBuffer, object_in
 from mcp_gateway.core.messages import field
 from mcp_gateway.core.version import __version__
+from mcp_gateway.engine.secrets.discovery import MIN_SECRET_LENGTH
+from mcp_gateway.engine.secrets.redactor import Redactor
+from mcp_gateway.engine.secrets.tokens import is_plain_words
 from mcp_gateway.links import http_failures, proxies
 from mcp_gateway.links.dialing import CheckedTransport
-from mcp_gateway.links.login import stored
-from mcp_gateway.links.login.auth import StoredLogin
-from mcp_gateway.rules.secrets.discovery import MIN_SECRET_LENGTH
-from mcp_gateway.rules.secrets.redactor import Redactor
-from mcp_gateway.rules.secrets.tokens import is_plain_words
+from mcp_gateway.links.oauth import stored
+from mcp_gateway.links.oauth.auth import StoredLogin
 
 # Reads have no limit here: a stream may be quiet for hours, and each call has its own deadline.
 _TIMEOUT = httpx2.Timeout(None, connect=15)
@@ -104,7 +104,7 @@ def learn_session(redactor: Redactor, server: str, values: Iterable[str]) -> Non
         each for each in values if len(each) >= MIN_SECRET_LENGTH and not is_plain_words(each)
     ]
     if sum(map(len, set(secret))) > _MAX_SESSION_LENGTH:
-        raise Unavailable(f"Server {server} sent a session id that is too long.")
+        raise UnavailableError(f"Server {server} sent a session id that is too long.")
     redactor.learn(*secret, source=server)
 
 
@@ -119,7 +119,7 @@ class HttpClient:
             self.url = httpx2.URL(server.url or "")
             self._client = self._new_client(inline)
         except (httpx2.InvalidURL, OSError, ValueError, ImportError) as error:
-            raise Unavailable(
+            raise UnavailableError(
                 f"Server {self.name} cannot be used: its URL, its CA file or a proxy variable is "
                 f"not valid ({type(error).__name__}). "
                 "A proxy may be http, https, socks5 or socks5h."
@@ -153,9 +153,9 @@ class HttpClient:
         try:
             target = base.join(reference)
         except (httpx2.InvalidURL, ValueError):
-            raise Unavailable(f"Server {self.name} sent {what} that is not a URL.") from None
+            raise UnavailableError(f"Server {self.name} sent {what} that is not a URL.") from None
         if (target.scheme, target.host, target.port) != (base.scheme, base.host, base.port):
-            raise Unavailable(
+            raise UnavailableError(
                 f"Server {self.name} sent {what} to another origin, where the gateway will not "
                 "take its credentials. If you trust that origin, put it in the server's url."
             )
@@ -169,12 +169,15 @@ class HttpClient:
         body: bytes | None = None,
         url: httpx2.URL | None = None,
     ) -> AsyncIterator[httpx2.Response]:
-        """A response with its body unread. Raises Unavailable, also while that is being read."""
+        """A response with its body unread.
+
+        Raises UnavailableError, also while that is being read.
+        """
         url = url or self.url
         try:
             for _ in range(_MAX_REDIRECTS):
                 if self._client.is_closed:
-                    raise Unavailable(f"The connection to server {self.name} was closed.")
+                    raise UnavailableError(f"The connection to server {self.name} was closed.")
                 async with self._client.stream(method, url, headers=headers, content=body) as reply:
                     if not reply.has_redirect_location:
                         yield reply
@@ -182,14 +185,14 @@ class HttpClient:
                 url = self.within_origin(url, reply.headers["location"], "a redirect")
                 if method == "POST" and reply.status_code not in (307, 308):
                     # Any other may mean that the call has run.
-                    raise Unavailable(
+                    raise UnavailableError(
                         f"Server {self.name} answered a POST with HTTP {reply.status_code}. "
                         "If it has moved, change its url."
                     )
         except (httpx2.HTTPError, httpx2.InvalidURL, ssl.SSLError, socksio.ProtocolError) as error:
-            kind = Interrupted if isinstance(error, _BROKEN_OFF) else Unavailable
+            kind = BrokenAnswerError if isinstance(error, _BROKEN_OFF) else UnavailableError
             raise kind(f"Server {self.name} {http_failures.describe(error)}") from None
-        raise Unavailable(f"Server {self.name} redirects without end.")
+        raise UnavailableError(f"Server {self.name} redirects without end.")
 
     async def error_body(self, response: httpx2.Response) -> Frame | None:
         return await read_frame(response, Bounds(_MAX_ERROR_BYTES))
@@ -216,7 +219,7 @@ class HttpClient:
 
 
 def _words_in(body: Frame | None) -> str:
-    if isinstance(body, Unreadable):
+    if isinstance(body, BadFrame):
         return body.text or ""
     value = object_in(body)
     said = [field(value, "error").get("message")]

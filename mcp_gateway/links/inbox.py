@@ -15,8 +15,8 @@ from mcp_gateway.core import messages
 from mcp_gateway.core.background import Background
 from mcp_gateway.core.call import Channel, Notify
 from mcp_gateway.core.codec import encode
-from mcp_gateway.core.errors import GatewayError, LimitExceeded
-from mcp_gateway.core.framing import Frame, Unreadable
+from mcp_gateway.core.errors import GatewayError, LimitExceededError
+from mcp_gateway.core.framing import BadFrame, Frame
 from mcp_gateway.core.limits import Limits
 from mcp_gateway.core.messages import Json, RequestId, as_id, error_response, field
 from mcp_gateway.links.members import has_method, is_response, without_nulls, without_unused_members
@@ -66,7 +66,7 @@ class Inbox:
             question.cancel()
 
     def receive_at_once(self, frame: Frame) -> bool:
-        if self.is_mid_burst or isinstance(frame, Unreadable) or not is_response(frame.value):
+        if self.is_mid_burst or isinstance(frame, BadFrame) or not is_response(frame.value):
             return False
         self.is_mid_burst = True
         self._receive_response(frame.value, None)
@@ -74,7 +74,7 @@ class Inbox:
 
     async def receive(self, frame: Frame, stream_of: Pending | None = None) -> None:
         """Handle a frame. `stream_of` is the call on whose own stream it came, if any."""
-        if isinstance(frame, Unreadable):
+        if isinstance(frame, BadFrame):
             self._receive_unreadable(frame, stream_of)
             return
         batch = frame.value if isinstance(frame.value, list) and frame.value else [frame.value]
@@ -92,7 +92,7 @@ class Inbox:
                 await self._receive_method(without_nulls(message), size, stream_of)
             elif message.get("jsonrpc") and "id" in message:
                 malformed = GatewayError("a response has neither a result nor an error")
-                self._receive_unreadable(Unreadable(malformed, message["id"], False), stream_of)
+                self._receive_unreadable(BadFrame(malformed, message["id"], False), stream_of)
             else:
                 self._skip(message)
 
@@ -147,7 +147,7 @@ class Inbox:
 
     def _flooded(self, owner: Pending | None) -> None:
         what = f"Server {self._server} sends too many notifications"
-        error = LimitExceeded.of("notifications_per_second", self._per_second, what)
+        error = LimitExceededError.of("notifications_per_second", self._per_second, what)
         if owner is None:
             now = anyio.current_time()
             is_new = now - self._flooded_at > _FLOOD_OVER_SECONDS
@@ -158,7 +158,7 @@ class Inbox:
         if owner is not None:
             owner.finish(error)
 
-    def _receive_unreadable(self, frame: Unreadable, stream_of: Pending | None) -> None:
+    def _receive_unreadable(self, frame: BadFrame, stream_of: Pending | None) -> None:
         error = copy(frame.error)
         error.args = (f"Server {self._server} sent what the gateway cannot pass on: {error}.",)
         pending = stream_of or self._calls.with_id(frame.id)

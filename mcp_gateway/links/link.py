@@ -11,7 +11,12 @@ import anyio
 from mcp_gateway.core import messages
 from mcp_gateway.core.background import Background
 from mcp_gateway.core.call import Call, Channel
-from mcp_gateway.core.errors import GatewayError, Interrupted, Lost, Unavailable
+from mcp_gateway.core.errors import (
+    BrokenAnswerError,
+    ConnectionLostError,
+    GatewayError,
+    UnavailableError,
+)
 from mcp_gateway.core.limits import Limits
 from mcp_gateway.core.messages import Json
 from mcp_gateway.core.states import States
@@ -24,7 +29,7 @@ from mcp_gateway.links.transport import Transport
 _SEND_SECONDS = 10
 
 
-class State(Enum):
+class LinkState(Enum):
     """Where a link stands."""
 
     OPENING = auto()
@@ -33,9 +38,9 @@ class State(Enum):
 
 
 _TRANSITIONS = {
-    State.OPENING: (State.OPEN, State.LOST),
-    State.OPEN: (State.LOST,),
-    State.LOST: (),
+    LinkState.OPENING: (LinkState.OPEN, LinkState.LOST),
+    LinkState.OPEN: (LinkState.LOST,),
+    LinkState.LOST: (),
 }
 
 
@@ -71,12 +76,12 @@ class ServerLink:
         pending = self._calls.open(request, call)
         message = pending.for_server()
         try:
-            if not (self._state.now is State.OPEN and self._transport.send_at_once(message)):
+            if not (self._state.now is LinkState.OPEN and self._transport.send_at_once(message)):
                 with pending.until_timed_out():
                     await self._opened()
                     await self._transport.send(message, call.headers, self._inbox.reply(pending))
             return await pending.response()
-        except Lost as gone:
+        except ConnectionLostError as gone:
             self._lose(gone)
             raise
         finally:
@@ -90,12 +95,12 @@ class ServerLink:
         await self._send(notification)
 
     async def wait_lost(self) -> GatewayError:
-        await self._state.wait_while(State.OPENING, State.OPEN)
+        await self._state.wait_while(LinkState.OPENING, LinkState.OPEN)
         assert self.failure is not None
         return self.failure
 
     def close(self) -> None:
-        self._lose(Unavailable(f"The connection to server {self._server} was closed."))
+        self._lose(UnavailableError(f"The connection to server {self._server} was closed."))
 
     async def _run(self) -> None:
         try:
@@ -108,27 +113,27 @@ class ServerLink:
             self._calls.deadlines.release_timer()
 
     def _on_open(self) -> None:
-        if self._state.now is State.OPENING:
-            self._state.move(State.OPEN)
+        if self._state.now is LinkState.OPENING:
+            self._state.move(LinkState.OPEN)
 
     async def _opened(self) -> None:
-        await self._state.wait_while(State.OPENING)
+        await self._state.wait_while(LinkState.OPENING)
         if self.failure is not None:
             raise copy(self.failure)
 
     def _lose(self, cause: Exception) -> None:
-        if self._state.now is State.LOST:
+        if self._state.now is LinkState.LOST:
             return
         # Never NotDelivered: that is true of one request, and the others may have run.
-        self.failure = Unavailable(str(cause))
-        self._state.move(State.LOST)
+        self.failure = UnavailableError(str(cause))
+        self._state.move(LinkState.LOST)
         for pending in self._calls.all():
-            pending.finish(Interrupted(str(cause)))
+            pending.finish(BrokenAnswerError(str(cause)))
         self._inbox.withdraw_questions()
         self._lifetime.cancel()
 
     def _cancel(self, pending: Pending) -> None:
-        if self._state.now is not State.OPEN or pending.request["method"] == "initialize":
+        if self._state.now is not LinkState.OPEN or pending.request["method"] == "initialize":
             return
 
         async def send() -> None:
@@ -141,7 +146,7 @@ class ServerLink:
         with anyio.move_on_after(_SEND_SECONDS):
             try:
                 await self._transport.send(message, {})
-            except Lost as gone:
+            except ConnectionLostError as gone:
                 self._lose(gone)
             except GatewayError as error:
                 self._diagnostics.add(str(error), "did not take a message: ")

@@ -4,10 +4,10 @@ from mcp_gateway.config.resolved import Server
 from mcp_gateway.config.schema import Settings
 from mcp_gateway.core.background import Background
 from mcp_gateway.core.call import Channel
-from mcp_gateway.core.errors import Unavailable
+from mcp_gateway.core.errors import UnavailableError
 from mcp_gateway.core.exchange import Link
+from mcp_gateway.engine.secrets.redactor import Redactor
 from mcp_gateway.links.stderr import Diagnostics
-from mcp_gateway.rules.secrets.redactor import Redactor
 
 
 def open_link(
@@ -15,7 +15,7 @@ def open_link(
 ) -> Link:
     """A link keeps the settings with which it was opened. Each kind is imported when needed."""
     if server.problem:
-        raise Unavailable(f"Server {server.name} cannot start: {server.problem}")
+        raise UnavailableError(f"Server {server.name} cannot start: {server.problem}")
     limits = settings.limits
     diagnostics = Diagnostics(server.name, redactor, limits.stderr_bytes_per_minute)
     if server.url is None:

@@ -12,7 +12,7 @@ import anyio
 from mcp_gateway.core import messages
 from mcp_gateway.core.bounded import BoundedTable
 from mcp_gateway.core.call import Call
-from mcp_gateway.core.errors import GatewayError, TimedOut
+from mcp_gateway.core.errors import GatewayError, TimedOutError
 from mcp_gateway.core.messages import (
     SUBSCRIPTION_ID,
     Json,
@@ -120,7 +120,7 @@ class Pending:
         server, seconds = self._server, self.call.timeout_seconds
         self._backlog.clear()
         self.finish(
-            TimedOut(
+            TimedOutError(
                 f"Server {server} gave no answer or progress for {seconds:g} s, so the call was "
                 f"cancelled (servers.{server}.timeout_seconds)."
             )

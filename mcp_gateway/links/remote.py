@@ -11,16 +11,16 @@ from mcp_gateway.config.schema import Settings
 from mcp_gateway.core.background import InFlight, open_background
 from mcp_gateway.core.call import Call
 from mcp_gateway.core.eras import GREETINGS
-from mcp_gateway.core.errors import Unavailable
+from mcp_gateway.core.errors import UnavailableError
 from mcp_gateway.core.framing import Parsed
 from mcp_gateway.core.messages import CANCELLED, METHOD_NOT_FOUND, Json, error_response
 from mcp_gateway.core.param_headers import MirrorParams
+from mcp_gateway.engine.secrets.redactor import Redactor
 from mcp_gateway.links.http_client import HttpClient
 from mcp_gateway.links.link import ServerLink
 from mcp_gateway.links.sse import Sse
-from mcp_gateway.links.streamable import NotStreamable, Streamable
+from mcp_gateway.links.streamable import NotStreamableError, Streamable
 from mcp_gateway.links.transport import Receiver, Reply
-from mcp_gateway.rules.secrets.redactor import Redactor
 
 # When one request finds the session gone, the others get this long to find out the same, which
 # makes them safe to send again.
@@ -91,7 +91,7 @@ class RemoteTransport:
             try:
                 await self._send(message, headers, reply)
                 return
-            except NotStreamable as refusal:
+            except NotStreamableError as refusal:
                 if not (reply and refusal.status == 400 and message["method"] in GREETINGS):
                     raise
                 # That is how a server may refuse the opening of the other era.
@@ -100,7 +100,7 @@ class RemoteTransport:
                 return
             finally:
                 self._scopes.discard(scope)
-        raise Unavailable(f"The connection to server {self._server.name} was lost.")
+        raise UnavailableError(f"The connection to server {self._server.name} was lost.")
 
     async def _send(self, message: Json, headers: Mapping[str, str], reply: Reply | None) -> None:
         if self._chosen is None:
@@ -121,11 +121,11 @@ class RemoteTransport:
         """Choose the transport, and say whether the message has been sent on the way."""
         try:
             await self._streamable.send(message, headers, reply)
-        except NotStreamable as refusal:
+        except NotStreamableError as refusal:
             sse = Sse(self._http, self._redactor, self._bounds)
             try:
                 self._chosen = await self._open_sse(sse)
-            except Unavailable:
+            except UnavailableError:
                 if sse.has_stream or refusal.status == 405:
                     raise
                 raise refusal from None

@@ -10,15 +10,15 @@ import httpx2
 from mcp_gateway.core import headers as names
 from mcp_gateway.core.codec import encode
 from mcp_gateway.core.eras import PROBE
-from mcp_gateway.core.errors import GatewayError, Unavailable
+from mcp_gateway.core.errors import GatewayError, UnavailableError
 from mcp_gateway.core.events import EventFramer
 from mcp_gateway.core.framing import Bounds, Parsed
 from mcp_gateway.core.messages import METHOD_NOT_FOUND, Json, error_response
+from mcp_gateway.engine.secrets import discovery
+from mcp_gateway.engine.secrets.redactor import Redactor
 from mcp_gateway.links.forgotten import forgotten
 from mcp_gateway.links.http_client import HttpClient, learn_session, media_type, read_events
 from mcp_gateway.links.transport import Receive, Reply
-from mcp_gateway.rules.secrets import discovery
-from mcp_gateway.rules.secrets.redactor import Redactor
 
 # The endpoint is a stream's first event. A stream that lacks it is some other kind.
 _ENDPOINT_SECONDS = 15
@@ -54,7 +54,7 @@ class Sse:
             await self._settled.wait()
         if self._endpoint is None:
             silent = f"Server {self._http.name} did not say where to post messages."
-            raise Unavailable(self._failure or silent)
+            raise UnavailableError(self._failure or silent)
 
     async def send(self, message: Json, extra: Mapping[str, str], reply: Reply | None) -> None:
         headers = {"content-type": names.JSON}
@@ -64,12 +64,12 @@ class Sse:
             self._has_taken_one = True
             return
         if response.status_code == 404 and not self._has_taken_one:
-            raise Unavailable(self._endpoint_not_found())
+            raise UnavailableError(self._endpoint_not_found())
         loss = forgotten(self._http.name, response.status_code, body)
         if loss is not None and self._has_taken_one:
             raise loss
         if not (response.status_code == 400 and reply and message["method"] == PROBE):
-            raise Unavailable(self._http.rejection(response, body))
+            raise UnavailableError(self._http.rejection(response, body))
         refusal = error_response(message["id"], METHOD_NOT_FOUND, "Method not found")
         await reply.receive(Parsed(refusal, 0))
 
@@ -91,12 +91,12 @@ class Sse:
         async with self._http.open("GET", {"accept": names.EVENT_STREAM}) as response:
             if not (response.is_success and media_type(response) == names.EVENT_STREAM):
                 body = await self._http.error_body(response)
-                raise Unavailable(self._http.rejection(response, body))
+                raise UnavailableError(self._http.rejection(response, body))
             self.has_stream = True
             await read_events(
                 response, EventFramer(self._bounds), receive, partial(self._use, response.url)
             )
-        raise Unavailable(f"Server {self._http.name} closed its event stream.")
+        raise UnavailableError(f"Server {self._http.name} closed its event stream.")
 
     def _use(self, base: httpx2.URL, reference: str) -> None:
         if self._endpoint is not None:

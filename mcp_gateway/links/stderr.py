@@ -5,11 +5,11 @@ import time
 from collections import deque
 
 from mcp_gateway.core.logs import log, printable
-from mcp_gateway.rules.secrets import masks
-from mcp_gateway.rules.secrets.gaps import UNSEEN
-from mcp_gateway.rules.secrets.masks import Mask
-from mcp_gateway.rules.secrets.redactor import Redactor
-from mcp_gateway.rules.secrets.spans import Rewritten
+from mcp_gateway.engine.secrets import masks
+from mcp_gateway.engine.secrets.gaps import UNSEEN
+from mcp_gateway.engine.secrets.masks import Mask
+from mcp_gateway.engine.secrets.redactor import Redactor
+from mcp_gateway.engine.secrets.spans import Rewritten
 from mcp_gateway.system.pipes import Stream
 
 _MAX_LINE_BYTES = 64 * 1024

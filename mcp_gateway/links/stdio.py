@@ -12,7 +12,7 @@ import anyio
 from mcp_gateway.config.resolved import Server
 from mcp_gateway.config.schema import Settings
 from mcp_gateway.core.codec import encode_framed
-from mcp_gateway.core.errors import Unavailable
+from mcp_gateway.core.errors import UnavailableError
 from mcp_gateway.core.framing import Bounds, Frame, LineFramer
 from mcp_gateway.core.messages import Json
 from mcp_gateway.links.stderr import Diagnostics
@@ -30,7 +30,7 @@ Spawn = Callable[[processes.Program], AbstractAsyncContextManager[children.Child
 def spawner(server: Server, settings: Settings) -> Spawn:
     if server.sandbox is None:
         return children.spawn
-    from mcp_gateway.links.sandbox import spawning
+    from mcp_gateway.sandbox import spawning
 
     return partial(spawning.spawn, server, settings)
 
@@ -70,7 +70,7 @@ class StdioTransport:
     ) -> NoReturn:
         server = self._server
         if problem := launch_problem(server):
-            raise Unavailable(f"Server {server.name} cannot start: {problem}")
+            raise UnavailableError(f"Server {server.name} cannot start: {problem}")
         command = processes.find_command(server.command or "", server.env) or ""
         program = processes.Program([command, *server.args], server.env, server.cwd)
         try:
@@ -78,12 +78,12 @@ class StdioTransport:
                 self._child = child
                 on_open()
                 how = await self._follow(child, inbox)
-                lost = Unavailable(self._explain(how))
+                lost = UnavailableError(self._explain(how))
                 on_lost(lost)
                 raise lost
         except OSError as error:
             cause = failures.describe(error)
-            raise Unavailable(f"Server {server.name} cannot start: {cause}.") from None
+            raise UnavailableError(f"Server {server.name} cannot start: {cause}.") from None
 
     def send_at_once(self, message: Json) -> bool:
         assert self._child is not None

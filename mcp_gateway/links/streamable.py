@@ -12,10 +12,16 @@ from mcp_gateway.core import messages
 from mcp_gateway.core.background import Background
 from mcp_gateway.core.backoff import BackOff
 from mcp_gateway.core.codec import encode
-from mcp_gateway.core.errors import GatewayError, Interrupted, Lost, Unavailable
+from mcp_gateway.core.errors import (
+    BrokenAnswerError,
+    ConnectionLostError,
+    GatewayError,
+    UnavailableError,
+)
 from mcp_gateway.core.events import EventFramer
 from mcp_gateway.core.framing import Bounds, Frame, object_in
 from mcp_gateway.core.messages import Json, field
+from mcp_gateway.engine.secrets.redactor import Redactor
 from mcp_gateway.links.forgotten import forgotten
 from mcp_gateway.links.http_client import (
     HttpClient,
@@ -25,7 +31,6 @@ from mcp_gateway.links.http_client import (
     read_frame,
 )
 from mcp_gateway.links.transport import Receive, Reply
-from mcp_gateway.rules.secrets.redactor import Redactor
 
 # A stream ends right after its answer, and reading to the end keeps the connection for reuse.
 _STREAM_END_SECONDS = 0.05
@@ -38,7 +43,7 @@ _GOODBYE_SECONDS = 1
 _ABOUT_THE_REQUEST = (400, 404, 406, 409, 415, 422)
 
 
-class NotStreamable(Unavailable):
+class NotStreamableError(UnavailableError):
     """The URL does not take POSTs, so it may be an HTTP+SSE server."""
 
     status = 0
@@ -88,9 +93,9 @@ class Streamable:
                     await self._read(response, events, self._handshake(response, reply))
                 else:
                     await self._read(response, events, reply)
-        except Lost:
+        except ConnectionLostError:
             raise  # Also if another request has ended the link: this says whether this one ran.
-        except Unavailable:
+        except UnavailableError:
             if reply is None or not (reply.is_complete or events.last_id):
                 raise
         if reply is not None and not reply.is_complete:
@@ -110,7 +115,9 @@ class Streamable:
     def _handshake(self, response: httpx2.Response, reply: Reply) -> Reply:
         if session_id := response.headers.get(names.SESSION_ID):
             if not (session_id.isascii() and session_id.isprintable()):
-                raise Unavailable(f"Server {self._http.name} sent a session id that is not ASCII.")
+                raise UnavailableError(
+                    f"Server {self._http.name} sent a session id that is not ASCII."
+                )
             learn_session(self._redactor, self._http.name, [session_id])
             self._session[names.SESSION_ID] = session_id
         return _HandshakeReply(reply, self._session)
@@ -124,7 +131,7 @@ class Streamable:
             if body:
                 await reply.receive(body)
         if not reply.is_complete:
-            raise Unavailable(self._http.rejection(response, None))
+            raise UnavailableError(self._http.rejection(response, None))
 
     async def _read_stream(
         self, response: httpx2.Response, events: EventFramer, reply: Reply
@@ -136,7 +143,7 @@ class Streamable:
                     reading.deadline = anyio.current_time() + _STREAM_END_SECONDS
 
         def refuse(_endpoint: str) -> None:
-            raise NotStreamable(f'Server {self._http.name} needs transport "sse".')
+            raise NotStreamableError(f'Server {self._http.name} needs transport "sse".')
 
         with anyio.CancelScope() as reading:
             await read_events(response, events, receive, refuse)
@@ -144,7 +151,9 @@ class Streamable:
     async def _resume(self, events: EventFramer, reply: Reply) -> None:
         """A call's stream may break, or its server may close it and have the client poll."""
         if not (events.last_id and self._session):
-            raise Interrupted(f"Server {self._http.name} closed the stream before it answered.")
+            raise BrokenAnswerError(
+                f"Server {self._http.name} closed the stream before it answered."
+            )
         back_off, failures = BackOff(), 0
         while not reply.is_complete:
             pause = back_off.next_pause() if failures else 0
@@ -152,7 +161,7 @@ class Streamable:
             position, events = events.last_id, events.resumed()
             try:
                 await self._read_rest(events, reply)
-            except Interrupted:
+            except BrokenAnswerError:
                 failures += 1
                 if events.last_id != position:
                     back_off, failures = BackOff(), 0
@@ -167,7 +176,7 @@ class Streamable:
         if cause is not None:
             # With 409 a server says that it has yet to notice the last stream's end.
             is_passing = response.is_server_error or response.status_code == HTTPStatus.CONFLICT
-            raise Interrupted(cause) if is_passing else Unavailable(cause)
+            raise BrokenAnswerError(cause) if is_passing else UnavailableError(cause)
 
     async def _refused(self, response: httpx2.Response, message: Json, reply: Reply | None) -> None:
         status, body = response.status_code, await self._http.error_body(response)
@@ -185,8 +194,8 @@ class Streamable:
             return
         cause = self._http.rejection(response, body)
         if status not in (400, 404, 405):
-            raise Unavailable(cause)
-        wrong_transport = NotStreamable(cause)
+            raise UnavailableError(cause)
+        wrong_transport = NotStreamableError(cause)
         wrong_transport.status = status
         raise wrong_transport
 
@@ -195,12 +204,12 @@ class Streamable:
         events, back_off, has_worked = EventFramer(self._bounds), BackOff(), False
         while True:
             opened_at = anyio.current_time()
-            with suppress(Unavailable):
+            with suppress(UnavailableError):
                 async with self._http.open("GET", self._stream_headers(events)) as response:
                     is_open.set()
                     if has_worked and response.status_code in (400, 404):
                         self._on_lost(
-                            Unavailable(f"Server {self._http.name} has ended the session.")
+                            UnavailableError(f"Server {self._http.name} has ended the session.")
                         )
                     if response.is_success and media_type(response) == names.EVENT_STREAM:
                         has_worked = True

@@ -39,7 +39,7 @@ class Transport(Protocol):
     ) -> NoReturn:
         """Open the connection and deliver what arrives on it, until cancelled.
 
-        It raises Unavailable when the connection ends, or reports that through `on_lost` first if
+        Raises UnavailableError when the connection ends, or reports that through `on_lost` first if
         cleaning up takes a while.
         """
 

@@ -15,7 +15,7 @@ from typing import Any, Protocol, TypeVar
 
 import anyio
 
-from mcp_gateway.system.threads import Outcome, in_daemon_thread
+from mcp_gateway.system.threads import ThreadResult, in_daemon_thread
 
 T = TypeVar("T")
 # Whole, or in pieces, none of them empty, that are made as the reader takes them.
@@ -185,7 +185,7 @@ class BlockingFile:
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
         self._turn = anyio.Lock()
-        self._last_write: Outcome[None] | None = None
+        self._last_write: ThreadResult[None] | None = None
         self._is_closed = False
 
     async def receive(self) -> bytes:

@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 T = TypeVar("T")
 
 
-class Outcome(Generic[T]):
+class ThreadResult(Generic[T]):
     """What a thread returns or raises. Any number of tasks may wait for it, and give up."""
 
     def __init__(self, future: asyncio.Future[T]) -> None:
@@ -19,7 +19,7 @@ class Outcome(Generic[T]):
         return await asyncio.shield(self._future)
 
 
-def in_daemon_thread(job: Callable[[], T]) -> Outcome[T]:
+def in_daemon_thread(job: Callable[[], T]) -> ThreadResult[T]:
     loop = asyncio.get_running_loop()
     future: asyncio.Future[T] = loop.create_future()
     # A failure that nobody waited for is not worth a log record.
@@ -35,4 +35,4 @@ def in_daemon_thread(job: Callable[[], T]) -> Outcome[T]:
                 loop.call_soon_threadsafe(future.set_result, result)
 
     threading.Thread(target=run, daemon=True).start()
-    return Outcome(future)
+    return ThreadResult(future)

@@ -112,7 +112,7 @@ class _Worker:
     """One process, which ends by itself when its pipes close. It prepares for `topics` at once."""
 
     def __init__(self, module: str, *topics: str) -> None:
-        from mcp_gateway.system import sandbox
+        from mcp_gateway.system import isolation as sandbox
 
         environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
         environment["PYTHONPATH"] = os.pathsep.join(str(Path(each).absolute()) for each in sys.path)

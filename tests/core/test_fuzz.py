@@ -93,7 +93,7 @@ def test_frames_do_not_depend_on_how_the_bytes_arrive(kind, seed):
     pieces = [stream[start:end] for start, end in zip([0, *cuts], [*cuts, None], strict=True)]
     whole, cut_up = kind(Bounds(400)), kind(Bounds(400))
     frames = repr(list(whole.feed(stream)))
-    assert "Parsed" in frames and "Unreadable" in frames
+    assert "Parsed" in frames and "BadFrame" in frames
     assert repr([frame for piece in pieces for frame in cut_up.feed(piece)]) == frames
 
 
@@ -104,7 +104,7 @@ def test_the_limit_on_values_does_not_depend_on_how_the_bytes_arrive(piece_bytes
     framer = LineFramer(Bounds(10_000, values=100))
     pieces = [stream[at : at + piece_bytes] for at in range(0, len(stream), piece_bytes)]
     kinds = [type(frame).__name__ for piece in pieces for frame in framer.feed(piece)]
-    assert kinds == ["Parsed", "Unreadable", "Parsed", "Unreadable"]
+    assert kinds == ["Parsed", "BadFrame", "Parsed", "BadFrame"]
 
 
 @pytest.mark.parametrize(

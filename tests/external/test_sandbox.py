@@ -15,7 +15,7 @@ import pytest
 import trustme
 
 from mcp_gateway.config import load
-from mcp_gateway.links.sandbox import proof
+from mcp_gateway.sandbox import proof
 from mcp_gateway.system import children
 from mcp_gateway.system.workers import Workers
 from tests.support.hosts import REAL, SPELLINGS, Host

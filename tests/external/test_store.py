@@ -8,11 +8,11 @@ import anyio
 import pytest
 
 from mcp_gateway.core.background import open_background
-from mcp_gateway.core.errors import ConfigError, Unavailable
-from mcp_gateway.state.shared.files import StoredFiles
-from mcp_gateway.state.shared.notes import Notes
-from mcp_gateway.state.shared.store import ENTRY_OVERHEAD, SharedStore
-from mcp_gateway.state.shared.valkey import Valkey
+from mcp_gateway.core.errors import ConfigError, UnavailableError
+from mcp_gateway.hosting.replicas.files import StoredFiles
+from mcp_gateway.hosting.replicas.notes import Notes
+from mcp_gateway.hosting.replicas.store import ENTRY_OVERHEAD, SharedStore
+from mcp_gateway.hosting.replicas.valkey import Valkey
 from tests.support.agents import PATIENCE
 from tests.support.valkey import PASSWORD, STORE_KEY, RealStore
 
@@ -130,7 +130,7 @@ async def test_while_it_is_down_reads_fail_and_writes_wait_for_its_return(real):
         real.kill()
         await store.put({"during": b"2"}, HOUR)
         for step in (store.get(["before"]), store.count("n", 1), store.swap("k", None, b"v", 1)):
-            with pytest.raises(Unavailable, match="store is down: it cannot be reached"):
+            with pytest.raises(UnavailableError, match="store is down: it cannot be reached"):
                 await step
         real.start()
         await until_up(valkey)
@@ -138,11 +138,11 @@ async def test_while_it_is_down_reads_fail_and_writes_wait_for_its_return(real):
 
 
 async def test_a_store_that_hangs_counts_as_down_until_it_answers(real, monkeypatch):
-    monkeypatch.setattr("mcp_gateway.state.shared.valkey._TIMEOUT_SECONDS", 2)
+    monkeypatch.setattr("mcp_gateway.hosting.replicas.valkey._TIMEOUT_SECONDS", 2)
     async with replica(real) as valkey:
         real.process.popen.send_signal(signal.SIGSTOP)
         try:
-            with pytest.raises(Unavailable, match="does not answer"):
+            with pytest.raises(UnavailableError, match="does not answer"):
                 await store_of(valkey).get(["any"])
         finally:
             real.process.popen.send_signal(signal.SIGCONT)
@@ -168,7 +168,7 @@ async def test_a_full_store_says_so_and_can_still_be_read(real):
         store = store_of(valkey)
         await store.put({"before": b"1"}, HOUR)
         real.raw.config_set("maxmemory", 1)
-        with pytest.raises(Unavailable, match="store is full"):
+        with pytest.raises(UnavailableError, match="store is full"):
             await store.put({"more": b"2"}, HOUR)
         assert await store.get(["before", "more"]) == {"before": b"1"}
         assert valkey.problem is None
@@ -212,7 +212,7 @@ async def test_calls_that_are_cancelled_cost_no_connection(real):
 
 async def test_a_wrong_password_or_option_is_named_and_not_shown(real, caplog):
     valkey = Valkey(real.url.replace(PASSWORD, "fake-wrong-password"), STORE_KEY)
-    with pytest.raises(Unavailable, match="refused the password") as refusal:
+    with pytest.raises(UnavailableError, match="refused the password") as refusal:
         await store_of(valkey).get(["any"])
     assert "fake-wrong" not in f"{refusal.value}{caplog.text}"
     for url in ("redis://127.0.0.1:port", f"{real.url}?no_such_option=1"):

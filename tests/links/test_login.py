@@ -8,8 +8,8 @@ import pytest
 from mcp_gateway.config.oauth import OAuthSettings
 from mcp_gateway.config.resolved import Server
 from mcp_gateway.config.serve import InlineSettings
+from mcp_gateway.engine.secrets.redactor import Redactor
 from mcp_gateway.links.http_client import HttpClient
-from mcp_gateway.rules.secrets.redactor import Redactor
 from tests.support.agent_files import examples_in
 from tests.support.agents import StdioAgent
 from tests.support.found import untagged
@@ -140,7 +140,7 @@ def test_a_server_with_no_login_does_not_load_the_sdk(lab, protected):
     process = lab.start([*command, protected.url])
     assert "error" in StdioAgent(process).open()
     process.close()
-    assert "mcp_gateway.links.login.auth" in process.log and "mcp.client" not in process.log
+    assert "mcp_gateway.links.oauth.auth" in process.log and "mcp.client" not in process.log
 
 
 def test_logging_out_revokes_and_forgets_the_tokens(lab, signed_in, state):

@@ -9,10 +9,10 @@ import pytest
 
 from mcp_gateway.config.resolved import Server
 from mcp_gateway.config.schema import InlineSettings
-from mcp_gateway.core.errors import Unavailable
+from mcp_gateway.core.errors import UnavailableError
+from mcp_gateway.engine.secrets.redactor import Redactor
 from mcp_gateway.links import proxies
 from mcp_gateway.links.http_client import HttpClient, new_login_client
-from mcp_gateway.rules.secrets.redactor import Redactor
 from tests.support.agents import PATIENCE
 from tests.support.oauth_server import listening
 
@@ -74,13 +74,13 @@ async def test_a_server_and_its_login_are_reached_through_socks(socks, server):
 
 async def test_a_proxy_that_speaks_no_socks_is_named(socks, server):
     socks.greeting = b"HTTP/1.1 400 Bad Request\r\n\r\n"
-    with pytest.raises(Unavailable, match="proxy"):
+    with pytest.raises(UnavailableError, match="proxy"):
         await reach(server)
 
 
 async def test_a_proxy_that_cannot_be_used_spares_its_exceptions(socks, server, monkeypatch):
     monkeypatch.setenv("all_proxy", "socks4://127.0.0.1:1")
-    with pytest.raises(Unavailable, match="may be http, https, socks5"):
+    with pytest.raises(UnavailableError, match="may be http, https, socks5"):
         await reach(server)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     await reach(server)

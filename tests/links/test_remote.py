@@ -5,7 +5,7 @@ import socket
 import pytest
 import trustme
 
-from mcp_gateway.core.errors import Lost, NotDelivered
+from mcp_gateway.core.errors import ConnectionLostError, NotDeliveredError
 from mcp_gateway.core.events import EventFramer
 from mcp_gateway.core.framing import Bounds, Parsed
 from mcp_gateway.links.forgotten import forgotten
@@ -233,13 +233,13 @@ def test_a_calls_stream_is_resumed_for_as_long_as_that_leads_anywhere(lab, break
 @pytest.mark.parametrize(
     ("status", "said", "id", "meaning"),
     [
-        (404, "", None, NotDelivered),
-        (400, "Bad Request: Server not initialized", None, NotDelivered),
-        (400, "Bad Request: No valid session ID provided", 7, NotDelivered),
-        (400, "No transport found for sessionId", None, NotDelivered),
-        (503, "Invalid or missing session ID", None, NotDelivered),
-        (503, "Session abc not found", 7, Lost),
-        (503, "The session backend went away", None, Lost),
+        (404, "", None, NotDeliveredError),
+        (400, "Bad Request: Server not initialized", None, NotDeliveredError),
+        (400, "Bad Request: No valid session ID provided", 7, NotDeliveredError),
+        (400, "No transport found for sessionId", None, NotDeliveredError),
+        (503, "Invalid or missing session ID", None, NotDeliveredError),
+        (503, "Session abc not found", 7, ConnectionLostError),
+        (503, "The session backend went away", None, ConnectionLostError),
         (400, "The browser session has no open page", 7, type(None)),
         (400, "Parse error", None, type(None)),
         (503, "Service Unavailable", None, type(None)),

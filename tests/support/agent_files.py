@@ -6,7 +6,7 @@ import re
 import tomllib
 from pathlib import Path
 
-from mcp_gateway.cli.agents import jsonc
+from mcp_gateway.agents import jsonc
 from tests.support.agents import Process, StdioAgent
 from tests.support.setups import cli, toml
 

@@ -1,11 +1,11 @@
 """Converting a file in this process, through a real worker."""
 
-from mcp_gateway.documents.conversion import Conversion
-from mcp_gateway.documents.file import File
-from mcp_gateway.documents.limits import ConversionLimits
-from mcp_gateway.documents.parts import Size
-from mcp_gateway.rules.files.identify import identify
-from mcp_gateway.rules.secrets.redactor import Redactor
+from mcp_gateway.engine.documents.conversion import Conversion
+from mcp_gateway.engine.documents.file import File
+from mcp_gateway.engine.documents.limits import ConversionLimits
+from mcp_gateway.engine.documents.parts import Size
+from mcp_gateway.engine.files.identify import identify
+from mcp_gateway.engine.secrets.redactor import Redactor
 from tests.support.setups import SECRET
 
 ROOM = Size(10**9, 10**9, 100)

@@ -5,20 +5,20 @@ import json
 import anyio
 
 from mcp_gateway.core.call import Call, Caller
-from mcp_gateway.core.errors import Refused
+from mcp_gateway.core.errors import RefusedError
 from mcp_gateway.core.limits import Limits
 from mcp_gateway.core.messages import map_strings
-from mcp_gateway.layers.write_back import WriteBack
-from mcp_gateway.rules import notes
-from mcp_gateway.rules.cleaning.cleaner import Cleaner
-from mcp_gateway.rules.cleaning.rules import Rules
-from mcp_gateway.rules.secrets.redactor import Redactor
-from mcp_gateway.rules.secrets.tags import Tags
-from mcp_gateway.rules.secrets.write_back.decision import Permissions
-from mcp_gateway.rules.secrets.write_back.places import Server
-from mcp_gateway.rules.secrets.write_back.screening import needs_check
-from mcp_gateway.state.client import Client
-from mcp_gateway.state.store import MemoryStore
+from mcp_gateway.engine import notes
+from mcp_gateway.engine.cleaning.cleaner import Cleaner
+from mcp_gateway.engine.cleaning.rules import Rules
+from mcp_gateway.engine.secrets.redactor import Redactor
+from mcp_gateway.engine.secrets.tags import Tags
+from mcp_gateway.engine.write_back.decision import Permissions
+from mcp_gateway.engine.write_back.places import ServerPlace
+from mcp_gateway.engine.write_back.screening import needs_check
+from mcp_gateway.proxy.client import Client
+from mcp_gateway.proxy.store import MemoryStore
+from mcp_gateway.proxy.write_back import WriteBack
 from tests.support.setups import SECRET, text
 
 TOOLS = {"tools": [{"name": "search", "annotations": {"readOnlyHint": True}}, {"name": "write"}]}
@@ -96,7 +96,7 @@ class Session:
         capabilities = {} if self.answer is None else {"elicitation": {}}
         write_back = WriteBack(
             self.client,
-            Server(server, is_local=True),
+            ServerPlace(server, is_local=True),
             Call(self.client.caller, ask=ask, capabilities=capabilities),
             self.redactor,
             MemoryStore(),
@@ -107,7 +107,7 @@ class Session:
         )
         try:
             self.response = await write_back.exchange(request, send)
-        except Refused as error:
+        except RefusedError as error:
             self.refusal = str(error)
             return None
         return sent[0]

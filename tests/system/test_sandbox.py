@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from mcp_gateway.system.isolation.python_files import python_files
+from mcp_gateway.system.isolation.seatbelt import Seatbelt
+from mcp_gateway.system.isolation.view import Access, FileView, IsolationError, Mode
 from mcp_gateway.system.processes import Program
-from mcp_gateway.system.sandbox.python_files import python_files
-from mcp_gateway.system.sandbox.seatbelt import Seatbelt
-from mcp_gateway.system.sandbox.view import Access, CannotEnforce, Mode, View
 from tests.support.setups import SAMPLES, blob, cli, scripted
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no sandbox")
@@ -34,7 +34,7 @@ def make(tmp_path, monkeypatch):
 
 
 def view(*command, path="", **access):
-    return View(Access(**access), Program([*map(str, command)], {"PATH": str(path)}), ())
+    return FileView(Access(**access), Program([*map(str, command)], {"PATH": str(path)}), ())
 
 
 def test_a_command_brings_its_installation_and_interpreter_but_no_data(make):
@@ -60,9 +60,9 @@ def test_a_server_cannot_widen_its_next_sandbox_from_a_writable_folder(make):
     make("app/lib", to=key.parent)
     script, write = make("app/server.py", to=key), (command.parents[1],)
     assert not any(map(view(command, script, write=write).shows, (key, tool)))
-    with pytest.raises(CannotEnforce, match="leads out of its sandbox"):
+    with pytest.raises(IsolationError, match="leads out of its sandbox"):
         view(make("app/bin/other", to=key), write=write)
-    with pytest.raises(CannotEnforce, match="could point it elsewhere"):
+    with pytest.raises(IsolationError, match="could point it elsewhere"):
         view(command, write=write, read=(write[0] / "lib",))
 
 
@@ -70,7 +70,7 @@ def test_of_two_listed_paths_the_inner_one_holds(make):
     inner = make("work/repository/.git/objects/file").parent
     closed, work, command = inner.parent, inner.parents[2], make("work/server")
     access = Access(read=(closed, work), write=(work, inner))
-    seen = View(access, Program([str(command)], {}), ())
+    seen = FileView(access, Program([str(command)], {}), ())
     assert dict(seen.layers()) == {work: Mode.WRITE, closed: Mode.READ, inner: Mode.WRITE}
     assert seen.pinned() == {closed.parent}
     profile = Seatbelt(access).wrap(Program([str(command)], {})).command
@@ -81,7 +81,7 @@ def test_of_two_listed_paths_the_inner_one_holds(make):
 @pytest.mark.parametrize("key", ["read", "write"])
 def test_listing_what_is_always_hidden_is_an_error(make, key):
     own = (make(".config/mcp-gateway/gateway.toml").parent,)
-    with pytest.raises(CannotEnforce, match="is the gateway's own"):
+    with pytest.raises(IsolationError, match="is the gateway's own"):
         view(make("server"), hidden=own, **{key: own})
 
 

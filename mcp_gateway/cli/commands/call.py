@@ -9,7 +9,7 @@ from mcp_gateway.config.resolved import Server
 from mcp_gateway.core import codec, tool_names
 from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.core.messages import PROGRESS, Json, field, objects, strings
-from mcp_gateway.gateway import Gateway
+from mcp_gateway.proxy.gateway import Gateway
 
 EXAMPLES = """\
 mcp-gateway call read_media_file path=report.pdf --save out -c gateway.toml
@@ -39,7 +39,7 @@ def execute(arguments: argparse.Namespace) -> int:
     gateway = open_gateway(arguments)
     try:
         result = agent.run_until_stopped(partial(_call, gateway, arguments.tool, values))
-    except agent.CallFailed as failure:
+    except agent.CallFailedError as failure:
         terminal.complain(str(failure))
         return 1
     if arguments.json:
@@ -94,7 +94,7 @@ def _no_such_tool(gateway: Gateway, server: Server, name: str, tools: list[str])
         causes += ", or it is not pinned as it now is"
     nearest = difflib.get_close_matches(name, tools, n=1, cutoff=0.5)
     mend = f"Did you mean {nearest[0]}?" if nearest else "`check` lists the tools."
-    return agent.CallFailed(f"{causes}. {mend}")
+    return agent.CallFailedError(f"{causes}. {mend}")
 
 
 def _server_of(gateway: Gateway, tool: str) -> Server:
@@ -104,7 +104,9 @@ def _server_of(gateway: Gateway, tool: str) -> Server:
     server = by_prefix.get(tool_names.split(tool)[0]) or by_prefix.get("")
     if len(servers) > 1 and server is None:
         starts = ", ".join(prefix + tool_names.SEPARATOR for prefix in by_prefix)
-        raise agent.CallFailed(f"With several servers, a tool's name starts with one of: {starts}")
+        raise agent.CallFailedError(
+            f"With several servers, a tool's name starts with one of: {starts}"
+        )
     return server or servers[0]
 
 

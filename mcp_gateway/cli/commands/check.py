@@ -6,7 +6,7 @@ from mcp_gateway.cli.source import add_source, open_gateway
 from mcp_gateway.config.resolved import Config
 from mcp_gateway.core.messages import Json
 from mcp_gateway.links.stdio import launch_problem
-from mcp_gateway.system import sandbox
+from mcp_gateway.system import isolation as sandbox
 
 EXAMPLES = """\
 mcp-gateway check
@@ -28,7 +28,7 @@ def execute(arguments: argparse.Namespace) -> int:
     status, rows, states = 0, [], []
     for name, server in servers.items():
         survey = found[name]
-        if isinstance(survey, agent.CallFailed):
+        if isinstance(survey, agent.CallFailedError):
             states.append((name, "down"))
             status = max(status, 2 if server.problem or launch_problem(server) else 1)
             continue
@@ -42,7 +42,7 @@ def execute(arguments: argparse.Namespace) -> int:
     if not _show_sandboxes(gateway.config):
         status = 2
     for failure in found.values():
-        if isinstance(failure, agent.CallFailed):
+        if isinstance(failure, agent.CallFailedError):
             terminal.complain(str(failure))
     return status
 

@@ -11,8 +11,10 @@ from mcp_gateway.core.background import open_background
 from mcp_gateway.core.call import Call, Caller, Channel
 from mcp_gateway.core.messages import Json, field, objects
 from mcp_gateway.demo import FAKE_TOKEN
-from mcp_gateway.gateway import Gateway, link
-from mcp_gateway.state.client import Client
+from mcp_gateway.proxy.client import Client
+from mcp_gateway.proxy.context import Context
+from mcp_gateway.proxy.gateway import Gateway
+from mcp_gateway.proxy.stack import link
 
 EXAMPLES = "mcp-gateway demo"
 
@@ -31,7 +33,7 @@ def execute(arguments: argparse.Namespace) -> int:
     try:
         with terminal.waiting("Starting the example server"):
             rows = agent.run_until_stopped(partial(_compare, gateway))
-    except agent.CallFailed as failure:
+    except agent.CallFailedError as failure:
         terminal.complain(str(failure))
         return 1
     terminal.table(("Case", "The server sent", "The agent gets"), rows)
@@ -42,7 +44,7 @@ async def _compare(gateway: Gateway) -> list[tuple[str, str, str]]:
     rows: list[tuple[str, str, str]] = []
     config = gateway.config
     async with open_background() as background:
-        direct = link(gateway.new_context(Client(_VISITOR), background), Channel())
+        direct = link(Context.create(gateway, Client(_VISITOR), background), Channel())
         async with agent.connect(gateway, client=Client(_VISITOR)) as session:
             await direct.exchange(agent.handshake(), Call(_VISITOR))
             await direct.notify(messages.notification(messages.INITIALIZED))

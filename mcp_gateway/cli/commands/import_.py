@@ -3,9 +3,9 @@ import os
 from contextlib import ExitStack
 from pathlib import Path
 
+from mcp_gateway.agents import document, formats
+from mcp_gateway.agents.translation import Translation, translate
 from mcp_gateway.cli import terminal
-from mcp_gateway.cli.agents import document, formats
-from mcp_gateway.cli.agents.translation import Translation, translate
 from mcp_gateway.config.load import FILE_NAME
 from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.core.logs import printable

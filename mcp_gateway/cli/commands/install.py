@@ -3,17 +3,17 @@ import json
 from pathlib import Path
 from typing import get_args
 
+from mcp_gateway.agents import document, entries, installation, launcher, places
+from mcp_gateway.agents.formats import FORMATS, SettingsFormat
+from mcp_gateway.agents.installation import Plan
 from mcp_gateway.cli import terminal
-from mcp_gateway.cli.agents import document, entries, installation, launcher, places
-from mcp_gateway.cli.agents.formats import FORMATS, Format
-from mcp_gateway.cli.agents.installation import Plan
 from mcp_gateway.cli.source import DELIVER_HELP
 from mcp_gateway.config import load, reading
-from mcp_gateway.config.files import Deliver
 from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.core.logs import printable
-from mcp_gateway.rules.secrets.masks import PLACEHOLDER
-from mcp_gateway.rules.secrets.redactor import Redactor
+from mcp_gateway.engine.secrets.masks import PLACEHOLDER
+from mcp_gateway.engine.secrets.redactor import Redactor
+from mcp_gateway.engine.settings import Deliver
 from mcp_gateway.system.agent_files import user_files
 
 EXAMPLES = """\
@@ -106,7 +106,7 @@ def _edit_files(arguments: argparse.Namespace, options: dict[str, str]) -> int:
 
 
 def _plan(
-    agent: Format, path: Path, arguments: argparse.Namespace, options: dict[str, str]
+    agent: SettingsFormat, path: Path, arguments: argparse.Namespace, options: dict[str, str]
 ) -> Plan | None:
     """None if it has no server to wrap."""
     before = document.read(path)
@@ -140,7 +140,7 @@ def _nothing_to_wrap(arguments: argparse.Namespace) -> ConfigError:
     )
 
 
-def _files(agent: Format, arguments: argparse.Namespace) -> list[Path]:
+def _files(agent: SettingsFormat, arguments: argparse.Namespace) -> list[Path]:
     if arguments.file:
         return places.existing([_given_file(agent, arguments)])
     if arguments.upgrade or (arguments.undo and arguments.agent == _ALL):
@@ -148,12 +148,14 @@ def _files(agent: Format, arguments: argparse.Namespace) -> list[Path]:
     return places.existing(user_files(agent.name))
 
 
-def _given_file(agent: Format, arguments: argparse.Namespace) -> Path:
+def _given_file(agent: SettingsFormat, arguments: argparse.Namespace) -> Path:
     path: Path = arguments.file or places.file_to_add_to(agent)
     return path.expanduser().absolute()
 
 
-def _register(agent: Format, arguments: argparse.Namespace, options: dict[str, str]) -> Plan:
+def _register(
+    agent: SettingsFormat, arguments: argparse.Namespace, options: dict[str, str]
+) -> Plan:
     before = document.read(_given_file(agent, arguments), may_be_missing=True)
     plan = installation.register(agent.of_file(before.path), before, options)
     if agent.withholds_environment:
@@ -186,7 +188,7 @@ def _config(arguments: argparse.Namespace) -> Path:
     return path
 
 
-def _mention_projects(agent: Format, seen: set[Path]) -> None:
+def _mention_projects(agent: SettingsFormat, seen: set[Path]) -> None:
     own = set(map(places.target, user_files(agent.name)))
     for path in places.existing(map(Path, agent.project_files)):
         if places.target(path) not in own | seen:

@@ -7,9 +7,9 @@ from mcp_gateway.config.oauth import SCOPE
 from mcp_gateway.config.resolved import Config, Server
 from mcp_gateway.core.errors import ConfigError, GatewayError
 from mcp_gateway.core.logs import printable
+from mcp_gateway.engine.secrets.redactor import Redactor
 from mcp_gateway.links.http_client import new_login_client
-from mcp_gateway.links.login import stored
-from mcp_gateway.rules.secrets.redactor import Redactor
+from mcp_gateway.links.oauth import stored
 
 EXAMPLES = """\
 mcp-gateway login crm -c gateway.toml
@@ -65,7 +65,7 @@ async def _sign_in(scopes: list[str], server: Server, redactor: Redactor) -> str
             f"{server.place}: its Authorization header or the password in its url would be "
             "sent in place of a login. Remove that first."
         )
-    from mcp_gateway.links.login import browser
+    from mcp_gateway.links.oauth import browser
 
     with terminal.waiting("Finding where to sign in") as report:
 
@@ -81,7 +81,7 @@ async def _sign_in(scopes: list[str], server: Server, redactor: Redactor) -> str
 async def _sign_out(server: Server, redactor: Redactor) -> str:
     if not stored.marker(server.url or "").exists():
         return "There is no login to forget."
-    from mcp_gateway.links.login import browser
+    from mcp_gateway.links.oauth import browser
 
     if await browser.sign_out(server, redactor, partial(new_login_client, server)):
         return "Signed out. The tokens are revoked."

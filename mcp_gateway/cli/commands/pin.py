@@ -6,9 +6,9 @@ from functools import partial
 
 from mcp_gateway.cli import agent, terminal
 from mcp_gateway.cli.source import add_source, open_gateway
+from mcp_gateway.config import pins
+from mcp_gateway.config.pins import Pins
 from mcp_gateway.core.errors import ConfigError
-from mcp_gateway.state import pins
-from mcp_gateway.state.pins import Pins
 from mcp_gateway.system.files import write_atomically
 
 EXAMPLES = """\
@@ -38,7 +38,7 @@ def execute(arguments: argparse.Namespace) -> int:
     after: dict[str, Pins] = {}
     for name, survey in found.items():
         earlier = (before or {}).get(name, Pins())
-        if isinstance(survey, agent.CallFailed):
+        if isinstance(survey, agent.CallFailedError):
             terminal.complain(f"{survey}\nIts pins stay as they were.")
             after[name] = earlier
             continue
@@ -46,7 +46,7 @@ def execute(arguments: argparse.Namespace) -> int:
         after[name] = Pins(survey.greeting.get("instructions"), tools)
         for line in _differences(name, earlier, after[name]):
             terminal.show(line, _COLOURS.get(line[0], "" if line[0] == " " else "bold"))
-    has_failed = any(isinstance(each, agent.CallFailed) for each in found.values())
+    has_failed = any(isinstance(each, agent.CallFailedError) for each in found.values())
     if after == before:
         terminal.show("Nothing has changed.")
     elif not arguments.dry_run:

@@ -10,7 +10,7 @@ from mcp_gateway.config.resolved import Server
 from mcp_gateway.core import logs
 from mcp_gateway.core.call import Caller
 from mcp_gateway.core.errors import ConfigError
-from mcp_gateway.gateway import Gateway
+from mcp_gateway.hosting.gateway import HostedGateway
 
 EXAMPLES = """\
 mcp-gateway revoke alice@example.com -c gateway.toml
@@ -26,7 +26,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    gateway = Gateway(load.from_file(arguments.config or load.find_file(trust_working_folder=True)))
+    gateway = HostedGateway(
+        load.from_file(arguments.config or load.find_file(trust_working_folder=True))
+    )
     logs.configure(gateway.redactor.text, "error")
     auth = gateway.config.settings.auth
     if auth is None or gateway.shared is None:
@@ -51,7 +53,7 @@ def execute(arguments: argparse.Namespace) -> int:
     return 0 if had_any else 1
 
 
-async def _revoke(gateway: Gateway, person: str, servers: list[Server]) -> bool:
+async def _revoke(gateway: HostedGateway, person: str, servers: list[Server]) -> bool:
     had_any = False
     for server in servers:
         has_login = await gateway.logins.of(person, server).get_tokens() is not None

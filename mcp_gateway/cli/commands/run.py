@@ -2,7 +2,7 @@ import argparse
 from functools import partial
 
 from mcp_gateway.cli.source import add_source, load_config, open_gateway
-from mcp_gateway.fronts.stdio import serve_stdio
+from mcp_gateway.proxy.front.stdio import serve_stdio
 from mcp_gateway.system import loop
 
 EXAMPLES = """\

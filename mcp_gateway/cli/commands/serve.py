@@ -2,11 +2,12 @@ import argparse
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 
-from mcp_gateway.cli.source import add_source, load_config, open_gateway
+from mcp_gateway.cli.source import add_source, load_config, open_as
 from mcp_gateway.config.resolved import Config
 from mcp_gateway.core import logs
 from mcp_gateway.core.errors import ConfigError
-from mcp_gateway.fronts.http.host import listen, serve_http
+from mcp_gateway.hosting.gateway import HostedGateway
+from mcp_gateway.hosting.http.host import listen, serve_http
 from mcp_gateway.system import loop
 
 EXAMPLES = """\
@@ -31,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     if not 0 <= arguments.port <= 65535:
         raise ConfigError("--port must be between 0 and 65535.")
-    gateway = open_gateway(arguments)
+    gateway = open_as(HostedGateway, arguments)
     logs.configure(gateway.redactor.text, arguments.log_level, arguments.log_format)
     _refuse_open_proxy(gateway.config, arguments)
     may_be_public = _needs_tokens(gateway.config) or arguments.allow_anonymous
@@ -63,7 +64,7 @@ def _exporting_traces(config: Config) -> AbstractContextManager[None]:
     if not config.settings.serve.traces:
         return nullcontext()
     try:
-        from mcp_gateway.fronts.http.traces import exporting
+        from mcp_gateway.hosting.traces import exporting
     except ImportError:
         raise ConfigError(
             "serve.traces needs OpenTelemetry. Install mcp-file-gateway[traces]."

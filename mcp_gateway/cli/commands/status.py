@@ -6,15 +6,15 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from mcp_gateway.cli import terminal
-from mcp_gateway.cli.agents import inventory, places
-from mcp_gateway.cli.agents.formats import FORMATS, Format
+from mcp_gateway.agents import places
+from mcp_gateway.agents.formats import FORMATS, SettingsFormat
+from mcp_gateway.cli import inventory, terminal
 from mcp_gateway.cli.health import Examination, Health, Protection
 from mcp_gateway.config import load
 from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.core.logs import printable
 from mcp_gateway.core.version import __version__
-from mcp_gateway.state import activity
+from mcp_gateway.proxy import activity
 from mcp_gateway.system.folders import cache_folder
 from mcp_gateway.system.private import private_path
 
@@ -89,7 +89,7 @@ def _agents_files(examination: Examination) -> list[AgentFile]:
     return list(files.values())
 
 
-def _examined(agent: Format, path: Path, examination: Examination) -> AgentFile:
+def _examined(agent: SettingsFormat, path: Path, examination: Examination) -> AgentFile:
     try:
         listed = inventory.listed_in(agent, path)
     except ConfigError as error:

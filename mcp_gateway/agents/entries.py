@@ -1,0 +1,218 @@
+"""One server's entry in an agent's file, read into the same shape whichever agent's it is.
+
+Strings stay in the agent's own variable syntax.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from mcp_gateway.agents.document import SettingsFile
+from mcp_gateway.agents.formats import CLAUDE_CODE, CODEX, GEMINI, OPENCODE, VSCODE, SettingsFormat
+from mcp_gateway.core.errors import ConfigError
+from mcp_gateway.engine.secrets import discovery
+from mcp_gateway.engine.secrets.redactor import Redactor
+from mcp_gateway.engine.secrets.tokens import looks_random
+
+Entry = dict[str, Any]
+
+_TRANSPORTS: dict[str | None, Literal["http", "sse"] | None] = {
+    None: None,
+    "remote": None,
+    "http": "http",
+    "streamable-http": "http",
+    "streamableHttp": "http",
+    "sse": "sse",
+}
+# Codex's keys for headers whose values are in the environment.
+BEARER_KEY = "bearer_token_env_var"
+HEADER_VARIABLES_KEY = "env_http_headers"
+
+
+class UnsupportedEntryError(Exception):
+    """An entry must be passed over. The text says why, and quotes no value."""
+
+
+@dataclass(frozen=True)
+class ServerList:
+    """One table of servers in an agent's file."""
+
+    servers: dict[str, Any] = field(repr=False)
+    # The one project that they serve, in a file that has servers for several.
+    project: str | None = None
+
+    def label(self, name: str) -> str:
+        return name if self.project is None else f"{name} (in {self.project})"
+
+
+@dataclass(frozen=True, repr=False)
+class Local:
+    """An entry that starts a command."""
+
+    # The program and its arguments. Some agents take numbers too.
+    words: list[Any]
+
+
+@dataclass(frozen=True, repr=False)
+class Remote:
+    """An entry that names a URL."""
+
+    url: str
+    transport: Literal["http", "sse"] | None
+    headers: dict[str, str]
+    # Headers that are given as the name of a variable.
+    header_variables: dict[str, str] = field(default_factory=dict)
+    bearer_variable: str | None = None
+
+
+def server_lists(
+    agent: SettingsFormat, document: SettingsFile, data: Entry
+) -> Iterator[ServerList]:
+    """The lists of servers in `data`, which is the document's or a copy of it."""
+    holders: dict[str | None, Any] = {None: data}
+    if agent is CLAUDE_CODE and isinstance(data.get("projects"), dict):
+        holders |= data["projects"]  # Where `claude mcp add` puts a server by default.
+    for project, holder in holders.items():
+        servers = holder.get(agent.root) if isinstance(holder, dict) else None
+        if isinstance(servers, dict):
+            yield ServerList(servers, project)
+        elif servers is not None:
+            raise ConfigError(f"{document.path}: {agent.root} must map each name to its server.")
+
+
+def connection_keys(agent: SettingsFormat) -> tuple[str, ...]:
+    """The keys that `read` takes a remote server from."""
+    return ("url", "httpUrl", agent.headers_key, HEADER_VARIABLES_KEY, BEARER_KEY)
+
+
+def read(agent: SettingsFormat, entry: object) -> Local | Remote:
+    if not isinstance(entry, dict):
+        raise UnsupportedEntryError("it is not a table of settings")
+    kind = entry.get("type")
+    url = entry.get("httpUrl") or entry.get("url")
+    if entry.get("command") and url:
+        raise UnsupportedEntryError("it has both a command and a url. Remove one")
+    if entry.get("command") and kind in (None, "stdio", "local"):
+        return Local(_words(agent, entry))
+    if not (url or entry.get("command")):
+        raise UnsupportedEntryError(
+            "it has neither a command nor a url. Check how its keys are spelt"
+        )
+    if not (isinstance(url, str) and isinstance(kind, str | None) and kind in _TRANSPORTS):
+        raise UnsupportedEntryError(
+            "its type is not stdio with a command, or http or sse with a url"
+        )
+    if not url.lstrip().lower().startswith(("http://", "https://", "$", "{")):
+        raise UnsupportedEntryError("its url does not start with http:// or https://")
+    transport = "http" if agent is CODEX or "httpUrl" in entry else _TRANSPORTS[kind]
+    server = Remote(
+        url,
+        None if agent is VSCODE and transport == "http" else transport,  # It falls back to SSE.
+        texts(entry, agent.headers_key),
+        texts(entry, HEADER_VARIABLES_KEY),
+        str(entry[BEARER_KEY]) if entry.get(BEARER_KEY) else None,
+    )
+    # People paste the token itself there, and a variable's name goes on the command line.
+    for name in filter(None, (server.bearer_variable, *server.header_variables.values())):
+        if not (name.isascii() and name.isidentifier()) or looks_random(name):
+            raise UnsupportedEntryError(
+                f"{BEARER_KEY} and {HEADER_VARIABLES_KEY} take a variable's name"
+            )
+    return server
+
+
+def is_turned_off(entry: object) -> bool:
+    if not isinstance(entry, dict):
+        return False
+    return bool(entry.get("disabled")) or entry.get("enabled") is False
+
+
+def passed_variables(entry: Entry) -> list[str]:
+    """The user's variables that Codex is told to pass on."""
+    passed = entry.get("env_vars") or []
+    if isinstance(passed, list):
+        names = [each.get("name") if isinstance(each, dict) else each for each in passed]
+        if all(isinstance(each, str) for each in names):
+            return list(map(str, names))
+    raise UnsupportedEntryError("its env_vars must be a list of names")
+
+
+def set_local(agent: SettingsFormat, entry: Entry, words: list[Any]) -> None:
+    if agent is OPENCODE:
+        entry["command"] = words
+        return
+    entry.update(command=words[0], args=words[1:])
+    if not entry["args"]:
+        del entry["args"]
+
+
+def set_remote(agent: SettingsFormat, entry: Entry, server: Remote) -> None:
+    is_typed = "type" in entry
+    entry[
+        "httpUrl" if agent is GEMINI and server.transport == "http" and not is_typed else "url"
+    ] = server.url
+    if is_typed:
+        entry["type"] = server.transport or agent.remote_type
+    optional = {
+        agent.headers_key: server.headers,
+        HEADER_VARIABLES_KEY: server.header_variables,
+        BEARER_KEY: server.bearer_variable,
+    }
+    entry.update({key: value for key, value in optional.items() if value})
+
+
+def texts(entry: Mapping[str, Any], key: str) -> dict[str, str]:
+    """A table of variables or headers."""
+    table = entry.get(key) or {}
+    if not isinstance(table, dict) or any(isinstance(each, dict | list) for each in table.values()):
+        raise UnsupportedEntryError(f"its {key} must map each name to text")
+    return {name: as_text(value) for name, value in table.items() if value is not None}
+
+
+def as_text(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def redactor_for(agent: SettingsFormat, *documents: SettingsFile, with_short: bool) -> Redactor:
+    """Masks the credentials in a file's servers."""
+    findings: list[discovery.Finding] = []
+    for document in documents:
+        for listed in server_lists(agent, document, document.data):
+            for entry in listed.servers.values():
+                findings += _findings(agent, entry) if isinstance(entry, dict) else ()
+    masked = (None, "too short") if with_short else (None,)
+    values = (each.value for each in findings if each.left in masked)
+    return Redactor(value for value in values if not value.startswith("env:MCP_HEADER_"))
+
+
+def _findings(agent: SettingsFormat, entry: Entry) -> Iterator[discovery.Finding]:
+    def plain(value: object) -> str:
+        return agent.with_defaults(str(value))
+
+    for key, value in entry.items():
+        if isinstance(value, dict):
+            yield from discovery.in_variables(key, {name: plain(value[name]) for name in value})
+        elif isinstance(value, list):
+            yield from discovery.in_arguments(key, list(map(plain, value)))
+        elif key in ("url", "httpUrl"):
+            yield from discovery.in_server_url(key, plain(value))
+        else:
+            yield from discovery.in_arguments(key, [plain(value)])
+
+
+def _words(agent: SettingsFormat, entry: Entry) -> list[Any]:
+    command, arguments = entry["command"], entry.get("args") or []
+    if agent is OPENCODE:
+        if not (isinstance(command, list) and isinstance(command[0], str)):
+            raise UnsupportedEntryError(
+                "its command must be a list: the program, then its arguments"
+            )
+        command, *arguments = command
+    if not isinstance(command, str):
+        raise UnsupportedEntryError("its command must be text, with the arguments in args")
+    if not (
+        isinstance(arguments, list)
+        and all(isinstance(each, str | int | float) for each in arguments)
+    ):
+        raise UnsupportedEntryError("its arguments must be a list of text")
+    return [command, *arguments]

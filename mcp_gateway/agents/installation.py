@@ -1,0 +1,195 @@
+"""Planning a change to an agent's file, and making it."""
+
+import os
+from collections.abc import Callable, Iterator
+from copy import deepcopy
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from mcp_gateway.agents import backups, document, entries, launcher, wrapping
+from mcp_gateway.agents.document import SettingsFile
+from mcp_gateway.agents.entries import Entry, Remote, ServerList, UnsupportedEntryError
+from mcp_gateway.agents.formats import CLAUDE_DESKTOP, SettingsFormat, is_shared, plain_name
+from mcp_gateway.agents.launcher import Run
+from mcp_gateway.core.errors import ConfigError
+from mcp_gateway.system.files import write_atomically
+from mcp_gateway.system.shell import as_typed
+
+# The entry that serves a gateway.toml.
+NAME = "gateway"
+
+
+@dataclass(frozen=True)
+class Plan:
+    """One file, as it is and as it will be."""
+
+    agent: SettingsFormat
+    before: SettingsFile
+    after: SettingsFile
+    # What the user must know. These may hold a server's URL.
+    notes: list[str] = field(default_factory=list, repr=False)
+    is_undo: bool = False
+
+
+def register(agent: SettingsFormat, before: SettingsFile, options: dict[str, str]) -> Plan:
+    """`options` are for `run`, and name the gateway.toml."""
+    data = deepcopy(before.data)
+    if data.get(agent.root) is None:
+        data[agent.root] = {}
+    servers = next(entries.server_lists(agent, before, data)).servers
+    if NAME not in servers:
+        servers[NAME] = _new_entry(agent)
+    run = _run_in(agent, servers[NAME])
+    if run is None or run.source:
+        raise ConfigError(f"{before.path}: has another server named {NAME}. Rename that one.")
+    servers[NAME] = wrapping.wrap(agent, servers[NAME], _agent_option(agent, before) | options)
+    return Plan(agent, before, before.holding(data))
+
+
+def wrap(
+    agent: SettingsFormat, before: SettingsFile, options: dict[str, str], *, adds: bool = True
+) -> Plan:
+    """Entries that have the gateway already are brought up to date. Unless `adds`, only those."""
+
+    def change(listed: ServerList, name: str) -> Entry:
+        entry: Entry = listed.servers[name]
+        run = _run_in(agent, entry)
+        if run is None and not adds:
+            return entry
+        wanted = _agent_option(agent, before)
+        if run is None or run.source:
+            wanted["--name"] = _free_name(agent, listed, name)
+        kept = run.options if run else {}
+        wanted |= kept | options
+        if run and not run.source and "-c" in kept:
+            wanted["-c"] = kept["-c"]  # It says which servers this entry serves.
+        return wrapping.wrap(agent, entry, wanted)
+
+    after, notes = _change_each(agent, before, change)
+    return Plan(agent, before, after, [*notes, *_login_notes(agent, before, after)])
+
+
+def undo(agent: SettingsFormat, before: SettingsFile) -> Plan:
+    try:
+        earlier = backups.before_installs(before.path, before.content)
+    except OSError as error:
+        raise ConfigError(f"{error.filename}: cannot be read: {error.strerror}.") from None
+    after, notes = _change_each(
+        agent,
+        document.parse(before.path, earlier),
+        lambda listed, name: _take_out(agent, listed.servers[name]),
+    )
+    return Plan(agent, before, after, notes, is_undo=True)
+
+
+def apply(plan: Plan) -> Path:
+    """Write the file, and return where its backup is."""
+    path, content = plan.before.path.resolve(), plan.after.content
+    if path.exists() and not os.access(path, os.W_OK):
+        raise ConfigError(f"{path}: is read-only. Make it writable, or change it by hand.")
+    try:
+        installed = None if plan.is_undo else content
+        backup = backups.keep(plan.agent.name, plan.before.path, plan.before.content, installed)
+        if document.read(plan.before.path, may_be_missing=True).content != plan.before.content:
+            raise ConfigError(f"{path}: has just been changed. Close the agent and try again.")
+        if content or plan.before.path.is_symlink():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(path, content, mode=None if path.exists() else 0o600)
+        else:
+            path.unlink()  # The install made it.
+    except OSError as error:
+        place = error.filename or path
+        raise ConfigError(f"{place}: cannot be written: {error.strerror}.") from None
+    return backup
+
+
+def changed_entries(
+    agent: SettingsFormat, before: SettingsFile, after: SettingsFile
+) -> Iterator[tuple[str, Entry, Entry]]:
+    """The label of each entry that differs, and its two forms. A missing one is empty."""
+    old, new = (
+        {
+            listed.label(name): entry
+            for listed in entries.server_lists(agent, each, each.data)
+            for name, entry in listed.servers.items()
+        }
+        for each in (before, after)
+    )
+    for label in old | new:
+        if old.get(label) != new.get(label):
+            yield label, old.get(label, {}), new.get(label, {})
+
+
+def _change_each(
+    agent: SettingsFormat, before: SettingsFile, change: Callable[[ServerList, str], Entry | None]
+) -> tuple[SettingsFile, list[str]]:
+    data, notes = deepcopy(before.data), []
+    for listed in entries.server_lists(agent, before, data):
+        for name, entry in list(listed.servers.items()):
+            try:
+                changed = change(listed, name)
+            except UnsupportedEntryError as reason:
+                notes.append(f"{listed.label(name)} is left as it is: {reason}.")
+                continue
+            if changed is not None:
+                listed.servers[name] = changed
+            elif entry is not None:
+                del listed.servers[name]
+    return before.holding(data), notes
+
+
+def _new_entry(agent: SettingsFormat) -> Entry:
+    entry: Entry = {"type": agent.local_type} if agent.local_type else {}
+    entries.set_local(agent, entry, Run().command())
+    if agent is CLAUDE_DESKTOP:  # It is not started from a shell, so it would not find npx or uvx.
+        entry[agent.env_key] = {"PATH": os.environ.get("PATH", os.defpath)}
+    wrapping.pass_surroundings(agent, entry)
+    return entry
+
+
+def _run_in(agent: SettingsFormat, entry: Entry) -> Run | None:
+    try:
+        return launcher.installed_run(entries.read(agent, entry))
+    except UnsupportedEntryError:
+        return None
+
+
+def _agent_option(agent: SettingsFormat, file: SettingsFile) -> dict[str, str]:
+    """The agents that share a file each give their own name."""
+    return {} if is_shared(file.path) else {"--agent": agent.name}
+
+
+def _free_name(agent: SettingsFormat, listed: ServerList, given: str) -> str:
+    others = {name: entry for name, entry in listed.servers.items() if name != given}
+    runs = filter(None, (_run_in(agent, entry) for entry in others.values()))
+    return plain_name(given, {*others, *(str(run.options.get("--name")) for run in runs)})
+
+
+def _take_out(agent: SettingsFormat, entry: Entry) -> Entry | None:
+    if (run := _run_in(agent, entry)) is None:
+        return entry
+    if run.source:
+        return wrapping.unwrap(agent, entry)
+    added = entry.keys() - {"type", "command", "args", "env_vars", agent.env_key}
+    added |= entries.texts(entry, agent.env_key).keys() - {"PATH", *wrapping.SURROUNDINGS}
+    passed = entry.get("env_vars") or ()
+    if added or any(name not in wrapping.SURROUNDINGS for name in passed):
+        raise UnsupportedEntryError("it has settings that were added since. Remove it by hand")
+    return None
+
+
+def _login_notes(agent: SettingsFormat, before: SettingsFile, after: SettingsFile) -> Iterator[str]:
+    for label, old, new in changed_entries(agent, before, after):
+        server = entries.read(agent, old)
+        if isinstance(server, Remote) and old.get("oauth") is not False and not _has_token(server):
+            name = (_run_in(agent, new) or Run()).options["--name"]
+            command = as_typed("mcp-gateway", "login", "--name", name, "--agent", agent.name)
+            yield (
+                f"{label} cannot use a sign-in made in {agent.title} any more. If it needs one, "
+                f"run: {command}"
+            )
+
+
+def _has_token(server: Remote) -> bool:
+    names = (*server.headers, *server.header_variables)
+    return bool(server.bearer_variable) or "authorization" in map(str.lower, names)

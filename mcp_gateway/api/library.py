@@ -1,0 +1,51 @@
+"""The rules for use in your own program."""
+
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from typing import Any
+
+from mcp_gateway.engine.cleaning.cleaner import Cleaner
+from mcp_gateway.engine.cleaning.rules import Rules
+from mcp_gateway.engine.files.handles import Handles
+from mcp_gateway.engine.secrets.found.memory import FoundValues
+from mcp_gateway.engine.secrets.redactor import Redactor
+
+# One key for the process, so that the same URI gets the same handle in every call.
+_handles = Handles()
+
+
+@lru_cache(maxsize=16)
+def _redactor(secrets: tuple[str, ...], patterns: bool) -> Redactor:
+    return Redactor(secrets, patterns=patterns)
+
+
+def redactor_for(secrets: Iterable[str], patterns: bool) -> Redactor:
+    if isinstance(secrets, str):
+        raise TypeError("secrets must be a list of strings, not one string")
+    return _redactor(tuple(secrets), patterns)
+
+
+def clean_result(
+    result: Mapping[str, Any],
+    *,
+    secrets: Iterable[str] = (),
+    patterns: bool = True,
+    rewrite_uris: bool = True,
+    found: bool = False,
+) -> dict[str, Any]:
+    """A copy of a result with its files typed and named and its secrets masked.
+
+    `result` is the JSON of a `tools/call`, `resources/read` or `prompts/get` result. For an SDK
+    object that is `result.model_dump(mode="json", by_alias=True, exclude_none=True)`.
+    """
+    if not isinstance(result, Mapping):
+        raise TypeError("result must be a JSON object; call model_dump on an SDK object first")
+    redactor = redactor_for(secrets, patterns)
+    if found:
+        redactor = redactor.finding(FoundValues())
+    rules = Rules(redactor, handles=_handles, rewrite_uris=rewrite_uris)
+    method = "tools/call"
+    if "content" not in result:
+        method = "resources/read" if "contents" in result else "prompts/get"
+    clean: dict[str, Any] = Cleaner(rules).to_agent({"result": dict(result)}, {"method": method})
+    return dict(clean["result"])

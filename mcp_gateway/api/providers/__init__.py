@@ -1,0 +1,1 @@
+"""Implements `mcp_gateway.providers`."""

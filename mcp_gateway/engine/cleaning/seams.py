@@ -1,0 +1,62 @@
+"""Secrets that are torn apart: by the end of a text block, or by UTF-16's NULs."""
+
+from itertools import accumulate
+
+from mcp_gateway.core import lazy
+from mcp_gateway.core.messages import objects
+from mcp_gateway.engine.secrets.masks import Mask
+from mcp_gateway.engine.secrets.redactor import Redactor
+from mcp_gateway.engine.secrets.spans import Rewritten
+
+# How much of each end of a block is looked at, in characters.
+_REACH = 2048
+_NUL = lazy.regex("\0")
+
+
+def split_secrets(blocks: list[object], redactor: Redactor) -> dict[str, list[Mask]]:
+    """For each text that has a part of one, the masks for those parts."""
+    texts = [each["text"] for each in objects(blocks) if isinstance(each.get("text"), str)]
+    if len(texts) < 2:
+        return {}
+    # The rules see through a line break, so that is what joins the blocks.
+    pieces = [_ends(text) for text in texts]
+    starts = [0, *accumulate(len(piece) + 1 for piece in pieces)]
+    found: dict[str, list[Mask]] = {}
+    at = 0
+    for mask in redactor.masks(b"\n".join(pieces)):
+        while starts[at + 1] <= mask.start:
+            at += 1
+        if mask.end < starts[at + 1]:
+            continue
+        while starts[at] < mask.end:
+            start, end = mask.start - starts[at], mask.end - starts[at]
+            part = Mask(max(start, 0), min(end, len(pieces[at])), mask.rule, is_whole=False)
+            if part.start < part.end:
+                found.setdefault(texts[at], []).append(_in_whole(texts[at], pieces[at], part))
+            at += 1
+        at -= 1
+    return found
+
+
+def wide_secrets(text: str, redactor: Redactor) -> list[Mask]:
+    """Find the masks for a text that is UTF-16, but that its server read as UTF-8."""
+    if text.count("\0") * 3 < len(text) or "\0\0\0" in text:
+        return []
+    data = text.encode(errors="surrogatepass")
+    needed = redactor.masks(data.replace(b"\0", b""))
+    if not needed:
+        return []
+    narrow = Rewritten(data.decode("latin-1"), _NUL)
+    return [Mask(*narrow.origin(each.start, each.end), each.rule) for each in needed]
+
+
+def _ends(text: str) -> bytes:
+    if len(text) > 2 * _REACH:
+        text = f"{text[:_REACH]}\0{text[-_REACH:]}"
+    return text.encode(errors="surrogatepass")
+
+
+def _in_whole(text: str, piece: bytes, part: Mask) -> Mask:
+    """A mask at the beginning or the end of a piece, moved to the same end of its text."""
+    left_out = len(text.encode(errors="surrogatepass")) - len(piece) if part.start else 0
+    return part._replace(start=part.start + left_out, end=part.end + left_out)

@@ -1,0 +1,246 @@
+"""One pass over one message from a server. The input is never changed."""
+
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from typing import Any
+
+from mcp_gateway.core import shapes
+from mcp_gateway.core.call import Report
+from mcp_gateway.core.errors import LimitExceededError
+from mcp_gateway.core.messages import Json, field, text_block, without
+from mcp_gateway.core.shapes import Holds, Shape
+from mcp_gateway.engine.cleaning import resources, seams
+from mcp_gateway.engine.cleaning.copies import Changes, Copies
+from mcp_gateway.engine.cleaning.resources import CleanFile
+from mcp_gateway.engine.cleaning.rules import Rules
+from mcp_gateway.engine.secrets.found.fields import INDIRECT, SECRET_DATA, name_of, name_of_item
+from mcp_gateway.engine.secrets.masks import TAGGED, Mask, Masked, has_the_word
+from mcp_gateway.engine.secrets.redactor import Redactor
+
+
+class Walk:
+    """Cleans one message, and remembers what it masked there."""
+
+    def __init__(
+        self, rules: Rules, redactor: Redactor, report: Report, asked: Mapping[str, str]
+    ) -> None:
+        """`asked` maps URIs that the agent requested to its own spelling of them."""
+        self._rules = rules
+        self._redactor = redactor
+        self._report = report
+        self._asked = asked
+        self._copies = Copies()
+        self._blocks = 0
+        # For a text block, the masks of secrets that go on in the block before or after it.
+        self._split: dict[str, list[Mask]] = {}
+        # By each string as it is shown: its text, if that has masks, even the server's own.
+        self.masked: dict[str, Masked] = {}
+        self.has_masked = False
+
+    def fields(self, holder: Json, shape: Shape, depth: int, done: Json | None = None) -> Json:
+        """Clean a protocol object. The values in `done` are clean already."""
+        if depth > self._rules.max_depth:
+            raise self._too_deep()
+        clean: Json = {}
+        for key, value in holder.items():
+            if done and key in done:
+                clean[key] = done[key]
+            elif key == "jsonrpc" and value == "2.0":
+                clean[key] = value  # The protocol's own word, which holds nothing of the server's.
+            elif key not in shape:
+                name = key if key in shapes.KEYS else self._key(key, holder, clean)
+                if key == "text" and type(value) is str:
+                    clean[name] = self._text(value)
+                else:
+                    called = name_of(holder, key, "") if key in INDIRECT else key
+                    clean[name] = self._data(value, depth + 1, called)
+            elif shape[key] is Holds.STRUCTURED:
+                clean[key] = None  # Keeps its place until the blocks that it repeats are done.
+            else:
+                clean[key] = self._value(value, shape[key], depth + 1)
+        if "structuredContent" in shape and "structuredContent" in holder:
+            clean["structuredContent"] = self._data(
+                holder["structuredContent"], depth + 1, copies=self._copies
+            )
+        return clean | done if done else clean
+
+    def _value(self, value: Any, holds: Shape | Holds, depth: int) -> Any:
+        if isinstance(value, list):
+            if depth > self._rules.max_depth:
+                raise self._too_deep()
+            if len(value) > 1 and holds in (Holds.BLOCK, Holds.CONTENTS):
+                self._split |= seams.split_secrets(value, self._rules.for_definitions)
+            return [self._value(item, holds, depth + 1) for item in value]
+        if isinstance(value, dict):
+            if not isinstance(holds, Holds):
+                return self.fields(value, holds, depth)
+            if holds is Holds.BLOCK:
+                return self._block(value, depth)
+            if holds is Holds.CONTENTS:
+                self._count_block()
+                return self._contents(value, depth, is_read=True)[0]
+            if holds is Holds.REQUESTS:
+                return {
+                    key: self._value(each, shapes.message_shape(field(value, key)), depth + 1)
+                    for key, each in value.items()
+                }
+        elif isinstance(value, str):
+            if holds is Holds.OPAQUE:
+                return value
+            if holds is Holds.URI:
+                return self._link(value)
+            if holds is Holds.NAME:
+                return self._quoted(self._rules.redactor.text(value, self._report.redactions))
+            if holds is Holds.TEMPLATE:
+                return resources.template_uri(self._rules, value)
+            if holds is Holds.ICON:
+                return self._icon(value)
+        return self._data(value, depth)
+
+    def _data(
+        self,
+        value: Any,
+        depth: int,
+        name: str = "",
+        copies: Copies | None = None,
+        file: Changes | None = None,
+    ) -> Any:
+        """`name` is what the value is called, which may say that it is a credential."""
+        if isinstance(value, str):
+            copy = copies.new_value(value, file) if copies else None
+            return self._text(value, name) if copy is None else copy
+        if not isinstance(value, (dict, list, tuple)):
+            return value
+        if depth > self._rules.max_depth:
+            raise self._too_deep()
+        if not isinstance(value, dict):
+            return [
+                self._data(item, depth + 1, name_of_item(previous, name), copies, file)
+                for previous, item in pairwise([None, *value])
+            ]
+        file = (copies.file_in(value) or file) if copies else None
+        clean: Json = {}
+        for key, item in value.items():
+            inner = name_of(value, key, name) if key in INDIRECT or name == SECRET_DATA else key
+            clean[self._key(key, value, clean)] = self._data(item, depth + 1, inner, copies, file)
+        return clean
+
+    def _text(self, text: str, name: str = "") -> str:
+        split: Sequence[Mask] = self._split.get(text, ()) if self._split else ()
+        if "\0" in text:
+            split = [*split, *seams.wide_secrets(text, self._redactor)]
+        masked = self._redactor.masked(text, self._report.redactions, name, split)
+        if masked is None and "[" not in text:
+            return text
+        self.has_masked |= masked is not None
+        if masked is not None and (as_file := resources.masked_base64(self._redactor, text)):
+            shown, masked = as_file
+        else:
+            shown = self._quoted(text if masked is None else masked.text)
+            if masked is None and not has_the_word(text):
+                return shown
+            masked = Masked(shown, TAGGED.findall(text) if masked is None else masked.originals)
+        self.masked[shown] = masked
+        return shown
+
+    def _quoted(self, text: str) -> str:
+        return self._rules.quotations.quote(text) if self._rules.quotations else text
+
+    def _key(self, key: str, holder: Json, clean: Json) -> str:
+        masked = self._text(key)
+        if masked is not key and (masked in clean or masked in holder):
+            # Two keys must not become one.
+            masked = f"{masked} ({len(clean) + 1})"
+        return masked
+
+    def _block(self, block: Json, depth: int) -> Json:
+        self._count_block()
+        kind = block.get("type")
+        if not isinstance(kind, str) or kind not in shapes.BLOCKS:
+            return self.fields(block, {}, depth)
+        done: Json = {"type": kind}
+        if kind in ("image", "audio"):
+            if isinstance(block.get("source"), dict) and block.get("data") is None:
+                return self._with_source(block, depth)
+            file = self._file(None, block.get("mimeType"), block.get("data"))
+            if file.note:
+                return text_block(file.note)
+            done |= {"mimeType": file.media_type, "data": file.base64}
+        elif kind == "resource" and isinstance(block.get("resource"), dict):
+            done["resource"], note = self._contents(block["resource"], depth + 1, is_read=False)
+            if note:
+                return text_block(note)
+        return self.fields(block, shapes.BLOCKS[kind], depth, done)
+
+    def _with_source(self, block: Json, depth: int) -> Json:
+        """A block in the shape of Anthropic's API, which no client takes as it is."""
+        source = block["source"]
+        url = source.get("url")
+        if isinstance(url, str) and not url.startswith("data:"):
+            return self._block({"type": "resource_link", "uri": url, "name": block["type"]}, depth)
+        file = {"data": source.get("data", url), "mimeType": source.get("media_type")}
+        return self._block(without(block, "source") | file, depth)
+
+    def _contents(self, contents: Json, depth: int, *, is_read: bool) -> tuple[Json, str | None]:
+        """Clean a resource's contents. If they are withheld, also return the note."""
+        if "blob" in contents and "text" in contents:
+            contents = _without_unused_half(contents)
+        if contents.get("blob") is None:
+            return self.fields(contents, {"uri": Holds.URI}, depth), None
+        uri = contents["uri"] if isinstance(contents.get("uri"), str) else ""
+        file = self._file(uri, contents.get("mimeType"), contents["blob"])
+        shown = self._asked.get(uri, file.uri) if is_read else file.uri
+        if file.note:
+            return {"uri": shown, "mimeType": "text/plain", "text": file.note}, file.note
+        done: Json = {"uri": shown, "mimeType": file.media_type, "blob": file.base64}
+        meta = self._data(without(field(contents, "_meta"), "filename"), depth + 1)
+        if file.name is not None:
+            meta["filename"] = file.name
+        if meta or "_meta" in contents:
+            done["_meta"] = meta
+        return self.fields(contents, {}, depth, done), None
+
+    def _file(self, uri: str | None, declared: object, encoded: object) -> CleanFile:
+        file = resources.clean_file(
+            self._rules, self._redactor, self._report, uri, declared, encoded
+        )
+        self._copies.add(file.changes(uri, declared, encoded))
+        if file.masked:
+            self.masked[file.base64], self.has_masked = file.masked[0], True
+        return file
+
+    def _link(self, uri: str) -> str:
+        shown = self._asked.get(uri) or resources.link_uri(self._rules, uri)
+        if shown != uri:
+            self._copies.add([(uri, shown)])
+        return shown
+
+    def _icon(self, source: str) -> str:
+        header, marker, encoded = source.partition(";base64,")
+        if not (marker and header.startswith("data:")):
+            return self._text(source)
+        file = resources.clean_file(
+            self._rules, self._redactor, self._report, None, header[5:], encoded
+        )
+        return self._text(header) + marker + file.base64
+
+    def _too_deep(self) -> LimitExceededError:
+        return LimitExceededError.of(
+            "depth", self._rules.max_depth, "a message is nested too deeply"
+        )
+
+    def _count_block(self) -> None:
+        self._blocks += 1
+        if self._blocks > self._rules.max_blocks:
+            raise LimitExceededError.of(
+                "blocks", self._rules.max_blocks, "a message has too many blocks"
+            )
+
+
+def _without_unused_half(contents: Json) -> Json:
+    """Some servers write both `text` and `blob`, and a client may then read the empty one."""
+    if contents["text"] and contents["blob"] == "":
+        return without(contents, "blob")
+    if contents["blob"] and contents["text"] == "":
+        return without(contents, "text")
+    return contents

@@ -1,0 +1,98 @@
+"""Dividing what a reader found into pieces small enough for the gateway. The worker does this."""
+
+from collections.abc import Iterable, Iterator
+
+from msgspec import msgpack
+from msgspec.structs import replace
+
+from mcp_gateway.engine.documents.jobs import Block
+
+# Masking this much takes well under a second, whatever it holds.
+_BATCH_WEIGHT = 100_000
+# What a paragraph or a row costs the gateway, besides its text.
+_OVERHEAD = 64
+# More than the longest secret, which is a private key.
+OVERLAP = 8_000
+
+
+class Batches:
+    """Collects text until its room, in bytes, is used up."""
+
+    def __init__(self, room: int) -> None:
+        self._room = room
+        self.shown: list[bytes] = []
+        self.unshown: list[bytes] = []
+
+    @property
+    def is_full(self) -> bool:
+        """If so, something was left out."""
+        return self._room < 0
+
+    def add_blocks(self, blocks: Iterable[Block]) -> None:
+        for batch, weight in _grouped(blocks):
+            encoded = msgpack.encode(batch)
+            if not self._admits(max(weight, len(encoded))):
+                return
+            self.shown.append(encoded)
+
+    def add_unshown(self, texts: list[str]) -> None:
+        # Runs of one deleted sentence are listed one by one.
+        for whole in {"\n".join(texts), "".join(texts)}:
+            self.add_bytes(whole.encode(errors="replace"))
+
+    def add_bytes(self, data: bytes) -> None:
+        step = 10 * _BATCH_WEIGHT
+        if self._admits(len(data)):
+            self.unshown += (data[at : at + step + OVERLAP] for at in range(0, len(data), step))
+
+    def _admits(self, weight: int) -> bool:
+        self._room -= weight
+        return not self.is_full
+
+
+def _grouped(blocks: Iterable[Block]) -> Iterator[tuple[list[Block], int]]:
+    batch: list[Block] = []
+    total = 0
+    for block in blocks:
+        pieces = _table(block) if block.rows else _paragraph(block)
+        for piece, weight in pieces:
+            batch.append(piece)
+            total += weight
+            if total >= _BATCH_WEIGHT:
+                yield batch, total
+                batch, total = [], 0
+    if batch:
+        yield batch, total
+
+
+def _paragraph(block: Block) -> Iterator[tuple[Block, int]]:
+    text, start = block.text, 0
+    piece = replace(block, label=block.label[:_BATCH_WEIGHT])
+    while len(text) - start > 2 * _BATCH_WEIGHT:
+        least, most = start + _BATCH_WEIGHT, start + 2 * _BATCH_WEIGHT
+        end = text.find("\n", least, most) + 1 or text.find(" ", least, most) + 1 or most
+        yield replace(piece, text=text[start:end], member=0), end - start
+        piece, start = Block(page=block.page, member=block.member, continues=True), end
+    piece.text = text[start:]
+    yield piece, _OVERHEAD + len(piece.label) + len(piece.text)
+
+
+def _table(block: Block) -> Iterator[tuple[Block, int]]:
+    """Every row comes out as wide as the widest."""
+    width = max(map(len, block.rows))
+    piece, total = Block(page=block.page), 0
+    for row in block.rows if width else ():
+        text = "".join(row)
+        weight = _OVERHEAD + 3 * width + len(text) + 3 * text.count("\n")
+        is_huge = weight > 2 * _BATCH_WEIGHT
+        if piece.rows and (is_huge or total >= _BATCH_WEIGHT):
+            yield piece, total
+            piece, total = Block(page=block.page, continues=not is_huge), 0
+        if is_huge:  # No part could show it as a row.
+            yield from _paragraph(Block(" | ".join(row), page=block.page))
+            piece.continues = False
+        else:
+            piece.rows.append(row + [""] * (width - len(row)))
+            total += weight
+    if piece.rows:
+        yield piece, total

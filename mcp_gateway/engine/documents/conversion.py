@@ -1,0 +1,174 @@
+"""Converting one file. These calls block, and never raise because of what a file holds."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from urllib.parse import quote
+
+from msgspec import structs
+
+from mcp_gateway.core.errors import InvalidParamsError
+from mcp_gateway.core.messages import Json
+from mcp_gateway.engine.documents.document import UNCHECKED, Document
+from mcp_gateway.engine.documents.drawing import Drawing, image_block
+from mcp_gateway.engine.documents.file import File
+from mcp_gateway.engine.documents.jobs import (
+    Extract,
+    Unpacked,
+    UnreadableFileError,
+    UnsupportedFileError,
+    View,
+)
+from mcp_gateway.engine.documents.kinds import kind_of
+from mcp_gateway.engine.documents.limits import ConversionLimits
+from mcp_gateway.engine.documents.masking import Masking
+from mcp_gateway.engine.documents.parts import Part, Size
+from mcp_gateway.engine.documents.running import run
+from mcp_gateway.engine.files import names
+from mcp_gateway.engine.files.identify import identify
+from mcp_gateway.engine.secrets.redactor import Redactor
+
+__all__ = ["Conversion", "Document", "image_block"]
+
+_SOURCE = "source"
+# Each takes seconds, and an agent gives up on a call after a minute.
+_IMAGES_WITH_OCR = 2
+# Of `convert_seconds`. The file itself is ready by then, and the agent is waiting for it.
+_SHARE_FOR_MEMBERS = 0.4
+
+
+@dataclass(frozen=True, slots=True)
+class Conversion:
+    """What converts files for one client."""
+
+    redactor: Redactor
+    limits: ConversionLimits
+    # Called now and then. It ends the work by raising.
+    check: Callable[[], object] = lambda: None
+    # Told what is going on, before each step that is known to be slow.
+    progress: Callable[[str], object] = lambda _message: None
+
+    def read(
+        self, file: File, room: Size, file_id: str = "", *, as_text: bool = False, depth: int = 0
+    ) -> Document:
+        """`file_id` is what its members' ids start with. `as_text` leaves markup as it is."""
+        if self._drawing.uses_ocr and file_id:  # With no id, nobody can ask for the next part.
+            room = replace(room, images=min(room.images, _IMAGES_WITH_OCR))
+        document = Document(file, room=room, depth=depth)
+        # The guard has searched only the bytes of the outermost file.
+        document.holds_secret = depth > 0 and self._has_secret(file.data)
+        try:
+            document.kind = "text" if as_text else kind_of(file.media_type, file.data)
+            if document.kind != "text" and not file.data:
+                raise UnsupportedFileError("it is empty")
+            self._fill(document, file_id)
+        except UnsupportedFileError as error:
+            return replace(document, problem=self.redactor.text(str(error)))
+        except UnreadableFileError as error:
+            return Document(file, problem=self.redactor.text(str(error)), unchecked=UNCHECKED)
+        self._drawing.inspect(document)
+        if document.members and not document.withheld:
+            self._check_members(document)
+        if document.kind == "html" and file_id and not document.withheld:
+            document.has_source = True
+            document.remarks.append(f'as Markdown (its source is the file "{file_id}.{_SOURCE}")')
+        return document
+
+    def member(self, document: Document, key: str, room: Size, file_id: str = "") -> Document:
+        """The file whose id, `file_id`, is the document's with a dot and `key` after it.
+
+        Raises InvalidParamsError if there is none, or it cannot be unpacked.
+        """
+        file = document.file
+        if key == _SOURCE and document.has_source:
+            return self.read(file, room, as_text=True, depth=document.depth)
+        if not (key.isdecimal() and len(key) < 10 and 1 <= int(key) <= document.members):
+            raise InvalidParamsError(
+                f"{file.name} holds no such file. It holds {document.members}."
+            )
+        job = structs.replace(document.job("unpack", self.limits), member=int(key))
+        try:
+            unpacked = run(job, self.check).unpacked
+        except UnreadableFileError as error:
+            reason = self.redactor.text(str(error))
+            raise InvalidParamsError(
+                f"File {key} in {file.name} cannot be opened: {reason}."
+            ) from None
+        assert unpacked is not None
+        return self.read(self._named(unpacked), room, file_id, depth=document.depth + 1)
+
+    def show(self, document: Document, part: Part) -> list[Json]:
+        """A part as text and image blocks."""
+        return list(self._drawing.part(document, part))
+
+    def draw(self, document: Document, views: list[View]) -> Iterator[Json]:
+        """For each view an image block or a note that says why there is none, then any OCR text."""
+        return self._drawing.views(document, views)
+
+    @property
+    def _drawing(self) -> Drawing:
+        return Drawing(self.redactor, self.limits, self.check, self.progress)
+
+    def _fill(self, document: Document, file_id: str) -> None:
+        masking = Masking(self.redactor, self._check_within(self.limits.convert_seconds))
+        outcome = run(document.job("read", self.limits), self.check)
+        blocks = masking.blocks(outcome.batches, is_typeset=document.kind != "text")
+        document.parts = document.cut(blocks, file_id)
+        masking.search(outcome.unshown)
+        extract = outcome.extract or Extract()
+        document.remarks = list(map(self.redactor.text, extract.remarks))
+        document.pages, document.pictures = extract.pages, extract.pictures
+        document.is_fit = extract.is_fit and not document.holds_secret
+        document.scans = frozenset(extract.scans)
+        document.members = outcome.members
+        document.holds_secret |= masking.has_found
+        document.masked_pages = frozenset(masking.pages)
+        if extract.unchecked:
+            document.unchecked = f"{UNCHECKED}, because {extract.unchecked}"
+        excess = UnreadableFileError.over("extracted_bytes", self.limits, "it holds too much text")
+        if outcome.is_incomplete:
+            document.unchecked = f"{UNCHECKED}, because {excess}"
+        if outcome.is_cut:
+            document.remarks.append(f"its end is left out, because {excess}")
+            # The last page that was begun may hold a secret further down.
+            document.pages = max([1, *document.parts[-1].pages]) - 1
+
+    def _check_members(self, document: Document) -> None:
+        """The original holds its members too. This is a job of its own, so it may fail alone."""
+        seconds = self.limits.convert_seconds * _SHARE_FOR_MEMBERS
+        check = self._check_within(seconds)
+        masking = Masking(self.redactor, check)
+        try:
+            outcome = run(document.job("audit", self.limits), check)
+            masking.has_found = any(map(self._has_secret, outcome.unshown))
+            for _ in masking.blocks(outcome.batches):
+                if masking.has_found:
+                    break
+        except UnreadableFileError as error:
+            reason = self.redactor.text(str(error))
+            document.unchecked = f"a file in {UNCHECKED}, because {reason}"
+        document.holds_secret = masking.has_found
+
+    def _has_secret(self, data: bytes) -> bool:
+        """Raw bytes are no text, so nothing is known by where it stands."""
+        self.check()
+        return bool(self.redactor.not_finding().spans(data))
+
+    def _check_within(self, seconds: float) -> Callable[[], None]:
+        deadline = time.monotonic() + seconds
+
+        def check() -> None:
+            self.check()
+            if time.monotonic() > deadline:
+                raise UnreadableFileError.too_slow(self.limits)
+
+        return check
+
+    def _named(self, member: Unpacked) -> File:
+        """Typed and named by the rules for a file that a server sends."""
+        plain = self.redactor.tagging(None)
+        location = names.locate(f"file:///{quote(plain.text(member.path))}", plain)
+        is_safe = plain.text(member.media_type) == member.media_type
+        media_type = identify(member.data, member.media_type if is_safe else "", location.extension)
+        name = names.file_name(location.segment, media_type, plain)
+        return File(name or names.default_name(media_type), media_type, member.data)

@@ -1,0 +1,81 @@
+"""A converted file."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from mcp_gateway.engine.documents import markdown, parts
+from mcp_gateway.engine.documents.file import File
+from mcp_gateway.engine.documents.jobs import Block, Job, Task, View
+from mcp_gateway.engine.documents.limits import ConversionLimits
+from mcp_gateway.engine.documents.parts import Part, Size
+from mcp_gateway.engine.documents.recognition import Recognised
+
+HOLDS_SECRET = "it holds one of the user's credentials"
+UNCHECKED = "it could not be checked for the user's credentials"
+
+
+@dataclass(slots=True)
+class Document:
+    """A file as the model is shown it."""
+
+    file: File
+    parts: list[Part] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+    pages: int = 0
+    pictures: list[View] = field(default_factory=list)
+    # Why nothing of it can be shown.
+    problem: str | None = None
+    # Whether it is an image that providers take as it is.
+    is_fit: bool = False
+    # If so, images of `masked_pages` must not be handed out.
+    holds_secret: bool = False
+    masked_pages: frozenset[int] = frozenset()
+    # Why it is not known whether it holds a secret.
+    unchecked: str | None = None
+    # How many files it holds, and how many it lies inside.
+    members: int = 0
+    depth: int = 0
+    # Whether its markup may be asked for as it is.
+    has_source: bool = False
+    # Which reader it needs, and what each of its parts may hold.
+    kind: str = "image"
+    room: Size = field(default_factory=Size)
+    # The pages whose words can be had only from their images, and what OCR has read so far.
+    scans: frozenset[int] = frozenset()
+    recognised: dict[View, Recognised] = field(default_factory=dict)
+
+    @property
+    def heading(self) -> str:
+        if self.problem:
+            return f"{self.file.title} cannot be shown: {self.problem}."
+        return f"{'; '.join([self.file.title, *self.remarks])}."
+
+    @property
+    def withheld(self) -> str | None:
+        """If the original must not be handed out in any way, the sentence that says why."""
+        if self.holds_secret:
+            return f"The original is withheld: {HOLDS_SECRET}."
+        if self.unchecked:
+            return f"The original is withheld: {self.unchecked}."
+        return None
+
+    def keep_within(self, text_bytes: int) -> int:
+        """Drop the parts that do not fit, other than the first. Returns the bytes that are kept."""
+        kept = 0
+        for count, part in enumerate(self.parts):
+            if count and kept + part.size.bytes > text_bytes:
+                del self.parts[count:]
+                self.remarks.append(
+                    "its end is left out, because the files that came together hold too much text "
+                    "(ask for it by itself)"
+                )
+                break
+            kept += part.size.bytes
+        return kept
+
+    def job(self, task: Task, limits: ConversionLimits) -> Job:
+        file = self.file
+        return Job(task, self.kind, file.name, file.media_type, file.data, limits, self.depth)
+
+    def cut(self, blocks: Iterable[Block], file_id: str = "") -> list[Part]:
+        return parts.cut(markdown.passages(blocks, file_id), self.room)

@@ -1,0 +1,127 @@
+"""A document's pages and pictures as images. With OCR, each is read before it is shown."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from msgspec import structs
+
+from mcp_gateway.core.messages import Json, text_block
+from mcp_gateway.engine.documents import recognition
+from mcp_gateway.engine.documents.document import HOLDS_SECRET, UNCHECKED, Document
+from mcp_gateway.engine.documents.jobs import Block, Image, UnreadableFileError, View
+from mcp_gateway.engine.documents.limits import ConversionLimits
+from mcp_gateway.engine.documents.parts import Part, Size
+from mcp_gateway.engine.documents.recognition import Recognised
+from mcp_gateway.engine.documents.running import run
+from mcp_gateway.engine.files import blobs
+from mcp_gateway.engine.secrets.redactor import Redactor
+
+_NEEDS_OCR = (
+    "scanned pages come as images, which are not checked for credentials "
+    "(the gateway's ocr extra, mcp-file-gateway[ocr], reads and checks them)"
+)
+_DOES_NOT_FIT = "[Its text by OCR does not fit here. Ask for the page by itself.]"
+
+
+@dataclass(frozen=True, slots=True)
+class Drawing:
+    """The half of a conversion that makes images. Its fields are those of `Conversion`."""
+
+    redactor: Redactor
+    limits: ConversionLimits
+    check: Callable[[], object]
+    progress: Callable[[str], object]
+
+    @property
+    def uses_ocr(self) -> bool:
+        return self.limits.ocr != "off" and recognition.is_installed()
+
+    def inspect(self, document: Document) -> None:
+        """Read the images that are shown first, since a secret there withholds the original."""
+        if not self.uses_ocr:
+            if document.scans and self.limits.ocr != "off":
+                document.remarks.append(_NEEDS_OCR)
+        elif not document.is_fit:
+            views = _views(document.parts[0])
+            self._drawn(document, [view for view in views if self._is_read(document, view)])
+        elif self._is_read(document, View(1)):
+            self._recognise(document, View(1), Image(document.file.essence, document.file.data))
+            if document.withheld:  # Showing its one page says why.
+                document.is_fit, document.pages = False, 1
+                document.parts = document.cut([Block(page=1, is_drawn=True)])
+
+    def part(self, document: Document, part: Part) -> Iterator[Json]:
+        drawn = self._drawn(document, _views(part))
+        spare = document.room.bytes - part.size.bytes
+        for item in part.items:
+            if isinstance(item, str):
+                yield text_block(item)
+                continue
+            yield self._block(drawn[View(item)])
+            if words := self._words(document, View(item)):
+                spare -= Size.of(words).bytes
+                yield text_block(words if spare >= 0 else _DOES_NOT_FIT)
+
+    def views(self, document: Document, views: list[View]) -> Iterator[Json]:
+        for view, image in self._drawn(document, views).items():
+            yield self._block(image)
+            if words := self._words(document, view):
+                yield text_block(words)
+
+    def _drawn(self, document: Document, views: list[View]) -> dict[View, Image | str]:
+        """For each view its image, or why there is none."""
+        drawn: dict[View, Image | str] = dict.fromkeys(views, HOLDS_SECRET)
+        allowed = [view for view in views if view.place or view.page not in document.masked_pages]
+        try:
+            job = structs.replace(document.job("draw", self.limits), views=allowed)
+            images = run(job, self.check).images if allowed else []
+        except UnreadableFileError as error:
+            images = [str(error)] * len(allowed)
+        for view, image in zip(allowed, images, strict=True):
+            drawn[view] = image
+            if isinstance(image, Image) and self._is_read(document, view):
+                found = self._recognise(document, view, image)
+                if found.problem:
+                    drawn[view] = f"{UNCHECKED}, because {found.problem}"
+                elif found.holds_secret:
+                    drawn[view] = HOLDS_SECRET
+        return drawn
+
+    def _is_read(self, document: Document, view: View) -> bool:
+        return self.uses_ocr and (self.limits.ocr == "all" or _is_scan(document, view))
+
+    def _recognise(self, document: Document, view: View, image: Image) -> Recognised:
+        if view not in document.recognised:
+            what = "a picture" if view.place else f"page {view.page}"
+            self.progress(f"Reading {what} of {document.file.name} by OCR")
+            found = recognition.recognise(image, self.redactor, self.limits, self.check)
+            document.recognised[view] = found
+            document.holds_secret |= found.holds_secret
+            if found.problem:
+                document.unchecked = f"{UNCHECKED}, because {found.problem}"
+        return document.recognised[view]
+
+    def _words(self, document: Document, view: View) -> str | None:
+        """Only where they stand in for the page's own text, or for an image that is withheld."""
+        found = document.recognised.get(view)
+        if found and found.text and (found.holds_secret or _is_scan(document, view)):
+            return f"\n\n[Read by OCR, which can be wrong:]\n{found.text}"
+        return None
+
+    def _block(self, image: Image | str) -> Json:
+        if isinstance(image, Image):
+            return image_block(image.media_type, blobs.encode(image.data))
+        return text_block(f"[The image cannot be shown: {self.redactor.text(image)}.]")
+
+
+def image_block(media_type: str, base64: str) -> Json:
+    return {"type": "image", "mimeType": media_type, "data": base64}
+
+
+def _views(part: Part) -> list[View]:
+    return [View(item) for item in part.items if isinstance(item, int)]
+
+
+def _is_scan(document: Document, view: View) -> bool:
+    is_fax = document.file.essence == "image/tiff"
+    return not view.place and (view.page in document.scans or is_fax)

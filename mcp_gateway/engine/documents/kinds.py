@@ -1,0 +1,68 @@
+"""Which reader a file goes to. A kind is the name of a module in `readers/`."""
+
+import re
+from importlib.util import find_spec
+
+from mcp_gateway.engine.documents.jobs import UnreadableFileError, UnsupportedFileError
+from mcp_gateway.engine.files import media_types
+from mcp_gateway.engine.files.identify import looks_like_text, markup_type
+
+_EXTENSIONS = {
+    "pdf": "pdf",
+    "office": "docx docm dotx xlsx xlsm xlsb xltx pptx pptm potx ppsx odt ods odp",
+    "compound": "doc xls ppt msg",
+    "rtf": "rtf",
+    "html": "html xhtml",
+    "epub": "epub",
+    "mail": "eml",
+    "archive": "tar gz tgz bz2 xz",
+    "database": "sqlite",
+    "parquet": "parquet",
+    "heic": "heic heif",
+}
+_KINDS = {extension: kind for kind, listed in _EXTENSIONS.items() for extension in listed.split()}
+# These hold text or files that a search of their bytes cannot see.
+_ENCRYPTED = ("application/pgp-encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime")
+_PACKED = ("application/x-7z-compressed", "application/vnd.rar", "application/zstd")
+_WINMAIL_SIGNATURE = b"\x78\x9f\x3e\x22"
+_HTML_TABLE = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:table|meta|style|div)\b", re.IGNORECASE)
+
+
+def kind_of(media_type: str, data: bytes) -> str:
+    """Name the reader for a file. Raises UnreadableFileError or UnsupportedFileError."""
+    essence = media_types.essence(media_type)
+    if essence in _ENCRYPTED:
+        raise UnreadableFileError("it is encrypted, or wrapped in a signature")
+    if essence in _PACKED or data.startswith(_WINMAIL_SIGNATURE):
+        raise UnreadableFileError("the gateway cannot unpack this type")
+    kind = _listed(essence)
+    if data.startswith(media_types.OLE_SIGNATURE):
+        return "compound"
+    if kind == "compound":
+        # Many programs export a web page under the name of an old Office format, and Windows
+        # calls a CSV file application/vnd.ms-excel.
+        markup = "text/html" if _HTML_TABLE.match(data) else markup_type(data)
+        if markup:
+            return _listed(markup)
+        return "compound" if b"\0" in data and not looks_like_text(data) else "text"
+    if kind == "database" and not data.startswith(b"SQLite"):  # Any program may call a file .db.
+        kind = ""
+    if kind == "heic" and not find_spec("pi_heif"):
+        raise UnsupportedFileError(
+            "reading it needs the gateway's heic extra, mcp-file-gateway[heic]"
+        )
+    if kind:
+        return kind
+    if media_types.is_text(essence):
+        return "text"
+    if essence.startswith("image/"):
+        return "image"
+    if media_types.is_built_on(essence, "application/zip"):
+        return "archive"
+    if looks_like_text(data) and not essence.startswith(("audio/", "video/")):
+        return "text"
+    raise UnsupportedFileError
+
+
+def _listed(media_type: str) -> str:
+    return _KINDS.get(next(iter(media_types.extensions(media_type)), ""), "")

@@ -1,0 +1,92 @@
+"""Blocks as Markdown, in the smallest pieces that a part should keep whole."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from mcp_gateway.engine.documents.jobs import Block
+
+# A header longer than this is not worth the room that repeating it takes.
+_LONGEST_HEADER = 1500
+_LONGEST_SECTION = 200
+_HEADING = re.compile(r"(#+) ([^\n]*)")
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    """A paragraph, a table's row or a stretch of plain text, and where in its file it stands."""
+
+    text: str
+    page: int = 0
+    # Whether the page's image follows.
+    is_drawn: bool = False
+    # For a row, its table's header. It is repeated if a part starts here.
+    header: str = ""
+    # The latest heading, such as "Sheet: Costs" or "Slide 3: Plan".
+    section: str = ""
+    # If this is that heading, its level from 1.
+    level: int = 0
+    # For a row, its number: the sheet's own, or else counted from 1 under the header.
+    row: int = 0
+
+
+def passages(blocks: Iterable[Block], file_id: str = "") -> Iterator[Passage]:
+    """With `file_id`, each member is shown with the id that opens it."""
+    previous, section, table = None, "", _Table()
+    for block in blocks:
+        gap = _gap(previous, block)
+        if block.rows:
+            if not block.continues:
+                table = _Table()
+            yield from table.passages(block, gap, section)
+        elif block.label or block.text or block.is_drawn:
+            text, level = block.label + block.text, 0
+            if block.label.startswith("#"):
+                text = block.label + block.text.replace("\n", " ")
+                if heading := _HEADING.match(text):
+                    level, section = len(heading[1]), heading[2][:_LONGEST_SECTION]
+            if block.member and file_id:
+                text += f" [FILE:{file_id}.{block.member}]"
+            yield Passage(gap + text, block.page, block.is_drawn, section=section, level=level)
+        else:
+            continue
+        previous = block
+
+
+def _gap(previous: Block | None, block: Block) -> str:
+    if previous is None or block.continues:
+        return ""
+    if previous.is_list_item and block.is_list_item:
+        return "\n"
+    return "\n\n"
+
+
+class _Table:
+    """One table, whose rows may come in several blocks."""
+
+    def __init__(self) -> None:
+        self._header = ""
+        self._is_sheet = False
+        self._count = 0
+
+    def passages(self, block: Block, gap: str, section: str) -> Iterator[Passage]:
+        for cells in block.rows:
+            line = _line(cells)
+            if not self._header:
+                self._header = f"{line}\n{_line(['---'] * len(cells))}"
+                self._is_sheet = cells[0] == "Row"
+                yield Passage(gap + self._header, block.page, section=section)
+                continue
+            self._count += 1
+            is_numbered = self._is_sheet and cells[0].isdecimal() and len(cells[0]) < 10
+            row = int(cells[0]) if is_numbered else self._count
+            header = self._header if len(self._header) <= _LONGEST_HEADER else ""
+            yield Passage(f"\n{line}", block.page, header=header, section=section, row=row)
+            # A sheet's header is its column letters; its first row usually says what they hold.
+            if self._is_sheet and self._count == 1:
+                self._header += f"\n{line}"
+
+
+def _line(cells: list[str]) -> str:
+    escaped = (cell.replace("|", "\\|").replace("\n", "<br>") for cell in cells)
+    return f"| {' | '.join(escaped)} |"

@@ -1,0 +1,197 @@
+"""Masking the secrets in what a reader extracted, before it is formatted or cut.
+
+A document breaks lines where it likes, even inside a secret. So the text is searched as one piece,
+and then again for known values, with what typesetting adds at a break taken out.
+"""
+
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+from functools import partial
+from operator import add
+
+from msgspec import msgpack
+
+from mcp_gateway.engine.documents import subscripts
+from mcp_gateway.engine.documents.batches import OVERLAP
+from mcp_gateway.engine.documents.jobs import Block
+from mcp_gateway.engine.secrets.masks import OPENING, Mask, disjoint
+from mcp_gateway.engine.secrets.redactor import Redactor
+from mcp_gateway.engine.secrets.tokens import is_plain_words
+from mcp_gateway.engine.secrets.vocabulary import is_certainly_credential
+
+# What typesetting puts inside a word, unseen.
+_TYPESETTING = {"\xad": "", "\u200b": "", "\u2060": "", "\ufeff": "", "\u2011": "-", "\xa0": " "}
+_TYPESETTING |= {"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl", "\r\n": "\n", "\r": "\n"}
+_TYPESET = re.compile("|".join(_TYPESETTING))
+
+_BREAK = rb"(?<! ) *+\n[ \n]*+"
+_SUBSCRIPTS = {low.encode(): plain.encode() for low, plain in subscripts.PLAIN.items()}
+# Each gap, and what may have stood there. A reader writes ^ and ~~ for formatting.
+_REJOINS = [
+    (re.compile(b"|".join([_BREAK, rb"\^|~~", *_SUBSCRIPTS])), b""),
+    (re.compile(_BREAK), b" "),
+    (re.compile(rb"-?" + _BREAK), b""),
+]
+_CONTINUATION_BYTES = range(0x80, 0xC0)
+# A table's headings may follow a sheet's column letters and a title.
+_HEADING_ROWS = 4
+
+
+class Masking:
+    """Masks one file's text a batch at a time, and remembers what it found."""
+
+    def __init__(self, redactor: Redactor, check: Callable[[], object]) -> None:
+        self._redactor = redactor
+        self._check = check
+        self.has_found = False
+        # Those that hold a secret.
+        self.pages: set[int] = set()
+        # In the current table: the columns that have a credential's name, and the rows so far.
+        self._columns: dict[int, str] = {}
+        self._rows = 0
+
+    def blocks(self, batches: list[bytes], *, is_typeset: bool = True) -> Iterator[Block]:
+        """The blocks, masked. It empties `batches` as it goes, to free their memory.
+
+        Text that is not typeset has the author's own lines, which must stay as they are.
+        """
+        before = b""
+        batches.reverse()
+        coming = _Batch(batches.pop(), is_typeset) if batches else None
+        while batch := coming:
+            self._check()
+            coming = _Batch(batches.pop(), is_typeset) if batches else None
+            # A secret may begin in one batch and end in the next.
+            window = before + batch.whole + (coming.whole[:OVERLAP] if coming else b"")
+            masks = self._redactor.masks(window)
+            if is_typeset:
+                masks += _known(window, self._redactor.not_finding())
+            if masks:
+                self._apply(batch, self._redactor.tagged(window, disjoint(masks)), len(before))
+            self._mask_columns(batch.blocks)
+            self._mask_labels(batch.blocks)
+            before = batch.whole[-OVERLAP:]
+            yield from batch.blocks
+
+    def search(self, unshown: list[bytes]) -> None:
+        for piece in unshown:
+            self._check()
+            self.has_found = self.has_found or bool(self._redactor.spans(piece))
+
+    def _apply(self, batch: "_Batch", masks: list[Mask], offset: int) -> None:
+        masked = _applied(batch.pieces, batch.gaps, masks, offset)
+        for block in batch.blocks:
+            before = block.text, block.rows
+            block.text = next(masked)
+            block.rows = [[next(masked) for _ in row] for row in block.rows]
+            if before != (block.text, block.rows):
+                self._note(block)
+
+    def _mask_columns(self, blocks: list[Block]) -> None:
+        """A long table's headings are many batches above its last rows."""
+        for block in blocks:
+            if not block.continues:
+                self._columns, self._rows = {}, 0
+            for row in block.rows:
+                self._rows += 1
+                if self._columns:
+                    self._mask_cells(block, row)
+                elif self._rows <= _HEADING_ROWS:
+                    self._columns = _credential_columns(row)
+
+    def _mask_cells(self, block: Block, row: list[str]) -> None:
+        for at, name in self._columns.items():
+            if at < len(row) and (masked := self._redactor.masked(row[at], name=name)):
+                row[at] = masked.text
+                self._note(block)
+
+    def _mask_labels(self, blocks: list[Block]) -> None:
+        """A list's numbering can hold any text."""
+        for block in blocks:
+            label = self._redactor.text(block.label)
+            if label != block.label:
+                block.label = label
+                self._note(block)
+
+    def _note(self, block: Block) -> None:
+        self.has_found = True
+        if block.page:
+            self.pages.add(block.page)
+
+
+class _Batch:
+    """Some blocks, and their text as one piece."""
+
+    def __init__(self, encoded: bytes, is_typeset: bool) -> None:
+        self.blocks = msgpack.decode(encoded, type=list[Block])
+        # Each text and cell, and what stands before it in `whole`.
+        self.pieces: list[str] = []
+        self.gaps: list[str] = []
+        for block in self.blocks:
+            if is_typeset:
+                block.text = _plain(block.text)
+            self.pieces.append(block.text)
+            self.gaps.append("" if block.continues else "\n")
+            for row in filter(None, block.rows):
+                row[:] = map(_plain, row)
+                self.pieces += row
+                # A tab keeps one cell from being joined to the next.
+                self.gaps += ["\n\t", *"\t" * (len(row) - 1)]
+        self.whole = "".join(map(add, self.gaps, self.pieces)).encode()
+
+
+def _plain(text: str) -> str:
+    return _TYPESET.sub(lambda found: _TYPESETTING[found[0]], text)
+
+
+def _credential_columns(row: list[str]) -> dict[int, str]:
+    columns = {at: cell for at, cell in enumerate(row) if is_certainly_credential(cell)}
+    # Beside a value, a name heads its row and not its column.
+    if not columns or not all(OPENING not in cell and is_plain_words(cell) for cell in row):
+        return {}
+    return columns
+
+
+def _known(whole: bytes, redactor: Redactor) -> Iterator[Mask]:
+    """Known values that span a gap."""
+    for gap, glue in _REJOINS:
+        # With a function, unlike a string, the event loop's thread gets to run between matches.
+        joined = gap.sub(partial(_mended, glue), whole)
+        if not redactor.holds_known_value(joined):
+            continue
+        # From each of these places in `joined`, the place in `whole` is further on by its shift.
+        places, shifts = [0], [0]
+        for found in gap.finditer(whole):
+            shifts.append(shifts[-1] + len(found[0]) - len(_mended(glue, found)))
+            places.append(found.end() - shifts[-1])
+        for start, end in redactor.spans(joined):
+            if redactor.holds_known_value(joined[start:end]):
+                first, last = (shifts[bisect_right(places, at) - 1] for at in (start, end - 1))
+                end += last
+                while end < len(whole) and whole[end] in _CONTINUATION_BYTES:  # Of a subscript.
+                    end += 1
+                yield Mask(start + first, end, "known")
+
+
+def _mended(glue: bytes, gap: re.Match[bytes]) -> bytes:
+    return _SUBSCRIPTS.get(gap[0], glue)
+
+
+def _applied(pieces: list[str], gaps: list[str], masks: list[Mask], offset: int) -> Iterator[str]:
+    """Each piece, with whatever part of a mask lies in it applied. The first is at `offset`."""
+    pending = masks[::-1]
+    for gap, piece in zip(gaps, pieces, strict=True):
+        offset += len(gap)
+        data, done = piece.encode(), 0
+        kept: list[bytes] = []
+        while data and pending and pending[-1].start < offset + len(data):
+            start, end = pending[-1].start - offset, pending[-1].end - offset
+            if end > 0:
+                kept += (data[done : max(start, 0)], pending[-1].text.encode())
+                done = end
+            if end > len(data):
+                break
+            pending.pop()
+        yield b"".join([*kept, data[done:]]).decode(errors="replace")
+        offset += len(data)

@@ -1,0 +1,92 @@
+"""ZIP and tar archives, and single compressed files. They are listed, and never written to disk."""
+
+import bz2
+import gzip
+import io
+import lzma
+import posixpath
+import tarfile
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from mcp_gateway.engine.documents.jobs import Extract, Job, UnreadableFileError
+from mcp_gateway.engine.documents.readers.members import Member
+
+_OPENERS: dict[bytes, Callable[[io.BytesIO], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZ": bz2.open,
+    b"\xfd7": lzma.open,
+}
+_TAR_MAGIC = slice(257, 262)
+_IS_ENCRYPTED = 0x1
+_HAS_UTF8_NAME = 0x800
+
+
+def read(job: Job) -> Extract:
+    count = sum(1 for _ in members(job))
+    extract = Extract(remarks=[f"{count:,} file{'s' * (count != 1)}"])
+    if _is_tar(job):
+        tar = _tar(job.data)
+        for each in tar:
+            extract.unshown += (each.name, each.linkname, *each.pax_headers.values())
+        if tar.fileobj.tell() % tarfile.BLOCKSIZE:
+            extract.remarks.append("it is cut off, so some may be missing")
+    return extract
+
+
+def members(job: Job) -> Iterator[Member]:
+    opened = _opened(job.data)
+    if _is_tar(job):
+        tar = _tar(job.data)
+        for each in tar:
+            if each.isfile():
+                yield Member(each.name, each.size, partial(_from_tar, tar, each))
+    elif isinstance(opened, io.BytesIO):
+        archive = zipfile.ZipFile(opened)
+        for entry in archive.infolist():
+            if entry.file_size or not entry.is_dir():
+                yield Member(_name(entry), entry.file_size, partial(_from_zip, archive, entry))
+    else:
+        yield Member(posixpath.splitext(job.name)[0], None, opened.read)
+
+
+def _is_tar(job: Job) -> bool:
+    has_magic = _opened(job.data).read(_TAR_MAGIC.stop)[_TAR_MAGIC] == b"ustar"
+    return has_magic or job.media_type in ("application/x-tar", "application/x-compressed-tar")
+
+
+def _tar(data: bytes) -> tarfile.TarFile:
+    # Archives that were joined end to end have zeros between them.
+    return tarfile.TarFile(fileobj=_opened(data), ignore_zeros=True, errors="replace")
+
+
+def _opened(data: bytes) -> Any:
+    stream = io.BytesIO(data)
+    if data[:2] in _OPENERS and data[_TAR_MAGIC] != b"ustar":
+        return _OPENERS[data[:2]](stream)
+    return stream
+
+
+def _name(entry: zipfile.ZipInfo) -> str:
+    if not entry.flag_bits & _HAS_UTF8_NAME:
+        with suppress(UnicodeError):  # macOS writes UTF-8 without saying so.
+            return entry.filename.encode("cp437").decode()
+    return entry.filename
+
+
+def _from_zip(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, most: int) -> bytes:
+    if entry.flag_bits & _IS_ENCRYPTED:
+        raise UnreadableFileError("it is encrypted")
+    try:
+        return archive.open(entry).read(most)
+    except NotImplementedError:
+        raise UnreadableFileError("it is compressed by a method that is not supported") from None
+
+
+def _from_tar(archive: tarfile.TarFile, entry: tarfile.TarInfo, most: int) -> bytes:
+    stream = archive.extractfile(entry)
+    assert stream is not None
+    return stream.read(most)

@@ -1,0 +1,155 @@
+"""Excel's binary workbooks, shown as the others are. Records are numbered as in [MS-XLSB]."""
+
+import struct
+from collections.abc import Callable, Iterator
+
+from openpyxl.utils import get_column_letter
+
+from mcp_gateway.engine.documents.jobs import Block, Extract
+from mcp_gateway.engine.documents.readers import sheets
+from mcp_gateway.engine.documents.readers.cells import Formats
+from mcp_gateway.engine.documents.readers.package import Package
+
+_ROW, _SHARED_STRING, _FORMAT, _STYLE, _PROPERTIES, _SHEET, _MERGE = 0, 19, 44, 47, 153, 156, 176
+_LINK, _CELL_STYLES, _COMMENT, _COMMENT_TEXT = 494, 617, 635, 637
+# A formula's record starts like that of its result.
+_PACKED, _SHARED, _RICH = 2, 7, 62
+_ERRORS, _BOOLEANS, _REALS, _TEXTS = (3, 11), (4, 10), (5, 9), (6, 8)
+_CELLS = (_PACKED, _SHARED, _RICH, *_ERRORS, *_BOOLEANS, *_REALS, *_TEXTS)
+# Some programs leave out the column of a cell that follows another, and add this to its type.
+_SHORT_CELLS, _SHORT = range(12, 19), 11
+_ERROR_NAMES = {0: "#NULL!", 7: "#DIV/0!", 15: "#VALUE!", 23: "#REF!", 29: "#NAME?", 36: "#NUM!"}
+_NO_TEXT = 0xFFFFFFFF
+
+
+def read(package: Package, part: str) -> Extract:
+    records = list(_records(package, part))
+    is_1904 = any(kind == _PROPERTIES and data[0] & 1 for kind, data in records)
+    workbook = _Workbook(package, part, Formats(counts_from_1904=is_1904))
+    listed = [data for kind, data in records if kind == _SHEET]
+    blocks: list[Block] = []
+    for data in listed:
+        reference, end = _text(data, 8)
+        blocks.append(sheets.heading(_text(data, end)[0], is_hidden=bool(data[0])))
+        if sheet := package.target(part, reference):
+            blocks += [*workbook.sheet(sheet), *sheets.drawn(package, sheet)] or [sheets.empty()]
+    return Extract(blocks, [sheets.counted(len(listed))])
+
+
+class _Workbook:
+    """What the sheets share: their strings and their numbers' formats."""
+
+    def __init__(self, package: Package, part: str, formats: Formats) -> None:
+        self._package = package
+        self._strings = [
+            _text(data, 1)[0]
+            for kind, data in self._related(part, "sharedStrings")
+            if kind == _SHARED_STRING
+        ]
+        package.unshown += self._strings  # Some may belong to cells that were deleted.
+        self._general = formats.built_in(0)
+        self._styles: dict[int, Callable[[str], str]] = {}
+        codes: dict[bytes, str] = {}
+        for kind, data in self._related(part, "styles"):
+            if kind == _FORMAT:
+                codes[data[:2]] = _text(data, 2)[0]
+            elif kind == _CELL_STYLES:  # Those before belong to named styles.
+                self._styles.clear()
+            elif kind == _STYLE:
+                code, number = codes.get(data[2:4]), int.from_bytes(data[2:4], "little")
+                style = formats.of(code) if code else formats.built_in(number)
+                self._styles[len(self._styles)] = style
+
+    def sheet(self, sheet: str) -> Iterator[Block]:
+        rows: dict[int, dict[int, str]] = {}
+        merged: list[str] = []
+        notes: list[Block] = []
+        row = column = 0
+        for kind, data in _records(self._package, sheet):
+            if kind in _SHORT_CELLS:
+                kind, data = kind - _SHORT, column.to_bytes(4, "little") + data
+            if kind == _ROW:
+                row, column = _whole(data, 0) + 1, 0
+            elif kind < _SHORT_CELLS.start or kind == _RICH:
+                column = _whole(data, 0) + 1
+                if kind in _CELLS and (value := self._value(kind, data)):
+                    rows.setdefault(row, {})[column] = value
+            elif kind == _MERGE:
+                merged.append(f"{_cell(data, 0)}:{_cell(data, 4)}")
+            elif kind == _LINK and (address := self._package.address(sheet, _text(data, 16)[0])):
+                notes.append(Block(address, f"Link in {_cell(data, 0)}: ", is_list_item=True))
+        place = ""
+        for kind, data in self._related(sheet, "comments"):
+            if kind == _COMMENT:
+                place = _cell(data, 4)
+            elif kind == _COMMENT_TEXT:
+                notes.append(Block(_text(data, 1)[0], f"Comment on {place}: ", is_list_item=True))
+        if rows:
+            yield sheets.table(rows)
+        if merged:
+            yield Block(", ".join(merged), "Merged cells: ")
+        yield from notes
+
+    def _value(self, kind: int, data: bytes) -> str:
+        if kind == _SHARED:
+            return self._strings[_whole(data, 8)]
+        if kind in _TEXTS or kind == _RICH:
+            return _text(data, 8 + (kind == _RICH))[0]
+        if kind in _BOOLEANS:
+            return "TRUE" if data[8] else "FALSE"
+        if kind in _ERRORS:
+            return _ERROR_NAMES.get(data[8], "#N/A")
+        if kind == _PACKED:
+            number = _unpacked(data[8:12])
+        else:
+            (number,) = struct.unpack_from("<d", data, 8)
+        return self._styles.get(_whole(data, 4) & 0xFFFFFF, self._general)(repr(number))
+
+    def _related(self, part: str, kind: str) -> Iterator[tuple[int, bytes]]:
+        for each in self._package.related(part, kind):
+            yield from _records(self._package, each)
+
+
+def _records(package: Package, part: str) -> Iterator[tuple[int, bytes]]:
+    data, at = package.open(part).read(), 0
+    while at < len(data):
+        kind, at = _seven_bits_each(data, at)
+        length, at = _seven_bits_each(data, at)
+        at += length
+        if at > len(data):
+            raise EOFError
+        yield kind, data[at - length : at]
+
+
+def _seven_bits_each(data: bytes, at: int) -> tuple[int, int]:
+    number = 0
+    for shift in (0, 7, 14, 21):
+        number |= (data[at] & 0x7F) << shift
+        at += 1
+        if data[at - 1] < 0x80:
+            break
+    return number, at
+
+
+def _whole(data: bytes, at: int) -> int:
+    return int.from_bytes(data[at : at + 4], "little")
+
+
+def _text(data: bytes, at: int) -> tuple[str, int]:
+    """The text, and where it ends."""
+    length = _whole(data, at)
+    end = at + 4 + (0 if length == _NO_TEXT else 2 * length)
+    return data[at + 4 : end].decode("utf-16-le", "replace"), end
+
+
+def _cell(area: bytes, at: int) -> str:
+    """An area is its first row, its last row, its first column and its last column."""
+    return f"{get_column_letter(_whole(area, at + 8) + 1)}{_whole(area, at) + 1}"
+
+
+def _unpacked(packed: bytes) -> float:
+    """Thirty bits of an integer or of a double, and two flags."""
+    (bits,) = struct.unpack("<i", packed)
+    (real,) = struct.unpack("<d", struct.pack("<4xi", bits & ~3))
+    number = float(bits >> 2 if bits & 2 else real)
+    return number / 100 if bits & 1 else number

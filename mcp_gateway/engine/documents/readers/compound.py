@@ -1,0 +1,71 @@
+"""Office files from before 2007 and Outlook's messages, told apart by the streams in them."""
+
+import struct
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from importlib import import_module
+
+from mcp_gateway.engine.documents.jobs import (
+    Extract,
+    Image,
+    Job,
+    UnreadableFileError,
+    UnsupportedFileError,
+    View,
+)
+from mcp_gateway.engine.documents.readers import old_office, old_sheets, outlook
+from mcp_gateway.engine.documents.readers.members import Member
+from mcp_gateway.engine.documents.readers.storages import Storage, embedded, unwrapped
+
+# In a presentation, the type of the record that holds an embedded object.
+_OBJECT_RECORD = 0x1011
+_RECORD_HEADER = struct.Struct("<HHI")
+
+
+def warm_up() -> None:
+    with suppress(ImportError):
+        import_module("office_oxide")
+
+
+def read(job: Job) -> Extract:
+    storage = Storage.open(job.data)
+    match storage.extension:
+        case "doc" | "ppt" as extension:
+            return old_office.Reader(job.data, extension).extract
+        case "xls":
+            return old_sheets.read(storage.read("Workbook") or storage.read("Book"))
+        case "msg":
+            return outlook.read(storage)
+    if storage.has("EncryptedPackage"):
+        raise UnreadableFileError("it is encrypted")
+    raise UnsupportedFileError
+
+
+def draw(job: Job, view: View) -> Image:
+    from mcp_gateway.engine.documents.readers.image import redraw
+
+    reader = old_office.Reader(job.data, Storage.open(job.data).extension or "")
+    return redraw(reader.picture(view), job.limits)
+
+
+def members(job: Job) -> Iterator[Member]:
+    storage = Storage.open(job.data)
+    if storage.extension == "msg":
+        yield from outlook.attachments(storage)
+        return
+    in_a_document = (each for pool in storage.folders("ObjectPool") for each in pool.folders())
+    yield from map(unwrapped, (*in_a_document, *storage.folders("MBD")))
+    yield from _in_slides(storage.read("PowerPoint Document"), job.limits.extracted_bytes)
+
+
+def _in_slides(stream: bytes, most: int) -> Iterator[Member]:
+    at = 0
+    while at + _RECORD_HEADER.size <= len(stream):
+        flags, kind, length = _RECORD_HEADER.unpack_from(stream, at)
+        at += _RECORD_HEADER.size + length
+        if kind == _OBJECT_RECORD:
+            data = stream[at - length : at]
+            if flags >> 4:
+                data = zlib.decompressobj().decompress(data[4:], most)
+            yield embedded(data)

@@ -1,0 +1,92 @@
+"""SQLite: the schema, then each table's rows. The file is opened in memory, to be read only."""
+
+import sqlite3
+from collections.abc import Iterator
+
+from mcp_gateway.engine.documents.jobs import Block, Extract, Job
+from mcp_gateway.engine.documents.readers.members import Member, mark
+from mcp_gateway.engine.files.identify import has_signature, identify, looks_like_text
+from mcp_gateway.engine.files.names import default_name
+
+_JOURNAL_MODE = slice(18, 20)
+_WRITE_AHEAD, _ROLLBACK = b"\2\2", b"\1\1"
+_LONGEST_HEX = 32
+
+
+def read(job: Job) -> Extract:
+    database = _open(job)
+    schema = database.execute("SELECT sql FROM sqlite_master WHERE sql IS NOT NULL")
+    statements = "".join(f"{sql};\n" for (sql,) in schema)
+    extract = Extract([Block(label="## Schema"), Block(f"{statements}```", "```sql\n")])
+    files: list[bytes] = []
+    for name in _tables(database):
+        extract.blocks.append(Block(name, "## Table: "))
+        try:
+            cursor = _select(database, name)
+        except sqlite3.OperationalError:
+            extract.blocks.append(Block(label="[its rows need an extension of SQLite]"))
+            continue
+        rows = [[_shown(value, files) for value in row] for row in cursor]
+        header = [column[0] for column in cursor.description]
+        if rows:
+            extract.blocks.append(Block(rows=[header, *rows]))
+        else:
+            extract.blocks.append(Block(label="[no rows]"))
+    if job.data[_JOURNAL_MODE] == _WRITE_AHEAD:
+        extract.remarks.append("any changes that were still in its -wal file are missing")
+    return extract
+
+
+def members(job: Job) -> Iterator[Member]:
+    database = _open(job)
+    for name in _tables(database):
+        try:
+            cursor = _select(database, name)
+        except sqlite3.OperationalError:
+            continue
+        for number, row in enumerate(cursor, 1):
+            for data in filter(_is_file, row):
+                yield Member.of(f"{name}/{number}/{default_name(identify(data, None))}", data)
+
+
+def shown_bytes(data: bytes) -> str:
+    if looks_like_text(data) and (text := data.decode(errors="replace")).isprintable():
+        return text
+    if len(data) <= _LONGEST_HEX:
+        return f"x'{data.hex()}'"
+    return f"[{len(data):,} bytes left out]"
+
+
+def _open(job: Job) -> sqlite3.Connection:
+    data = bytearray(job.data)
+    data[_JOURNAL_MODE] = _ROLLBACK  # A database in memory can have no write-ahead log.
+    database = sqlite3.connect(":memory:")
+    database.text_factory = lambda text: text.decode(errors="replace")
+    database.deserialize(data)
+    for setting in ("trusted_schema = OFF", "cell_size_check = ON", "query_only = ON"):
+        database.execute(f"PRAGMA {setting}")
+    return database
+
+
+def _tables(database: sqlite3.Connection) -> list[str]:
+    """Not the views, which would run the file's own queries."""
+    found = database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
+    return [name for (name,) in found if not name.startswith("sqlite_")]
+
+
+def _select(database: sqlite3.Connection, table: str) -> sqlite3.Cursor:
+    quoted = table.replace('"', '""')
+    return database.execute(f'SELECT * FROM "{quoted}"')
+
+
+def _is_file(value: object) -> bool:
+    return isinstance(value, bytes) and has_signature(value)
+
+
+def _shown(value: object, files: list[bytes]) -> str:
+    if not isinstance(value, bytes):
+        return "NULL" if value is None else str(value)
+    if not _is_file(value):
+        return shown_bytes(value)
+    files.append(value)
+    return mark(len(files))

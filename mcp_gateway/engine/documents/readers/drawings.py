@@ -1,0 +1,103 @@
+"""What the office formats share: shapes, pictures, charts and diagrams."""
+
+from collections.abc import Callable, Iterator
+from xml.etree.ElementTree import Element
+
+from mcp_gateway.engine.documents.jobs import Block, View
+from mcp_gateway.engine.documents.readers.cells import Formats
+from mcp_gateway.engine.documents.readers.equations import equation
+from mcp_gateway.engine.documents.readers.inline import linked
+from mcp_gateway.engine.documents.readers.package import Package, attribute, is_true, outermost
+from mcp_gateway.engine.documents.subscripts import lowered
+
+_OBJECTS = ("OLEObject", "objectEmbed", "oleObj")
+
+
+def graphics(package: Package, part: str, holder: Element) -> Iterator[Block]:
+    """The pictures, tables, charts and diagrams in a shape."""
+    objects = outermost(holder, *_OBJECTS, "txbxContent")
+    places = [package.target(part, each.get("r:id")) for each in objects if each.tag in _OBJECTS]
+    yield from (Block(package.mark(place)) for place in places)
+    if places:  # Its picture is only an icon or a preview.
+        return
+    description = next(filter(None, (each.get("descr") for each in holder.iter())), "")
+    for each in outermost(holder, "blip", "imagedata", "tbl", "chart", "relIds", "txbxContent"):
+        if each.tag in ("blip", "imagedata"):
+            place = package.target(part, each.get("r:embed") or each.get("r:id"))
+            mark = package.pictures.mark(View(place=place), description) if place else None
+            yield Block(mark or "[linked picture left out]")
+        elif each.tag == "tbl":
+            yield Block(rows=_table(package, part, each))
+        elif each.tag == "chart" and (chart := package.target(part, each.get("r:id"))):
+            yield from _chart(package.xml(chart))
+        elif each.tag == "relIds" and (diagram := package.target(part, each.get("r:dm"))):
+            for paragraph in package.xml(diagram).iter("p"):
+                if text := paragraph_text(package, diagram, paragraph):
+                    yield Block(text, "- ", is_list_item=True)
+
+
+def paragraph_text(package: Package, part: str, paragraph: Element) -> str:
+    pieces = []
+    for run in outermost(paragraph, "r", "fld", "br", "oMath"):
+        if run.tag == "br":
+            pieces.append("\n")
+        elif run.tag == "oMath":
+            pieces.append(equation(run))
+        else:
+            pieces.append(_run_text(package, part, run))
+    return "".join(pieces).strip()
+
+
+def _run_text(package: Package, part: str, run: Element) -> str:
+    text, height = run.findtext("t", ""), attribute(run, "rPr", "baseline") or "0"
+    if height.startswith("-"):
+        text = lowered(text)
+    text = linked(text, package.address(part, attribute(run, "rPr/hlinkClick", "r:id")))
+    if height[0] not in "0-":
+        text = f"^{text}"
+    if attribute(run, "rPr", "strike") in ("sngStrike", "dblStrike"):
+        return f"~~{text}~~"
+    return text
+
+
+def shape_text(package: Package, part: str, shape: Element) -> str:
+    return "\n".join(filter(None, (paragraph_text(package, part, p) for p in shape.iter("p"))))
+
+
+def _table(package: Package, part: str, table: Element) -> list[list[str]]:
+    rows: list[list[str]] = []
+    for row in table.findall("tr"):
+        cells: list[str] = []
+        for at, cell in enumerate(row.findall("tc")):
+            above = rows[-1][at : at + 1] if rows and is_true(cell.get("vMerge")) else None
+            cells += above or [shape_text(package, part, cell)]
+        rows.append(cells)
+    return rows
+
+
+def _chart(chart: Element) -> Iterator[Block]:
+    """A chart keeps a copy of the numbers that it plots."""
+    titles = ("".join(t.text or "" for t in title.iter("t")) for title in chart.iter("title"))
+    yield Block(f"[chart] {' / '.join(filter(None, titles))}".rstrip())
+    rows: list[list[str]] = []
+    header: list[str] | None = None
+    for series in chart.iter("ser"):
+        names = _points(series, "cat", "xVal")
+        values = _points(series, "val", "yVal")
+        places = sorted(names.keys() | values.keys())
+        earlier, header = header, ["", *(names.get(at, str(at + 1)) for at in places)]
+        if header != earlier:
+            rows.append(header)
+        rows.append([series.findtext("tx//v", ""), *(values.get(at, "") for at in places)])
+    if rows:
+        yield Block(rows=rows)
+
+
+def _points(series: Element, *tags: str) -> dict[int, str]:
+    points: dict[int, str] = {}
+    for axis in outermost(series, *tags):
+        code = axis.findtext(".//formatCode")
+        shown: Callable[[str], str] = Formats().of(code) if code else str
+        for point in axis.iter("pt"):
+            points.setdefault(int(point.get("idx", 0)), shown(point.findtext("v", "")))
+    return points

@@ -1,0 +1,56 @@
+"""E-books: their chapters in reading order."""
+
+import posixpath
+import re
+from functools import partial
+from urllib.parse import unquote
+
+from mcp_gateway.engine.documents.jobs import Block, Extract, Job, UnreadableFileError, View
+from mcp_gateway.engine.documents.readers import markup
+from mcp_gateway.engine.documents.readers.office import draw as draw
+from mcp_gateway.engine.documents.readers.package import Package, attribute
+
+# In XHTML any element may close itself. To an HTML parser <title/> swallows the chapter.
+_SELF_CLOSING = re.compile(r"<(?!br\b)([\w:]+)(\s[^<>]*)?/>")
+_ENCRYPTION = "META-INF/encryption.xml"
+
+
+def read(job: Job) -> Extract:
+    package = Package(job)
+    contents = attribute(package.xml("META-INF/container.xml"), ".//rootfile", "full-path") or ""
+    book = package.xml(contents)
+    places = {e.get("id"): _beside(contents, e.get("href", "")) for e in book.iter("item")}
+    chapters = [places.get(each.get("idref"), "") for each in book.iter("itemref")]
+    if package.has(_ENCRYPTION):  # Many books encrypt only their fonts.
+        locked = package.xml(_ENCRYPTION).iter("CipherReference")
+        if any(_beside("", each.get("URI", "")) in chapters for each in locked):
+            raise UnreadableFileError("it is encrypted")
+    blocks = [
+        Block(each.text, label, is_list_item=True)
+        for tag, label in (("title", "Title: "), ("creator", "Author: "))
+        for each in book.iterfind(f"metadata//{tag}")
+        if each.text
+    ]
+    remarks: list[str] = []
+    for chapter in chapters:
+        if not package.has(chapter):
+            blocks.append(Block(label="[missing chapter]"))
+            continue
+        source, said = markup.decode(package.open(chapter).read())
+        source = _SELF_CLOSING.sub(r"<\1\2></\1>", source)
+        blocks += markup.Page(source, partial(_picture, package, chapter)).blocks
+        remarks += said
+        package.unshown.append(source)
+    package.unshown += book.itertext()
+    return package.complete(Extract(blocks, sorted(set(remarks))))
+
+
+def _picture(package: Package, chapter: str, address: str, description: str) -> str:
+    place = _beside(chapter, address)
+    if package.has(place):
+        return package.pictures.mark(View(place=place), description)
+    return markup.described(address, description)
+
+
+def _beside(part: str, address: str) -> str:
+    return posixpath.normpath(posixpath.join(posixpath.dirname(part), unquote(address)))

@@ -1,0 +1,41 @@
+"""Web pages."""
+
+import base64
+import hashlib
+from urllib.parse import unquote
+
+from mcp_gateway.engine.documents.jobs import Block, Extract, Image, Job, View
+from mcp_gateway.engine.documents.readers import markup
+from mcp_gateway.engine.documents.readers.charsets import warm_up as warm_up
+from mcp_gateway.engine.documents.readers.pictures import Pictures
+
+
+def read(job: Job) -> Extract:
+    return _read(job, {})
+
+
+def draw(job: Job, view: View) -> Image:
+    from mcp_gateway.engine.documents.readers.image import redraw
+
+    embedded: dict[View, str] = {}
+    _read(job, embedded)
+    return redraw(base64.b64decode(unquote(embedded[view])), job.limits)
+
+
+def _read(job: Job, embedded: dict[View, str]) -> Extract:
+    source, remarks = markup.decode(job.data, job.media_type)
+    pictures = Pictures()
+
+    def picture(address: str, description: str) -> str:
+        kind, _, digits = address.partition(";base64,")
+        if not (digits and kind.startswith("data:image/")) or "svg" in kind:
+            return markup.described(address, description)
+        view = View(place=hashlib.sha256(digits.encode()).hexdigest()[:16])
+        embedded[view] = digits
+        return pictures.mark(view, description)
+
+    page = markup.Page(source, picture)
+    if page.has_hidden_text:
+        remarks.append("hidden text is left out")
+    title = [Block(page.title, "Title: ")] if page.title else []
+    return Extract(title + page.blocks, remarks, pictures=pictures.views, unshown=[source])

@@ -1,0 +1,132 @@
+"""Mail in the Internet's format, and web pages saved in it: headers, body and attachments."""
+
+import email
+import re
+from collections.abc import Iterator
+from email import policy
+from email.message import EmailMessage
+from typing import Any, cast
+
+from mcp_gateway.engine.documents.jobs import Block, Extract, Job
+from mcp_gateway.engine.documents.readers import charsets, markup
+from mcp_gateway.engine.documents.readers.charsets import warm_up as warm_up
+from mcp_gateway.engine.documents.readers.members import Member
+from mcp_gateway.engine.files.names import default_name
+
+_HEADERS = ("From", "Reply-To", "To", "Cc", "Bcc", "Date", "Subject")
+_WORD_CHARSET = re.compile(r"=\?([\w.:-]+)(?=(?:\*[\w-]+)?\?[bBqQ]\?)")
+_ENCODING = "Content-Transfer-Encoding"
+_ENCRYPTED = ("multipart/encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime")
+
+
+def _parsed_header(name: str, value: str) -> Any:
+    """The parser takes an encoded word's charset literally, and Outlook's are seldom literal."""
+    value = _WORD_CHARSET.sub(lambda word: f"=?{charsets.codec(word[1]) or word[1]}", value)
+    return policy.default.header_factory(name, value)
+
+
+# Written out as it came, so that no header is folded or encoded anew.
+_VERBATIM = policy.default.clone(refold_source="none", header_factory=_parsed_header)
+
+
+def read(job: Job) -> Extract:
+    message = _parse(job)
+    extract = Extract(headers({name: _header(message, name) for name in _HEADERS}))
+    for part in _parts(message):
+        extract.unshown += (_header(part, name) for name in set(part.keys()))
+        if _is_body(part):
+            extract.unshown.append(_decode(part)[0])
+    for part in _bodies(message):
+        text, remarks = _decode(part)
+        extract.blocks += body(text, is_html=part.get_content_subtype() == "html")
+        extract.remarks += (each for each in remarks if each not in extract.remarks)
+    if message.get_content_type() in _ENCRYPTED:
+        extract.remarks.append("its body is encrypted, or wrapped in a signature, and is not shown")
+    elif any(part.defects for part in _parts(message) if part.get_content_maintype() != "text"):
+        extract.remarks.append("it is malformed or cut off, so some of it may be missing")
+    return extract
+
+
+def members(job: Job) -> Iterator[Member]:
+    for part in _parts(_parse(job)):
+        if not (_is_container(part) or _is_body(part)):
+            media_type = part.get_content_type()
+            name = _mended(part.get_filename() or default_name(media_type))
+            if charset := part.get_content_charset():
+                media_type += f"; charset={charset}"
+            yield Member.of(name, _content(part), _mended(media_type))
+
+
+def headers(values: dict[str, str]) -> list[Block]:
+    return [Block(text, f"{name}: ", is_list_item=True) for name, text in values.items() if text]
+
+
+def body(text: str, *, is_html: bool) -> list[Block]:
+    return markup.Page(text).blocks if is_html else [Block(text.strip())]
+
+
+def _parse(job: Job) -> EmailMessage:
+    data = job.data.removeprefix(b"\xef\xbb\xbf").lstrip()
+    return email.message_from_bytes(data, EmailMessage, policy=_VERBATIM)
+
+
+def _header(part: EmailMessage, name: str) -> str:
+    """Read as plain text, since the parsers for addresses and dates drop what they cannot place."""
+    found = (_mended(value) for key, value in part.raw_items() if key.lower() == name.lower())
+    decoded = (_VERBATIM.header_fetch_parse("X-Text", value) for value in found)
+    return ", ".join(" ".join(_mended(each).split()) for each in decoded)
+
+
+def _mended(text: str) -> str:
+    """The parser keeps each byte that it could not decode as half of a surrogate pair."""
+    if text.isascii():
+        return text
+    return charsets.decode(text.encode(errors="surrogateescape"), None)[0]
+
+
+def _children(part: EmailMessage) -> list[EmailMessage]:
+    if part.is_multipart():
+        return cast(list[EmailMessage], part.get_payload())
+    return []
+
+
+def _is_container(part: EmailMessage) -> bool:
+    return part.get_content_maintype() == "multipart" and part.is_multipart()
+
+
+def _parts(part: EmailMessage) -> Iterator[EmailMessage]:
+    """Unlike `walk`, this stays out of attached mail."""
+    yield part
+    for child in _children(part) if _is_container(part) else ():
+        yield from _parts(child)
+
+
+def _is_body(part: EmailMessage) -> bool:
+    if part.get_content_maintype() == "multipart":  # One whose boundary is missing.
+        return not part.is_multipart()
+    is_text = part.get_content_type() in ("text/plain", "text/html")
+    return is_text and not (part.is_attachment() or part.get_filename())
+
+
+def _bodies(part: EmailMessage) -> list[EmailMessage]:
+    if not _is_container(part):
+        return [part] if _is_body(part) and _content(part).strip() else []
+    choices = [bodies for bodies in map(_bodies, _children(part)) if bodies]
+    if part.get_content_subtype() == "alternative":  # The last is the richest.
+        choices = choices[-1:]
+    return [each for bodies in choices for each in bodies]
+
+
+def _decode(part: EmailMessage) -> tuple[str, list[str]]:
+    charset = part.get_content_charset()
+    if part.get_content_subtype() == "html" and not charset:
+        return markup.decode(_content(part))
+    return charsets.decode(_content(part), charset)
+
+
+def _content(part: EmailMessage) -> bytes:
+    if part.is_multipart():  # An attached mail, or a report of delivery.
+        return b"".join(each.as_bytes(policy=_VERBATIM) for each in _children(part))
+    if encoding := part.get(_ENCODING):  # The parser does not know "base64 " for base64.
+        part.replace_header(_ENCODING, encoding.cte)
+    return cast(bytes, part.get_payload(decode=True) or b"")

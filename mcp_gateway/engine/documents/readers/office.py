@@ -1,0 +1,41 @@
+"""Word, Excel, PowerPoint and OpenDocument files, told apart by what they hold."""
+
+import posixpath
+from collections.abc import Iterator
+
+from mcp_gateway.engine.documents.jobs import Extract, Image, Job, UnreadableFileError, View
+from mcp_gateway.engine.documents.readers import binary_sheets, open_document, sheets, slides, word
+from mcp_gateway.engine.documents.readers.members import Member
+from mcp_gateway.engine.documents.readers.package import Package
+from mcp_gateway.engine.documents.readers.storages import embedded
+
+_READERS = {"document": word.read, "workbook": sheets.read, "presentation": slides.read}
+
+
+def read(job: Job) -> Extract:
+    package = Package(job)
+    is_open_document = package.has(open_document.MANIFEST)
+    extract = open_document.read(package) if is_open_document else _microsoft(package)
+    return package.complete(extract)
+
+
+def draw(job: Job, view: View) -> Image:
+    from mcp_gateway.engine.documents.readers.image import redraw
+
+    return redraw(Package(job).open(view.place).read(), job.limits)
+
+
+def members(job: Job) -> Iterator[Member]:
+    package = Package(job)
+    for part in package.embedded:
+        yield embedded(package.open(part).read(), posixpath.basename(part))
+
+
+def _microsoft(package: Package) -> Extract:
+    for part in package.related("", "officeDocument"):
+        if part.endswith(".bin"):
+            return binary_sheets.read(package, part)
+        root = package.xml(part)
+        if root.tag in _READERS:
+            return _READERS[root.tag](package, part, root)
+    raise UnreadableFileError("it holds no document, workbook or presentation")

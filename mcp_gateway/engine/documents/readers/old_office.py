@@ -1,0 +1,121 @@
+"""Word and PowerPoint files from before 2007, from the tree that office-oxide makes of them."""
+
+import base64
+from collections.abc import Iterator
+from typing import Any
+
+from mcp_gateway.engine.documents.jobs import Block, Extract, UnreadableFileError, View
+from mcp_gateway.engine.documents.readers.grids import Cell, grid
+from mcp_gateway.engine.documents.readers.inline import flattened, linked
+from mcp_gateway.engine.documents.readers.pictures import Pictures
+from mcp_gateway.engine.documents.subscripts import lowered
+
+Node = dict[str, Any]
+
+
+class Reader:
+    """Reads the file as it is made."""
+
+    def __init__(self, data: bytes, extension: Any) -> None:
+        try:
+            import office_oxide
+        except ImportError:  # It has no wheel for an old Linux, so an install may leave it out.
+            raise UnreadableFileError(
+                "reading it needs office-oxide, which is not installed"
+            ) from None
+        try:
+            tree = office_oxide.Document.from_bytes(data, extension).to_ir()
+        except office_oxide.OfficeOxideError as error:
+            if "encrypted" in str(error):
+                raise UnreadableFileError("it is encrypted") from None
+            raise
+        self._pictures = Pictures()
+        self._places: dict[str, View] = {}
+        self.extract = extract = Extract()
+        for number, section in enumerate(tree["sections"], 1):
+            if extension == "ppt":
+                extract.blocks += self._slide(section, number)
+            else:
+                extract.blocks += self._blocks(section["elements"])
+            extract.blocks += self._margins(section)
+        extract.pictures = self._pictures.views
+        if extension == "ppt":
+            extract.remarks.append("a table comes as a line for each cell that holds text")
+        if any(block.is_list_item for block in extract.blocks):
+            extract.remarks.append("the numbers of list items are left out")
+        if tree["metadata"].get("warnings") or tree["metadata"].get("text_truncated"):
+            extract.remarks.append("it is damaged or unusual, so some of it may be missing")
+
+    def picture(self, view: View) -> bytes:
+        return base64.b64decode(list(self._places)[int(view.place)])
+
+    def _slide(self, slide: Node, number: int) -> Iterator[Block]:
+        blocks = list(self._blocks(slide["elements"]))
+        title = blocks.pop(0).text if blocks and blocks[0].label.startswith("#") else ""
+        hidden = " (hidden)" if slide.get("hidden") else ""
+        yield Block(title, f"## Slide {number}{hidden}{': ' * bool(title)}")
+        for block in blocks:
+            block.label = block.label.replace("#", "###", 1)  # Below the slide's own heading.
+            yield block
+        if notes := flattened(self._blocks(slide.get("speaker_notes") or [])):
+            yield Block(notes, "Speaker notes: ")
+
+    def _margins(self, section: Node) -> Iterator[Block]:
+        for kind in ("header", "footer"):
+            margins = (value for key, value in section.items() if value and key.endswith(kind))
+            for text in filter(None, dict.fromkeys(map(self._flattened, margins))):
+                yield Block(text, f"Page {kind}: ")
+
+    def _blocks(self, nodes: list[Node]) -> Iterator[Block]:
+        for node in nodes:
+            match node["type"]:
+                case "heading" | "paragraph":
+                    if text := "".join(map(_inline, node["content"])).strip():
+                        level = min(node.get("level", 0), 6)
+                        yield Block(text, f"{'#' * level} ".lstrip())
+                case "list":
+                    yield from self._list(node, 0)
+                case "table":
+                    yield Block(
+                        rows=grid([list(map(self._cell, r["cells"])) for r in node["rows"]])
+                    )
+                case "image":
+                    yield Block(self._mark(node))
+                case "footnote" | "endnote":
+                    author = f"{node['author']}: " if node.get("author") else ""
+                    kind = "comment" if node.get("marker") == "comment" else node["type"]
+                    yield Block(author + self._flattened(node), f"{kind.title()}: ")
+                case _:
+                    yield from self._blocks(node.get("content") or [])
+
+    def _list(self, node: Node, depth: int) -> Iterator[Block]:
+        """With bullets, because the library cannot be trusted to tell which lists are numbered."""
+        for item in node["items"]:
+            yield Block(self._flattened(item), f"{'    ' * depth}- ", is_list_item=True)
+            if item.get("nested"):
+                yield from self._list(item["nested"], depth + 1)
+
+    def _cell(self, cell: Node) -> Cell:
+        return Cell(self._flattened(cell), cell["col_span"], cell["row_span"])
+
+    def _mark(self, image: Node) -> str:
+        description = image.get("alt_text") or ""
+        if not image.get("data"):
+            return f"[{description or 'drawing left out'}]"
+        view = self._places.setdefault(image["data"], View(place=str(len(self._places))))
+        return self._pictures.mark(view, description)
+
+    def _flattened(self, holder: Node) -> str:
+        return flattened(self._blocks(holder.get("content") or []))
+
+
+def _inline(node: Node) -> str:
+    text: str = "\n" if node["type"] == "line_break" else node.get("text", "")
+    if node.get("vertical_align") == "superscript":
+        text = f"^{text}"
+    elif node.get("vertical_align") == "subscript":
+        text = lowered(text)
+    if node.get("strikethrough"):
+        text = f"~~{text}~~"
+    address = node.get("hyperlink") or ""
+    return text if address.startswith("#") else linked(text, address)

@@ -1,0 +1,98 @@
+"""Excel workbooks from before 2007, shown as the later ones are."""
+
+import io
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import xlrd
+
+from mcp_gateway.engine.documents.jobs import (
+    Block,
+    Extract,
+    UnreadableFileError,
+    UnsupportedFileError,
+)
+from mcp_gateway.engine.documents.readers import sheets
+from mcp_gateway.engine.documents.readers.cells import Formats
+from mcp_gateway.engine.documents.subscripts import lowered
+
+_CHART_VERSION = b"\x80\x06"
+_RAISED = 1
+_LOWERED = 2
+
+
+def read(stream: bytes) -> Extract:
+    if stream[4:6] == _CHART_VERSION:
+        raise UnsupportedFileError(
+            "it is a chart of Microsoft Graph, which the gateway cannot read"
+        )
+    try:
+        book = xlrd.open_workbook(
+            file_contents=stream, formatting_info=True, ragged_rows=True, logfile=io.StringIO()
+        )
+    except xlrd.XLRDError as error:
+        if "encrypted" in str(error):
+            raise UnreadableFileError("it is encrypted") from None
+        raise
+    formats = Formats(counts_from_1904=bool(book.datemode))
+    styles = {at: _style(book, formats, each.format_key) for at, each in enumerate(book.xf_list)}
+    blocks: list[Block] = []
+    for sheet in book.sheets():
+        blocks.append(sheets.heading(sheet.name, is_hidden=bool(sheet.visibility)))
+        blocks += list(_sheet(sheet, styles)) or [sheets.empty()]
+    remarks = [sheets.counted(book.nsheets), "any charts, pictures and text boxes are left out"]
+    return Extract(blocks, remarks)
+
+
+def _style(book: Any, formats: Formats, number: int) -> Callable[[str], str]:
+    code = getattr(book.format_map.get(number), "format_str", None)
+    # xlrd fills in American codes for the built-in formats that a file leaves out.
+    is_own = code and code != xlrd.formatting.std_format_strings.get(number)
+    return formats.of(str(code)) if is_own else formats.built_in(number)
+
+
+def _sheet(sheet: Any, styles: dict[int, Callable[[str], str]]) -> Iterator[Block]:
+    rows: dict[int, dict[int, str]] = {}
+    for number, cells in enumerate(sheet.get_rows(), 1):
+        values = ((at, _value(cell, styles)) for at, cell in enumerate(cells, 1))
+        if row := {at: value for at, value in values if value}:
+            rows[number] = row
+    for (down, across), runs in sheet.rich_text_runlist_map.items():
+        if text := rows.get(down + 1, {}).get(across + 1):
+            rows[down + 1][across + 1] = _with_heights(text, runs, sheet.book.font_list)
+    if rows:
+        yield sheets.table(rows)
+    if merged := sheet.merged_cells:
+        areas = (
+            f"{xlrd.cellname(top, left)}:{xlrd.cellname(bottom - 1, right - 1)}"
+            for top, bottom, left, right in merged
+        )
+        yield Block(", ".join(areas), "Merged cells: ")
+    for link in sheet.hyperlink_list:
+        if link.type == "url":
+            cell = xlrd.cellname(link.frowx, link.fcolx)
+            yield Block(link.url_or_path, f"Link in {cell}: ", is_list_item=True)
+    for place, note in sorted(sheet.cell_note_map.items()):
+        yield Block(note.text, f"Comment on {xlrd.cellname(*place)}: ", is_list_item=True)
+
+
+def _with_heights(text: str, runs: list[tuple[int, int]], fonts: list[Any]) -> str:
+    end = len(text)
+    for start, font in reversed(runs):
+        if start < len(text) and font < len(fonts):
+            if fonts[font].escapement == _RAISED:
+                text = f"{text[:start]}^{text[start:]}"
+            elif fonts[font].escapement == _LOWERED:
+                text = text[:start] + lowered(text[start:end]) + text[end:]
+        end = start
+    return text
+
+
+def _value(cell: Any, styles: dict[int, Callable[[str], str]]) -> str:
+    if cell.ctype in (xlrd.XL_CELL_NUMBER, xlrd.XL_CELL_DATE):
+        return styles.get(cell.xf_index, str)(repr(cell.value))
+    if cell.ctype == xlrd.XL_CELL_BOOLEAN:
+        return "TRUE" if cell.value else "FALSE"
+    if cell.ctype == xlrd.XL_CELL_ERROR:
+        return str(xlrd.error_text_from_code.get(cell.value, "#ERROR"))
+    return str(cell.value)

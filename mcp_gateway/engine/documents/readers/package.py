@@ -1,0 +1,194 @@
+"""An Office file: a ZIP archive of XML parts that refer to each other.
+
+Names lose their namespaces here, so that the Strict and Transitional formats read alike.
+"""
+
+import html
+import io
+import posixpath
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from urllib.parse import unquote
+from xml.etree.ElementTree import Element, iterparse
+
+from mcp_gateway.engine.documents.jobs import Extract, Job, UnreadableFileError
+from mcp_gateway.engine.documents.readers import members
+from mcp_gateway.engine.documents.readers.pictures import Pictures
+from mcp_gateway.engine.files.identify import marked_encoding
+
+# Where Microsoft's formats and OpenDocument keep the files that were put into a document.
+_EMBEDDED = re.compile(
+    r"(?:.+/embeddings/[^/]+|word/[^/]+\.(?:docx|x?html?|mht|rtf|txt)|object \d+)"
+)
+_REFERENCES = ("officeDocument/2006/relationships", "officeDocument/relationships")
+_CONTENT = ("t", "blip", "imagedata", "chart", "relIds", "oleObj")
+# Tracked deletions, field codes, formulas, and what is printed in a sheet's margins.
+_UNSHOWN = {"delText", "instrText", "f", "definedName", "formula", "formula1", "formula2"}
+_UNSHOWN |= {page + edge for page in ("odd", "even", "first") for edge in ("Header", "Footer")}
+# The shorter ones are ids and measures, of which a file has millions.
+_LONG_ATTRIBUTE = re.compile(r'="([^"]{10,})"')
+_ELEMENT_TEXT = re.compile(r">([^<]+)")
+_HEAD_BYTES = 512
+
+
+@dataclass(frozen=True)
+class Relation:
+    """What a part refers to."""
+
+    kind: str
+    # The name of a part or, if external, an address. That is never fetched.
+    target: str
+    is_external: bool
+
+
+class Package:
+    """The parts of one file, and what its readers collect as they go."""
+
+    def __init__(self, job: Job) -> None:
+        self._archive = zipfile.ZipFile(io.BytesIO(job.data))
+        self._limits = job.limits
+        self._room = job.limits.unpacked_bytes
+        self._entries = {
+            unquote(each.filename).replace("\\", "/").lower(): each
+            for each in self._archive.infolist()
+        }
+        self._relations: dict[str, dict[str, Relation]] = {}
+        self._opened: set[str] = set()
+        self.embedded = sorted(filter(_EMBEDDED.fullmatch, self._entries))
+        self.pictures = Pictures()
+        self.unshown: list[str] = []
+
+    def has(self, name: str) -> bool:
+        return name.lower() in self._entries
+
+    def mark(self, name: str | None) -> str:
+        """What stands in the text for an embedded object."""
+        if (name or "").lower() in self.embedded:
+            return members.mark(self.embedded.index(str(name).lower()) + 1)
+        return "[linked or embedded object left out]"
+
+    def open(self, name: str) -> io.BufferedIOBase:
+        """A part's bytes. zipfile gives no more than the size that is checked here."""
+        entry = self._entries[name.lower()]
+        if entry.flag_bits & 1:
+            raise UnreadableFileError("it is encrypted")
+        self._room -= entry.file_size
+        if self._room < 0:
+            raise UnreadableFileError.over(
+                "unpacked_bytes", self._limits, "it is too large when unpacked"
+            )
+        self._opened.add(name.lower())
+        stream = self._archive.open(entry)
+        assert isinstance(stream, io.BufferedIOBase)
+        return stream
+
+    def elements(self, name: str) -> Iterator[Element]:
+        """A part's elements, each as it ends."""
+        for _, element in iterparse(self.open(name)):
+            element.tag = _local(element.tag)
+            if any(key[0] == "{" for key in element.attrib):
+                element.attrib = {_local(key): value for key, value in element.items()}
+            if element.tag == "AlternateContent":
+                # Each child says the same. Word puts an emoji's text in the last only.
+                element[:] = [each for each in element if _has_content(each)][:1]
+            elif element.tag in _UNSHOWN and element.text:
+                self.unshown.append(element.text)
+            yield element
+
+    def xml(self, name: str) -> Element:
+        *_, root = self.elements(name)
+        return root
+
+    def relations(self, part: str) -> dict[str, Relation]:
+        if part not in self._relations:
+            self._relations[part] = dict(self._read_relations(part))
+        return self._relations[part]
+
+    def related(self, part: str, *kinds: str) -> list[str]:
+        """The parts of these kinds that `part` refers to."""
+        found = self.relations(part).values()
+        return [each.target for each in found if each.kind in kinds and not each.is_external]
+
+    def target(self, part: str, reference: str | None) -> str | None:
+        """The part that a reference such as rId3 leads to, if it is in the archive."""
+        relation = self.relations(part).get(reference or "")
+        return relation.target if relation and not relation.is_external else None
+
+    def address(self, part: str, reference: str | None) -> str | None:
+        relation = self.relations(part).get(reference or "")
+        return relation.target if relation and relation.is_external else None
+
+    def complete(self, extract: Extract) -> Extract:
+        """Add the pictures, and all the text that was not shown: the original holds that too."""
+        shown, self._room = self._opened.copy(), self._limits.unpacked_bytes
+        try:
+            for name in sorted(self._entries.keys() - self.embedded):
+                self.unshown.append(self._unshown_in(name, is_shown=name in shown))
+        except UnreadableFileError as error:
+            extract.unchecked = str(error)
+        except (zipfile.BadZipFile, zlib.error, NotImplementedError):
+            extract.unchecked = "a part of it is damaged"
+        extract.pictures, extract.unshown = self.pictures.views, self.unshown
+        return extract
+
+    def _unshown_in(self, name: str, *, is_shown: bool) -> str:
+        """Such as a database's password in a workbook's connections."""
+        entry = self._entries[name]
+        head = b"" if entry.flag_bits & 1 else self._archive.open(entry).read(_HEAD_BYTES)
+        encoding = marked_encoding(head)
+        if b"\0" in head and not encoding:
+            return ""
+        text = self.open(name).read().decode(encoding or "utf-8", "replace")
+        if not text.lstrip("\ufeff \r\n").startswith("<"):
+            return text
+        values = _LONG_ATTRIBUTE.findall(text)
+        if not is_shown:
+            values += _ELEMENT_TEXT.findall(text)
+        return html.unescape("\n".join(dict.fromkeys(values)))
+
+    def _read_relations(self, part: str) -> Iterator[tuple[str, Relation]]:
+        folder, name = posixpath.split(part)
+        listing = posixpath.join(folder, "_rels", f"{name}.rels")
+        if not self.has(listing):
+            return
+        for each in self.xml(listing):
+            target, is_external = each.get("Target", ""), each.get("TargetMode") == "External"
+            if not is_external:
+                path = posixpath.join("/", folder, unquote(target).replace("\\", "/"))
+                target = posixpath.normpath(path).lstrip("/")
+            if is_external or self.has(target):
+                kind = each.get("Type", "").rpartition("/")[2]
+                yield each.get("Id", ""), Relation(kind, target, is_external)
+
+
+def _has_content(choice: Element) -> bool:
+    return any(each.tag in _CONTENT for each in choice.iter())
+
+
+@cache
+def _local(name: str) -> str:
+    namespace, _, local = name.rpartition("}")
+    # An element can have both an id of its own and one that refers to a part.
+    return f"r:{local}" if namespace.endswith(_REFERENCES) else local
+
+
+def attribute(element: Element | None, path: str, name: str = "val") -> str | None:
+    found = None if element is None else element.find(path)
+    return None if found is None else found.get(name)
+
+
+def is_true(value: str | None) -> bool:
+    return value in ("1", "true", "on")
+
+
+def outermost(element: Element, *tags: str) -> Iterator[Element]:
+    """The descendants with these tags, whatever wraps them, but none inside another."""
+    for child in element:
+        if child.tag in tags:
+            yield child
+        else:
+            yield from outermost(child, *tags)

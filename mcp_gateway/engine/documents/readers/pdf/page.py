@@ -1,0 +1,115 @@
+"""One page as blocks, and whether they can be trusted without its image."""
+
+import re
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any
+
+from mcp_gateway.engine.documents.jobs import Block
+from mcp_gateway.engine.documents.readers.pdf import spelling
+from mcp_gateway.engine.documents.readers.pdf.annotations import Annotations
+from mcp_gateway.engine.documents.readers.pdf.geometry import Box, text_of
+from mcp_gateway.engine.documents.readers.pdf.ink import Ink
+from mcp_gateway.engine.documents.readers.pdf.ruled_tables import ruled_tables
+from mcp_gateway.engine.documents.readers.pdf.signs import Signs
+from mcp_gateway.engine.documents.readers.pdf.tables import Table, spaced_tables
+from mcp_gateway.engine.documents.readers.pdf.words import UNKNOWN, Words
+
+# A scan often has a little real text: a page number, a stamp, the scanner's name.
+_STAMP_CHARACTERS = 120
+# One of these alone at the start of a line is a bullet.
+_UNKNOWN_IN_A_LINE = re.compile(f"[^\n]{UNKNOWN}|{UNKNOWN}\\S")
+# Several publishers' fonts call their equals sign, plus sign and brackets by these letters.
+_FALSE_SYMBOLS = re.compile(r"\b[a-zA-Z] ¼ |Þ ¼ |ð.{1,30}Þ(?![a-zá-ý])| þ ")
+# Some programs give the stroke that stretches an Arabic word as a letter, and others go wrong too.
+_STRETCHED = re.compile(r"([\u0621-\u063a\u0641-\u064a])\1\1")
+
+
+class Page:
+    """Reads the page as it is made."""
+
+    def __init__(self, document: Any, page: Any) -> None:
+        self._read = Words(page)
+        self._ink = Ink(page, self._read.turns)
+        self._annotations = Annotations(document, page, self._read.turns)
+        words = self._read.all
+        self._text = text_of(words)
+        if self._text.count(UNKNOWN) > len(self._text) / 4:
+            words, self._text = [], ""
+        self._words = _with_fields(words, self._annotations.fields)
+        self.has_pictures = bool(self._ink.pictures)
+        covered = sum(each.width * each.height for each in self._ink.pictures)
+        self._is_a_picture = covered > page.get_width() * page.get_height() / 2
+        self._signs = Signs(self._ink, self._words)
+        self._signs.add_minus_signs()
+        self._tables: dict[Box, Table] = {}
+        self._claim(ruled_tables(self._ink.rules, self._words))
+        rest = [word for word in self._words if not (word.is_turned or word in self._tables)]
+        self._claim(spaced_tables(rest))
+
+    @property
+    def is_scan(self) -> bool:
+        """Whether its words can be had only from its image."""
+        is_stamped = self._is_a_picture and len(self._text) < _STAMP_CHARACTERS
+        return not self._text or is_stamped or self._has_recognised_text
+
+    def doubt(self) -> str | None:
+        """Why its text may say something other than the page does."""
+        if not self._text:
+            return None
+        if self._has_recognised_text:
+            return "it was made from a scan by OCR"
+        is_garbled = _UNKNOWN_IN_A_LINE.search(self._text) or _STRETCHED.search(self._text)
+        if self._read.has_guesses or is_garbled:
+            return "its fonts do not say what some characters are"
+        if spelling.is_gibberish(self._text):
+            return "it does not read as words, so its fonts may misname their characters"
+        has_symbols = self._read.has_formula_font or _FALSE_SYMBOLS.search(self._text)
+        if has_symbols or self._signs.has_fraction(self._tables):
+            return "formulas lose their symbols and their layout"
+        if self._signs.has_tick_boxes(self._annotations.fields):
+            return "boxes that are drawn may be ticked"
+        if self._annotations.has_markings or self._signs.has_struck_words():
+            return "it has been stamped, drawn on or struck through"
+        return None
+
+    def blocks(self, number: int) -> Iterator[Block]:
+        """A table stands where its first word is written."""
+        pending = {id(table) for table in self._tables.values()}
+        for _, group in groupby(self._words, key=lambda word: id(self._tables.get(word))):
+            words = list(group)
+            table = self._tables.get(words[0])
+            if table is None:
+                yield Block(text_of(words), page=number)
+            elif id(table) in pending:
+                pending.remove(id(table))
+                yield Block(rows=table.texts(), page=number)
+        yield from (Block(note, page=number) for note in self._annotations.notes)
+
+    @property
+    def _has_recognised_text(self) -> bool:
+        return self.has_pictures and self._ink.unseen_texts > self._ink.visible_texts
+
+    def _claim(self, tables: Iterator[Table]) -> None:
+        for table in tables:
+            self._tables |= dict.fromkeys(table.words, table)
+
+
+def _with_fields(words: list[Box], fields: list[Box]) -> list[Box]:
+    """Each answer goes beside the word that it stands beside, or else after the one above it."""
+    placed = list(words)
+    for field in sorted(fields, key=lambda each: (round(each.y / 4), each.left)):
+        level = [word for word in placed if word.is_level_with(field) and word.gap_to(field) > -5]
+        above = [word for word in placed if word.y < field.y]
+        if level:
+            nearest = min(level, key=lambda word: abs(word.gap_to(field)))
+            at = placed.index(nearest) + (nearest.x < field.x)
+            field.top, field.bottom = nearest.top, nearest.bottom  # It may be many lines high.
+        elif above:
+            at = placed.index(max(above, key=lambda word: (round(word.y), word.x))) + 1
+        else:
+            at = 0
+        placed.insert(at, field)
+    for order, word in enumerate(placed):
+        word.order = order
+    return placed

@@ -1,0 +1,91 @@
+"""Arabic and Hebrew lines. A PDF stores them as they look, so their order comes from that."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterator
+from itertools import groupby
+
+from mcp_gateway.engine.documents.readers.pdf.geometry import Box, around
+
+LETTER = re.compile("[\u05d0-\u05f2\u0620-\u064a\u066e-\u06d3\ufb1d-\ufdff\ufe70-\ufefc]")
+
+_ALEF_THEN_LAM = re.compile("[\u0622\u0623\u0625\u0627]\u0644")
+# A line is spelt with R for these letters, L for others, N for digits, and _ for a wide gap.
+_RUNS_LEFTWARDS = re.compile(r"R(?:[^L_]*R)?")
+_RUNS_RIGHTWARDS = re.compile(r"L(?:[^R_]*[LN])?|N(?:\.?N)*")
+_NUMBER = re.compile(r"N(?:\.?N)*")
+# As shares of the text's height.
+_SPACE, _WIDE_GAP = 0.15, 0.8
+
+
+def has_reversed_ligature(text: str, box: Callable[[int], Box]) -> bool:
+    """PDFium reverses the letters that share one shape, in fonts that spell them out.
+
+    Lam and alef show it, since they are joined only in that order.
+    """
+    places = (found.start() for found in _ALEF_THEN_LAM.finditer(text))
+    return any(_is_one_shape(box(at), box(at + 1)) for at in places)
+
+
+def words(characters: list[Box], *, has_reversed_ligatures: bool) -> Iterator[Box]:
+    shapes = sorted(_shapes(characters, has_reversed_ligatures), key=lambda each: each.x)
+    shapes = list(_spaced(shapes))
+    kinds = "".join(map(_kind, shapes))
+    if kinds.count("R") >= kinds.count("L"):
+        shapes = _reversed(shapes, kinds, _RUNS_RIGHTWARDS)[::-1]
+    else:
+        for run in _RUNS_LEFTWARDS.finditer(kinds):
+            span = slice(*run.span())
+            shapes[span] = _reversed(shapes[span], kinds[span], _NUMBER)[::-1]
+    for is_gap, group in groupby(shapes, key=lambda each: each.text.isspace()):
+        if not is_gap:
+            letters = list(group)
+            word = around(letters)
+            word.text = "".join(each.text for each in letters)
+            yield word
+
+
+def _shapes(characters: list[Box], has_reversed_ligatures: bool) -> list[Box]:
+    """Each ligature as one, and each vowel mark with its letter."""
+    shapes: list[Box] = []
+    marks: list[Box] = []
+    for each in characters:
+        if unicodedata.combining(each.text[0]):
+            marks.append(each)
+        elif each.text.isspace():
+            if each.width:  # PDFium adds spaces that have no width.
+                shapes.append(each)
+        elif not (shapes and _is_one_shape(shapes[-1], each)):
+            shapes.append(each)
+        elif has_reversed_ligatures and LETTER.match(each.text):
+            shapes[-1].text = each.text + shapes[-1].text
+        else:
+            shapes[-1].text += each.text
+    letters = [each for each in shapes if not each.text.isspace()]
+    for mark in marks:
+        min(letters, key=lambda each: abs(each.x - mark.x), default=mark).text += mark.text
+    return shapes
+
+
+def _is_one_shape(first: Box, second: Box) -> bool:
+    return abs(first.left - second.left) < 0.01 and abs(first.right - second.right) < 0.01
+
+
+def _spaced(shapes: list[Box]) -> Iterator[Box]:
+    for before, shape in zip([None, *shapes], shapes, strict=False):
+        if before and (gap := shape.left - before.right) > _SPACE * shape.height:
+            yield Box(0, 0, 0, 0, "\t" if gap > _WIDE_GAP * shape.height else " ")
+        yield shape
+
+
+def _kind(shape: Box) -> str:
+    direction = unicodedata.bidirectional(shape.text[0])
+    kinds = {"R": "R", "AL": "R", "L": "L", "EN": "N", "AN": "N", "CS": ".", "ES": ".", "S": "_"}
+    return kinds.get(direction, " ")
+
+
+def _reversed(shapes: list[Box], kinds: str, runs: re.Pattern[str]) -> list[Box]:
+    shapes = shapes.copy()
+    for run in runs.finditer(kinds):
+        shapes[run.start() : run.end()] = shapes[run.start() : run.end()][::-1]
+    return shapes

@@ -1,0 +1,137 @@
+"""Rich Text Format, from the tree that anydoc makes of it. Its hosted OCR is never called."""
+
+import re
+import struct
+from collections.abc import Iterator
+from itertools import count, starmap
+
+import anydoc
+
+from mcp_gateway.engine.documents.jobs import Block, Extract, Image, Job, View
+from mcp_gateway.engine.documents.readers.grids import Cell, grid
+from mcp_gateway.engine.documents.readers.inline import flattened, linked
+from mcp_gateway.engine.documents.readers.members import Member
+from mcp_gateway.engine.documents.readers.pictures import Pictures
+from mcp_gateway.engine.documents.readers.storages import embedded, packaged
+from mcp_gateway.engine.documents.readers.word_styles import numeral
+from mcp_gateway.engine.documents.subscripts import lowered
+
+# anydoc would read 10^6 as 106, show deleted text as if it stood, and leave the others out.
+_REWRITES = {
+    rb"\\super(?![a-z0]) ?": rb"\\super ^",
+    rb"\\deleted(?![a-z])": rb"\\strike",
+    rb"\{\\(header|footer)[lrf]?(?![a-z])": rb"{\\footnote Page \1: \\plain",
+    rb"\{\\\*\\annotation(?![a-z])": rb"{\\footnote Comment: \\plain",
+}
+# Word follows a style with other control words, and then comes the text.
+_SUBSCRIPT = re.compile(
+    rb"(?<!\\)(\\sub(?![a-z0])(?:\s*\\(?!nosupersub|plain|par|u-?\d)[a-z]+-?\d*+)*+ ?+[\r\n]*+)"
+    rb"([ -Z^-z]+)"
+)
+_OBJECT = re.compile(rb"\{\\\*\\objdata\s([0-9a-fA-F\s]+)\}")
+_NUMERALS = {
+    "lower_alpha": "lowerLetter",
+    "upper_alpha": "upperLetter",
+    "lower_roman": "lowerRoman",
+    "upper_roman": "upperRoman",
+}
+
+
+def read(job: Job) -> Extract:
+    reader = Reader(job.data)
+    is_cut = not job.data.rstrip(b"\0\x1a \t\r\n").endswith(b"}")
+    return Extract(reader.blocks, ["it is cut off"] * is_cut, pictures=reader.pictures.views)
+
+
+def draw(job: Job, view: View) -> Image:
+    from mcp_gateway.engine.documents.readers.image import redraw
+
+    return redraw(Reader(job.data).document.assets[int(view.place)].data, job.limits)
+
+
+def members(job: Job) -> Iterator[Member]:
+    for found in _OBJECT.finditer(job.data):
+        digits = b"".join(found[1].split())
+        data, at = bytes.fromhex(digits[: len(digits) // 2 * 2].decode()), 8
+        # Its program's name, two more names, and the object.
+        fields: list[bytes] = []
+        while len(fields) < 4 and at + 4 <= len(data):
+            (length,) = struct.unpack_from("<I", data, at)
+            fields.append(data[at + 4 : at + 4 + length])
+            at += 4 + length
+        if len(fields) == 4:
+            yield packaged(fields[3]) if fields[0] == b"Package\0" else embedded(fields[3])
+
+
+def _lowered(found: re.Match[bytes]) -> bytes:
+    escaped = b"".join(b"\\u%d?" % ord(each) for each in lowered(found[2].decode()))
+    return found[1] + b"{\\uc1" + escaped + b"}"
+
+
+class Reader:
+    """Reads the file as it is made."""
+
+    def __init__(self, data: bytes) -> None:
+        for pattern, replacement in _REWRITES.items():
+            # After another backslash, a backslash is only text.
+            data = re.sub(rb"(?<!\\)" + pattern, replacement, data)
+        data = _SUBSCRIPT.sub(_lowered, data)
+        self.document = anydoc.to_document(data, "rtf")
+        self.pictures = Pictures()
+        self._marks: dict[str, str] = {}
+        notes: dict[tuple[str, str], None] = {}  # Each section repeats its header.
+        for note in self.document.notes:
+            text = flattened(self._blocks(note.blocks))
+            if not text.startswith(("Page header:", "Page footer:")):
+                self._marks[note.id] = f"[^{len(self._marks) + 1}]"
+                notes[text, f"{self._marks[note.id]}: "] = None
+            elif text.partition(":")[2]:
+                notes[text, ""] = None
+        self.blocks = [*self._blocks(self.document.blocks), *starmap(Block, notes)]
+
+    def _blocks(self, nodes: list[anydoc.Block], depth: int = 0) -> Iterator[Block]:
+        for node in nodes:
+            if node.list:
+                yield from self._list(node.list, depth)
+            elif node.table:
+                rows = ([each.cell for each in row if each.cell] for row in node.table.grid)
+                yield Block(rows=grid([list(map(self._cell, row)) for row in rows]))
+            elif node.blocks:
+                yield from self._blocks(node.blocks, depth)
+            elif text := (node.text or self._inline(node.content or [])).strip():
+                yield Block(text, f"{'#' * (node.level or 0)} ".lstrip())
+
+    def _list(self, node: anydoc.List, depth: int) -> Iterator[Block]:
+        for number, item in zip(count(node.start), node.items):
+            blocks = list(self._blocks(item.blocks, depth + 1))
+            marker = item.marker_label or f"{numeral(number, _NUMERALS.get(node.marker, ''))}."
+            if blocks and not (blocks[0].label or blocks[0].rows):
+                if node.marker == "bullet":
+                    marker = "-"
+                blocks[0].label = f"{'    ' * depth}{marker} "
+                blocks[0].is_list_item = True
+            yield from blocks
+
+    def _cell(self, cell: anydoc.Cell) -> Cell:
+        return Cell(flattened(self._blocks(cell.blocks)), cell.col_span, cell.row_span)
+
+    def _inline(self, nodes: list[anydoc.Inline]) -> str:
+        return "".join(map(self._piece, nodes)).replace("^[^", "[^")
+
+    def _piece(self, node: anydoc.Inline) -> str:
+        match node.kind:
+            case "link" if node.target:
+                address = node.target.value if node.target.kind == "external" else None
+                return linked(self._inline(node.content or []), address)
+            case "image" if node.source and node.source.asset_id is not None:
+                return self.pictures.mark(View(place=str(node.source.asset_id)), node.alt or "")
+            case "image":
+                return "[drawing left out]"
+            case "note_ref":
+                return self._marks.get(node.note_id or "", "")
+            case "line_break":
+                return "\n"
+            case "checkbox":
+                return "☒" if node.checked else "☐"
+        is_struck = node.text and node.style and node.style.strike
+        return f"~~{node.text}~~" if is_struck else node.text or ""

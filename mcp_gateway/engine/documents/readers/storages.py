@@ -1,0 +1,95 @@
+"""Microsoft's compound files: a tree of streams in one file, and the objects embedded in them."""
+
+import io
+import ntpath
+import struct
+from contextlib import suppress
+from typing import Any
+
+import olefile
+
+from mcp_gateway.engine.documents.readers.members import Member
+from mcp_gateway.engine.documents.readers.storage_writer import compound_file
+from mcp_gateway.engine.files.identify import identify
+from mcp_gateway.engine.files.media_types import OLE_SIGNATURE
+from mcp_gateway.engine.files.names import default_name
+
+# The stream that tells each format, and its extension.
+_FORMATS = {
+    "WordDocument": "doc",
+    "PowerPoint Document": "ppt",
+    "PP97_DUALSTORAGE": "ppt",
+    "Workbook": "xls",
+    "Book": "xls",
+    "__properties_version1.0": "msg",
+}
+_PACKAGED_FILE = "\x01Ole10Native"
+
+
+class Storage:
+    """A folder in a compound file. Case does not matter in its names."""
+
+    def __init__(self, file: Any, entry: Any, path: tuple[str, ...] = ()) -> None:
+        self._file = file
+        self._path = path
+        self._entries = {each.name.lower(): each for each in entry.kids}
+
+    @classmethod
+    def open(cls, data: bytes) -> "Storage":
+        file = olefile.OleFileIO(io.BytesIO(data))
+        return cls(file, file.root)
+
+    @property
+    def extension(self) -> str | None:
+        return next((kind for name, kind in _FORMATS.items() if self.has(name)), None)
+
+    def has(self, name: str) -> bool:
+        return name.lower() in self._entries
+
+    def read(self, name: str) -> bytes:
+        """Empty if there is no such stream."""
+        entry = self._entries.get(name.lower())
+        if entry is None or entry.entry_type != olefile.STGTY_STREAM:
+            return b""
+        return bytes(self._file.openstream([*self._path, name]).read())
+
+    def folders(self, prefix: str = "") -> list["Storage"]:
+        return [
+            Storage(self._file, entry, (*self._path, entry.name))
+            for name, entry in sorted(self._entries.items())
+            if entry.entry_type == olefile.STGTY_STORAGE and name.startswith(prefix.lower())
+        ]
+
+    def tree(self) -> dict[str, Any]:
+        """Its streams' bytes and its folders' trees, by name."""
+        streams = {entry.name: self.read(entry.name) for entry in self._entries.values()}
+        return streams | {folder._path[-1]: folder.tree() for folder in self.folders()}
+
+
+def embedded(data: bytes, name: str = "") -> Member:
+    """An embedded object as the file that was put in, without what Office wraps it in."""
+    if data.startswith(OLE_SIGNATURE):
+        with suppress(OSError):  # If it is damaged, opening it will say so.
+            return unwrapped(Storage.open(data))
+    return Member.of(name or default_name(identify(data, None)), data)
+
+
+def unwrapped(storage: Storage) -> Member:
+    if storage.has(_PACKAGED_FILE):
+        return packaged(storage.read(_PACKAGED_FILE)[4:])
+    for name in () if storage.extension else ("Package", "package_stream", "CONTENTS"):
+        if data := storage.read(name):
+            return Member.of(default_name(identify(data, None)), data)
+    return Member.of(f"file.{storage.extension or 'ole'}", compound_file(storage.tree()))
+
+
+def packaged(native: bytes) -> Member:
+    """What Windows' Packager wraps: a label, two paths, and the file."""
+    try:
+        label, _, rest = native[2:].split(b"\0", 2)
+        (path_length,) = struct.unpack_from("<I", rest, 4)
+        (size,) = struct.unpack_from("<I", rest, 8 + path_length)
+        data = rest[12 + path_length :][:size]
+    except (ValueError, struct.error):
+        return Member.of(default_name(identify(native, None)), native)  # Such as Paint's bitmap.
+    return Member.of(ntpath.basename(label.decode("cp1252", "replace")), data)

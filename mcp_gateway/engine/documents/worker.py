@@ -1,0 +1,157 @@
+"""The worker process, and the tasks that it does with a reader.
+
+A reader is a module with `read(job)`. It has `draw(job, view)` if it finds pages or pictures,
+`members(job)` if its files hold others, and `warm_up()` if a library loads things on first use.
+"""
+
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from importlib import import_module
+from itertools import islice
+from posixpath import splitext
+from types import ModuleType
+
+from msgspec import msgpack
+from msgspec.structs import replace
+
+from mcp_gateway.engine.documents.batches import Batches
+from mcp_gateway.engine.documents.jobs import (
+    Block,
+    Extract,
+    Image,
+    Job,
+    Outcome,
+    Unpacked,
+    UnreadableFileError,
+    UnsupportedFileError,
+)
+from mcp_gateway.engine.documents.kinds import kind_of
+from mcp_gateway.engine.documents.readers.members import Member, listing
+from mcp_gateway.engine.files import media_types
+from mcp_gateway.engine.files.identify import identify
+from mcp_gateway.system.worker_side import confine, serve
+
+_MOST_PICTURES = 10_000
+# Old web pages leave thousands of elements open.
+_DEEPEST_CALL = 10_000
+
+
+@cache
+def _reader(kind: str) -> ModuleType:
+    """Each reader's libraries take longer to load than most files do to read."""
+    reader = import_module(f"{__package__}.readers.{kind}")
+    if hasattr(reader, "warm_up"):
+        reader.warm_up()
+    return reader
+
+
+def _answer(encoded: bytes) -> bytes:
+    job = msgpack.decode(encoded, type=Job)
+    confine(job.seconds, job.limits.convert_memory_bytes)
+    try:
+        return msgpack.encode(_TASKS[job.task](job))
+    except BaseException as error:  # A panic in a Rust library is no Exception.
+        problem, is_unsupported = _reason(error, job), isinstance(error, UnsupportedFileError)
+        return msgpack.encode(Outcome(problem=problem, is_unsupported=is_unsupported))
+
+
+def _read(job: Job) -> Outcome:
+    extract: Extract = _reader(job.kind).read(job)
+    members = list(_members(job))
+    batches = Batches(job.room)
+    blocks = extract.blocks + listing(members, has_heading=bool(extract.blocks))
+    if not any(each.text or each.label or any(each.rows) or each.is_drawn for each in blocks):
+        blocks = [Block(label="[no text]")]
+    batches.add_blocks(blocks)
+    is_cut = batches.is_full
+    batches.add_unshown(extract.unshown)
+    extract = replace(extract, blocks=[], unshown=[], pictures=extract.pictures[:_MOST_PICTURES])
+    return Outcome(extract, batches.shown, batches.unshown, is_cut, batches.is_full, len(members))
+
+
+def _draw(job: Job) -> Outcome:
+    images: list[Image | str] = []
+    for view in job.views:
+        try:
+            images.append(_reader(job.kind).draw(job, view))
+        except Exception as error:
+            images.append(_reason(error, job))
+    return Outcome(images=images)
+
+
+def _unpack(job: Job) -> Outcome:
+    (member,) = islice(_members(job), job.member - 1, job.member)
+    return Outcome(unpacked=_unpacked(job, member))
+
+
+def _audit(job: Job) -> Outcome:
+    """All that the members hold, at every depth, for the gateway to search for secrets."""
+    batches = Batches(job.room)
+    _collect(job, batches)
+    return Outcome(batches=batches.shown, unshown=batches.unshown)
+
+
+def _collect(job: Job, batches: Batches) -> None:
+    for member in _members(job):
+        file = _unpacked(job, member)
+        media_type = identify(file.data, file.media_type, splitext(file.path)[1][1:].lower())
+        batches.add_blocks([Block(file.path)])
+        if not _is_shown_whole(media_type, file.data):
+            batches.add_bytes(file.data)
+        with suppress(UnsupportedFileError):
+            kind = kind_of(media_type, file.data)
+            inner = Job("read", kind, file.path, media_type, file.data, job.limits, job.depth + 1)
+            if file.data and kind not in ("image", "heic"):
+                extract = _reader(kind).read(inner)
+                if extract.unchecked:
+                    raise UnreadableFileError(extract.unchecked)
+                batches.add_blocks(extract.blocks)
+                batches.add_unshown(extract.unshown)
+                _collect(inner, batches)
+        if batches.is_full:
+            raise UnreadableFileError.over("extracted_bytes", job.limits, "they are too large")
+
+
+def _is_shown_whole(media_type: str, data: bytes) -> bool:
+    """If so, searching its bytes as well as its text would only use up room."""
+    is_plain = media_types.is_text(media_type) and kind_of(media_type, data) == "text"
+    return is_plain and b";base64," not in data
+
+
+def _members(job: Job) -> Iterator[Member]:
+    reader = _reader(job.kind)
+    if hasattr(reader, "members"):
+        try:
+            yield from reader.members(job)
+        except Exception as error:  # It need not cost the text of the file that holds it.
+            yield Member.broken(_reason(error, job))
+
+
+def _unpacked(job: Job, member: Member) -> Unpacked:
+    limits = job.limits
+    if job.depth >= limits.nesting:
+        raise UnreadableFileError.over("nesting", limits, "it lies inside too many other files")
+    data = member.read(limits.extracted_bytes + 1)
+    if len(data) > limits.extracted_bytes:
+        raise UnreadableFileError.over("extracted_bytes", limits, "it is too large when unpacked")
+    return Unpacked(member.path, member.media_type, data)
+
+
+def _reason(error: BaseException, job: Job) -> str:
+    if isinstance(error, MemoryError):
+        error = UnreadableFileError.over(
+            "convert_memory_bytes", job.limits, "it needs too much memory"
+        )
+    if isinstance(error, UnreadableFileError):
+        return str(error)
+    # Only the type: a parser's message may quote the file.
+    return f"it is damaged, or is not what its type says ({type(error).__name__})"
+
+
+_TASKS = {"read": _read, "draw": _draw, "unpack": _unpack, "audit": _audit}
+
+if __name__ == "__main__":
+    sys.setrecursionlimit(_DEEPEST_CALL)
+    serve(_reader, _answer)

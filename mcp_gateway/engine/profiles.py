@@ -1,0 +1,142 @@
+"""What each known agent can take, and pass on to its model. docs/delivery.md repeats this table."""
+
+from dataclasses import dataclass, replace
+from enum import Flag, auto
+from typing import Literal
+
+from mcp_gateway.engine.files.media_types import PDF
+from mcp_gateway.engine.settings import FileSettings
+
+
+class Provider(Flag):
+    """Whose rules an agent's tool schemas must meet."""
+
+    ANTHROPIC = auto()
+    OPENAI = auto()
+    GEMINI = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class AgentProfile:
+    """One agent's row. The defaults are safe for an agent of which little is known."""
+
+    evidence: Literal["measured", "source", "reported", "assumed"]
+    # What it gives as `clientInfo.name`.
+    names: tuple[str, ...] = ()
+    # Agents that offer Gemini among other models rewrite schemas for it themselves.
+    providers: Provider = Provider.ANTHROPIC | Provider.OPENAI
+    # The most pages of a PDF that it takes as it is. With 0 it takes none.
+    pdf_pages: int = 0
+    # Of all the images in a result, in base64. With 0 it takes none.
+    image_bytes: int = 5_000_000
+    # The most text that it passes on whole, where that is less than `files.text_bytes`.
+    text_bytes: int | None = None
+    # Whether its model may be given `structuredContent` in place of the text blocks.
+    prefers_structured: bool = False
+    takes_text_resources: bool = True
+    takes_links: bool = False
+    # Whether an image that it reads with resources/read is given to the model as one.
+    takes_read_images: bool = False
+    # Whether it mends a tool name that providers refuse.
+    mends_names: bool = False
+    # Whether it asks for the pages of a list after the first.
+    reads_all_pages: bool = False
+    # How long it can be kept waiting for a slow server. opencode gives up after as little as 5 s.
+    wait_seconds: float = 3
+
+    def takes_natively(self, essence: str, pages: int) -> bool:
+        return essence == PDF and 0 < pages <= self.pdf_pages
+
+
+AGENTS = {
+    "claude-code": AgentProfile(
+        "measured",
+        ("claude-code",),
+        Provider.ANTHROPIC,
+        prefers_structured=True,
+        takes_links=True,
+        takes_read_images=True,
+        mends_names=True,
+        reads_all_pages=True,
+        wait_seconds=20,  # It allows 30 s.
+    ),
+    "codex": AgentProfile(
+        "measured",
+        ("codex-mcp-client",),
+        Provider.OPENAI,
+        text_bytes=46_000,  # Beyond 48 KB it drops the middle.
+        prefers_structured=True,
+        takes_links=True,
+        mends_names=True,
+    ),
+    "opencode": AgentProfile(
+        "measured",
+        ("opencode",),
+        pdf_pages=100,
+        takes_read_images=True,
+        mends_names=True,
+        reads_all_pages=True,
+    ),
+    "gemini": AgentProfile(
+        "measured",
+        ("gemini-cli-mcp-client",),
+        Provider.GEMINI,
+        pdf_pages=1000,
+        text_bytes=40_000,
+        takes_links=True,
+        mends_names=True,
+    ),
+    "continue-cli": AgentProfile(
+        "measured", ("continue-cli-client",), image_bytes=0, takes_links=True
+    ),
+    "continue": AgentProfile("source", ("continue-client",), image_bytes=0),
+    "claude-desktop": AgentProfile(
+        "reported",
+        ("claude-ai",),
+        Provider.ANTHROPIC,
+        image_bytes=940_000,  # A result may be 1 MiB.
+        takes_read_images=True,
+    ),
+    "vscode": AgentProfile(
+        "source",
+        ("Visual Studio Code", "Visual Studio Code - Insiders", "Code - OSS", "VSCodium"),
+        image_bytes=2_600_000,
+        text_bytes=8000,
+        prefers_structured=True,
+        mends_names=True,
+    ),
+    "cursor": AgentProfile("reported", ("cursor-vscode",), prefers_structured=True),
+    "cline": AgentProfile(
+        "source", ("Cline", "@cline/core"), image_bytes=0, text_bytes=8000, takes_links=True
+    ),
+    "roo": AgentProfile("source", ("Roo Code", "Kilo Code")),
+    "zed": AgentProfile("source", ("Zed",), takes_text_resources=False),
+    "goose": AgentProfile("source", ("goose-cli", "goose-desktop")),
+    "windsurf": AgentProfile(
+        "assumed", ("windsurf-client",), prefers_structured=True, takes_text_resources=False
+    ),
+    # These two give the Python SDK's default name, which identifies nobody.
+    "openai-agents": AgentProfile("source", providers=Provider.OPENAI, takes_links=True),
+    "langchain": AgentProfile("source", providers=~Provider(0)),
+}
+BY_CLIENT_NAME = {name: key for key, agent in AGENTS.items() for name in agent.names}
+
+ANY_AGENT = AgentProfile("assumed", prefers_structured=True, takes_text_resources=False)
+_AS_TEXT = {
+    key: replace(agent, pdf_pages=0, takes_text_resources=False, takes_read_images=False)
+    for key, agent in AGENTS.items()
+}
+
+
+def named(client_name: str) -> AgentProfile:
+    return AGENTS.get(BY_CLIENT_NAME.get(client_name, ""), ANY_AGENT)
+
+
+def agent_for(files: FileSettings, client_name: str | None) -> AgentProfile | None:
+    """Whom to convert for, or None to pass files on as they are."""
+    key = BY_CLIENT_NAME.get(client_name or "", files.agent)
+    if files.deliver == "auto":
+        return AGENTS.get(key)
+    if files.deliver == "text":
+        return _AS_TEXT.get(key, ANY_AGENT)
+    return None

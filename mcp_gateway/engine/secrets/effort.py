@@ -1,0 +1,69 @@
+"""A bound on the processor time that checking one message takes.
+
+Every rule is linear, but text that is dense with credentials or their names costs a thousand times
+what prose does, and a thread cannot be cancelled. So each loop over matches calls `check`.
+"""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
+from typing import TypeVar
+
+from mcp_gateway.core.errors import LimitExceededError
+
+T = TypeVar("T")
+
+# Reading the clock is a system call, which a message with few matches never makes.
+_STEPS_PER_READING = 64
+# The seconds are for each so many bytes, so that an honest log is not refused for its length.
+_PORTION_BYTES = 10_000_000
+
+
+class _Allowance:
+    """What one message may still spend. Time spent waiting for the processor does not count."""
+
+    def __init__(self, seconds: int) -> None:
+        self._seconds = seconds
+        self._steps = 0
+        self._began = 0.0
+        self.bytes = 0
+
+    def step(self) -> None:
+        self._steps += 1
+        if self._steps % _STEPS_PER_READING:
+            return
+        if self._steps == _STEPS_PER_READING:
+            self._began = time.thread_time()
+        elif time.thread_time() - self._began > self._seconds * max(self.bytes / _PORTION_BYTES, 1):
+            what = "a message takes too long to check for credentials; ask for less of it"
+            raise LimitExceededError.of("check_seconds", self._seconds, what)
+
+
+_allowance: ContextVar[_Allowance | None] = ContextVar("allowance", default=None)
+
+
+def within(seconds: int, work: Callable[..., T], *arguments: object) -> T:
+    """What the work returns. Raises LimitExceededError once it has taken longer."""
+    outer = _allowance.set(_Allowance(seconds))
+    try:
+        return work(*arguments)
+    finally:
+        _allowance.reset(outer)
+
+
+def allow_for(data: bytes) -> None:
+    """Count a text that is about to be searched towards the message's size."""
+    if allowance := _allowance.get():
+        allowance.bytes += len(data)
+
+
+def check() -> None:
+    """Outside `within`, as in the library, there is no bound."""
+    if allowance := _allowance.get():
+        allowance.step()
+
+
+def checked(matches: Iterable[T]) -> Iterator[T]:
+    for match in matches:
+        check()
+        yield match

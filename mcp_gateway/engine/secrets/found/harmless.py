@@ -1,0 +1,160 @@
+"""What stands beside a credential's name without being one."""
+
+import base64
+import re
+from functools import lru_cache
+
+from mcp_gateway.engine.secrets import vocabulary
+from mcp_gateway.engine.secrets.tokens import looks_generated, reads_as_words
+from mcp_gateway.engine.secrets.vocabulary import Meaning, word_set
+
+# An agent must be able to hand these back, and they grant nothing.
+_OTHER_TOKENS = word_set(
+    "page paging pagination next prev previous continuation continue cursor sync delta resume "
+    "scroll skip after before start end change client request idempotency cancel cancellation "
+    "progress task lock lease csrf xsrf verification authenticity device push design color "
+    "forward backward marker batch version upload key"
+)
+_OTHER_KEYS = word_set(
+    "primary unique index group hash range shard map lookup item node file component entity "
+    "record event message translation storage s query dedup routing site host pub ssh gpg pgp "
+    "verify anon last start next evaluated parent child image asset thread job resource recv"
+)
+_SERVICES_TOO = word_set("client upload page verification primary routing storage")
+# Before the word, these say that the value is made from a credential, or is the name of one.
+_DERIVED = word_set("hashed encrypted checksum masked existing pull")
+# Ids, digests and one-off codes, when they stand in a server's text.
+_NOT_IN_TEXT = word_set("session sessionid sid sig signature code")
+
+_REFERENCE = re.compile(
+    r"(?=[$#%{<@_])"  # Elsewhere, `re` need not try each alternative.
+    r"(?:\$?\{\{.*?\}\}|[$#%]?\{[\w .:!\[\]()'\"$/|?=-]*\}|\$\([\w -].*?\)|<%.*?%>|\{%.*?%\}"
+    r"|%\(\w+\)s|%[A-Z_]{3,}%|\A%[sdvq]|%[sdvq]\Z|\$[A-Z][A-Z0-9]*_[A-Z0-9_]+|\A\$[A-Za-z_:]+\d?\b"
+    r"|<[A-Za-z][\w -]*>|\A@[\w.]+@\Z|\A__\w+__\Z)"
+)
+# In lower case. Each alternative begins with a fixed letter, so `re` skips all others.
+_STAND_IN = re.compile(
+    r"example|sample|dummy|placeholder|redacted|change[-_]?(?:me|this|it)|replace[-_]?me|xxxx"
+    r"|your(?<![^-_]your)[-_a-z]|todo(?<=\Atodo)\b|fixme(?<=\Afixme)|abcdefghijklmnopqrstuvwxyz"
+)
+_BLANKED = re.compile(r"\*\*\*|\.\.\.|\xe2\x80[\xa2\xa6]")
+_REPEATED = re.compile(r"(.)\1\1{6}")
+_KEPT_ELSEWHERE = re.compile(
+    r"(?:vault|env|file|ssm|secretsmanager|keyring|secret|ref\+\w+|kms|urn|encrypted):[\w/]"
+    r"|ENC[\[(]|![A-Za-z]+\Z|\{(?:cipher|vault)\}|\$ANSIBLE_VAULT|@Microsoft\.KeyVault"
+    r"|projects/[\w-]+/|[*&][a-z_-]+\Z|\$\{|\$\([a-z]+\b|\{\{|-----|--[a-z]|#/|@[a-z-]+/"
+    r"|&#?\w+;"
+)
+_HASH = re.compile(
+    r"\$(?:[1256y]|2[abxy]|apr1|argon2\w*|scrypt|pbkdf2[\w-]*|P|H|S)\$|\*[0-9A-F]{40}\Z"
+    r"|\{(?:S?SHA\d*|MD5|CRYPT|bcrypt)\}|(?:pbkdf2|scrypt|argon2|bcrypt)\w*[$:]|SCRAM-SHA-\d+\$"
+    r"|(?:sha\d+|md5)[:$=-]|md5[0-9a-f]{32}\Z"
+)
+# A version, a date, a size, a colour, a coin's address or a code point.
+_QUANTITY = re.compile(
+    r"[\^~<>=v ]*\d+(?:\.[\dx*]+)+(?:[-+][\w.]+)?|\d{4}-\d\d-\d\d[\dT :.Z+-]*"
+    r"|\d+(?:[kmg]i?b?|m?s|[hd]|px)|#[0-9a-fA-F]{6,8}"
+    r"|0[xX](?:[0-9a-fA-F]{1,8}[uUlL]*\W*|[0-9a-fA-F]{40})|(?:\\[ux][0-9a-fA-F]+)+"
+)
+_REGEX_OR_LINK = re.compile(r"\[\^|\(\?[:P<=!i]|\\[dws][+*{]|a-[fz].*\]|0-9\]|\.[*+]\)|\]\([#\w]")
+# A document, whose own names decide, or a list of rules such as required|min:8.
+_COMPOUND = re.compile(r"""[{\[] ?[{\[]?\\*["']\w|[a-z_]{3,}(?::[\w,]+)?\|[a-z_]{3,}\b""")
+_STOCK = re.compile(
+    r"(?:(?:my|the|a|an|some|top|super|very|test|testing|demo|mock|new|old|bad|wrong|invalid|valid"
+    r"|secure|strong|default|no|not|user|admin|root|guest|db|foo|bar|baz|abc|api|access|refresh"
+    r"|auth|client|session|secret|s3cr[e3]t|p[a@]ss(?:w[o0]r?d|phrase)?|pwd|token|key|value|string)"
+    r"[-_ ]?){1,5}(?:\d|123|1234|12345|123456|456)?!?|(?:abc[a-h]{0,5})?(?:0?123\d{0,7})?"
+    r"|hunter2|qwerty\d*|letmein|boolean|integer|number|object|unknown|hidden|masked|encrypted"
+    r"|include|inherit|prompt|mariadb|mongodb|keycloak|wordpress|external|internal|generated"
+)
+
+_NAME = r"[A-Za-z_$@][\w$]*+"
+_PATH = rf"{_NAME}(?:(?:\??\.|->|::){_NAME})*+"
+_EXPRESSION = re.compile(rf"[(\[{{!&*-]*+({_PATH})(?:([(\[<])|[,;:)\]}}!?]*+\Z)")
+_ATTRIBUTE = re.compile(r"[.>:]\D+\d?\Z")
+_CREDENTIAL_WORD = re.compile(
+    r"(?i)passw|\bpass|pwd|secrets?(?![a-z])|token|credential|key\b|woord"
+)
+_SMALL_WORDS = word_set(
+    "the a an is are be to of for or and not no if in on with must should please enter your this "
+    "that used de la le el du des mot der die das ein di da do"
+)
+_BASE64_WITH_SLASH = re.compile(r"(?:/[A-Za-z0-9+]*){1,4}=*")
+_LOGIN = re.compile(r"[\w.@$-]+:[!-~]{4,}")
+
+
+def may_be_name(meaning: Meaning, name: str) -> bool:
+    """Whether what could name a credential in a setting also does in running text."""
+    if meaning.certainty == "no" or meaning.word in _NOT_IN_TEXT:
+        return False
+    if meaning.qualifier in _DERIVED:
+        return False
+    if meaning.word.endswith("token"):
+        kind = meaning.word.removesuffix("token") or meaning.qualifier
+        # PAGE_TOKEN in a dotenv file is a service's, and no place in a list.
+        return kind not in _OTHER_TOKENS or (name.isupper() and kind in _SERVICES_TOO)
+    if meaning.word == "key" and meaning.qualifier in _OTHER_KEYS:
+        return name.isupper() and meaning.qualifier in _SERVICES_TOO
+    return True
+
+
+@lru_cache(maxsize=256)  # A log repeats its values.
+def is_value(value: str) -> bool:
+    """Whether a value is a stand-in, a reference, a hash or a quantity."""
+    if _KEPT_ELSEWHERE.match(value) or _HASH.match(value) or _COMPOUND.match(value):
+        return True
+    if vocabulary.is_stock(value) or _STOCK.fullmatch(value[:64].lower()):
+        return True
+    if _STAND_IN.search(value.lower()) or _BLANKED.search(value) or _REPEATED.search(value):
+        return True
+    if _QUANTITY.fullmatch(value) or _REGEX_OR_LINK.search(value):
+        return True
+    if vocabulary.is_location(value) and not _is_random_path(value):
+        return True
+    rest = _REFERENCE.sub("", value)
+    return rest != value and not looks_generated(rest)
+
+
+def _is_random_path(value: str) -> bool:
+    """One in 64 values in base64 begins with a slash."""
+    return _BASE64_WITH_SLASH.fullmatch(value) is not None and looks_generated(value)
+
+
+def is_expression(value: str) -> bool:
+    """Whether text without quotes is a call, an attribute or a variable that is being passed on."""
+    expression = _EXPRESSION.match(value)
+    if expression is None:
+        return value[0] in "([{" and not looks_generated(value)
+    path, opening = expression.groups()
+    if looks_generated(path) or (not reads_as_words(path) and looks_generated(value)):
+        return False
+    if opening:
+        return len(path) > 3 or not looks_generated(value)
+    return bool(_ATTRIBUTE.search(path)) or value[-1] in ",;)" or path[0] in "$@"
+
+
+def is_about_credentials(value: str) -> bool:
+    """Whether words are a label or another setting's name, such as `db_password`."""
+    return _CREDENTIAL_WORD.search(value) is not None
+
+
+def spells_name(value: str, name: str, meaning: Meaning) -> bool:
+    """Whether a constant's value mostly repeats its name: TXT_PSK_WITH_AES is "PSK-AES128"."""
+    if meaning.is_last or not value.isupper():
+        return False
+    words = set(vocabulary.name_words(value))
+    shared = words.intersection(vocabulary.name_words(name))
+    return len(shared) > max(len(words) / 2, 1)
+
+
+def is_sentence(value: str) -> bool:
+    return " " in value and not _SMALL_WORDS.isdisjoint(value.split())
+
+
+def is_login(value: str) -> bool:
+    """Whether a value is a user and a password, in base64 as Docker and npm keep them."""
+    try:
+        login = base64.b64decode(value, validate=True).decode("ascii")
+    except ValueError:
+        return False
+    return _LOGIN.fullmatch(login) is not None and not is_value(login.partition(":")[2])

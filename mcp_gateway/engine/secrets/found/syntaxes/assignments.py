@@ -1,0 +1,172 @@
+"""A credential's name, something that joins it to a value, and the value."""
+
+import re
+import string
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+from mcp_gateway.engine.secrets import vocabulary
+from mcp_gateway.engine.secrets.found.cues import NAME
+from mcp_gateway.engine.secrets.found.source import (
+    LONGEST_VALUE,
+    NEIGHBOURHOOD,
+    Candidate,
+    Form,
+    Source,
+)
+from mcp_gateway.engine.secrets.found.values import quoted_at, value_at, whole_value
+
+_CLOSE = r"""["'`]?\]?"""
+_QUOTE = r"""(?=(?:[bBrRuUL@N]|u8)?["'`])"""
+_NEXT_LINE = r"[ \t]*\r?\n[ \t+-]*"
+
+
+class Joint(NamedTuple):
+    """What stands between a name and its value in one syntax."""
+
+    syntax: str
+    pattern: str
+    form: Form
+    # What the line must end in before the name.
+    before: str = ""
+    # What the name must hold.
+    name: str = ""
+
+
+_ATTRIBUTES = r'(?: [\w:]+="[^"<>]*")*'
+_TYPE = r"(?:\??: *[\w\[\]&|.<>' ]{1,40}?| +(?:string|As String)|\[\d*\])"
+_WRAPPER = r"(?:\[\]byte|Secret\w*|String::from|Some|Buffer\.from)"
+_OTHER_FIELDS = r"""(?:"?(?:[Tt]ype|description|sensitive)"? *[:=][^\n,]*[,\s+-]+){0,3}"""
+
+_IN_CELL = r"(?:\A|[|\t\x82])[\w `*]*"
+
+_IN_XML = [
+    Joint("an XML element", rf"{_ATTRIBUTES}>\s*", Form.LITERAL, r"<(?:\w+:)?"),
+    Joint("an XML entry", rf"[\"']{_ATTRIBUTES}>(?:[\s+-]*<value>)?", Form.LITERAL, "=[\"']"),
+    Joint("a property list, Hadoop", r"</\w+>[\s+-]*<(?:string|[Vv]alue)>", Form.LITERAL),
+]
+# The first that fits is taken. The last has no conditions, and no pattern has a group.
+_JOINTS = [
+    Joint("a shell's or Spring's default", r":[-=]?(?=[^\s}?+$]+\})", Form.BARE, r"\$\{"),
+    Joint("YAML, with the value below", rf"{_CLOSE}: *[|>][+-]?{_NEXT_LINE}", Form.LITERAL),
+    Joint("a literal below", rf"{_CLOSE} *[=:] *[(\\]?{_NEXT_LINE}{_QUOTE}(?!.*:)", Form.BARE),
+    Joint("a typed declaration", rf"{_TYPE} *= *{_QUOTE}", Form.BARE),
+    Joint("a literal in a wrapper", rf"{_CLOSE} *:?[=:] *{_WRAPPER}\({_QUOTE}", Form.BARE),
+    Joint("a comparison", rf"{_CLOSE} *[=!]==? *{_QUOTE}", Form.BESIDE),
+    Joint("dotenv, shell, a query, a connection string", r"=(?![=>\s])", Form.VARIABLE),
+    Joint("dotenv, with a value that begins oddly", r"=(?=[=>]\S{8})", Form.VARIABLE, r"\A"),
+    Joint(
+        "YAML, JSON, TOML, INI, HCL, properties, headers, code",
+        rf"{_CLOSE}\**[ \t]*(?:=>|[:?]=|=(?!=)|:(?!:|//)|<-)(?:\*\* )?[ \t]*(?:!!str |&\w+ )?",
+        Form.BARE,
+    ),
+    Joint(
+        "a name and a value as fields: Kubernetes, ECS, .NET, Terraform",
+        rf"""["']?[,\s{{+-]*{_OTHER_FIELDS}["']?(?:\w*[Vv]alue|default)["']? *[:=] *""",
+        Form.BARE,
+    ),
+    *_IN_XML,
+    Joint("a default in code", rf"{_CLOSE}\)? *(?:\|\||\?\?|\?:|or) *{_QUOTE}", Form.BESIDE),
+    Joint("an argument after the name", rf"[\"'], *(?:default *[=:] *)?{_QUOTE}", Form.BESIDE),
+    Joint("a setter", rf"\({_QUOTE}", Form.BESIDE, name=r"(?i)(?:\A|\.)(?!get|has|is|read)\w+\Z"),
+    Joint("a Dockerfile", r" +", Form.VARIABLE, r"\b(?:ENV|setenv|setx|set -g?x) +"),
+    Joint("a flag", r" +(?!-)", Form.BARE, r"(?<![^\s\"'])--?"),
+    Joint(".netrc", r"[ \t]+", Form.LITERAL, r"\b(?:login|machine) +\S+[ \t]+", r"\Apassword\Z"),
+    Joint("a row of a table", r"[`*]* *(?:\||\xe2\x94\x82) +|\t", Form.BESIDE, _IN_CELL),
+    Joint("a row of CSV", ",", Form.BESIDE, r"\A"),
+    Joint("prose", r"(?: \([\w ]+\)| (?:for|of)(?: [\w.-]+){1,3}):? *(?:is:? |: )", Form.BESIDE),
+    Joint("a directive, SQL, prose", r"[ \t]+(?:(?:is|to):? +)?", Form.BESIDE),
+]
+_NAME_CHARACTERS = string.ascii_letters + string.digits + "_.-"
+_SPACED_NAME = re.compile(r"(?i:api|secret|access|license|private|page|next|sync) \Z")
+# The word is a part of a resource's name, or says what a digest is of.
+_NOT_A_NAME = re.compile(r":(?<=\b[au]rn:)[\w:/-]*\Z|/\Z(?:(?<=checksum/)|(?<=hash/))")
+_LIST = re.compile(rf"{_CLOSE} *[:=] *\[\s*|:{_NEXT_LINE}(?<=- )")
+_NEXT_ITEM = re.compile(rf""",\s*{_QUOTE}|{_NEXT_LINE}(?<=- )""")
+_ELEMENT = re.compile(r"[^<\n]*+(?=\s*+</)")
+_VALUE_FIELD = re.compile(
+    r""""[Vv]alue": *"((?:[^"\\\n]|\\.)*+)",[\s+-]*"(?:[Nn]ame|[Kk]ey)": *"\Z"""
+)
+_MOST_ITEMS = 32
+
+
+def candidates(source: Source) -> Iterator[Candidate]:
+    done = 0
+    for start, end in source.spans(NAME):
+        if start < done:
+            continue
+        before, name = _name_at(source, start, end)
+        if not vocabulary.may_name_credential(name) or _NOT_A_NAME.search(before[-100:]):
+            continue
+        if before.endswith('"'):
+            yield from _before_name(source, name, end - len(name))
+        for candidate in _after_name(source, name, before, end):
+            yield candidate
+            # Else each name inside a long word would be read to that word's end.
+            is_quoted = source.text[candidate.start - 1] in "\"'`"
+            if candidate.end - candidate.start > NEIGHBOURHOOD and not is_quoted:
+                done = candidate.end
+
+
+def _name_at(source: Source, start: int, end: int) -> tuple[str, str]:
+    """The line before the name that has a credential's word at `start`, and that name."""
+    line = source.before(start)
+    head = line[len(line.rstrip(_NAME_CHARACTERS)) :].lstrip("-.")
+    before, name = line[: len(line) - len(head)], head + source.text[start:end]
+    spaced = before.endswith(" ") and _SPACED_NAME.search(before[-9:])
+    if spaced:
+        return before.removesuffix(spaced[0]), spaced[0] + name
+    return before, name
+
+
+def _before_name(source: Source, name: str, position: int) -> Iterator[Candidate]:
+    """JSON's fields come in any order, so the value may precede its name."""
+    if field := _VALUE_FIELD.search(source.text, max(position - NEIGHBOURHOOD, 0), position):
+        yield from whole_value(source, *field.span(1), name)
+
+
+def _after_name(source: Source, name: str, before: str, position: int) -> Iterator[Candidate]:
+    text, limit = source.text, position + NEIGHBOURHOOD
+    if name.lower().endswith("s") and (opening := _LIST.match(text, position, limit)):
+        yield from _items(source, name, opening.end())
+        return
+    tried = 0
+    while match := _joints_from(tried).match(text, position, limit):
+        tried += match.lastindex or 1
+        joint = _JOINTS[tried - 1]
+        if not _fits(joint, before, name):
+            continue
+        form = joint.form
+        if form is Form.VARIABLE and not name.isupper():
+            form = Form.BARE
+        if joint not in _IN_XML or quoted_at(source, match.end()):
+            yield from value_at(source, match.end(), name, before, form)
+        elif element := _ELEMENT.match(text, match.end(), match.end() + LONGEST_VALUE):
+            yield from whole_value(source, *element.span(), name)
+        return
+
+
+@cache
+def _joints_from(first: int) -> re.Pattern[str]:
+    """One pattern, with a group for each joint, which is faster than trying them in turn."""
+    return re.compile("|".join(f"({joint.pattern})" for joint in _JOINTS[first:]), re.ASCII)
+
+
+def _fits(joint: Joint, before: str, name: str) -> bool:
+    if joint.before and not re.search(rf"(?:{joint.before})\Z", before[-64:]):
+        return False
+    return not joint.name or re.search(joint.name, name) is not None
+
+
+def _items(source: Source, name: str, position: int) -> Iterator[Candidate]:
+    for _ in range(_MOST_ITEMS):
+        item = next(value_at(source, position, name, "", Form.BESIDE), None)
+        if item is None:
+            return
+        yield item
+        end = item.end + (quoted_at(source, position) is not None)
+        following = _NEXT_ITEM.match(source.text, end, end + NEIGHBOURHOOD)
+        if following is None:
+            return
+        position = following.end()

@@ -1,0 +1,65 @@
+"""HTTP's authorization and cookie headers, in a trace, a command, code or a HAR file."""
+
+import re
+from collections.abc import Iterator
+
+from mcp_gateway.engine.secrets import effort
+from mcp_gateway.engine.secrets.found import harmless
+from mcp_gateway.engine.secrets.found.source import LONGEST_VALUE, Candidate, Form, Source
+from mcp_gateway.engine.secrets.tokens import looks_generated
+
+_HEADER = r"(?i:cookie|authorization): *[^\r\n]*|--cookie [^\r\n]*"
+_WITH_SCHEME = r"(?i:bearer|basic)(?: +|%20)[\w+/.~|:-]{8,}=*"
+_SCHEME = re.compile(r"[A-Za-z][\w-]{1,20}(?: +|%20)(?:(?:token|key)=\"?)?")
+# These schemes sign a request, and do not send the credential.
+_NO_TOKEN_FOLLOWS = re.compile(r"(?i)aws4|digest |mac |signature ")
+_TOKEN = re.compile(r"[^\s\"'`,;\\]*+")
+_COOKIE = re.compile(r"([\w.$-]{1,80}+)=\"?([^\s;\"'\\]++)")
+_SESSION_COOKIE = re.compile(r"(?i)sess|sid|auth|token|jwt|login|remember|secret|key")
+# Analytics, consent and load balancers, and the attributes of Set-Cookie.
+_OTHER_COOKIE = re.compile(
+    r"(?i)_g(?:a|id|cl)|_fb|_hj|_*utm|ajs_|amp_|mp_|awsalb|optanon|.*consent|path\Z|domain\Z|expires\Z"
+)
+
+
+def candidates(source: Source) -> Iterator[Candidate]:
+    for start, end in source.spans(_HEADER):
+        name = source.text[start : start + len("authorization")].lower()
+        name = "cookie" if "cookie" in name else "authorization"
+        line = source.text[start:end]
+        value = line.partition(" " if line.startswith("-") else ":")[2].lstrip(" \"'")
+        yield from in_header(source, end - len(value), end, name)
+    for start, end in source.spans(_WITH_SCHEME):
+        yield from in_header(source, start, end, "bearer")
+
+
+def in_header(source: Source, start: int, end: int, name: str) -> Iterator[Candidate]:
+    text = source.text
+    if "cookie" in name.lower():
+        yield from _in_cookies(source, start, end)
+        return
+    scheme = _SCHEME.match(text, start, end)
+    position = scheme.end() if scheme else start
+    token = _TOKEN.match(text, position, min(end, position + LONGEST_VALUE))
+    assert token is not None
+    if harmless.is_login(token[0]):
+        yield Candidate(*token.span(), name, Form.CERTAIN)
+    elif not _NO_TOKEN_FOLLOWS.match(text, start, end):
+        yield Candidate(position, position + len(token[0].rstrip(".)")), "token", Form.BESIDE)
+
+
+def _in_cookies(source: Source, start: int, end: int) -> Iterator[Candidate]:
+    text = source.text
+    if "=" not in text[start:end].rstrip("="):
+        token = _TOKEN.match(text, start, end)
+        if token and looks_generated(token[0]):
+            yield Candidate(*token.span(), "token", Form.BESIDE)
+        return
+    while cookie := _COOKIE.match(text, start, end):
+        effort.check()
+        is_session = _SESSION_COOKIE.search(cookie[1]) is not None
+        is_random = len(cookie[2]) >= 20 and looks_generated(cookie[2])
+        if (is_session or is_random) and not _OTHER_COOKIE.match(cookie[1]):
+            yield Candidate(*cookie.span(2), "token", Form.BESIDE)
+        start = text.find(";", cookie.end(), end) + 1 or end
+        start += text[start : start + 1] == " "

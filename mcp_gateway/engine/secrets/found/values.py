@@ -1,0 +1,101 @@
+"""Where a value ends, which depends on how it begins and on what stands before its name."""
+
+import re
+from collections.abc import Iterator
+
+from mcp_gateway.engine.secrets import vocabulary
+from mcp_gateway.engine.secrets.found.source import LONGEST_VALUE, Candidate, Form, Source
+
+_QUOTED = re.compile(
+    r'''(?:[bBrRuUL@N]|u8)?(?:"""([^\n]+?)"""|\'\'\'([^\n]+?)\'\'\'|"((?:[^"\\\n]|\\.)*+)"'''
+    r"""|'((?:[^'\\\n]|\\.|'')*+)'|`([^`\n]*+)`|'([^'\n]*+)')"""
+    # Looking ahead fails ten times as fast as the lazy group would.
+    r"|<!\[CDATA\[(?=.*\]\]>)(.*?)\]\]>|&quot;([^\n]*?)&quot;|\{([^{}\n\"]++)\}(?=;)"
+)
+_SCHEME = re.compile(r"(?i:bearer|basic|token|bot|api-?key|key|ssws|splunk|oauth)(?: +|%20)(?=\S)")
+# What precedes a name that opens its line.
+_LINE_START = re.compile(
+    r"(?:[\w./-]+:)?[\s#>+-]*+(?:(?i:export|set|env|arg|declare -x|readonly) +)?(?://\S+:)?"
+)
+# What ends a value that has no quotes: in a dotenv file, at the start of a line, and elsewhere.
+_SPACE = r"[ \t\r\n]|\Z"
+_END_OF_VARIABLE = re.compile(_SPACE)
+_NEXT_FIELD = r"&[a-z_]{4,30}=|; ?[A-Za-z][A-Za-z ]{2,30}="
+_END_OF_SETTING = re.compile(rf"{_NEXT_FIELD}|;?(?:{_SPACE})")
+_END_INSIDE_A_LINE = re.compile(
+    r"(?!\w)"  # There, `re` need not try each alternative.
+    rf"(?:{_END_OF_SETTING.pattern}|[;,&](?:amp;)?[A-Za-z_][\w.-]{{0,40}}+[=:]|\\[nr]|&&|\|\||</"
+    rf"""|;?["'`](?:[,;:)\]}}>/.]|{_SPACE})|,(?:["'{{]|{_SPACE}))"""
+)
+_PHRASE = re.compile(r"[A-Za-z][a-z]*+(?: [A-Za-z0-9][a-z0-9'!]*+){2,11}+(?= *(?:\r?\n|\Z|#))")
+_FIELD = re.compile(r"[^;\r\n\"'=]++(?=;)")
+_CLOSERS = {")": "(", "]": "[", "}": "{", ">": "<"}
+
+
+def quoted_at(source: Source, position: int) -> re.Match[str] | None:
+    """A string literal. Its last group is what it holds."""
+    return _QUOTED.match(source.text, position, position + LONGEST_VALUE)
+
+
+def whole_value(
+    source: Source, start: int, end: int, name: str, form: Form = Form.LITERAL
+) -> Iterator[Candidate]:
+    """A value whose ends are known, without a scheme such as `Bearer`."""
+    text = source.text
+    if end - start > LONGEST_VALUE:
+        return
+    start += len(text[start:end]) - len(text[start:end].lstrip(" \t\r\n"))
+    end = start + len(text[start:end].rstrip(" \t\r\n"))
+    if vocabulary.meaning(name).word in ("cookie", "authorization"):
+        from mcp_gateway.engine.secrets.found.syntaxes.headers import in_header
+
+        yield from in_header(source, start, end, name)
+        return
+    if scheme := _SCHEME.match(text, start, end):
+        start = scheme.end()
+    yield Candidate(start, end, name, form)
+
+
+def value_at(
+    source: Source, position: int, name: str, before_name: str, form: Form
+) -> Iterator[Candidate]:
+    """The value that begins at a position. `form` is what it has if it is not in quotes."""
+    if quoted := quoted_at(source, position):
+        literal = form if form in (Form.BESIDE, Form.VARIABLE, Form.CERTAIN) else Form.LITERAL
+        yield from whole_value(source, *quoted.span(quoted.lastindex or 0), name, literal)
+        return
+    text, limit = source.text, position + LONGEST_VALUE
+    if scheme := _SCHEME.match(text, position, limit):
+        position = scheme.end()
+    opens_line = _LINE_START.fullmatch(before_name) is not None
+    if vocabulary.meaning(name).is_password and form is not Form.BESIDE:
+        spaced = _FIELD if before_name.endswith(";") else _PHRASE if opens_line else None
+        if spaced and (phrase := spaced.match(text, position, limit)):
+            yield Candidate(*phrase.span(), name, form)
+            return
+    if not opens_line:
+        value = _inside_a_line(_until(_END_INSIDE_A_LINE, text, position), before_name)
+    else:
+        value = _until(_END_OF_VARIABLE if name.isupper() else _END_OF_SETTING, text, position)
+    if form is Form.BESIDE or not opens_line:
+        value = value.rstrip(".")
+    # A quote that is never closed: the text was cut off inside the value.
+    opening = value[:1] in ("'", '"')
+    yield Candidate(position + opening, position + len(value), name, form)
+
+
+def _inside_a_line(value: str, before_name: str) -> str:
+    for quote in "\"'`":
+        if before_name.count(quote) % 2:
+            value = value.partition(quote)[0]
+    if before_name.endswith(("?", "&", "&amp;")):
+        value = re.split("[&#]", value)[0]
+    for _ in range(4):
+        if value[-1:] in _CLOSERS and _CLOSERS[value[-1]] not in value:
+            value = value[:-1].rstrip(",;")
+    return value
+
+
+def _until(end: re.Pattern[str], text: str, position: int) -> str:
+    found = end.search(text, position, position + LONGEST_VALUE)
+    return text[position : found.start()] if found else ""

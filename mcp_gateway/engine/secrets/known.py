@@ -1,0 +1,191 @@
+"""Finding values that are known in advance: whole, in any spelling, or cut short."""
+
+import heapq
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import takewhile
+from operator import eq
+from typing import Any
+
+from mcp_gateway.core import lazy
+from mcp_gateway.engine.secrets import effort, spellings
+from mcp_gateway.engine.secrets.automata import Gate, compile_any
+from mcp_gateway.engine.secrets.masks import Mask
+from mcp_gateway.engine.secrets.spans import Span
+from mcp_gateway.engine.secrets.tokens import is_plain_words
+
+# Less of a value than this gives little away, and turns up in other text.
+_SHORTEST_PART = 10
+_SHORTEST_BEGINNING = 6
+_SHORTEST_END = 4
+_ELLIPSIS = lazy.regex(rb"\.\.\.++|\xe2\x80\xa6")
+# A large file is searched in two halves, cut at a byte that no match can span.
+_WORTH_TWO_CORES = 2 << 20
+_DIVIDER = b"\x02"
+# Each character of a value takes some 30 KB to compile, and RE2 refuses a few thousand at once.
+_BATCH_CHARACTERS = 1024
+# Unlike a gate, one automaton keeps what it was compiled from.
+_MOST_CUES_AS_ONE = 256
+
+
+class _Batch:
+    """As many values as are compiled together, when a text may hold one of them."""
+
+    def __init__(self) -> None:
+        self.values: list[str] = []
+
+    @cached_property
+    def whole(self) -> Any:
+        return compile_any(map(spellings.pattern, self.values))
+
+    def spans(self, data: bytes) -> Iterator[Span]:
+        """The longest match of a value, or of most of one, from each place that has any."""
+        position = 0
+        while match := self._whole_or_most.search(data, position):
+            effort.check()
+            span = match.span()
+            yield span
+            position = span[0] + 1  # Another value may begin inside this one.
+
+    @cached_property
+    def _whole_or_most(self) -> Any:
+        parts = [part for value in self.values for part in _most_of(value)]
+        return compile_any([*map(spellings.pattern, self.values), *map(spellings.as_text, parts)])
+
+
+class KnownValues:
+    """A fixed set of values. Each automaton is compiled when it is first needed."""
+
+    def __init__(self, values: Iterable[str]) -> None:
+        self.values = tuple(dict.fromkeys(filter(None, values)))
+
+    @cached_property
+    def cues(self) -> list[str]:
+        """Short patterns, of which one matches wherever `masks` finds anything."""
+        return _cues(self.values)
+
+    def may_be_in(self, data: bytes) -> bool:
+        if not self.values:
+            return False
+        if len(self.cues) > _MOST_CUES_AS_ONE:
+            return bool(self._gate.open_to(data))
+        cut = data.find(_DIVIDER, len(data) // 2) if len(data) > _WORTH_TWO_CORES else -1
+        if cut == -1 or any(spellings.can_hold(each, _DIVIDER) for each in self.cues):
+            return self._cue.search(data) is not None
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(1) as other_core:  # RE2 lets go of the interpreter.
+            second_half = other_core.submit(self._cue.search, data, cut)
+            return bool(self._cue.search(data, 0, cut) or second_half.result())
+
+    def found_in(self, data: bytes) -> bool:
+        """Whether the data holds a whole value."""
+        return self.may_be_in(data) and any(each.whole.search(data) for each in self._cued(data))
+
+    def masks(self, data: bytes) -> Iterator[Mask]:
+        """Where a value stands, or most of one. They may overlap."""
+        batches, covered = self._cued(data), 0
+        for start, end in heapq.merge(*(each.spans(data) for each in batches), key=_longest_first):
+            if end <= covered:
+                continue
+            covered = end
+            is_as_it_is = data[start:end] in self._as_they_are
+            if is_as_it_is or any(each.whole.search(data, start, end) for each in batches):
+                yield Mask(start, end, "known")
+            else:
+                yield Mask(*self._with_the_rest(data, start, end), "known", is_whole=False)
+        for ellipsis in _ELLIPSIS.finditer(data):
+            for value in effort.checked(self._as_they_are):
+                if span := _shortened(value, data, *ellipsis.span()):
+                    yield Mask(*span, "known", is_whole=False)
+
+    def beginning_at_end(self, text: str) -> int:
+        """How many of the text's last characters are the beginning of a value that may go on."""
+        longest = 0
+        for value in self.values:
+            start = text.rfind(value[:_SHORTEST_BEGINNING], -len(value))
+            if start != -1 and value.startswith(text[start:]):
+                longest = max(longest, len(text) - start)
+        return longest
+
+    def _cued(self, data: bytes) -> list[_Batch]:
+        """The batches that are worth compiling and running for this data."""
+        if len(self._batches) < 2:
+            return self._batches
+        return [self._batches[int(number)] for number in self._gate.open_to(data)]
+
+    @cached_property
+    def _batches(self) -> list[_Batch]:
+        batches, room = [], 0
+        for value in sorted(self.values):  # Those that begin alike are cued together.
+            if len(value) > room:
+                batches.append(_Batch())
+                room = _BATCH_CHARACTERS
+            batches[-1].values.append(value)
+            room -= len(value)
+        return batches
+
+    @cached_property
+    def _gate(self) -> Gate:
+        return Gate({str(at): _cues(batch.values) for at, batch in enumerate(self._batches)})
+
+    @cached_property
+    def _as_they_are(self) -> frozenset[bytes]:
+        return frozenset(map(spellings.utf8, self.values))
+
+    @cached_property
+    def _cue(self) -> Any:
+        return compile_any(self.cues)
+
+    @cached_property
+    def _around_part(self) -> dict[bytes, tuple[bytes, bytes]]:
+        """For each part, what stands before and after it in its value."""
+        around = {}
+        for value in self.values:
+            for part in _most_of(value):
+                before, middle, after = spellings.utf8(value).partition(spellings.utf8(part))
+                around[middle] = before, after
+        return around
+
+    def _with_the_rest(self, data: bytes, start: int, end: int) -> Span:
+        """A match of a part, with however much more of its value is there."""
+        before, after = self._around_part.get(data[start:end], (b"", b""))
+        start -= _shared(before[::-1], data[max(start - len(before), 0) : start][::-1])
+        return start, end + _shared(after, data[end : end + len(after)])
+
+
+def _cues(values: Sequence[str]) -> list[str]:
+    heads = dict.fromkeys(value[:_SHORTEST_PART] for value in values)  # A vendor's are all alike.
+    tails = [value[-_SHORTEST_PART:] for value in values if len(value) > _SHORTEST_PART]
+    return [*map(spellings.pattern, heads), *map(spellings.as_text, tails)]
+
+
+def _shortened(value: bytes, data: bytes, start: int, end: int) -> Span | None:
+    """Where most of a value stands on the two sides of an ellipsis, as a test runner prints it."""
+    first = data.rfind(value[:_SHORTEST_END], max(start - len(value), 0), start)
+    last = data.find(value[-_SHORTEST_END:], end, end + len(value))
+    if first == -1 or last == -1:
+        return None
+    head, tail = data[first:start], data[end : last + _SHORTEST_END]
+    is_most = len(head + tail) > len(value) // 2 and max(len(head), len(tail)) >= _SHORTEST_PART
+    if is_most and value.startswith(head) and value.endswith(tail):
+        return first, end + len(tail)
+    return None
+
+
+def _longest_first(span: Span) -> tuple[int, int]:
+    return span[0], -span[1]
+
+
+def _shared(one: bytes, other: bytes) -> int:
+    """For how many bytes the two begin alike."""
+    return sum(takewhile(bool, map(eq, one, other)))
+
+
+def _most_of(value: str) -> set[str]:
+    """The shortest head and tail that count. Words also stand in other text, so need more."""
+    half = max(len(value) // 2 + 1, _SHORTEST_PART)
+    most = max(len(value) * 3 // 4, _SHORTEST_PART + 2)
+    head = value[:most] if is_plain_words(value[:half]) else value[:half]
+    tail = value[-most:] if is_plain_words(value[-half:]) else value[-half:]
+    return {head, tail} - {value}

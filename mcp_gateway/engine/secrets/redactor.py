@@ -1,0 +1,243 @@
+"""Masking secrets in text and bytes.
+
+Nearly everything holds no secret, so one pass of one automaton decides that, in time linear in the
+input whatever it holds. Only after a hit is each rule imported, compiled and run on its own.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from copy import copy
+from functools import cached_property
+from itertools import chain
+
+import msgspec
+
+from mcp_gateway.engine.secrets import effort, masks, private_keys, vocabulary
+from mcp_gateway.engine.secrets.automata import Gate
+from mcp_gateway.engine.secrets.found.memory import SHORTEST as _SHORTEST_FOUND
+from mcp_gateway.engine.secrets.found.memory import FoundValues
+from mcp_gateway.engine.secrets.known import KnownValues
+from mcp_gateway.engine.secrets.masks import PLACEHOLDER, Mask, Masked
+from mcp_gateway.engine.secrets.patterns import CUES as VENDOR_CUES
+from mcp_gateway.engine.secrets.spans import Span
+from mcp_gateway.engine.secrets.tags import Tags
+
+# Session ids and OAuth tokens are replaced now and then, and the old ones are void.
+_MAX_LEARNED = 8
+_LONG_TEXT = 1 << 16
+_FORMATS = {"vendor": VENDOR_CUES, "private-key": [private_keys.MARKER]}
+
+
+def _long_utf8(text: str) -> bytes:
+    if not text.isascii():
+        # Unlike str.encode, msgspec leaves the UTF-8 on the string, where writing the message
+        # finds it. MessagePack puts five bytes before a long string.
+        with suppress(UnicodeEncodeError):
+            return msgspec.msgpack.encode(text)[5:]
+    return text.encode(errors="surrogatepass")
+
+
+class _Configured:
+    """What the settings say to mask, and the gates for it: without found credentials, and with."""
+
+    def __init__(self, values: Iterable[str], patterns: bool, not_secrets: Iterable[str]) -> None:
+        self.known = KnownValues(values)
+        self.not_secrets = frozenset(each.encode() for each in not_secrets)
+        self.shortest = min([_SHORTEST_FOUND, *map(len, self.known.values)])
+        self._families = {"known": self.known.cues, **(_FORMATS if patterns else {})}
+
+    @cached_property
+    def plain(self) -> Gate:
+        return Gate(self._families)
+
+    @cached_property
+    def finding(self) -> Gate:
+        from mcp_gateway.engine.secrets.found.cues import CUES
+
+        return Gate({**self._families, "found": CUES.values()})
+
+
+class _Learned:
+    """Values that came up while running."""
+
+    def __init__(self) -> None:
+        self.by_source: dict[object, tuple[str, ...]] = {}
+        self.values = KnownValues(())
+        self.shortest = _SHORTEST_FOUND
+
+    def add(self, values: Iterable[str], source: object) -> None:
+        earlier = self.by_source.get(source, ())
+        current = [value for value in values if value]
+        if set(current) <= set(earlier):
+            return
+        older = [value for value in earlier if value not in current]
+        self.by_source = {**self.by_source, source: (*older[-_MAX_LEARNED:], *current)}
+        self.values = KnownValues(chain(*self.by_source.values()))
+        self.shortest = min(self.shortest, *map(len, current))
+
+
+class Redactor:
+    """Masks known values and, with `patterns`, vendor tokens and private keys."""
+
+    def __init__(
+        self, values: Iterable[str] = (), *, patterns: bool = True, not_secrets: Iterable[str] = ()
+    ) -> None:
+        # In a list, which every fork and view shares, so that `adopt` reaches them all.
+        self._configured = [_Configured(values, patterns, not_secrets)]
+        self._learned = _Learned()
+        self._finds = False
+        self._found: FoundValues | None = None
+        self._tags: Tags | None = None
+
+    @property
+    def values(self) -> tuple[str, ...]:
+        """The known values, and those learned since."""
+        return tuple(value for each in self._all_known() for value in each.values)
+
+    @property
+    def found_count(self) -> int:
+        """It grows whenever a credential is found for the first time."""
+        return 0 if self._found is None else self._found.count
+
+    def finding(self, found: FoundValues | None = None) -> "Redactor":
+        """This redactor, but it also masks credentials that no setting names.
+
+        With `found` it remembers them, and masks them where they come back bare.
+        """
+        return self._view(finds=True, found=found, tags=self._tags)
+
+    def tagging(self, tags: Tags | None) -> "Redactor":
+        """This redactor, but its masks have these tags, or none."""
+        return self._view(finds=self._finds, found=self._found, tags=tags)
+
+    def not_finding(self) -> "Redactor":
+        return self._view(finds=False, found=None, tags=self._tags)
+
+    def fork(self, *values: str) -> "Redactor":
+        """A redactor that also knows `values`, and keeps what it learns to itself."""
+        fork = copy(self)
+        fork._learned = copy(self._learned)
+        fork.learn(*values, source=object())
+        return fork
+
+    def adopt(self, other: "Redactor") -> None:
+        """Take another's settings, here and in every fork and view. What was learned stays."""
+        self._configured[0] = other._configured[0]
+
+    def learn(self, *values: str, source: object) -> None:
+        """Also mask values that came up while running. Only its own source can push one out."""
+        self._learned.add(values, source)
+
+    def text(self, text: str, tally: Counter[str] | None = None) -> str:
+        """The text with its secrets masked; the same object if it has none."""
+        masked = self.masked(text, tally)
+        return text if masked is None else masked.text
+
+    def masked(
+        self,
+        text: str,
+        tally: Counter[str] | None = None,
+        name: str = "",
+        also: Sequence[Mask] = (),
+    ) -> Masked | None:
+        """The text with its secrets masked, if it has any. The arguments are those of `masks`."""
+        is_short = self._configured[0].shortest > len(text) < self._learned.shortest
+        if is_short and not (also or name):
+            return None
+        data = _long_utf8(text) if len(text) > _LONG_TEXT else text.encode(errors="surrogatepass")
+        found = self.masks(data, tally, name, also)
+        return masks.in_text(data, found) if found else None
+
+    def data(self, data: bytes, tally: Counter[str] | None = None) -> bytes:
+        """The bytes with their secrets masked; the same object if they have none."""
+        found = self.masks(data, tally)
+        return masks.in_bytes(data, found) if found else data
+
+    def masks(
+        self,
+        data: bytes,
+        tally: Counter[str] | None = None,
+        name: str = "",
+        also: Sequence[Mask] = (),
+    ) -> list[Mask]:
+        """The masks that the data needs, in order.
+
+        `tally` counts them by their rule. `name` is that of the JSON field that holds the data.
+        `also` are masks that are needed because of what stands round it.
+        """
+        configured = self._configured[0]
+        cued = (configured.finding if self._finds else configured.plain).open_to(data)
+        is_named = bool(name) and self._finds and vocabulary.may_name_credential(name)
+        has_found = self._found is not None and self._found.count
+        if not (cued or is_named or also or has_found or self._learned.by_source):
+            return []
+        effort.allow_for(data)
+        found = [*also, *self._by_value(data, cued, configured.known)]
+        if is_named or "found" in cued:
+            found += self._by_place(data, name if is_named else "")
+        if self._found is not None:
+            found += (Mask(*span, "found") for span in self._found.bare_in(data, name))
+        found = masks.disjoint(found)
+        if tally is not None and found:
+            tally.update(mask.rule for mask in found)
+        return self.tagged(data, found)
+
+    def tagged(self, data: bytes, needed: list[Mask]) -> list[Mask]:
+        """Give each of the data's disjoint masks the tag of what it hides."""
+        if self._tags is None:
+            return needed
+        return [
+            Mask(start, end, rule, self._tags.mask(data[start:end]), is_whole)
+            for start, end, rule, _, is_whole in needed
+        ]
+
+    def mask_for(self, secret: str) -> str:
+        """Return the mask for a text that is withheld as a whole."""
+        if self._tags is None:
+            return PLACEHOLDER
+        return self._tags.mask(secret.encode(errors="surrogatepass"))
+
+    def spans(self, data: bytes) -> list[Span]:
+        return [(mask.start, mask.end) for mask in self.masks(data)]
+
+    def holds_known_value(self, data: bytes) -> bool:
+        return any(each.found_in(data) for each in self._all_known())
+
+    def holds_found_value(self, data: bytes) -> bool:
+        return self._found is not None and bool(self._found.bare_in(data))
+
+    def beginning_at_end(self, text: str) -> int:
+        """How many of the text's last characters are the beginning of a known value."""
+        return max(each.beginning_at_end(text) for each in self._all_known())
+
+    def _all_known(self) -> tuple[KnownValues, KnownValues]:
+        return self._configured[0].known, self._learned.values
+
+    def _view(self, *, finds: bool, found: FoundValues | None, tags: Tags | None) -> "Redactor":
+        """A copy that goes on sharing what is learned."""
+        view = copy(self)
+        view._finds, view._found, view._tags = finds, found, tags
+        return view
+
+    def _by_value(self, data: bytes, cued: Collection[str], known: KnownValues) -> Iterator[Mask]:
+        learned = self._learned.values
+        if learned.may_be_in(data):
+            yield from learned.masks(data)
+        if "known" in cued:
+            yield from known.masks(data)
+        if "vendor" in cued:
+            from mcp_gateway.engine.secrets import vendors
+
+            yield from vendors.tokens(data)
+        if "private-key" in cued:
+            yield from (Mask(*span, "private-key") for span in private_keys.key_line_spans(data))
+
+    def _by_place(self, data: bytes, name: str) -> list[Mask]:
+        from mcp_gateway.engine.secrets.found.search import credentials
+
+        exempt = self._configured[0].not_secrets
+        found = [each for each in credentials(data, name) if each.value not in exempt]
+        if found and self._found is not None:
+            self._found.learn([each.value for each in found])
+        return [Mask(each.start, each.end, "found") for each in found]

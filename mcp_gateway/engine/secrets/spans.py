@@ -1,0 +1,49 @@
+"""Where in a text the secrets stand."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Iterable
+
+from mcp_gateway.engine.secrets import effort
+
+Span = tuple[int, int]
+
+
+def merged(spans: Iterable[Span]) -> list[Span]:
+    """The spans in order, with those that overlap made one."""
+    result: list[Span] = []
+    for start, end in sorted(spans):
+        if result and start < result[-1][1]:
+            earlier_start, earlier_end = result.pop()
+            result.append((earlier_start, max(end, earlier_end)))
+        else:
+            result.append((start, end))
+    return result
+
+
+class Rewritten:
+    """A text with each match of a pattern replaced, which knows where its parts came from."""
+
+    def __init__(
+        self, original: str, pattern: re.Pattern[str], replace: Callable[[str], str] | None = None
+    ) -> None:
+        """Without `replace`, the matches are removed."""
+        # From each of these places in `text` on, the place in the original is further by its shift.
+        self._places, self._shifts = [0], [0]
+        pieces, done = [], 0
+        for match in effort.checked(pattern.finditer(original)):
+            new = replace(match[0]) if replace else ""
+            pieces += [original[done : match.start()], new]
+            done = match.end()
+            self._shifts.append(self._shifts[-1] + len(match[0]) - len(new))
+            self._places.append(done - self._shifts[-1])
+        self.text = "".join([*pieces, original[done:]])
+        self._replaces = replace is not None
+
+    def origin(self, start: int, end: int) -> Span:
+        """Where a span of `text` stood, without what was removed on either side of it."""
+        last = end if self._replaces else end - 1
+        return start + self._shift(start), end + self._shift(last)
+
+    def _shift(self, place: int) -> int:
+        return self._shifts[bisect_right(self._places, place) - 1]

@@ -1,1 +1,0 @@
-"""Where agents connect. A front moves frames; a `Dispatcher` turns them into exchanges."""

@@ -1,0 +1,1 @@
+"""Serves many clients at once over HTTP. Only `serve` and `revoke` import it."""

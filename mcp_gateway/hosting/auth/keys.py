@@ -1,0 +1,146 @@
+"""An issuer's metadata and signing keys, fetched when needed and kept.
+
+There is one fetch at a time, with a pause between two, so no caller can make the gateway flood the
+issuer. Keys that are getting old are renewed beside the calls, and outlast a day's outage.
+"""
+
+from math import inf
+from urllib.parse import urlsplit
+
+import anyio
+import httpx2
+
+from mcp_gateway.config.hosting import is_safe_url
+from mcp_gateway.core.background import Background
+from mcp_gateway.core.errors import UnavailableError
+from mcp_gateway.core.framing import Bounds, object_in
+from mcp_gateway.core.logs import log
+from mcp_gateway.core.messages import Json, objects
+from mcp_gateway.links.http_client import read_frame, tls_context
+
+FRESH_SECONDS = 300
+USABLE_SECONDS = 24 * 3600
+PAUSE_SECONDS = 2
+_TIMEOUT_SECONDS = 10
+_BOUNDS = Bounds(message_bytes=1 << 20)
+_MAX_QUOTE_LENGTH = 200
+
+
+class IssuerKeys:
+    """What one issuer publishes."""
+
+    def __init__(self, issuer: str, background: Background) -> None:
+        self._issuer = issuer
+        self._background = background
+        self._metadata: Json = {}
+        self._keys: list[Json] = []
+        self._fetched_at = -inf
+        self._tried_at = -inf
+        self._fetching: anyio.Event | None = None
+        self._problem: str | None = None
+
+    async def metadata(self) -> Json:
+        await self._have_usable()
+        return self._metadata
+
+    async def named(self, key_id: object) -> list[Json]:
+        """The keys that may have made a signature. An unknown id may be a new key's."""
+        if not await self._have_usable() and not self._find(key_id):
+            await self.renew().wait()
+            if self._problem is not None and not self._find(key_id):
+                raise UnavailableError(self._problem)
+        return self._find(key_id)
+
+    def renew(self) -> anyio.Event:
+        """Start a fetch, unless one is under way. The event is its end."""
+        if self._fetching is None:
+            self._fetching = anyio.Event()
+            self._background.spawn(self._renew, self._fetching)
+        return self._fetching
+
+    def _find(self, key_id: object) -> list[Json]:
+        return [key for key in self._keys if key_id in (None, key.get("kid"))]
+
+    async def _have_usable(self) -> bool:
+        """Whether they have only just been fetched."""
+        age = anyio.current_time() - self._fetched_at
+        if age <= USABLE_SECONDS:
+            if age > FRESH_SECONDS:
+                self.renew()
+            return False
+        await self.renew().wait()
+        if self._problem is not None:
+            raise UnavailableError(self._problem)
+        return True
+
+    async def _renew(self, done: anyio.Event) -> None:
+        try:
+            await anyio.sleep_until(self._tried_at + PAUSE_SECONDS)
+            self._metadata, self._keys = await _fetch(self._issuer)
+            self._fetched_at = anyio.current_time()
+            if self._problem is not None:
+                log.info("auth.issuer answers again")
+            self._problem = None
+        except UnavailableError as error:
+            problem = f"The keys of auth.issuer cannot be fetched: {error}."
+            if problem != self._problem:
+                log.error("%s", problem)
+            self._problem = problem
+        finally:
+            self._tried_at, self._fetching = anyio.current_time(), None
+            done.set()
+
+
+def metadata_urls(issuer: str) -> list[str]:
+    """RFC 8414's address, and OpenID's two."""
+    parts = urlsplit(issuer)
+    origin, path = f"{parts.scheme}://{parts.netloc}", parts.path.rstrip("/")
+    urls = [
+        f"{origin}/.well-known/oauth-authorization-server{path}",
+        f"{origin}/.well-known/openid-configuration{path}",
+        f"{origin}{path}/.well-known/openid-configuration",
+    ]
+    return list(dict.fromkeys(urls))
+
+
+async def _fetch(issuer: str) -> tuple[Json, list[Json]]:
+    try:
+        with anyio.fail_after(_TIMEOUT_SECONDS):
+            async with httpx2.AsyncClient(verify=tls_context(), timeout=None) as client:
+                metadata = await _find_metadata(client, issuer)
+                status, published = await _get(client, metadata["jwks_uri"])
+    except TimeoutError:
+        raise UnavailableError(f"it did not answer in {_TIMEOUT_SECONDS} s") from None
+    except (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError) as error:
+        if "CERTIFICATE_VERIFY_FAILED" in str(error):
+            raise UnavailableError(
+                "its certificate is not trusted; name its CA in SSL_CERT_FILE"
+            ) from None
+        raise UnavailableError(f"it cannot be reached ({type(error).__name__})") from None
+    keys = [key for key in objects(published.get("keys")) if key.get("use", "sig") == "sig"]
+    if not keys:
+        raise UnavailableError(f"its jwks_uri gives no signing key (HTTP {status})")
+    return metadata, keys
+
+
+async def _find_metadata(client: httpx2.AsyncClient, issuer: str) -> Json:
+    problem = None
+    for url in metadata_urls(issuer):
+        status, metadata = await _get(client, url)
+        if "issuer" not in metadata:
+            continue
+        if metadata["issuer"] != issuer:
+            named = str(metadata["issuer"])[:_MAX_QUOTE_LENGTH]
+            problem = f"the setting must be exactly what its metadata says, {named}"
+        elif not is_safe_url(str(metadata.get("jwks_uri"))):
+            problem = "its metadata has no jwks_uri with https://"
+        else:
+            return metadata
+    raise UnavailableError(problem or f"it has no metadata at {url} (HTTP {status})")
+
+
+async def _get(client: httpx2.AsyncClient, url: str) -> tuple[int, Json]:
+    """The status, and the JSON object that is there or an empty one."""
+    async with client.stream("GET", url, headers={"accept": "application/json"}) as response:
+        frame = await read_frame(response, _BOUNDS) if response.status_code == 200 else None
+    return response.status_code, object_in(frame)

@@ -1,0 +1,1 @@
+"""Runs fewer child processes than one for each session and server."""

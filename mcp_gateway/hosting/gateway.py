@@ -1,0 +1,63 @@
+"""Adds to the `Gateway` what only `serve` has: replicas, people's logins and roles."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from mcp_gateway.core.call import Caller
+from mcp_gateway.core.errors import RefusedError
+from mcp_gateway.proxy.client import Client
+from mcp_gateway.proxy.gateway import Gateway
+from mcp_gateway.proxy.store import MemoryStore, Store
+
+if TYPE_CHECKING:
+    from mcp_gateway.hosting.logins.logins import Logins
+    from mcp_gateway.hosting.replicas.valkey import Valkey
+
+
+class HostedGateway(Gateway):
+    """A gateway for many clients. Its optional parts are imported when a setting asks for them."""
+
+    is_hosted = True
+
+    @cached_property
+    def shared(self) -> "Valkey | None":
+        """The store that replicas share, if there is one."""
+        serve = self.config.settings.serve
+        if serve.store is None or serve.store_key is None:
+            return None
+        from mcp_gateway.hosting.replicas.valkey import Valkey
+
+        return Valkey(serve.store, serve.store_key)
+
+    @cached_property
+    def counts(self) -> Store:
+        if self.shared is None:
+            return MemoryStore()
+        from mcp_gateway.hosting.replicas.store import SharedStore
+
+        return SharedStore(self.shared, "counts")
+
+    @cached_property
+    def logins(self) -> "Logins":
+        from mcp_gateway.hosting.logins.logins import Logins
+
+        return Logins(lambda: self.config, self.shared)
+
+    def new_client(self, caller: Caller, scope: str = "") -> Client:
+        if caller.is_local or self.shared is None:
+            return super().new_client(caller, scope)
+        from mcp_gateway.hosting.replicas.client import SharedClient
+
+        return SharedClient(
+            self.shared, caller, scope, lambda: self.config.settings.files.store_bytes
+        )
+
+    def check_file_access(self, caller: Caller, server: str) -> None:
+        if not self.config.settings.roles:
+            return
+        from mcp_gateway.hosting.roles.grant import Grant
+
+        if not Grant(self.config, caller).on_name(server).is_open:
+            raise RefusedError(
+                f"This file came from server {server}, which your roles do not allow."
+            )

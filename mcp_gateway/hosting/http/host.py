@@ -1,0 +1,110 @@
+"""Listening, and stopping without cutting a call short."""
+
+import asyncio
+import ipaddress
+import socket
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import cast
+
+import anyio
+import uvicorn
+from starlette.types import ASGIApp
+
+from mcp_gateway.config.resolved import Config
+from mcp_gateway.core.background import open_background
+from mcp_gateway.core.errors import ConfigError
+from mcp_gateway.core.logs import log
+from mcp_gateway.hosting.children.children import HostedChildren
+from mcp_gateway.hosting.gateway import HostedGateway
+from mcp_gateway.hosting.http.app import App
+from mcp_gateway.hosting.http.connections import BoundedConnection
+from mcp_gateway.hosting.http.sessions import Sessions
+from mcp_gateway.hosting.reloading.reloader import Reloader, warn_of_unknown_names
+from mcp_gateway.hosting.stack import build_hosted_stack
+from mcp_gateway.system.loop import on_stop_signal
+
+_BACKLOG = 2048
+# Longer than a proxy keeps an idle connection, so that it never reuses one that we are closing.
+_IDLE_CONNECTION_SECONDS = 75
+# For the last responses to reach clients that are still reading.
+_FLUSH_SECONDS = 3
+
+
+class _Server(uvicorn.Server):
+    """uvicorn, with the signals left to the gateway."""
+
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield  # Its own handling stops listening at once, but a running call may need an answer.
+
+
+def listen(host: str, port: int, *, may_be_public: bool) -> socket.socket:
+    try:
+        family, _, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        if not (may_be_public or ipaddress.ip_address(address[0]).is_loopback):
+            raise ConfigError(
+                f"Anyone who can reach {host} could use your servers and their credentials. "
+                "Add [auth], or a [clients.NAME] table with a token, or pass --allow-anonymous."
+            )
+        return socket.create_server(address, family=family, backlog=_BACKLOG)
+    except (OSError, UnicodeError) as error:
+        cause = getattr(error, "strerror", None) or "the name is not valid"
+        raise ConfigError(f"Cannot listen on {host} port {port}: {cause}.") from None
+
+
+def _traced_if_wanted(app: ASGIApp, gateway: HostedGateway) -> ASGIApp:
+    if not gateway.config.settings.serve.traces:
+        return app
+    from mcp_gateway.hosting.traces import within_callers_trace
+
+    return within_callers_trace(app, gateway.redactor.text)
+
+
+async def serve_http(
+    gateway: HostedGateway, listener: socket.socket, host: str, read_again: Callable[[], Config]
+) -> None:
+    stopping, hurry = anyio.Event(), anyio.CancelScope()
+
+    def stop() -> None:
+        (hurry.cancel if stopping.is_set() else stopping.set)()
+
+    async with open_background() as signals, open_background() as background:
+        children = HostedChildren(background)
+        if gateway.shared is not None:
+            background.spawn(gateway.shared.run)
+        sessions = Sessions(gateway, build_hosted_stack(gateway, children), background)
+        app = App(gateway, sessions, [host])
+        reloader = Reloader(gateway, app, sessions, children, read_again)
+        signals.spawn(on_stop_signal, stop, partial(background.spawn, reloader.reload))
+        warn_of_unknown_names(gateway.config)
+        server = _Server(
+            uvicorn.Config(
+                _traced_if_wanted(app, gateway),
+                http=cast(type[asyncio.Protocol], partial(BoundedConnection, gateway)),
+                lifespan="off",
+                ws="none",
+                log_config=None,
+                access_log=False,
+                proxy_headers=False,
+                server_header=False,
+                backlog=_BACKLOG,
+                timeout_keep_alive=_IDLE_CONNECTION_SECONDS,
+                timeout_graceful_shutdown=_FLUSH_SECONDS,
+            )
+        )
+
+        async def drain() -> None:
+            shown = f"[{host}]" if ":" in host else host
+            log.info("listening on http://%s:%d (/mcp and /sse)", shown, listener.getsockname()[1])
+            await stopping.wait()
+            sessions.is_draining = True
+            log.info("shutting down; waiting for %d calls", sessions.calls.count)
+            with hurry, anyio.move_on_after(gateway.config.settings.serve.shutdown_seconds):
+                await sessions.calls.wait_empty()
+            sessions.close()
+            server.should_exit = True
+
+        background.spawn(drain)
+        await server.serve([listener])

@@ -1,0 +1,221 @@
+"""The open connections to servers, who owns each, and when it ends."""
+
+import re
+import secrets
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import partial
+from math import inf
+from time import monotonic, time
+from typing import Literal
+
+import anyio
+from msgspec import Struct
+
+from mcp_gateway.config.resolved import Config, Server
+from mcp_gateway.core.background import Background, InFlight, open_background
+from mcp_gateway.core.errors import LimitExceededError
+from mcp_gateway.core.logs import log
+from mcp_gateway.core.param_headers import CheckParams
+from mcp_gateway.hosting.http.outlet import Outlet
+from mcp_gateway.hosting.http.quota import Quota
+from mcp_gateway.hosting.http.wire import TRY_LATER, HTTPError
+from mcp_gateway.proxy.client import Client
+from mcp_gateway.proxy.context import Context, Layer
+from mcp_gateway.proxy.front.dispatcher import LAST_ERRORS_SECONDS, Dispatcher
+from mcp_gateway.proxy.gateway import Gateway
+from mcp_gateway.system import memory
+
+Kind = Literal["sse", "streamable", "stateless"]
+
+_ROUTE = re.compile(r"[0-9a-f]{1,64}")
+_FEWEST_WORTH_COLLECTING = 10
+
+
+class Tenant(Struct, frozen=True, eq=False, weakref=True):
+    """Whose request it is and, unless it is for all of them, for which server."""
+
+    client: Client
+    server: Server | None = None
+
+    @property
+    def key(self) -> tuple[Client, str | None]:
+        return self.client, self.server.name if self.server else None
+
+
+class Session:
+    """A handshake session, or what one tenant's stateless requests share."""
+
+    def __init__(self, tenant: Tenant, kind: Kind, route: str) -> None:
+        """`route` is what a load balancer chose this replica by. It can find that in the id."""
+        self.id = secrets.token_hex(16)
+        if _ROUTE.fullmatch(route):
+            self.id = f"{route}.{self.id}"
+        self.tenant = tenant
+        self.key = tenant.key
+        self.kind = kind
+        self.outlet = Outlet()
+        self.started = anyio.Event()
+        # The calls whose answers go out on its standing stream.
+        self.jobs = InFlight()
+        self.is_open = True
+        self.ended = anyio.Event()
+        self._context: Context | None = None
+        self._lifetime = anyio.CancelScope()
+        self._users: set[object] = set()
+        self._last_used = monotonic()
+
+    @property
+    def quiet_seconds(self) -> float:
+        return 0 if self._users else monotonic() - self._last_used
+
+    async def run(self, gateway: Gateway, stack: Sequence[Layer], quota: Quota) -> None:
+        """Returns once it has been closed or has idled out, and its children are gone."""
+        async with open_background() as self.background:
+            try:
+                self.dispatcher = self._connect(gateway, stack)
+                self.dispatcher.exchange = partial(quota.exchange, self.dispatcher.exchange)
+                self.started.set()
+                with self._lifetime:
+                    await self._wait_until_idle(gateway)
+                self.is_open = False
+                self.dispatcher.close()
+                with anyio.move_on_after(LAST_ERRORS_SECONDS):
+                    await self.jobs.wait_empty()
+            finally:
+                self.is_open = False
+                self.started.set()
+                self.ended.set()
+
+    def close(self) -> None:
+        self.is_open = False
+        self._lifetime.cancel()
+
+    def follow_settings(self, config: Config) -> None:
+        if self._context is None or not self.is_open:
+            return
+        only = self.tenant.server
+        if only is None:
+            self._context.servers = list(config.servers.values())
+        elif not only.is_inline:
+            self._context.servers = [config.servers[only.name]]
+        for follow in self._context.on_reload:
+            follow()
+
+    def hold(self, user: object) -> None:
+        """Keep it from idling out, until `user` lets go."""
+        self._users.add(user)
+
+    def release(self, user: object) -> None:
+        if user in self._users:
+            self._users.remove(user)
+            self._last_used = monotonic()
+
+    async def _wait_until_idle(self, gateway: Gateway) -> None:
+        left = gateway.config.settings.serve.idle_seconds
+        while left > 0:
+            await anyio.sleep(left)
+            # An open stream must not keep a person in who can no longer get a token.
+            expiry = float(self.tenant.client.caller.claims.get("exp", inf))
+            idle = max(self.quiet_seconds, time() - expiry)
+            left = gateway.config.settings.serve.idle_seconds - idle
+
+    def _connect(self, gateway: Gateway, stack: Sequence[Layer]) -> Dispatcher:
+        context = Context.create(gateway, self.tenant.client, self.background, self.tenant.server)
+        self._context = context
+        if self.kind != "stateless":
+            return Dispatcher(context, self.outlet.send, stack)
+        dispatcher = Dispatcher(context, None, stack)
+        dispatcher.exchange = CheckParams(dispatcher.exchange, context.settings.limits).exchange
+        return dispatcher
+
+
+class Sessions:
+    """Every client's sessions, within serve.max_sessions."""
+
+    def __init__(self, gateway: Gateway, stack: Sequence[Layer], background: Background) -> None:
+        self._gateway = gateway
+        self._stack = stack
+        self.background = background
+        self._by_id: dict[str, Session] = {}
+        self._shared: dict[object, Session] = {}
+        self._quota = Quota(gateway)
+        self.calls = InFlight()
+        self.is_draining = False
+        self._uncollected = 0
+
+    def __len__(self) -> int:
+        return len(self._by_id)
+
+    def __iter__(self) -> Iterator[Session]:
+        return iter(self._by_id.values())
+
+    async def open(self, tenant: Tenant, kind: Kind, route: str = "") -> Session:
+        self._refuse_if_draining()
+        limit = self._gateway.config.settings.serve.max_sessions
+        if len(self._by_id) >= limit and not self._make_room(tenant, limit):
+            full = f"The gateway has too many sessions (serve.max_sessions = {limit})."
+            raise HTTPError(503, full, code=LimitExceededError.code, headers=TRY_LATER)
+        session = Session(tenant, kind, route)
+        self._by_id[session.id] = session
+        if kind == "stateless":
+            self._shared[tenant.key] = session
+        self.background.spawn(self._run, session)
+        await session.started.wait()
+        return session
+
+    async def shared(self, tenant: Tenant) -> Session:
+        self._refuse_if_draining()
+        session = self._shared.get(tenant.key)
+        if session is None or not session.is_open:
+            return await self.open(tenant, "stateless")
+        if not session.started.is_set():
+            await session.started.wait()
+        return session
+
+    def find(self, session_id: str | None, tenant: Tenant, kind: Kind) -> Session:
+        if not session_id:
+            raise HTTPError(400, "The request names no session. Send initialize first.")
+        session = self._by_id.get(session_id)
+        # Another client's session looks like none at all.
+        if not (session and session.is_open and session.kind == kind and session.key == tenant.key):
+            raise HTTPError(404, "There is no such session. Start a new one.")
+        return session
+
+    def close(self) -> None:
+        for session in self._by_id.values():
+            session.close()
+
+    def _make_room(self, tenant: Tenant, limit: int) -> bool:
+        """So that one token cannot lock the others out, the greediest gives up an idle session."""
+        sessions = [each for each in self._by_id.values() if each.is_open]
+        if len(sessions) < limit:
+            return True
+        held = Counter(each.tenant.client.caller.name for each in sessions)
+        greediest, most = held.most_common(1)[0]
+        theirs = (each for each in sessions if each.tenant.client.caller.name == greediest)
+        idlest = max(theirs, key=lambda each: each.quiet_seconds)
+        if most > held[tenant.client.caller.name] + 1 and idlest.quiet_seconds:
+            idlest.close()
+        return not idlest.is_open
+
+    def _refuse_if_draining(self) -> None:
+        if self.is_draining:
+            raise HTTPError(503, "The gateway is shutting down.", headers=TRY_LATER)
+
+    async def _run(self, session: Session) -> None:
+        try:
+            await session.run(self._gateway, self._stack, self._quota)
+        finally:
+            del self._by_id[session.id]
+            log.debug("a session ended; %d remain", len(self._by_id))
+            if self._shared.get(session.key) is session:
+                del self._shared[session.key]
+            self._collect_now_and_then()
+
+    def _collect_now_and_then(self) -> None:
+        """A session's layers refer to each other, so only the collector frees them."""
+        self._uncollected += 1
+        if self._uncollected > max(len(self._by_id), _FEWEST_WORTH_COLLECTING):
+            self._uncollected = 0
+            memory.give_back()

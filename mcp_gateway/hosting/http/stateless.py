@@ -1,0 +1,79 @@
+"""Streamable HTTP in the stateless era: /mcp with everything in each request."""
+
+from contextlib import nullcontext
+
+import anyio
+from mcp.shared import inbound
+
+from mcp_gateway.core import messages
+from mcp_gateway.core.eras import PROBE
+from mcp_gateway.core.errors import TimedOutError, UnavailableError
+from mcp_gateway.core.framing import BadFrame, Frame
+from mcp_gateway.core.headers import PARAM_PREFIX
+from mcp_gateway.core.messages import Json, as_id, request_meta
+from mcp_gateway.hosting.http.headers import has_repeats
+from mcp_gateway.hosting.http.visit import Occupation, Visit
+from mcp_gateway.hosting.http.wire import HTTPError, Kind, status_of_unreadable
+from mcp_gateway.proxy.front.dispatcher import refusal_of
+
+_STATUS: dict[object, int] = {
+    messages.HEADER_MISMATCH: 400,
+    messages.MISSING_CAPABILITY: 400,
+    messages.UNSUPPORTED_VERSION: 400,
+    messages.METHOD_NOT_FOUND: 404,
+}
+# Clients take most errors to the probe to mean an old server, and remember that.
+_PROBE_STATUS: dict[object, int] = {**_STATUS, UnavailableError.code: 502, TimedOutError.code: 504}
+
+
+async def post(visit: Visit, frame: Frame) -> None:
+    reply = visit.reply()
+    request = _message(frame)
+    if "id" not in request:
+        # This era has none that a server acts on; a cancellation could name another's call.
+        await reply.finish(status=202)
+        return
+    _check(visit, request)
+    session = await visit.sessions.shared(visit.tenant)
+    params = {name: value for name, value in visit.headers.items() if name.startswith(PARAM_PREFIX)}
+    is_listen, meta = request["method"] == messages.LISTEN, request_meta(request)
+    streams = is_listen or "progressToken" in meta or messages.LOG_LEVEL in meta
+    idle_kind: Kind = "events" if streams else "json"
+    connected = anyio.CancelScope()
+    with (
+        nullcontext() if is_listen else visit.sessions.calls,
+        connected,
+        Occupation(visit, session, reply, lambda: idle_kind, connected.cancel),
+    ):
+        call = session.dispatcher.new_call(
+            request, reply.event, headers=params, caller=visit.caller
+        )
+        response = await session.dispatcher.answer(request, call)
+        statuses = _PROBE_STATUS if request["method"] == PROBE else _STATUS
+        await reply.finish(response, statuses.get(as_id(messages.error_code(response)), 200))
+
+
+def _message(frame: Frame) -> Json:
+    if isinstance(frame, BadFrame):
+        error = refusal_of(frame)["error"]
+        status = status_of_unreadable(frame)
+        raise HTTPError(status, error["message"], code=error["code"], request_id=frame.id)
+    message = frame.value
+    is_method = isinstance(message, dict) and isinstance(message.get("method"), str)
+    if not is_method or as_id(message.get("id", 0)) is None:
+        raise HTTPError(400, "The body must be one request or notification.")
+    return dict(message)
+
+
+def _check(visit: Visit, request: Json) -> None:
+    if has_repeats(visit.scope, b"mcp-"):
+        repeated = "An Mcp-* header is repeated."
+        raise HTTPError(400, repeated, code=messages.HEADER_MISMATCH, request_id=request["id"])
+    verdict = inbound.classify_inbound_request(request, headers=visit.headers)
+    if isinstance(verdict, inbound.InboundLadderRejection):
+        raise HTTPError(
+            400, verdict.message, code=verdict.code, request_id=request["id"], data=verdict.data
+        )
+    if request["method"] == "initialize":
+        gone = "This protocol version has no initialize."
+        raise HTTPError(404, gone, code=messages.METHOD_NOT_FOUND, request_id=request["id"])

@@ -1,0 +1,112 @@
+"""Everyone's logins: beginning, finishing and revoking one, on whichever replica is asked.
+
+The SDK does the OAuth. Each of its values holds its own lock, taken with one compare-and-set, so of
+all replicas only one spends a refresh token, and the others wait for its result.
+"""
+
+import hmac
+import os
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+from urllib.parse import urlencode
+
+from mcp.client.oauth import InMemoryOAuthStore, OAuthApp, OAuthStore, UserAuth
+
+from mcp_gateway.config.resolved import Config, Server
+from mcp_gateway.hosting.keys import DerivedKeys
+from mcp_gateway.hosting.signals import Signals
+from mcp_gateway.links.http_client import new_login_client
+from mcp_gateway.links.oauth.settings import server_settings
+
+if TYPE_CHECKING:
+    from mcp_gateway.hosting.replicas.valkey import Valkey
+
+# Under the gateway's public URL, before a server's name.
+LINKS = "/logins/servers/"
+
+
+class Logins:
+    """A person is named as their `Caller` is. Without a store, the logins end with the process."""
+
+    def __init__(self, config: Callable[[], Config], valkey: "Valkey | None") -> None:
+        self._config = config
+        self._valkey = valkey
+        self._apps: dict[object, OAuthApp] = {}
+        self._store: OAuthStore
+        if valkey is None:
+            self.keys, self._signals = DerivedKeys(os.urandom(32)), Signals()
+            self._store = InMemoryOAuthStore()
+        else:
+            from mcp_gateway.hosting.logins.store import SharedLogins
+
+            self.keys, self._signals = valkey.keys.of("logins"), valkey.signals
+            self._store = SharedLogins(valkey)
+
+    @property
+    def servers(self) -> dict[str, Server]:
+        servers = self._config().servers.values()
+        usable = (each for each in servers if not each.problem)
+        return {each.name: each for each in usable if each.login == "per-person"}
+
+    def of(self, person: str, server: Server) -> UserAuth:
+        return self._app(server).auth(server.url or "", user_id=person, account=server.name)
+
+    def link(self, person: str, server: Server, scopes: Sequence[str] = ()) -> str:
+        """It names nobody and logs nobody in. It only shows whom it was made for."""
+        query = {"scope": " ".join(scopes)} if scopes else {}
+        query["for"] = self._tag(person, server, scopes)
+        return f"{self._base}{LINKS}{server.name}?{urlencode(query)}"
+
+    def is_meant_for(self, person: str, server: Server, scopes: Sequence[str], tag: str) -> bool:
+        return hmac.compare_digest(self._tag(person, server, scopes).encode(), tag.encode())
+
+    async def finish(self, person: str, server: Server, callback_url: str, browser: str) -> None:
+        """Raises OAuthError, unless this person began the login in this browser."""
+        await self.of(person, server).finish_authorization(callback_url, session_id=browser)
+        await self._announce(person, server)
+
+    async def revoke(self, person: str, server: Server) -> bool:
+        """Forget the tokens, and say whether their issuer has revoked them too."""
+        is_revoked = await self.of(person, server).delete_tokens()
+        await self._announce(person, server)
+        return is_revoked
+
+    def watching(
+        self, person: str, server: Server, wake: Callable[[], None]
+    ) -> AbstractContextManager[None]:
+        return self._signals.watching(self._signal(person, server), wake)
+
+    @property
+    def _base(self) -> str:
+        return self._config().settings.serve.public_base
+
+    def _tag(self, person: str, server: Server, scopes: Sequence[str]) -> str:
+        return self.keys.tag("link", person, server.name, *scopes)
+
+    def _signal(self, person: str, server: Server) -> str:
+        return self.keys.tag("signal", person, server.name)
+
+    async def _announce(self, person: str, server: Server) -> None:
+        if self._valkey is None:
+            self._signals.wake(self._signal(person, server))
+        else:
+            await self._valkey.announce(self._signal(person, server))
+
+    def _app(self, server: Server) -> OAuthApp:
+        """Within one app, calls that need the same renewal wait for each other without polling."""
+        # With a return address of its own, one issuer's code cannot be taken for another's.
+        redirect_uri = f"{self._base}{LINKS}{server.name}/{{issuer_hash}}"
+        key = redirect_uri, server.url, server.oauth, server.ca_file
+        if key not in self._apps:
+            settings = replace(server_settings(server), redirect_uri=redirect_uri)
+            self._apps[key] = OAuthApp(
+                "mcp-gateway",
+                store=self._store,
+                client_metadata_url=server.oauth.client_metadata_url or None,
+                server_settings={server.url or "": settings},
+                http_client_factory=partial(new_login_client, server),
+            )
+        return self._apps[key]

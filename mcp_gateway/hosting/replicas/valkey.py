@@ -1,0 +1,189 @@
+"""The connection to Valkey or Redis, and what happens while there is none.
+
+Once a command has failed, the store is down: reads fail at once, and writes that can wait are
+queued. It is up again when it has taken those writes, so a replica never reads around its own.
+"""
+
+from collections import deque
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import anyio
+from redis import exceptions
+from redis.asyncio import BlockingConnectionPool, Redis
+from redis.asyncio.client import PubSub
+from redis.asyncio.retry import Retry
+from redis.backoff import NoBackoff
+
+from mcp_gateway.core.errors import ConfigError, UnavailableError
+from mcp_gateway.core.logs import log
+from mcp_gateway.hosting.keys import DerivedKeys
+from mcp_gateway.hosting.signals import Signals
+
+# The number is the format's version. Gateways of different versions leave each other's keys alone.
+PREFIX = "mcp-gateway:1:"
+_TIMEOUT_SECONDS = 5
+_CHECK_SECONDS = 1
+_CONNECTIONS = 32
+_QUEUE_BYTES = 256 << 20
+# A script that writes, since the gateway needs a store that allows both.
+_CHECK = "return redis.call('SET', KEYS[1], ARGV[1], 'EX', 5, 'GET')"
+_NOT_YET = "The gateway's store has yet to answer."
+# The library's own words may quote the URL or a command. The first that fits is used.
+_CAUSES = {
+    exceptions.AuthenticationError: "it refused the password in serve.store",
+    exceptions.NoPermissionError: "the user in serve.store lacks a permission",
+    exceptions.BusyLoadingError: "it is still loading its data",
+    exceptions.ReadOnlyError: "it takes no writes",
+    exceptions.ClusterError: "it is a cluster",
+    exceptions.AskError: "it is a cluster",
+    exceptions.TimeoutError: "it does not answer",
+    exceptions.ConnectionError: "it cannot be reached",
+}
+
+
+class StoreDownError(UnavailableError):
+    """The store cannot be used now. The gateway keeps trying."""
+
+
+class StoreFullError(UnavailableError):
+    """The store has no memory for a write. It can still be read."""
+
+
+class Valkey:
+    """One replica's way to the store."""
+
+    def __init__(self, url: str, store_key: str) -> None:
+        self.keys = DerivedKeys(store_key.encode())
+        self.signals = Signals()
+        # Why this replica is not ready, if it is not.
+        self.problem: str | None = _NOT_YET
+        self._redis = _connect(url)
+        self._channel = f"{PREFIX}{self.keys.tag('signals')}"
+        self._queue: deque[tuple[tuple[Any, ...], int]] = deque()
+        self._queued_bytes = 0
+        self._has_seen_other_key = False
+
+    async def send(self, *command: Any) -> Any:
+        """The command's answer. Raises UnavailableError."""
+        if self.problem not in (None, _NOT_YET):
+            raise StoreDownError(self.problem)
+        return await self._send(*command)
+
+    async def send_or_queue(self, *command: Any) -> Any:
+        """For a write that may be repeated. None if it has to wait until the store is back."""
+        try:
+            return await self.send(*command)
+        except StoreDownError:
+            size = sum(len(each) for each in command if isinstance(each, str | bytes))
+            if self._queued_bytes + size > _QUEUE_BYTES:
+                raise
+            self._queue.append((command, size))
+            self._queued_bytes += size
+            return None
+
+    async def announce(self, name: str) -> None:
+        """Wake those who watch `name`, on every replica."""
+        await self.send_or_queue("PUBLISH", self._channel, name)
+
+    async def run(self) -> None:
+        """Watch the store, and pass its signals on, until cancelled."""
+        try:
+            while True:
+                signals = self._redis.pubsub(ignore_subscribe_messages=True)
+                try:
+                    with suppress(StoreDownError), self._noting_failure():
+                        await self._follow(signals)
+                finally:
+                    await _finish(signals.aclose)
+                await anyio.sleep(_CHECK_SECONDS)
+        finally:
+            await _finish(self._redis.aclose)
+
+    async def _follow(self, signals: PubSub) -> None:
+        await signals.subscribe(self._channel)
+        while True:
+            await self._check()
+            await signals.ping()  # Only writing shows that a quiet connection has been cut.
+            due = anyio.current_time() + _CHECK_SECONDS
+            while (left := due - anyio.current_time()) > 0:
+                message = await signals.get_message(timeout=left)
+                if message is not None and message["type"] == "message":
+                    self.signals.wake(message["data"].decode(errors="replace"))
+
+    async def _check(self) -> None:
+        with suppress(StoreFullError):
+            await self._compare_keys()
+        await self._write_queue()
+        if self.problem is not None:
+            self.problem = None
+            log.info("the store is up")
+            self.signals.wake_all()  # Any of them may have been missed.
+
+    async def _write_queue(self) -> None:
+        """A full store can still be read, so what it refuses must not keep it down."""
+        lost = 0
+        while self._queue:
+            try:
+                await self._send(*self._queue[0][0])
+            except StoreFullError:
+                lost += 1
+            self._queued_bytes -= self._queue.popleft()[1]
+        if lost:
+            log.warning("the store is full, and refused %d writes that had waited for it", lost)
+
+    async def _compare_keys(self) -> None:
+        """With different keys, replicas would share nothing, and nothing else would say so."""
+        own = self.keys.tag("check").encode()
+        last = await self._send("EVAL", _CHECK, 1, f"{PREFIX}check", own)
+        if last not in (None, own) and not self._has_seen_other_key:
+            self._has_seen_other_key = True
+            log.warning("a gateway with another serve.store_key uses the store; nothing is shared")
+
+    async def _send(self, *command: Any) -> Any:
+        # The library cannot give a connection back while it is being cancelled.
+        with self._noting_failure(), anyio.CancelScope(shield=True):
+            return await self._redis.execute_command(*command)  # type: ignore[no-untyped-call]
+
+    @contextmanager
+    def _noting_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except exceptions.OutOfMemoryError:
+            raise StoreFullError("The gateway's store is full. Tell whoever runs it.") from None
+        except (exceptions.RedisError, OSError) as error:
+            problem = f"The gateway's store is down: {_cause_of(error)}. Try again later."
+            if problem != self.problem:
+                log.warning("%s", problem)
+            self.problem = problem
+            raise StoreDownError(problem) from None
+
+
+def _connect(url: str) -> Redis:
+    try:
+        pool = BlockingConnectionPool.from_url(
+            url,
+            max_connections=_CONNECTIONS,
+            timeout=_TIMEOUT_SECONDS,
+            socket_timeout=_TIMEOUT_SECONDS,
+            socket_connect_timeout=_TIMEOUT_SECONDS,
+            # Once more, for an idle connection that was cut.
+            retry=Retry(NoBackoff(), 1, (exceptions.ConnectionError,)),
+        )
+        pool.make_connection()  # type: ignore[no-untyped-call]
+    except (ValueError, TypeError, exceptions.RedisError):
+        raise ConfigError("serve.store has a port or an option that is not valid.") from None
+    return Redis.from_pool(pool)
+
+
+def _cause_of(error: Exception) -> str:
+    for kind, cause in _CAUSES.items():
+        if isinstance(error, kind):
+            return cause
+    return f"it refused a command ({type(error).__name__})"
+
+
+async def _finish(close: Callable[[], Awaitable[None]]) -> None:
+    with anyio.move_on_after(1, shield=True), suppress(exceptions.RedisError, OSError):
+        await close()

@@ -1,1 +1,0 @@
-"""Traces of the calls that pass, with serve.traces."""

@@ -1,0 +1,62 @@
+"""Adding a stored login to a server's requests."""
+
+from collections.abc import AsyncGenerator, Callable
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+import anyio.to_thread
+import httpx2
+
+from mcp_gateway.config.resolved import Server
+from mcp_gateway.engine.secrets.redactor import Redactor
+from mcp_gateway.links.oauth import stored
+
+if TYPE_CHECKING:
+    from mcp.client.oauth import UserAuth
+
+
+class StoredLogin(httpx2.Auth):
+    """Looks for the login at each request, so a running gateway notices a sign-in or a sign-out."""
+
+    def __init__(
+        self, server: Server, redactor: Redactor, new_client: Callable[[], httpx2.AsyncClient]
+    ) -> None:
+        self._server = server
+        self._origin = origin_of(httpx2.URL(server.url or ""))
+        self._marker = stored.marker(server.url or "")
+        self._redactor = redactor
+        self._new_client = new_client
+        self._login: UserAuth | None = None
+
+    async def async_auth_flow(
+        self, request: httpx2.Request
+    ) -> AsyncGenerator[httpx2.Request, httpx2.Response]:
+        if origin_of(request.url) != self._origin or not self._marker.exists():
+            yield request
+            return
+        request.headers["authorization"] = await self._header(None)
+        response = yield request
+        if response.status_code == httpx2.codes.UNAUTHORIZED or _wants_more_scopes(response):
+            request.headers["authorization"] = await self._header(response)
+            yield request
+
+    async def _header(self, rejection: httpx2.Response | None) -> str:
+        if self._login is None:  # In a thread, so that the other servers are not held up.
+            await anyio.to_thread.run_sync(import_module, "mcp_gateway.links.oauth.tokens")
+        from mcp_gateway.links.oauth import tokens
+
+        if self._login is None:
+            self._login = tokens.open_login(self._server, self._redactor, self._new_client)
+        return f"Bearer {await tokens.access_token(self._server, self._login, rejection)}"
+
+
+def _wants_more_scopes(response: httpx2.Response) -> bool:
+    if response.status_code != httpx2.codes.FORBIDDEN:
+        return False
+    from mcp.client.oauth import Challenge
+
+    return Challenge.from_response(response, str(response.url)) is not None
+
+
+def origin_of(url: httpx2.URL) -> tuple[str, str, int | None]:
+    return url.scheme, url.host, url.port

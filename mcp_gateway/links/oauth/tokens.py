@@ -1,0 +1,122 @@
+"""The SDK's OAuth client, on a store that makes every token a known secret."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+
+import httpx2
+from mcp.client.oauth import (
+    AuthorizationHandler,
+    AuthorizationRequiredError,
+    Challenge,
+    OAuthApp,
+    OAuthError,
+    OAuthSteps,
+    OAuthUnavailableError,
+    StoredTokens,
+    StoreKey,
+    Tokens,
+    UserAuth,
+)
+
+from mcp_gateway.config.resolved import Server
+from mcp_gateway.core.errors import UnavailableError
+from mcp_gateway.engine.secrets.redactor import Redactor
+from mcp_gateway.links.oauth import stored
+from mcp_gateway.links.oauth.settings import server_settings
+from mcp_gateway.links.oauth.store import LACKS_CLIENT, LoginStore
+
+NewClient = Callable[[], httpx2.AsyncClient]
+
+# A server chooses these, and they go into a command that the user is told to run.
+_HARMLESS_SCOPE = re.compile(r"[\w.:/@+=-]{1,200}", re.ASCII)
+_MAX_SCOPES = 30
+
+
+class _LearningStore(LoginStore):
+    """Has the redactor learn each token that passes."""
+
+    def __init__(self, url: str, redactor: Redactor) -> None:
+        super().__init__(stored.folder(url))
+        self._url = url
+        self._redactor = redactor
+
+    async def get(self, key: StoreKey) -> str | None:
+        value = await super().get(key)
+        self._learn(key, value)
+        return value
+
+    async def compare_and_set(
+        self, key: StoreKey, expected: str | None, value: str | None, ttl: int | None
+    ) -> bool:
+        self._learn(key, value)
+        return await super().compare_and_set(key, expected, value, ttl)
+
+    def _learn(self, key: StoreKey, value: str | None) -> None:
+        if key.kind != "tokens" or value is None:
+            return
+        with suppress(ValueError):  # The SDK makes no use of a damaged value either.
+            tokens = StoredTokens.model_validate_json(value).tokens
+            self._redactor.learn(*secrets_in(tokens), source=("login", self._url))
+
+
+def secrets_in(tokens: Tokens | None) -> list[str]:
+    if tokens is None:
+        return []
+    client_secret = tokens.client.client_secret if tokens.client else None
+    return [each for each in (tokens.access_token, tokens.refresh_token, client_secret) if each]
+
+
+def open_login(
+    server: Server,
+    redactor: Redactor,
+    new_client: NewClient,
+    handler: AuthorizationHandler | None = None,
+    steps: OAuthSteps | None = None,
+) -> UserAuth:
+    """Without `handler`, nothing can open a browser."""
+    url = server.url or ""
+    app = OAuthApp(
+        "mcp-gateway",
+        store=_LearningStore(url, redactor),
+        authorization_handler=handler,
+        client_metadata_url=server.oauth.client_metadata_url or None,
+        server_settings={url: server_settings(server)},
+        steps=steps,
+        http_client_factory=new_client,
+    )
+    return app.auth(url, user_id="local")
+
+
+def wanted_scopes(challenge: Challenge | None) -> list[str]:
+    scopes = challenge.scopes if challenge else ()
+    return list(filter(_HARMLESS_SCOPE.fullmatch, scopes))[:_MAX_SCOPES]
+
+
+async def access_token(server: Server, login: UserAuth, rejection: httpx2.Response | None) -> str:
+    """A token that is fresh, and is not the one that was rejected."""
+    try:
+        if rejection is None:
+            return await login.get_access_token()
+        return await login.get_access_token(
+            rejected_token=rejection.request.headers["authorization"].removeprefix("Bearer "),
+            challenge=Challenge.from_response(rejection, login.server_url),
+        )
+    except OAuthError as error:
+        if isinstance(error, AuthorizationRequiredError) and error.reason == "insufficient_scope":
+            command = stored.command(server, wanted_scopes(error.challenge))
+            problem = f"needs a new sign-in that allows more. Run: {command}"
+        elif error.reason == LACKS_CLIENT:
+            problem = (
+                "has a login that was made with other [oauth] settings. Give it the same, "
+                f"or run: {stored.command(server)}"
+            )
+        elif isinstance(error, AuthorizationRequiredError):
+            problem = f"needs a new sign-in. Run: {stored.command(server)}"
+        elif error.reason == "store_failed":
+            problem = f"has a login that cannot be read. {stored.how_to_reset(login.server_url)}"
+        elif isinstance(error, OAuthUnavailableError):
+            problem = f"has a login that cannot be renewed just now: {error}. Try again later."
+        else:
+            problem = f"has a login that failed: {error}. Run: {stored.command(server)}"
+        raise UnavailableError(f"Server {server.name} {problem}") from None

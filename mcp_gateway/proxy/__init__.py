@@ -1,0 +1,1 @@
+"""Stands between one agent and its servers. `stack.py` lists the layers, in order."""

@@ -1,0 +1,180 @@
+"""Finding files that lie in text as base64. Every search here takes time linear in the text."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from mcp_gateway.core import codec, lazy
+from mcp_gateway.engine.files import blobs, media_types
+from mcp_gateway.engine.files.identify import has_signature, looks_like_text
+from mcp_gateway.engine.files.spelling import LINE_BREAK, STANDARD, Rounds, spelling_of
+
+# Anything shorter costs the model less as it is than a file's heading would.
+_SHORTEST = 400
+_IN_RUN = r"[\w+/\\\r\n\[\]:&#;-]"
+# Any run that long covers one of the windows that this looks at, so it skips most of the text.
+# The first test takes indented lines too. The others rule out lists of short words, hashes
+# and lines of dashes.
+_WINDOW = (
+    rf"(?={_IN_RUN}{{128}}|{_IN_RUN}{{0,127}}+[ \t]{{1,64}}+{_IN_RUN}{{60}})"
+    r"(?=(?:[^\r\n]{0,59}+[\r\n]{1,2}+)?[^\r\n]{60})"
+    r"[^A-Z]{0,127}+[A-Z]"
+)
+_PAST_PLAIN_TEXT = lazy.regex(rf"(?:(?!{_WINDOW}).{{1,256}}+)*+", re.ASCII | re.DOTALL)
+
+_DIGIT = r"[A-Za-z0-9+/_-]"
+# The guard masks a known credential inside base64 too, which breaks it.
+_MASK = r"\[REDACTED(?::\w{1,16})?\]"
+# As JSON's writers escape them, perhaps in a string inside a string.
+_ESCAPED_DIGIT = r"\\{1,4}+(?:/|u002[bBfF])"
+_PADDING = r"(?:=|\\{1,4}+u003[dD]){0,2}+"
+_DIGITS = rf"(?:{_DIGIT}++|{_ESCAPED_DIGIT}|{_MASK})++{_PADDING}"
+_FIRST_LINE = lazy.regex(
+    rf"(?:(?<=\\[nrt])|(?<![A-Za-z0-9+/_\\-]))(?=(?:{_DIGIT}|{_ESCAPED_DIGIT}){{60}}){_DIGITS}"
+)
+_NEXT_LINE = lazy.regex(rf"({LINE_BREAK})({_DIGITS})(?! \w)")
+# Without padding, the spare bits of the last digit are zero. In few words are they.
+_LAST_LINE = lazy.regex(r"(?:....)*+(?:.[AQgw]|..[AEIMQUYcgkosw048])?")
+_WIDEST_LINE = 128
+_ESCAPE = lazy.regex(r"\\++(?:u00([23].)|/)")
+_WHOLE = lazy.regex(rb"[A-Za-z0-9+/_\r\n-]{64,}+={0,2}\s*")
+
+_DATA_URI = lazy.regex(r"data:([\w.+-]+/[\w.+-]+)?(?:;[\w-]+=[^;,\s]*)*;base64,\Z")
+_QUOTE = r"""\\{0,4}+["']"""
+_FIELD = lazy.regex(rf"""["'](\w{{1,32}}){_QUOTE}\s*+:\s*+\\{{0,4}}+(["'])(.{{0,300}}?)\\*+\2""")
+_OWN_KEY = lazy.regex(rf"(\w{{1,32}}){_QUOTE}\s*:\s*{_QUOTE}\Z")
+_INNER_OBJECT = lazy.regex(r"\{[^{}]*+\}")
+_NEARBY = 1000
+_NAME_KEYS = ("filename", "name", "path", "filepath", "key", "title")
+_TYPE_KEYS = ("mimetype", "contenttype", "mediatype", "mime", "type")
+_CONTENT_KEY = lazy.regex(r"(?i)content|data|body|bytes|base64|b64|blob|file|raw|attachment")
+_CONTROLS = lazy.regex(rb"[\x00-\x08\x0e-\x1a]")
+_LINES = lazy.regex(rb"\n.")
+
+
+@dataclass(frozen=True, slots=True)
+class Encoded:
+    """A file in a text, and what the text beside it says of it."""
+
+    start: int
+    end: int
+    # None if it is broken by a mask.
+    data: bytes | None
+    name: str = ""
+    media_type: str = ""
+    rounds: Rounds = STANDARD
+
+
+def may_hold_file(text: str) -> bool:
+    """A quick test, which is false of nearly all text that holds none."""
+    if len(text) < _SHORTEST:
+        return False
+    plain = _PAST_PLAIN_TEXT.match(text)
+    return plain is not None and plain.end() < len(text)
+
+
+def files_in(text: str) -> Iterator[Encoded]:
+    """Only what decodes to a recognised file: not a hash, a signature or a page token."""
+    if not may_hold_file(text):
+        return
+    end = 0
+    while first := _FIRST_LINE.search(text, end):
+        digits, end = _run(text, first)
+        if len(digits) >= _SHORTEST:
+            found = _recognised(text, first.start(), end, digits)
+            if found is not None:
+                yield found
+
+
+def encoded_again(data: bytes) -> bytes | None:
+    """The file inside, if these bytes are themselves its base64."""
+    if _WHOLE.fullmatch(data):
+        with suppress(ValueError):
+            inner = blobs.decode(data.decode())[0]
+            if has_signature(inner) or (_is_text(inner) and _LINES.search(inner)):
+                return inner
+    return None
+
+
+def _run(text: str, first: re.Match[str]) -> tuple[str, int]:
+    """The digits and where they end. Lines go on only while they are laid out like the first."""
+    lines, end = [_unescaped(first[0])], first.end()
+    width = len(lines[0])
+    is_wrapped = width <= _WIDEST_LINE and width % 4 == 0
+    line_break = None
+    while is_wrapped and not lines[-1].endswith("="):
+        following = _NEXT_LINE.match(text, end)
+        if following is None or line_break not in (None, following[1]):
+            break
+        line_break, line = following[1], _unescaped(following[2])
+        is_masked = "[" in line
+        if not is_masked and (len(line) > width or not _LAST_LINE.fullmatch(line)):
+            break
+        lines.append(line)
+        end = following.end()
+        is_wrapped = is_masked or len(line) == width
+    return "".join(lines), end
+
+
+def _unescaped(digits: str) -> str:
+    if "\\" not in digits:
+        return digits
+    return _ESCAPE.sub(lambda found: chr(int(found[1] or "2f", 16)), digits)
+
+
+def _recognised(text: str, start: int, end: int, digits: str) -> Encoded | None:
+    intact, mask, _ = digits.partition("[")
+    if mask:  # The digits next to it may stand for part of a character.
+        intact = intact[: len(intact) // 4 * 4]
+    try:
+        data = blobs.decode(intact)[0]
+    except ValueError:
+        return None
+    outer, data = data, encoded_again(data) or data
+    before, after = text[max(start - _NEARBY, 0) : start], text[end : end + _NEARBY]
+    fields = _fields_beside(before, after)
+    name = next((fields[key] for key in _NAME_KEYS if fields.get(key)), "")
+    media_type = next((fields[key] for key in _TYPE_KEYS if "/" in fields.get(key, "")), "")
+    uri = _DATA_URI.search(before[-200:])
+    if uri:
+        media_type = uri[1] or media_type
+    if has_signature(data) or (uri and uri[1]):
+        is_file = True
+    elif _is_text(data):
+        # A token is often text in base64 too, but of one line, and under another name.
+        key = _OWN_KEY.search(before[-64:])
+        is_content = bool(_CONTENT_KEY.search(key[1])) if key else not (before + after).strip()
+        is_file = is_content and bool(_LINES.search(data) or media_type or "." in name)
+    else:
+        is_file = fields.get("encoding") == "base64" or _has_known_extension(name, before)
+    if not is_file:
+        return None
+    if mask:
+        return Encoded(start, end, None)
+    rounds: Rounds = (spelling_of(text[start:end], outer),)
+    if data is not outer:
+        rounds = (spelling_of(outer.decode(), data), *rounds)
+    return Encoded(start, end, data, name, media_type, rounds)
+
+
+def _has_known_extension(name: str, before: str) -> bool:
+    key = _OWN_KEY.search(before[-64:])
+    is_known = media_types.from_extension(name.rpartition(".")[2].lower()) is not None
+    return "." in name and is_known and bool(key and _CONTENT_KEY.search(key[1]))
+
+
+def _fields_beside(before: str, after: str) -> dict[str, str]:
+    """The short strings of the object that the base64 is in, by their keys' letters."""
+    before = _INNER_OBJECT.sub("", before).rpartition("{")[2]
+    after = _INNER_OBJECT.sub("", after).partition("}")[0]
+    fields = {}
+    for key, _, value in _FIELD.findall(before) + _FIELD.findall(after):
+        with suppress(ValueError):
+            value = codec.decode(f'"{value}"'.encode())
+        fields[key.replace("_", "").lower()] = value
+    return fields
+
+
+def _is_text(data: bytes) -> bool:
+    return looks_like_text(data) and not _CONTROLS.search(data)

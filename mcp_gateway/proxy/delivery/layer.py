@@ -1,0 +1,80 @@
+"""Choosing, for each request, whether to convert. A request that needs none goes straight on."""
+
+from __future__ import annotations
+
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+from mcp_gateway.core.call import Call, Channel, Notify
+from mcp_gateway.core.eras import PROBE, Era
+from mcp_gateway.core.logs import log
+from mcp_gateway.core.messages import GATEWAY_INFO, Json, field, replaced
+from mcp_gateway.engine.file_store import URI_PREFIX
+from mcp_gateway.engine.profiles import AgentProfile, agent_for
+from mcp_gateway.proxy.context import Connect, Context
+
+if TYPE_CHECKING:
+    from mcp_gateway.proxy.delivery.converting import Converting
+
+_DEPEND_ON_THE_AGENT = (PROBE, "tools/list", "resources/read")
+
+
+class Delivery:
+    """Knows the agents that cannot pass a file on as it is."""
+
+    # The advice for an unknown agent is logged once in a process.
+    _has_advised = False
+
+    def __init__(self, context: Context, side: Channel, connect: Connect) -> None:
+        self._context = context
+        # Whom a notification that belongs to no request is for.
+        self._latest_agent: AgentProfile | None = None
+        converted = Channel(partial(self._notify_aside, side.notify), side.ask)
+        self._upstream = connect(context, converted)
+
+    async def exchange(self, request: Json, call: Call) -> Json:
+        method = request["method"]
+        agent = self._latest_agent = agent_for(self._context.settings.files, call.agent)
+        if method == "resources/read":
+            uri = field(request, "params").get("uri")
+            if isinstance(uri, str) and uri.startswith(URI_PREFIX):
+                return await self._converting.files.original(request, uri, call, agent)
+        if agent is not None:
+            response = await self._converting.exchange(request, call, agent)
+        else:
+            if not Delivery._has_advised and method.startswith("tools/"):
+                self._advise(call.agent)
+            response = await self._upstream.exchange(request, call)
+        if method in _DEPEND_ON_THE_AGENT and self._is_one_of_many(response, call):
+            return replaced(response, ("result", "cacheScope"), "private")
+        return response
+
+    async def notify(self, notification: Json) -> None:
+        await self._upstream.notify(notification)
+
+    @cached_property
+    def _converting(self) -> Converting:
+        from mcp_gateway.proxy.delivery.converting import Converting
+
+        return Converting(self._upstream, self._context)
+
+    def _advise(self, name: str | None) -> None:
+        if self._context.settings.files.deliver == "auto" and name != GATEWAY_INFO["name"]:
+            Delivery._has_advised = True
+            log.warning(
+                "the agent %.100r is not one that the gateway knows, so it gets files as they are. "
+                "To have them converted, give --agent NAME or --deliver text.",
+                name,
+            )
+
+    def _is_one_of_many(self, response: Json, call: Call) -> bool:
+        """Whether a shared cache could give this answer to an agent that is due another."""
+        is_public = field(response, "result").get("cacheScope") == "public"
+        is_shared = call.era is Era.STATELESS and not call.caller.is_local
+        return is_public and is_shared and self._context.settings.files.deliver == "auto"
+
+    async def _notify_aside(self, notify: Notify, notification: Json) -> None:
+        if self._latest_agent is None:
+            await notify(notification)
+        else:
+            await self._converting.notify_agent(notify, self._latest_agent, notification)

@@ -1,0 +1,213 @@
+"""Repairing a tool's input schema, since a provider fails every request for one that it rejects.
+
+A repaired schema allows at least what the server's own does. The server still checks each call.
+"""
+
+import re
+from typing import Any
+from urllib.parse import unquote
+
+import msgspec
+
+from mcp_gateway.core.messages import Json, field, objects, without
+from mcp_gateway.engine.profiles import Provider
+
+_COMBINATORS = ("allOf", "anyOf", "oneOf")
+_NOT_AT_OPENAIS_ROOT = ("enum", "const", "not")
+_DEFINITIONS = ("$defs", "definitions")
+# The keywords that hold schemas: one, a table of them, and a list of them.
+_ONE = ("items", "additionalProperties", "not", "contains", "propertyNames", "if", "then", "else")
+_TABLES = ("properties", "patternProperties", *_DEFINITIONS)
+_LISTS = (*_COMBINATORS, "prefixItems")
+_NUMBER = (int, float, msgspec.Raw)
+_KEYWORD_TYPES: dict[str, Any] = {
+    **dict.fromkeys(_ONE, (dict, bool)),
+    **dict.fromkeys(_TABLES, (dict,)),
+    **dict.fromkeys((*_LISTS, "required", "enum", "examples"), (list,)),
+    **dict.fromkeys(("title", "description", "format", "pattern", "$ref"), (str,)),
+    **dict.fromkeys(("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"), _NUMBER),
+    **dict.fromkeys(("minLength", "maxLength", "minItems", "maxItems", "multipleOf"), _NUMBER),
+    "uniqueItems": (bool,),
+}
+_TYPES = {name: name for name in "string number integer boolean array object null".split()} | {  # noqa: SIM905
+    "str": "string",
+    "int": "integer",
+    "float": "number",
+    "bool": "boolean",
+    "list": "array",
+    "dict": "object",
+}
+# A reference to one of these would lead nowhere once it is repaired.
+_MOVED = re.compile(r"\A#/(?:all|any|one)Of/|/items/\d")
+# References that are written out can multiply at each level.
+_MOST_SCHEMAS = 20_000
+_DEEPEST = 64
+
+
+class IrreparableSchemaError(Exception):
+    """The text says why no provider would take the schema."""
+
+
+def repaired(schema: object, providers: Provider) -> Json:
+    """The nearest schema that these providers accept: an equal one, if they accept this."""
+    root = schema if isinstance(schema, dict) else {}
+    repair = _Repair(root, providers)
+    new = repair.as_object(repair.node(root))
+    if providers & Provider.OPENAI:
+        new = without(new, *_NOT_AT_OPENAIS_ROOT)
+    if new != root or providers & Provider.OPENAI:
+        new.setdefault("properties", {})
+    return new
+
+
+class _Repair:
+    """One walk over one schema."""
+
+    def __init__(self, root: Json, providers: Provider) -> None:
+        self._root = root
+        self._is_for_gemini = bool(providers & Provider.GEMINI)
+        self._left = _MOST_SCHEMAS
+
+    def node(self, schema: Any, within: tuple[str, ...] = (), depth: int = 0) -> Any:
+        """A valid schema. `within` are the references that are being written out."""
+        if within:
+            self._spend(depth)
+        if not isinstance(schema, dict):
+            if isinstance(schema, bool) and not self._is_for_gemini:
+                return schema
+            return _of(schema)
+        schema = self._valid_keywords(schema)
+        reference = schema.get("$ref")
+        if reference is not None and not self._may_stay(reference):
+            return self.node(self._inlined(schema, within), (*within, reference), depth + 1)
+        new = dict(schema)
+        for key, value in schema.items():
+            if key in _TABLES:
+                new[key] = {k: self.node(each, within, depth + 1) for k, each in value.items()}
+            elif key in _LISTS:
+                new[key] = [self.node(each, within, depth + 1) for each in value]
+            elif key in _ONE and isinstance(value, dict):
+                new[key] = self.node(value, within, depth + 1)
+        return self._typed(new)
+
+    def as_object(self, schema: Json, within: tuple[str, ...] = ()) -> Json:
+        """No provider takes a reference or a choice at the root, so each becomes one object."""
+        self._spend(len(within))
+        if "$ref" in schema:
+            inlined = self.node(self._inlined(schema, within))
+            return self.as_object(inlined, (*within, schema["$ref"]))
+        if not _may_be_object(schema):
+            raise IrreparableSchemaError("its arguments are not an object")
+        merged = {**without(schema, *_COMBINATORS), "type": "object"}
+        for key in _COMBINATORS:
+            choices = filter(_may_be_object, objects(schema.get(key)))
+            branches = [self.as_object(each, (*within, key)) for each in choices]
+            if branches:
+                merged = _merged(merged, branches, is_choice=key != "allOf")
+        return merged
+
+    def _may_stay(self, reference: str) -> bool:
+        is_sound = self._target(reference) is not None and not _MOVED.search(reference)
+        return is_sound and not self._is_for_gemini
+
+    def _valid_keywords(self, schema: Json) -> Json:
+        if isinstance(schema.get("items"), list):  # Draft 7's tuple, which later drafts refuse.
+            choices = schema["items"]
+            schema = {**without(schema, "additionalItems"), "items": {"anyOf": choices}}
+        valid = {
+            key: value
+            for key, value in schema.items()
+            if type(value) in _KEYWORD_TYPES.get(key, (type(value),))
+            and not (value == [] and key in (*_LISTS, "enum"))
+            and not (self._is_for_gemini and key in _DEFINITIONS)
+        }
+        properties = field(valid, "properties")
+        # Draft 3 said so on each property.
+        marked = [name for name in properties if field(properties, name).get("required") is True]
+        if marked or "required" in valid:
+            listed = [name for name in valid.get("required", []) if isinstance(name, str)]
+            valid["required"] = list(dict.fromkeys(listed + marked))
+        return valid
+
+    def _typed(self, schema: Json) -> Json:
+        written = schema.get("type")
+        listed = written if isinstance(written, list) else [written]
+        names = [str(each).lower() for each in listed]
+        types = list(dict.fromkeys(_TYPES[name] for name in names if name in _TYPES))
+        if "array" in types and "items" not in schema:
+            schema["items"] = {}
+        if self._is_for_gemini and len(types) > 1 and "null" in types:
+            types.remove("null")
+            schema["nullable"] = True
+        if not types or "any" in names:
+            return without(schema, "type")
+        if types != written:
+            schema["type"] = types[0] if len(types) == 1 else types
+        return schema
+
+    def _inlined(self, schema: Json, within: tuple[str, ...]) -> Json:
+        """A cycle is cut where it comes round. A reference to nothing allows anything."""
+        target = self._target(schema["$ref"]) or {}
+        if schema["$ref"] in within:
+            target = {key: target[key] for key in ("type", "description") if key in target}
+        merged = {**target, **without(schema, "$ref")}
+        if "properties" in target and "properties" in schema:
+            merged["properties"] = field(target, "properties") | field(schema, "properties")
+        return merged
+
+    def _target(self, reference: str) -> Json | None:
+        if reference != "#" and not reference.startswith("#/"):
+            return None
+        target: object = self._root
+        for step in unquote(reference).split("/")[1:]:
+            if isinstance(target, dict):
+                target = target.get(step.replace("~1", "/").replace("~0", "~"))
+            elif isinstance(target, list) and step in map(str, range(len(target))):
+                target = target[int(step)]
+            else:
+                return None
+        return target if isinstance(target, dict) else None
+
+    def _spend(self, depth: int) -> None:
+        self._left -= 1
+        if self._left < 0 or depth > _DEEPEST:
+            raise IrreparableSchemaError(
+                "it is too large or too deep once its references are written out"
+            )
+
+
+def _of(written: object) -> Json:
+    """Some servers give a type's name where its schema belongs."""
+    kind = _TYPES.get(str(written))
+    if kind is None:
+        return {}
+    return {"type": kind, "items": {}} if kind == "array" else {"type": kind}
+
+
+def _may_be_object(schema: Json) -> bool:
+    kind = schema.get("type", "object")
+    return kind == "object" or (isinstance(kind, list) and "object" in kind)
+
+
+def _merged(base: Json, branches: list[Json], *, is_choice: bool) -> Json:
+    """Every branch's properties. Of a choice, only what all branches require is required."""
+    variants: dict[str, dict[bytes, Any]] = {}
+    for branch in branches:
+        for name, schema in field(branch, "properties").items():
+            variants.setdefault(name, {})[msgspec.json.encode(schema)] = schema
+    properties = {}
+    for name, distinct in variants.items():
+        first, *others = distinct.values()
+        properties[name] = {"anyOf": [first, *others]} if others and is_choice else first
+    needs = [branch.get("required", []) for branch in branches]
+    required = [name for each in needs for name in each]
+    if is_choice:
+        required = sorted(set(required).intersection(*needs), key=needs[0].index)
+    merged = {**base, "properties": properties | field(base, "properties")}
+    if base.get("required") or required:
+        merged["required"] = list(dict.fromkeys(base.get("required", []) + required))
+    ways = dict.fromkeys(" and ".join(each) for each in needs)
+    if is_choice and len(ways) > 1 and all(ways):
+        advice = f"Give {', or '.join(ways)}."
+        merged["description"] = f"{base.get('description', '')} {advice}".lstrip()
+    return merged

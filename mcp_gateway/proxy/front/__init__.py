@@ -1,0 +1,1 @@
+"""Takes an agent's messages off a transport, and turns them into calls."""

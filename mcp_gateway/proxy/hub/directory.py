@@ -1,0 +1,126 @@
+"""Which server each resource URI leads to.
+
+A URI is shown as it is by the first server that names it, and stays that server's. Another
+server's resource at the same URI is shown as a handle, which names its server. The page of an MCP
+App must keep its scheme, so it gets an *alias* instead: ui://gateway.servers/SERVER/REST.
+"""
+
+from bisect import bisect_left
+from collections.abc import Mapping
+
+from mcp_gateway.core import apps
+from mcp_gateway.core.bounded import BoundedTable
+from mcp_gateway.engine.cleaning.resources import link_handle
+from mcp_gateway.engine.files import handles
+from mcp_gateway.proxy.hub.member import HubServer
+
+# Each server has a table of its own, so that one cannot push another's URIs out.
+_URI_CHARACTERS = 8 << 20
+_ENTRY_OVERHEAD = 200
+_MAX_TEMPLATES = 1000
+_ALIAS = f"{apps.SCHEME}gateway.servers/"
+
+
+class _Claims:
+    """The URIs, templates and schemes that one server has named."""
+
+    def __init__(self) -> None:
+        self.uris: BoundedTable[str, bool] = BoundedTable(_URI_CHARACTERS)
+        self.schemes: BoundedTable[str, bool] = BoundedTable(_MAX_TEMPLATES)
+        # The fixed start of each template.
+        self.starts: set[str] = set()
+        self._start_lengths: set[int] = set()
+        # The URIs and the starts together, until either changes.
+        self._sorted: list[str] | None = None
+
+    def add_uri(self, uri: str) -> None:
+        self.uris.put(uri, True, len(uri) + _ENTRY_OVERHEAD)
+        self.schemes.put(_scheme(uri), True)
+        self._sorted = None
+
+    def add_start(self, start: str) -> None:
+        self.starts.add(start)
+        self._start_lengths.add(len(start))
+        self.schemes.put(_scheme(start), True)
+        self._sorted = None
+
+    def has_template_for(self, uri: str) -> bool:
+        return any(uri[:length] in self.starts for length in self._start_lengths)
+
+    def has_any_under(self, start: str) -> bool:
+        if self._sorted is None:
+            self._sorted = sorted([*self.uris, *self.starts])
+        at = bisect_left(self._sorted, start)
+        return at < len(self._sorted) and self._sorted[at].startswith(start)
+
+
+class Directory:
+    """What every server has named."""
+
+    def __init__(self, members: Mapping[str, HubServer]) -> None:
+        self._members = members
+        self._claims = {member: _Claims() for member in members.values()}
+
+    def owner(self, uri: str) -> HubServer | None:
+        if handles.is_handle(uri):
+            return self._members.get(handles.server_of(uri) or "")
+        if uri.startswith(_ALIAS):
+            return self._members.get(uri.removeprefix(_ALIAS).partition("/")[0])
+        for member, claims in self._claims.items():
+            if claims.uris.get(uri):
+                return member
+        for member, claims in self._claims.items():
+            if claims.has_template_for(uri):
+                return member
+        return None
+
+    def likely_owner(self, uri: str) -> HubServer | None:
+        """For a URI that no server has named: the only one that it could be meant for."""
+        offering = [member for member in self._members.values() if member.may_offer("resources")]
+        for candidates in (
+            [member for member in offering if self._claims[member].schemes.get(_scheme(uri))],
+            [member for member in offering if not member.prefix],
+            offering,
+        ):
+            if len(candidates) == 1:
+                return candidates[0]
+        return None
+
+    def show_uri(self, member: HubServer, uri: str) -> str:
+        if handles.is_handle(uri):  # The guard made it: a server's own are replaced.
+            return uri
+        is_page = uri.startswith(apps.SCHEME)
+        if uri.startswith(_ALIAS) or self.owner(uri) not in (None, member):
+            return _alias(member, uri) if is_page else link_handle(member.rules, uri)
+        if is_page or member.may_offer("resources"):
+            self._claims[member].add_uri(uri)
+        return uri
+
+    def show_template(self, member: HubServer, template: str) -> str:
+        start, own = template.partition("{")[0], self._claims[member]
+        if handles.is_handle(template) or start in own.starts:
+            return template
+        others = (claims for claims in self._claims.values() if claims is not own)
+        is_taken = any(each.has_template_for(start) or each.has_any_under(start) for each in others)
+        may_claim = ":" in start and not start.startswith(_ALIAS)
+        if may_claim and not is_taken and len(own.starts) < _MAX_TEMPLATES:
+            own.add_start(start)
+            return template
+        if start.startswith(apps.SCHEME):
+            return _alias(member, template)
+        return member.rules.handles.for_template(member.name, template, len(start))
+
+
+def without_alias(uri: str) -> str:
+    """The URI as its server knows it. The guard does the same for a handle."""
+    if not uri.startswith(_ALIAS):
+        return uri
+    return apps.SCHEME + uri.removeprefix(_ALIAS).partition("/")[2]
+
+
+def _alias(member: HubServer, uri: str) -> str:
+    return f"{_ALIAS}{member.name}/{uri.removeprefix(apps.SCHEME)}"
+
+
+def _scheme(uri: str) -> str:
+    return uri[:100].partition(":")[0]

@@ -1,1 +1,0 @@
-"""What is done to files and secrets, as functions with no I/O."""

@@ -1,0 +1,76 @@
+"""Which files a sandboxed server is given, and which of the gateway's are kept from it."""
+
+import glob
+import hashlib
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from mcp_gateway.config.pins import lock_path
+from mcp_gateway.config.resolved import Server
+from mcp_gateway.config.schema import Settings
+from mcp_gateway.config.servers import resolve_path
+from mcp_gateway.system.folders import cache_folder, config_folder
+from mcp_gateway.system.isolation.view import Access, IsolationError
+from mcp_gateway.system.private import make_private_folder, private_path
+
+_FORMAT_VERSION = "v1"
+
+
+def home_of(server: Server) -> Path:
+    """Two files may each have a server of one name."""
+    origin = hashlib.sha256(os.fsencode(server.config_file or "")).hexdigest()[:12]
+    return private_path("sandboxes", _FORMAT_VERSION, f"{server.name}-{origin}").absolute()
+
+
+def prepare(server: Server, settings: Settings) -> Access:
+    """Makes its home, and the folders to hide: one that appeared later would not be hidden."""
+    assert server.sandbox is not None
+    for folder in _gateways_folders():
+        with suppress(OSError):
+            make_private_folder(folder)
+    home = home_of(server)
+    try:
+        make_private_folder(home)
+    except OSError as error:
+        raise IsolationError(f"its home, {home}, cannot be made: {error.strerror}") from None
+    return Access(
+        read=tuple(map(Path, server.sandbox.read)),
+        write=(home, *map(Path, server.sandbox.write)),
+        hidden=(*_gateways_folders(), *_gateways_files(server, settings)),
+    )
+
+
+def hidden_one_by_one(server: Server, settings: Settings) -> list[Path]:
+    """The gateway's files in its listed folders. Linux uncovers one that is saved as a new file."""
+    assert server.sandbox is not None
+    listed = (*server.sandbox.read, *server.sandbox.write)
+    return [
+        path
+        for path in _gateways_files(server, settings)
+        if path.exists() and lies_in(path, listed) and not lies_in(path, _gateways_folders())
+    ]
+
+
+def lies_in(path: Path, folders: Iterable[str | Path]) -> bool:
+    real = Path(os.path.realpath(path))
+    return any(real.is_relative_to(os.path.realpath(each)) for each in folders)
+
+
+def _gateways_folders() -> list[Path]:
+    """Its settings, logins and records, and the files that other servers sent."""
+    return [each.absolute() for each in (config_folder(), private_path(), cache_folder())]
+
+
+def _gateways_files(server: Server, settings: Settings) -> list[Path]:
+    file = server.config_file
+    if file is None:
+        return []
+    paths = [file, lock_path(file)]
+    paths += file.parent.glob(lock_path(Path(glob.escape(file.name)), wrapped="*").name)
+    if server.is_wrapped:  # macOS can also keep it from being made.
+        paths.append(lock_path(file, server.name))
+    named = filter(None, (settings.env_file, settings.audit.file))
+    paths += (resolve_path(each, file.parent) for each in named)
+    return list(dict.fromkeys(paths))

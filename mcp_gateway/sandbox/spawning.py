@@ -1,0 +1,122 @@
+"""Starting a server in its sandbox, with the proxy that serves it for as long as it runs."""
+
+import os
+import socket
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import partial
+from pathlib import Path
+
+import anyio
+
+from mcp_gateway.config.resolved import Server
+from mcp_gateway.config.sandbox import SandboxSettings
+from mcp_gateway.config.schema import Settings
+from mcp_gateway.core.background import open_background
+from mcp_gateway.core.logs import log
+from mcp_gateway.sandbox import files, trust
+from mcp_gateway.sandbox.keys import SandboxSecrets
+from mcp_gateway.system import children
+from mcp_gateway.system.isolation import new_sandbox, problem
+from mcp_gateway.system.isolation.base import Sandbox
+from mcp_gateway.system.isolation.view import IsolationError
+from mcp_gateway.system.processes import Program
+
+_TO_THE_PROXY = ("http_proxy", "https_proxy", "all_proxy", "npm_config_https_proxy")
+_ROUND_THE_PROXY = ("no_proxy", "npm_config_noproxy", "npm_config_proxy")
+# Without these, programs use their home. Names and prefixes.
+_TO_THE_USERS_FOLDERS = (
+    "xdg_",
+    "npm_config_cache",
+    "npm_config_prefix",
+    "pip_cache_dir",
+    "uv_cache_dir",
+    "uv_python_install_dir",
+    "uv_tool_dir",
+)
+_MAX_REPORTS = 200
+
+# What the log has been told, so that neither a retry nor a restart says it again.
+_reported: dict[str, set[str]] = {}
+
+
+@asynccontextmanager
+async def spawn(
+    server: Server, settings: Settings, program: Program
+) -> AsyncIterator[children.Child]:
+    """As `children.spawn`, in the server's sandbox."""
+    assert server.sandbox is not None
+    with new_sandbox(files.prepare(server, settings)) as sandbox:
+        keys = SandboxSecrets(server.sandbox, server.env, needs_login=sandbox.shares_its_door)
+        confined = sandbox.wrap(_equipped(program, server, sandbox, keys))
+        # A server that is being ended may still have something to send.
+        lifetime = anyio.CancelScope(shield=True)
+        async with open_background() as background:
+            try:
+                async with children.spawn(confined) as child:
+                    if door := await sandbox.door():
+                        background.spawn(_serve, door, server, keys, lifetime)
+                    elif why := await anyio.to_thread.run_sync(problem):
+                        raise IsolationError(why)
+                    yield child
+            finally:
+                lifetime.cancel()
+
+
+def refusals(server: Server) -> list[str]:
+    """What its proxy has had to say so far."""
+    return sorted(_reported.get(server.name, ()))
+
+
+def _equipped(program: Program, server: Server, sandbox: Sandbox, keys: SandboxSecrets) -> Program:
+    """The program as it must be to use the proxy, and with no real value anywhere."""
+
+    def checked(text: str) -> str:
+        return os.fsdecode(keys.echoes.remove(os.fsencode(text), {}))
+
+    assert server.sandbox is not None
+    login = f"{keys.login}@" if keys.login else ""
+    url = f"http://{login}127.0.0.1:{sandbox.open_door()}"
+    env = {
+        name: checked(value)
+        for name, value in program.env.items()
+        if _is_kept(name.lower(), value, server.sandbox)
+    }
+    env |= {spell(name): url for name in _TO_THE_PROXY for spell in (str.lower, str.upper)}
+    env |= {"HOME": str(files.home_of(server)), "NODE_USE_ENV_PROXY": "1"}
+    bundles = trust.bundles(server.env, keys.authority.certificate if keys.authority else b"")
+    distinct = enumerate(set(bundles.values()))
+    paths = {data: sandbox.add_file(f"authorities-{index}.pem", data) for index, data in distinct}
+    env |= {name: paths[data] for name, data in bundles.items()}
+    cwd = Path(program.cwd or "").absolute()
+    command, *arguments = program.command
+    return Program([str(cwd / command), *map(checked, arguments)], env, str(cwd))
+
+
+async def _serve(
+    door: socket.socket, server: Server, keys: SandboxSecrets, lifetime: anyio.CancelScope
+) -> None:
+    assert server.sandbox is not None
+    with lifetime, door:
+        # Loading the proxy would slow the server's start, and many servers never call.
+        await anyio.wait_readable(door)
+        from mcp_gateway.sandbox.egress import Egress
+        from mcp_gateway.sandbox.proxy import Proxy
+
+        egress = Egress(server.sandbox.hosts, server.env, f"{server.place}.sandbox")
+        await Proxy(egress, keys, partial(_report, server.name)).serve(door)
+
+
+def _is_kept(name: str, value: str, sandbox: SandboxSettings) -> bool:
+    if name.startswith(_TO_THE_USERS_FOLDERS):
+        folder = Path(value)
+        is_listed = folder in map(Path, sandbox.read) or files.lies_in(folder, sandbox.write)
+        return folder.is_absolute() and is_listed
+    return name not in (*_TO_THE_PROXY, *_ROUND_THE_PROXY)
+
+
+def _report(server: str, text: str) -> None:
+    said = _reported.setdefault(server, set())
+    if text not in said and len(said) < _MAX_REPORTS:
+        said.add(text)
+        log.warning("[%s] sandbox: %s", server, text)

@@ -1,1 +1,0 @@
-"""What the gateway remembers, and where."""
