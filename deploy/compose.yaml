@@ -1,4 +1,4 @@
-# Two replicas, Valkey and nginx. docs/deploying.md goes through it.
+# Two replicas, Valkey and nginx. README.md goes through it.
 name: mcp-gateway
 
 x-replica: &replica
