@@ -105,7 +105,7 @@ def replicas() -> str:
 
 @contextmanager
 def _store() -> Iterator[dict[str, str]]:
-    """It writes to disk as docs/replicas.md advises."""
+    """It writes to disk as deploy/README.md advises."""
     program = shutil.which("valkey-server") or "redis-server"
     options = ["--bind", "127.0.0.1", "--appendonly", "yes", "--appendfsync", "always"]
     with (

@@ -6,7 +6,7 @@ from tests.support.agent_files import examples_in
 
 
 def test_the_manuals_examples_do_what_it_says(home):
-    examples = [text for _, text in examples_in("agents.md")]
+    examples = [text for language, text in examples_in("agents.md") if language != "text"]
     start, wrapping, wrapped, rules, importing, config = examples
     home.save(".config/mcp-gateway/gateway.toml", rules)
     path = home.save("cursor", start)

@@ -19,12 +19,7 @@ from tests.support.setups import PDF, PNG, TESTS, blob, cli, file_name
 
 ROOT = TESTS.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-WITH_DEFAULTS = {
-    "limits": "configuration.md",
-    "redact": "secrets.md",
-    "hub": "servers.md",
-    "serve": "hosting.md",
-}
+WITH_DEFAULTS = ("limits", "redact", "hub", "serve")
 
 
 def examples(page, language):
@@ -55,13 +50,14 @@ def test_the_entry_for_any_other_agent_starts_a_gateway(lab):
     "example",
     [
         example
-        for page in ("getting-started", "configuration", "tools", "status", "hosting", "monitoring")
+        for page in ("getting-started", "configuration", "compatibility", "hosting", "operations")
         for example in examples(f"docs/{page}.md", "toml")
     ],
     ids=lambda text: text.split()[0],
 )
 def test_each_example_of_settings_is_accepted(tmp_path, monkeypatch, example):
     monkeypatch.setenv("CI_TOKEN", "fake-token-02")
+    monkeypatch.setenv("STORE_KEY", "fake-store-key-0123456789-abcdefghij")
     (tmp_path / ".env").write_text("CRM_KEY=fake-key-01\nCRM_TOKEN=fake-token-01\n")
     (path := tmp_path / "gateway.toml").write_text(f'{example}\n[servers.extra]\ncommand = "x"\n')
     assert not any(server.problem for server in load.from_file(path).servers.values())
@@ -70,7 +66,7 @@ def test_each_example_of_settings_is_accepted(tmp_path, monkeypatch, example):
 @pytest.mark.parametrize("name", WITH_DEFAULTS)
 def test_the_defaults_shown_are_the_defaults(name):
     defaults = json.loads(json.dumps(asdict(Settings())[name]))
-    tables = map(tomllib.loads, examples(f"docs/{WITH_DEFAULTS[name]}", "toml"))
+    tables = map(tomllib.loads, examples("docs/configuration.md", "toml"))
     (shown,) = (each[name] for each in tables if name in each)
     assert shown == {key: value for key, value in defaults.items() if value is not None}
 
@@ -108,18 +104,22 @@ def test_the_table_of_names_holds():
 
 def test_the_librarys_examples_run():
     names = {}
-    for example in examples("docs/library.md", "python"):
+    for _, example in examples_in("library.md", "# Using it as a library", "In an SDK server"):
         exec(example, names)
     assert names["clean"]["uri"].startswith("mcp-gateway://") and names["server"].name == "crm"
 
 
 def test_each_security_claim_names_a_test_that_exists():
-    named = set(re.findall(r"`(test_\w+)`", (ROOT / "docs/security.md").read_text("utf-8")))
+    named = set(re.findall(r"`(test_\w+)`", (TESTS / "README.md").read_text("utf-8")))
     source = "".join(path.read_text("utf-8") for path in TESTS.rglob("test_*.py"))
     assert named and named <= set(re.findall(r"def (test_\w+)", source))
 
 
-@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [*PAGES, ROOT / "CHANGELOG.md", ROOT / "deploy/README.md", TESTS / "README.md"],
+    ids=lambda page: page.relative_to(ROOT).as_posix(),
+)
 def test_each_link_leads_somewhere(page):
     for target, anchor in re.findall(r"\]\(([^):#]*)#?([^):]*)\)", page.read_text("utf-8")):
         text = (page.parent / (target or page.name)).read_text("utf-8")

@@ -3,7 +3,7 @@ import pytest
 from mcp_gateway.config import load
 from mcp_gateway.core.errors import ConfigError
 from tests.support.agent_files import examples_in
-from tests.support.setups import TESTS, write_config
+from tests.support.setups import write_config
 
 KEY = "fake-store-key-" + "0" * 20
 AUTH = {"issuer": "https://login.corp.test", "audience": "api://tools"}
@@ -61,9 +61,7 @@ def test_the_public_url_may_hold_the_prefix_or_not(tmp_path, url):
 
 
 def test_the_manuals_examples_are_accepted(tmp_path):
-    examples = [
-        text for kind, text in examples_in(TESTS.parent / "docs/sign-in.md") if kind == "toml"
-    ]
+    examples = [text for _, text in examples_in("authentication.md", "Company sign-in", "Roles")]
     named = [f'[servers.{name}]\ncommand = "x"\n' for name in ("crm", "docs")]
     (path := tmp_path / "gateway.toml").write_text("".join([*examples, *named]))
     assert load.from_file(path).settings.roles.keys() == {"support", "contractors"}

@@ -1,10 +1,8 @@
-import re
-
 import pytest
 
 from mcp_gateway.config import load
 from mcp_gateway.core.errors import ConfigError
-from tests.support.setups import TESTS
+from tests.support.agent_files import examples_in
 
 AUTH = {"issuer": "https://login.corp.test", "audience": "gateway"}
 SERVE = {"public_url": "https://tools.corp.test"}
@@ -35,6 +33,6 @@ def test_per_person_logins_need_the_browser_sign_in(lab, tables):
 
 def test_the_manuals_example_loads(tmp_path, monkeypatch):
     monkeypatch.setenv("GATEWAY_CLIENT_SECRET", "fake-client-secret")
-    page = (TESTS.parent / "docs/per-person.md").read_text("utf-8")
-    (path := tmp_path / "gateway.toml").write_text(re.search(r"```toml\n(.*?)```", page, re.S)[1])
+    ((_, example),) = examples_in("authentication.md", "Per-person logins")
+    (path := tmp_path / "gateway.toml").write_text(example)
     assert load.from_file(path).servers["crm"].login == "per-person"

@@ -80,7 +80,7 @@ def test_the_example_places_requests_as_the_manual_does():
         own = ("#", "server 1", "server gateway", "listen", "location", "access_log")
         return [line for line in lines if line and not line.startswith(own)]
 
-    manual = re.search(r"```nginx\n(.*?)```", (ROOT / "docs/replicas.md").read_text(), re.DOTALL)
+    manual = re.search(r"```nginx\n(.*?)```", (DEPLOY / "README.md").read_text(), re.DOTALL)
     assert directives((DEPLOY / "nginx.conf").read_text()) == directives(manual[1])
 
 

@@ -255,7 +255,7 @@ def test_a_server_that_cannot_be_chosen_is_bad_usage(lab, arguments, expected):
 
 def test_the_manuals_examples_work(lab, protected):
     commands = []
-    for language, text in examples_in("login.md"):
+    for language, text in examples_in("authentication.md", "Logging in to a server"):
         text = text.replace("https://crm.example/mcp", protected.url)
         if language == "toml":
             Path(lab.folder, "gateway.toml").write_text(text)

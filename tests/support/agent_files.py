@@ -112,7 +112,10 @@ def data_of(path):
     return tomllib.loads(text) if path.suffix == ".toml" else jsonc.loads(text)
 
 
-def examples_in(page):
-    """The fenced blocks of a page of the manual, as (language, text)."""
+def examples_in(page, *sections):
+    """The fenced blocks of a page of the manual, or of some sections, as (language, text)."""
     text = (Path(__file__).parents[2] / "docs" / page).read_text("utf-8")
+    if sections:
+        by_title = {part.partition("\n")[0]: part for part in text.split("\n## ")}
+        text = "\n".join(by_title[title] for title in sections)
     return re.findall(r"^```(\w*)\n(.*?)^```", text, re.MULTILINE | re.DOTALL)

@@ -1,4 +1,4 @@
-"""nginx before two replicas, configured as docs/replicas.md shows."""
+"""nginx before two replicas, configured as deploy/README.md shows."""
 
 import re
 
@@ -6,7 +6,7 @@ from tests.support.setups import TESTS
 
 
 def start_nginx(lab, port, replica_ports):
-    page = (TESTS.parent / "docs/replicas.md").read_text("utf-8")
+    page = (TESTS.parent / "deploy/README.md").read_text("utf-8")
     site = re.search(r"```nginx\n(.*?)```", page, re.DOTALL)[1]
     ports = dict(zip(("8080", "8001", "8002"), (port, *replica_ports), strict=True))
     site = re.sub(r"\b(?:8080|8001|8002)\b", lambda shown: str(ports[shown[0]]), site)

@@ -12,7 +12,7 @@ PASSWORD = "fake-store-password"
 
 
 class RealStore:
-    """It keeps its data on disk, as docs/replicas.md advises, and its port across restarts."""
+    """It keeps its data on disk, as deploy/README.md advises, and its port across restarts."""
 
     def __init__(self, lab):
         self._lab = lab

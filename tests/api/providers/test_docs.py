@@ -3,10 +3,11 @@ import re
 import pytest
 
 from mcp_gateway import providers
+from tests.support.agent_files import examples_in
 from tests.support.setups import SAMPLES, TESTS
 
-PAGE = (TESTS.parent / "docs" / "providers.md").read_text("utf-8")
-EXAMPLES = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
+PAGE = (TESTS.parent / "docs" / "library.md").read_text("utf-8")
+EXAMPLES = [text for _, text in examples_in("library.md", "Files in your own agent")]
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=range(len(EXAMPLES)))

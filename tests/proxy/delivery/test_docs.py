@@ -8,10 +8,11 @@ import pytest
 
 from mcp_gateway.engine.profiles import AGENTS
 from mcp_gateway.engine.settings import AgentName, FileSettings
+from tests.support.agent_files import examples_in
 from tests.support.node import program
 from tests.support.setups import SAMPLES, TESTS, cli
 
-PAGE = (TESTS.parent / "docs" / "delivery.md").read_text("utf-8")
+PAGE = (TESTS.parent / "docs" / "files.md").read_text("utf-8")
 
 
 def example(language):
@@ -19,8 +20,9 @@ def example(language):
 
 
 def test_the_settings_shown_are_the_defaults(lab):
-    shown = tomllib.loads(example("toml"))["files"]
-    assert shown | {"rewrite_uris": True} == asdict(FileSettings())
+    ((_, table),) = examples_in("configuration.md", "[files]")
+    shown = tomllib.loads(table)["files"]
+    assert shown == asdict(FileSettings())
     assert cli("check", "-c", lab.config(files=shown)).returncode == 0
 
 
