@@ -172,6 +172,11 @@ def text_block(text: str) -> Json:
     return {"type": "text", "text": text}
 
 
+def tool_error(text: str) -> Json:
+    """Build the result of a tool call that failed, with `text` for the model to read."""
+    return {"content": [text_block(text)], "isError": True}
+
+
 def agreed_version(initialize: Json) -> str:
     """The version with which the gateway answers a handshake itself."""
     wanted = field(initialize, "params").get("protocolVersion")

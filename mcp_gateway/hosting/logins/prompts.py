@@ -30,7 +30,7 @@ def as_text(request: Json, need: LoginNeededError) -> Json:
     if request["method"] != "tools/call" or "task" in field(request, "params"):
         return messages.error_response(request["id"], need.code, str(need))
     # As a result it reaches the model, which can then do as it says.
-    result = {"content": [messages.text_block(str(need))], "isError": True}
+    result = messages.tool_error(str(need))
     return messages.result_response(request, result)
 
 
