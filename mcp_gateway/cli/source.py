@@ -2,9 +2,10 @@
 
 import argparse
 import re
-from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar, get_args
+
+from msgspec.structs import replace
 
 from mcp_gateway.config import load
 from mcp_gateway.config.resolved import Config

@@ -4,9 +4,10 @@ import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from ipaddress import ip_network
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from mcp_gateway.config import reading, servers, wrapped
 from mcp_gateway.config.prefixes import check_prefixes

@@ -1,11 +1,13 @@
 """Settings as the gateway runs them: variables expanded, paths absolute, secrets found."""
 
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from mcp_gateway.config.schema import ServerSettings, Settings
 from mcp_gateway.core.logs import printable
+from mcp_gateway.core.table import Table
 from mcp_gateway.core.tool_names import public_name
 from mcp_gateway.engine.secrets.discovery import Finding
 from mcp_gateway.engine.secrets.redactor import Redactor
@@ -37,8 +39,7 @@ class Server(ServerSettings):
         return self.name if self.prefix is None else self.prefix
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
-class Config:
+class Config(Table):
     """All that one gateway runs on, as one immutable value."""
 
     settings: Settings

@@ -1,7 +1,8 @@
 """The keys of gateway.toml and their defaults. docs/configuration.md says what each does."""
 
-from dataclasses import field
 from typing import Literal
+
+from msgspec import field
 
 from mcp_gateway.config.oauth import OAuthSettings
 from mcp_gateway.config.sandbox import SandboxSettings
@@ -24,7 +25,7 @@ class ServerSettings(Table):
     transport: Literal["http", "sse"] | None = None
     headers: dict[str, str] = field(default_factory=dict)
     ca_file: str | None = None
-    oauth: OAuthSettings = field(default_factory=OAuthSettings)
+    oauth: OAuthSettings = OAuthSettings()
     login: Literal["operator", "per-person"] = "operator"
     prefix: str | None = None
     allow: tuple[str, ...] | None = None
@@ -70,14 +71,14 @@ class Settings(Table):
     env_file: str | None = None
     servers: dict[str, ServerSettings] = field(default_factory=dict)
     wrapped: dict[str, ServerSettings] = field(default_factory=dict)
-    redact: RedactSettings = field(default_factory=RedactSettings)
-    files: FileSettings = field(default_factory=FileSettings)
-    hub: HubSettings = field(default_factory=HubSettings)
+    redact: RedactSettings = RedactSettings()
+    files: FileSettings = FileSettings()
+    hub: HubSettings = HubSettings()
     clients: dict[str, ClientSettings] = field(default_factory=dict)
     auth: AuthSettings | None = None
     roles: dict[str, RoleSettings] = field(default_factory=dict)
-    serve: ServeSettings = field(default_factory=ServeSettings)
-    inline: InlineSettings = field(default_factory=InlineSettings)
-    audit: AuditSettings = field(default_factory=AuditSettings)
-    status: StatusSettings = field(default_factory=StatusSettings)
-    limits: Limits = field(default_factory=Limits)
+    serve: ServeSettings = ServeSettings()
+    inline: InlineSettings = InlineSettings()
+    audit: AuditSettings = AuditSettings()
+    status: StatusSettings = StatusSettings()
+    limits: Limits = Limits()

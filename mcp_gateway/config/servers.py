@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
+
+from msgspec.structs import asdict, replace
 
 from mcp_gateway.config.resolved import Server
 from mcp_gateway.config.schema import ServerSettings
@@ -98,7 +99,7 @@ def resolve(
         findings += (*sandboxed.findings(place, settings.sandbox, settings.env),)
         problems = problems or list(sandboxed.problems(place, settings.sandbox, settings.env))
     return Server(
-        **vars(settings), name=name, findings=findings, problem="\n".join(problems) or None
+        **asdict(settings), name=name, findings=findings, problem="\n".join(problems) or None
     )
 
 

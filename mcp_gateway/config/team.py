@@ -1,6 +1,6 @@
 """Who may use a hosted gateway, and for what: [auth] and [roles]. See docs/sign-in.md."""
 
-from dataclasses import field
+from msgspec import field
 
 from mcp_gateway.core.table import Table
 

@@ -1,9 +1,10 @@
 """From a parsed gateway.toml to its tables, naming every mistake and quoting no value."""
 
 from collections.abc import Mapping
-from dataclasses import MISSING, fields
 from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, get_args, get_origin
+
+from msgspec.structs import fields
 
 from mcp_gateway.core.table import Table
 
@@ -37,7 +38,7 @@ class Validation:
         for key, each in keys.items():
             if key in written:
                 values[key] = self._value(_within(place, key), written[key], each.type)
-            elif each.default is MISSING and each.default_factory is MISSING:
+            elif each.required:
                 self.problems.append(f"{_within(place, key)}: is missing.")
         for key in written:
             if key not in keys:

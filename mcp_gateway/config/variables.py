@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import fields, replace
 from typing import Any, TypeVar
+
+from msgspec.structs import asdict, replace
 
 from mcp_gateway.core import lazy
 from mcp_gateway.core.errors import ConfigError
@@ -33,8 +34,7 @@ class Expander:
         elif isinstance(value, dict):
             result = {key: self.expand(f"{place}.{key}", each) for key, each in value.items()}
         elif isinstance(value, Table):
-            members = {each.name: getattr(value, each.name) for each in fields(value)}
-            result = replace(value, **self.expand(place, members))
+            result = replace(value, **self.expand(place, asdict(value)))
         expanded: T = result
         return expanded
 

@@ -10,7 +10,7 @@ DEFAULT_DEPTH = 128
 DEFAULT_BLOCKS = 10_000
 
 
-class Limits(Table):
+class Limits(Table, dict=True):
     """Bounds on one message, one list, and how much a server may say unasked."""
 
     # A 25 MB file that a server sends twice is a message of 67 MB.

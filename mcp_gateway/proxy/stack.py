@@ -10,8 +10,9 @@ server.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
+
+from msgspec.structs import replace
 
 from mcp_gateway.core.call import Channel
 from mcp_gateway.core.exchange import Link, Upstream

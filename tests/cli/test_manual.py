@@ -5,10 +5,10 @@ import json
 import re
 import shlex
 import tomllib
-from dataclasses import asdict
 from importlib import import_module
 
 import pytest
+from msgspec import to_builtins
 
 from mcp_gateway import clean_result
 from mcp_gateway.cli.main import COMMANDS
@@ -65,7 +65,7 @@ def test_each_example_of_settings_is_accepted(tmp_path, monkeypatch, example):
 
 @pytest.mark.parametrize("name", WITH_DEFAULTS)
 def test_the_defaults_shown_are_the_defaults(name):
-    defaults = json.loads(json.dumps(asdict(Settings())[name]))
+    defaults = json.loads(json.dumps(to_builtins(Settings())[name]))
     tables = map(tomllib.loads, examples("docs/configuration.md", "toml"))
     (shown,) = (each[name] for each in tables if name in each)
     assert shown == {key: value for key, value in defaults.items() if value is not None}

@@ -6,13 +6,13 @@ import shlex
 import signal
 import socket
 import sys
-from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
 import psutil
 import pytest
 import trustme
+from msgspec.structs import replace
 
 from mcp_gateway.config import load
 from mcp_gateway.sandbox import proof

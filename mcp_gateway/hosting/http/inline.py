@@ -1,8 +1,8 @@
 """Servers that a client names itself, in the headers of its requests."""
 
-from dataclasses import replace
 from weakref import WeakValueDictionary
 
+from msgspec.structs import replace
 from starlette.types import Scope
 
 from mcp_gateway.config import servers

@@ -3,6 +3,8 @@
 from collections.abc import Awaitable
 from dataclasses import replace
 
+from msgspec import structs
+
 from mcp_gateway.config.resolved import Server
 from mcp_gateway.core import messages
 from mcp_gateway.core.call import Call, Channel
@@ -14,7 +16,7 @@ from mcp_gateway.proxy.context import Connect, Context
 
 def reach(server: Server) -> Server:
     """The settings that a link to it depends on. Each call reads the others afresh."""
-    return replace(
+    return structs.replace(
         server, allow=None, deny=(), prefix=None, timeout_seconds=0, found=None, may_receive=()
     )
 

@@ -1,9 +1,9 @@
 """Reading the settings again, and bringing everything that is open into line with them."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import anyio
+from msgspec.structs import replace
 
 from mcp_gateway.config import hosting
 from mcp_gateway.config.resolved import Config

@@ -1,10 +1,10 @@
 import re
 import shlex
 import tomllib
-from dataclasses import asdict
 from typing import get_args
 
 import pytest
+from msgspec.structs import asdict
 
 from mcp_gateway.engine.profiles import AGENTS
 from mcp_gateway.engine.settings import AgentName, FileSettings
