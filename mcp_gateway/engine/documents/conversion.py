@@ -9,7 +9,7 @@ from msgspec import structs
 
 from mcp_gateway.core.errors import InvalidParamsError
 from mcp_gateway.core.messages import Json
-from mcp_gateway.engine.documents.document import UNCHECKED, Document
+from mcp_gateway.engine.documents.document import HOLDS_SECRET, UNCHECKED, Document
 from mcp_gateway.engine.documents.drawing import Drawing, image_block
 from mcp_gateway.engine.documents.file import File
 from mcp_gateway.engine.documents.jobs import (
@@ -24,7 +24,7 @@ from mcp_gateway.engine.documents.limits import ConversionLimits
 from mcp_gateway.engine.documents.masking import Masking
 from mcp_gateway.engine.documents.parts import Part, Size
 from mcp_gateway.engine.documents.running import run
-from mcp_gateway.engine.files import names
+from mcp_gateway.engine.files import charsets, media_types, names
 from mcp_gateway.engine.files.identify import identify
 from mcp_gateway.engine.secrets.redactor import Redactor
 
@@ -49,12 +49,23 @@ class Conversion:
     progress: Callable[[str], object] = lambda _message: None
 
     def read(
-        self, file: File, room: Size, file_id: str = "", *, as_text: bool = False, depth: int = 0
+        self,
+        file: File,
+        room: Size,
+        file_id: str = "",
+        *,
+        as_text: bool = False,
+        depth: int = 0,
+        encoding: str = "",
     ) -> Document:
-        """`file_id` is what its members' ids start with. `as_text` leaves markup as it is."""
+        """Convert a file.
+
+        `file_id` is what its members' ids start with. `as_text` leaves markup as it is. A text file
+        is read in `encoding`, whatever it declares.
+        """
         if self._drawing.uses_ocr and file_id:  # With no id, nobody can ask for the next part.
             room = replace(room, images=min(room.images, _IMAGES_WITH_OCR))
-        document = Document(file, room=room, depth=depth)
+        document = Document(file, room=room, depth=depth, encoding=encoding)
         # The guard has searched only the bytes of the outermost file.
         document.holds_secret = depth > 0 and self._has_secret(file.data)
         try:
@@ -62,6 +73,8 @@ class Conversion:
             if document.kind != "text" and not file.data:
                 raise UnsupportedFileError("it is empty")
             self._fill(document, file_id)
+            if document.is_text_file:
+                self._check_encoding(document)
         except UnsupportedFileError as error:
             return replace(document, problem=self.redactor.text(str(error)))
         except UnreadableFileError as error:
@@ -110,7 +123,8 @@ class Conversion:
         return Drawing(self.redactor, self.limits, self.check, self.progress)
 
     def _fill(self, document: Document, file_id: str) -> None:
-        masking = Masking(self.redactor, self._check_within(self.limits.convert_seconds))
+        label = document.encoding or media_types.charset(document.file.media_type) or ""
+        masking = self._masking(self._check_within(self.limits.convert_seconds), label)
         outcome = run(document.job("read", self.limits), self.check)
         blocks = masking.blocks(outcome.batches, is_typeset=document.kind != "text")
         document.parts = document.cut(blocks, file_id)
@@ -121,8 +135,15 @@ class Conversion:
         document.is_fit = extract.is_fit and not document.holds_secret
         document.scans = frozenset(extract.scans)
         document.members = outcome.members
-        document.holds_secret |= masking.has_found
+        document.secret_count = masking.count
+        document.holds_secret |= masking.count > 0
         document.masked_pages = frozenset(masking.pages)
+        if extract.misfit:
+            document.is_misencoded = True
+            misfit = self.redactor.text(extract.misfit)
+            document.remarks.append(
+                f"some of its bytes are not {misfit}, and show as \ufffd or not at all"
+            )
         if extract.unchecked:
             document.unchecked = f"{UNCHECKED}, because {extract.unchecked}"
         excess = UnreadableFileError.over("extracted_bytes", self.limits, "it holds too much text")
@@ -133,26 +154,50 @@ class Conversion:
             # The last page that was begun may hold a secret further down.
             document.pages = max([1, *document.parts[-1].pages]) - 1
 
+    def _check_encoding(self, document: Document) -> None:
+        """Refuse an encoding that garbles a secret: no mask would cover it, yet it can be undone.
+
+        The wrong encoding shows as one in which fewer secrets are found than in UTF-8.
+        """
+        is_in_bytes = self._has_encoded_value(document.file.data)
+        document.holds_secret |= is_in_bytes
+        if not document.encoding:
+            return
+        plain = Document(document.file, kind=document.kind, room=document.room, encoding="utf-8")
+        self._fill(plain, "")
+        if plain.unchecked:
+            raise UnreadableFileError(plain.unchecked)
+        if document.secret_count < max(plain.secret_count, is_in_bytes):
+            raise UnreadableFileError(f"{HOLDS_SECRET}, which cannot be masked in that encoding")
+
+    def _masking(self, check: Callable[[], object], label: str = "") -> Masking:
+        """Make a masking that also knows what a wrong encoding leaves of each known value."""
+        misread = charsets.misreadings(self.redactor.values, label)
+        return Masking(self.redactor.fork(*misread) if misread else self.redactor, check)
+
     def _check_members(self, document: Document) -> None:
         """The original holds its members too. This is a job of its own, so it may fail alone."""
         seconds = self.limits.convert_seconds * _SHARE_FOR_MEMBERS
         check = self._check_within(seconds)
-        masking = Masking(self.redactor, check)
+        masking = self._masking(check)
         try:
             outcome = run(document.job("audit", self.limits), check)
-            masking.has_found = any(map(self._has_secret, outcome.unshown))
+            masking.count = any(map(self._has_secret, outcome.unshown))
             for _ in masking.blocks(outcome.batches):
-                if masking.has_found:
+                if masking.count:
                     break
         except UnreadableFileError as error:
             reason = self.redactor.text(str(error))
             document.unchecked = f"a file in {UNCHECKED}, because {reason}"
-        document.holds_secret = masking.has_found
+        document.holds_secret = masking.count > 0
 
     def _has_secret(self, data: bytes) -> bool:
         """Raw bytes are no text, so nothing is known by where it stands."""
         self.check()
-        return bool(self.redactor.not_finding().spans(data))
+        return bool(self.redactor.not_finding().spans(data)) or self._has_encoded_value(data)
+
+    def _has_encoded_value(self, data: bytes) -> bool:
+        return any(form in data for form in charsets.encoded_forms(self.redactor.values))
 
     def _check_within(self, seconds: float) -> Callable[[], None]:
         deadline = time.monotonic() + seconds

@@ -43,6 +43,16 @@ class Document:
     # The pages whose words can be had only from their images, and what OCR has read so far.
     scans: frozenset[int] = frozenset()
     recognised: dict[View, Recognised] = field(default_factory=dict)
+    # The encoding that was asked for, and whether some bytes did not fit the one that was used.
+    encoding: str = ""
+    is_misencoded: bool = False
+    # How many secrets were masked in it. One that is in text that is not shown counts too.
+    secret_count: int = 0
+
+    @property
+    def is_text_file(self) -> bool:
+        """Whether it can be read again in another encoding."""
+        return self.kind in ("text", "html", "mail")
 
     @property
     def heading(self) -> str:
@@ -75,7 +85,16 @@ class Document:
 
     def job(self, task: Task, limits: ConversionLimits) -> Job:
         file = self.file
-        return Job(task, self.kind, file.name, file.media_type, file.data, limits, self.depth)
+        return Job(
+            task,
+            self.kind,
+            file.name,
+            file.media_type,
+            file.data,
+            limits,
+            self.depth,
+            self.encoding,
+        )
 
     def cut(self, blocks: Iterable[Block], file_id: str = "") -> list[Part]:
         return parts.cut(markdown.passages(blocks, file_id), self.room)

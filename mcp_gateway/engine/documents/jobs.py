@@ -77,6 +77,8 @@ class Extract(Struct):
     unchecked: str = ""
     # Whether the file is an image that providers take as it is.
     is_fit: bool = False
+    # The encoding in which it was read, if some of its bytes did not fit that.
+    misfit: str = ""
 
 
 class Job(Struct):
@@ -91,6 +93,8 @@ class Job(Struct):
     limits: ConversionLimits
     # Where the file is itself a member: how many others it lies inside.
     depth: int = 0
+    # What to read a text file in, whatever it declares.
+    encoding: str = ""
     # What to draw.
     views: list[View] = []
     # What to unpack.

@@ -44,7 +44,7 @@ class Masking:
     def __init__(self, redactor: Redactor, check: Callable[[], object]) -> None:
         self._redactor = redactor
         self._check = check
-        self.has_found = False
+        self.count = 0
         # Those that hold a secret.
         self.pages: set[int] = set()
         # In the current table: the columns that have a credential's name, and the rows so far.
@@ -77,9 +77,11 @@ class Masking:
     def search(self, unshown: list[bytes]) -> None:
         for piece in unshown:
             self._check()
-            self.has_found = self.has_found or bool(self._redactor.spans(piece))
+            self.count = self.count or len(self._redactor.spans(piece))
 
     def _apply(self, batch: "_Batch", masks: list[Mask], offset: int) -> None:
+        end = offset + len(batch.whole)
+        self.count += sum(offset < mask.end <= end for mask in masks)
         masked = _applied(batch.pieces, batch.gaps, masks, offset)
         for block in batch.blocks:
             before = block.text, block.rows
@@ -104,6 +106,7 @@ class Masking:
         for at, name in self._columns.items():
             if at < len(row) and (masked := self._redactor.masked(row[at], name=name)):
                 row[at] = masked.text
+                self.count += 1
                 self._note(block)
 
     def _mask_labels(self, blocks: list[Block]) -> None:
@@ -112,10 +115,10 @@ class Masking:
             label = self._redactor.text(block.label)
             if label != block.label:
                 block.label = label
+                self.count += 1
                 self._note(block)
 
     def _note(self, block: Block) -> None:
-        self.has_found = True
         if block.page:
             self.pages.add(block.page)
 

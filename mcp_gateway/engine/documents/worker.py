@@ -30,7 +30,7 @@ from mcp_gateway.engine.documents.jobs import (
 from mcp_gateway.engine.documents.kinds import kind_of
 from mcp_gateway.engine.documents.readers.members import Member, listing
 from mcp_gateway.engine.files import media_types
-from mcp_gateway.engine.files.identify import identify
+from mcp_gateway.engine.files.identify import identify, looks_like_text
 from mcp_gateway.system.worker_side import confine, serve
 
 _MOST_PICTURES = 10_000
@@ -117,7 +117,7 @@ def _collect(job: Job, batches: Batches) -> None:
 def _is_shown_whole(media_type: str, data: bytes) -> bool:
     """If so, searching its bytes as well as its text would only use up room."""
     is_plain = media_types.is_text(media_type) and kind_of(media_type, data) == "text"
-    return is_plain and b";base64," not in data
+    return is_plain and looks_like_text(data) and b";base64," not in data
 
 
 def _members(job: Job) -> Iterator[Member]:

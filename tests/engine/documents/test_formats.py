@@ -207,8 +207,8 @@ def test_a_pdf_form_keeps_its_answers_comments_and_links(agent):
     [
         ("café;£5\r\n", "cp1252", "text/csv; charset=windows-1252"),
         ("id,name\n1,Gisu 👨‍🔬 ✅\n", "utf-8", "text/csv"),
-        ("名前,年齢\n佐藤太郎,30\n", "cp932", None),
-        (RUSSIAN, "cp1251", None),
+        ("名前,年齢\n佐藤太郎,30\n", "cp932", "text/csv; charset=shift_jis"),
+        (RUSSIAN, "cp1251", "text/csv; charset=windows-1251"),
         ("a\tb\nZoë\t2\n", "utf-16", "text/csv; charset=utf-8"),
         ("a,b\n1,2\n", "utf-8-sig", "application/vnd.ms-excel"),
         ("\x1b[31mfailed\x1b[0m\n", "ascii", "text/plain"),
@@ -218,9 +218,9 @@ def test_a_text_file_arrives_exactly(agent, content, encoding, media_type):
     assert body(deliver(agent, "a.csv", content.encode(encoding), media_type)) == content
 
 
-def test_a_guessed_charset_is_named(agent):
-    result = deliver(agent, "a.csv", RUSSIAN.encode("cp1251"))
-    assert "charset guessed: Windows-1251" in texts(result)[0]
+def test_a_charset_is_not_guessed(agent):
+    result = deliver(agent, "a.csv", "£5;49 µm".encode("cp1252"))
+    assert body(result) == "\ufffd5;49 \ufffdm" and "bytes are not utf-8" in texts(result)[0]
 
 
 def test_an_image_that_providers_take_passes_as_it_is(agent):

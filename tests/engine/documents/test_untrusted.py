@@ -151,7 +151,7 @@ def test_no_worker_outlives_the_gateway(lab, slow_document, ending):
 
 
 def test_a_module_in_the_working_folder_is_not_run(lab):
-    (lab.folder / "chardet.py").write_text("raise SystemExit(1)")
+    (lab.folder / "webencodings.py").write_text("raise SystemExit(1)")
     program = Path(sys.executable).with_name("mcp-gateway")
     process = lab.start([program, "run", "--deliver", "text", "-c", lab.config()], cwd=lab.folder)
     agent = StdioAgent(process)

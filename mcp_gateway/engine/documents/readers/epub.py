@@ -31,18 +31,18 @@ def read(job: Job) -> Extract:
         for each in book.iterfind(f"metadata//{tag}")
         if each.text
     ]
-    remarks: list[str] = []
+    extract = Extract(blocks)
     for chapter in chapters:
         if not package.has(chapter):
             blocks.append(Block(label="[missing chapter]"))
             continue
-        source, said = markup.decode(package.open(chapter).read())
+        source, misfit = markup.decode(package.open(chapter).read())
         source = _SELF_CLOSING.sub(r"<\1\2></\1>", source)
         blocks += markup.Page(source, partial(_picture, package, chapter)).blocks
-        remarks += said
+        extract.misfit = extract.misfit or misfit
         package.unshown.append(source)
     package.unshown += book.itertext()
-    return package.complete(Extract(blocks, sorted(set(remarks))))
+    return package.complete(extract)
 
 
 def _picture(package: Package, chapter: str, address: str, description: str) -> str:

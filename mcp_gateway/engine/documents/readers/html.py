@@ -6,8 +6,8 @@ from urllib.parse import unquote
 
 from mcp_gateway.engine.documents.jobs import Block, Extract, Image, Job, View
 from mcp_gateway.engine.documents.readers import markup
-from mcp_gateway.engine.documents.readers.charsets import warm_up as warm_up
 from mcp_gateway.engine.documents.readers.pictures import Pictures
+from mcp_gateway.engine.files import media_types
 
 
 def read(job: Job) -> Extract:
@@ -23,7 +23,7 @@ def draw(job: Job, view: View) -> Image:
 
 
 def _read(job: Job, embedded: dict[View, str]) -> Extract:
-    source, remarks = markup.decode(job.data, job.media_type)
+    source, misfit = markup.decode(job.data, media_types.charset(job.media_type), job.encoding)
     pictures = Pictures()
 
     def picture(address: str, description: str) -> str:
@@ -35,7 +35,8 @@ def _read(job: Job, embedded: dict[View, str]) -> Extract:
         return pictures.mark(view, description)
 
     page = markup.Page(source, picture)
-    if page.has_hidden_text:
-        remarks.append("hidden text is left out")
+    remarks = ["hidden text is left out"] if page.has_hidden_text else []
     title = [Block(page.title, "Title: ")] if page.title else []
-    return Extract(title + page.blocks, remarks, pictures=pictures.views, unshown=[source])
+    return Extract(
+        title + page.blocks, remarks, pictures=pictures.views, unshown=[source], misfit=misfit
+    )

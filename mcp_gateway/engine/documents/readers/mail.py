@@ -8,9 +8,9 @@ from email.message import EmailMessage
 from typing import Any, cast
 
 from mcp_gateway.engine.documents.jobs import Block, Extract, Job
-from mcp_gateway.engine.documents.readers import charsets, markup
-from mcp_gateway.engine.documents.readers.charsets import warm_up as warm_up
+from mcp_gateway.engine.documents.readers import markup
 from mcp_gateway.engine.documents.readers.members import Member
+from mcp_gateway.engine.files import charsets
 from mcp_gateway.engine.files.names import default_name
 
 _HEADERS = ("From", "Reply-To", "To", "Cc", "Bcc", "Date", "Subject")
@@ -31,15 +31,17 @@ _VERBATIM = policy.default.clone(refold_source="none", header_factory=_parsed_he
 
 def read(job: Job) -> Extract:
     message = _parse(job)
-    extract = Extract(headers({name: _header(message, name) for name in _HEADERS}))
+    extract = Extract(headers({name: _header(message, name, job.encoding) for name in _HEADERS}))
+    if any("\ufffd" in block.text for block in extract.blocks):
+        extract.misfit = job.encoding or "utf-8"
     for part in _parts(message):
-        extract.unshown += (_header(part, name) for name in set(part.keys()))
+        extract.unshown += (_header(part, name, job.encoding) for name in set(part.keys()))
         if _is_body(part):
-            extract.unshown.append(_decode(part)[0])
+            extract.unshown.append(_decode(part, job.encoding).text)
     for part in _bodies(message):
-        text, remarks = _decode(part)
+        text, misfit = _decode(part, job.encoding)
         extract.blocks += body(text, is_html=part.get_content_subtype() == "html")
-        extract.remarks += (each for each in remarks if each not in extract.remarks)
+        extract.misfit = misfit or extract.misfit
     if message.get_content_type() in _ENCRYPTED:
         extract.remarks.append("its body is encrypted, or wrapped in a signature, and is not shown")
     elif any(part.defects for part in _parts(message) if part.get_content_maintype() != "text"):
@@ -70,18 +72,19 @@ def _parse(job: Job) -> EmailMessage:
     return email.message_from_bytes(data, EmailMessage, policy=_VERBATIM)
 
 
-def _header(part: EmailMessage, name: str) -> str:
+def _header(part: EmailMessage, name: str, encoding: str) -> str:
     """Read as plain text, since the parsers for addresses and dates drop what they cannot place."""
-    found = (_mended(value) for key, value in part.raw_items() if key.lower() == name.lower())
+    raw = (value for key, value in part.raw_items() if key.lower() == name.lower())
+    found = (_mended(value, encoding) for value in raw)
     decoded = (_VERBATIM.header_fetch_parse("X-Text", value) for value in found)
     return ", ".join(" ".join(_mended(each).split()) for each in decoded)
 
 
-def _mended(text: str) -> str:
+def _mended(text: str, encoding: str = "") -> str:
     """The parser keeps each byte that it could not decode as half of a surrogate pair."""
     if text.isascii():
         return text
-    return charsets.decode(text.encode(errors="surrogateescape"), None)[0]
+    return charsets.decode(text.encode(errors="surrogateescape"), encoding).text
 
 
 def _children(part: EmailMessage) -> list[EmailMessage]:
@@ -117,11 +120,9 @@ def _bodies(part: EmailMessage) -> list[EmailMessage]:
     return [each for bodies in choices for each in bodies]
 
 
-def _decode(part: EmailMessage) -> tuple[str, list[str]]:
-    charset = part.get_content_charset()
-    if part.get_content_subtype() == "html" and not charset:
-        return markup.decode(_content(part))
-    return charsets.decode(_content(part), charset)
+def _decode(part: EmailMessage, override: str) -> charsets.Text:
+    decode = markup.decode if part.get_content_subtype() == "html" else charsets.decode
+    return decode(_content(part), part.get_content_charset(), override)
 
 
 def _content(part: EmailMessage) -> bytes:

@@ -7,12 +7,11 @@ from selectolax.lexbor import LexborHTMLParser
 from selectolax.lexbor import LexborNode as Node
 
 from mcp_gateway.engine.documents.jobs import Block
-from mcp_gateway.engine.documents.readers import charsets
 from mcp_gateway.engine.documents.readers.equations import mathml
 from mcp_gateway.engine.documents.readers.grids import Cell, grid
 from mcp_gateway.engine.documents.readers.inline import flattened, linked
 from mcp_gateway.engine.documents.subscripts import lowered
-from mcp_gateway.engine.files import media_types
+from mcp_gateway.engine.files import charsets
 
 _UNREAD = frozenset(["script", "style", "template", "head", "rt", "rp", "datalist", "-comment"])
 _BLOCK = re.compile(
@@ -25,18 +24,14 @@ _MARKS = {"sup": ("^", ""), "s": ("~~", "~~"), "strike": ("~~", "~~"), "del": ("
 _WHITE_SPACE = re.compile(r"[ \t\r\n\f]+")
 _AROUND_A_BREAK = re.compile(r" *\n *| +")
 _UNDISPLAYED = re.compile(r"display\s*:\s*none", re.IGNORECASE)
-_DECLARATION = re.compile(rb"<(?:meta[^>]*charset|\?xml[^>]*encoding)\s*=\s*[\"']?([\w.:-]+)", re.I)
 
 # From an image's address and description to its mark.
 Picture = Callable[[str, str], str]
 
 
-def decode(data: bytes, media_type: str = "") -> tuple[str, list[str]]:
-    declared = media_types.charset(media_type)
-    if not declared and (found := _DECLARATION.search(data, 0, 4096)):
-        # What can be read as ASCII is not in UTF-16, whatever it says.
-        declared = re.sub("^utf-?16.*", "utf-8", found[1].decode().lower())
-    return charsets.decode(data, declared)
+def decode(data: bytes, declared: str | None = None, override: str = "") -> charsets.Text:
+    """Decode HTML, going by its own declaration if it came with none."""
+    return charsets.decode(data, declared or charsets.declared_charset(data, "text/html"), override)
 
 
 def described(_address: str, description: str) -> str:

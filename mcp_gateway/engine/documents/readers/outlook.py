@@ -10,10 +10,11 @@ from email.utils import format_datetime
 import compressed_rtf
 
 from mcp_gateway.engine.documents.jobs import Block, Extract
-from mcp_gateway.engine.documents.readers import charsets, mail, markup, rtf
+from mcp_gateway.engine.documents.readers import mail, markup, rtf
 from mcp_gateway.engine.documents.readers.members import Member
 from mcp_gateway.engine.documents.readers.storage_writer import compound_file
 from mcp_gateway.engine.documents.readers.storages import Storage, unwrapped
+from mcp_gateway.engine.files import charsets
 
 _CLASS, _SUBJECT, _SENT, _RECEIVED = 0x001A, 0x0037, 0x0039, 0x0E06
 _SENDER_NAME, _SENDER_ADDRESSES = 0x0C1A, (0x5D01, 0x0C1F)
@@ -59,7 +60,7 @@ class _Properties:
             tag: value if kind == 0x40 else value & 0xFFFFFFFF
             for kind, tag, value in struct.iter_unpack("<HH4xQ", whole)
         }
-        self._charset: str | None = message._charset if message else self._own_charset()
+        self.charset: str | None = message.charset if message else self._own_charset()
 
     def number(self, tag: int) -> int:
         return int(self._numbers.get(tag, 0))
@@ -73,7 +74,7 @@ class _Properties:
             if wide := self.data(tag, "001F"):
                 return wide.decode("utf-16-le", "replace").rstrip("\0")
             if narrow := self.data(tag, "001E").rstrip(b"\0"):
-                return charsets.decode(narrow, self._charset)[0]
+                return charsets.decode(narrow, self.charset).text
         return ""
 
     def _own_charset(self) -> str | None:
@@ -102,6 +103,8 @@ def read(storage: Storage) -> Extract:
     headers["Subject"] = message.text(_SUBJECT)
     extract = Extract(mail.headers(headers))
     extract.blocks += _body(message, extract)
+    if any("\ufffd" in text for text in (*headers.values(), *extract.unshown)):
+        extract.misfit = message.charset or "utf-8"
     kind = message.text(_CLASS).lower()
     if "smime" in kind:
         extract.remarks.append("it is signed or encrypted, and its body is in its attachment")
@@ -144,7 +147,7 @@ def _body(message: _Properties, extract: Extract) -> list[Block]:
     encoded = message.data(_HTML) or message.data(_HTML, "001E").rstrip(b"\0")
     if encoded:
         charset = _CHARSETS.get(message.number(_HTML_CODE_PAGE))
-        html = markup.decode(encoded, f"text/html; charset={charset}" if charset else "")[0]
+        html = markup.decode(encoded, charset).text
     text, rich = message.text(_TEXT), message.data(_RTF)
     if rich:
         rich = compressed_rtf.decompress(rich)

@@ -4,10 +4,8 @@ import base64
 import re
 
 from mcp_gateway.engine.documents.jobs import Block, Extract, Image, Job, View
-from mcp_gateway.engine.documents.readers import charsets
-from mcp_gateway.engine.documents.readers.charsets import warm_up as warm_up
 from mcp_gateway.engine.documents.readers.pictures import Pictures
-from mcp_gateway.engine.files import media_types
+from mcp_gateway.engine.files import charsets
 
 # SVG, HTML and Markdown files embed pictures like this. A short one costs little and stays.
 _EMBEDDED_PICTURE = re.compile(
@@ -17,19 +15,21 @@ _EMBEDDED_PICTURE = re.compile(
 
 
 def read(job: Job) -> Extract:
-    text, remarks = _decode(job)
+    text, misfit = _decode(job)
     pictures = Pictures()
     text = _EMBEDDED_PICTURE.sub(lambda found: pictures.mark(View(place=str(found.start()))), text)
-    return Extract([Block(text)], remarks, pictures=pictures.views)
+    return Extract([Block(text)], pictures=pictures.views, misfit=misfit)
 
 
 def draw(job: Job, view: View) -> Image:
     from mcp_gateway.engine.documents.readers.image import redraw
 
-    found = _EMBEDDED_PICTURE.match(_decode(job)[0], int(view.place))
+    found = _EMBEDDED_PICTURE.match(_decode(job).text, int(view.place))
     assert found is not None
     return redraw(base64.b64decode(re.sub("&#1[03];", "", found[1])), job.limits)
 
 
-def _decode(job: Job) -> tuple[str, list[str]]:
-    return charsets.decode(job.data, media_types.charset(job.media_type))
+def _decode(job: Job) -> charsets.Text:
+    return charsets.decode(
+        job.data, charsets.declared_charset(job.data, job.media_type), job.encoding
+    )
