@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from mcp_gateway.core import lazy
-from mcp_gateway.core.codec import decode, decode_or_mend
+from mcp_gateway.core.codec import MIN_LONG_STRING, decode, decode_around_base64, decode_or_repair
 from mcp_gateway.core.errors import GatewayError, LimitExceededError
 from mcp_gateway.core.messages import Json, RequestId, as_id
 
@@ -106,18 +106,23 @@ def _frame(data: bytes | bytearray, size: int, bounds: Bounds) -> Frame | None:
         return _salvage(data, LimitExceededError.of("message_bytes", max_bytes, too_large))
     if not data or data.isspace():
         return None
-    # No value is written in less than two bytes.
-    if size > 2 * max_values and _has_more_values(data, max_values):
+    # No value is written in less than two bytes, so this many need no counting.
+    uncounted_bytes = 2 * max_values
+    if size > MIN_LONG_STRING:
+        with_files = decode_around_base64(data, uncounted_bytes)
+        if isinstance(with_files, dict):
+            return Parsed(with_files, size)
+    if size > uncounted_bytes and _has_more_values(data, max_values):
         too_many = "a message holds too many values"
         return _salvage(data, LimitExceededError.of("values", max_values, too_many))
     try:
-        value, is_mended = decode_or_mend(data)
+        value, is_repaired = decode_or_repair(data)
     except ValueError as error:
         cause = GatewayError(f"a message is not valid JSON: {error}")
-        return _salvage(data, cause, data.decode(errors="replace"))
+        return _salvage(data, cause, data[:size].decode(errors="replace"))
     if isinstance(value, list) and len(value) > _MAX_BATCH:
         return BadFrame(LimitExceededError(f"a batch has over {_MAX_BATCH} messages"), None, False)
-    if is_mended and not bounds.mends_text:
+    if is_repaired and not bounds.mends_text:
         message = value if isinstance(value, dict) else {}
         cause = GatewayError("a message holds bytes that are not UTF-8, or half a surrogate pair")
         return BadFrame(cause, as_id(message.get("id")), "method" in message)
@@ -169,7 +174,8 @@ class LineFramer:
                 self._buffer.add(memoryview(chunk)[start:end])
                 frame = self._buffer.take()
             else:
-                frame = _frame(chunk[start:end], end - start, self._bounds)
+                # With its line break, a chunk of one line is not copied.
+                frame = _frame(chunk[start : end + 1], end - start, self._bounds)
             start, end = end + 1, chunk.find(b"\n", end + 1)
             self._lines += 1
             if frame is not None or self._lines % LINES_BETWEEN_PAUSES == 0:
