@@ -212,14 +212,20 @@ def test_a_call_that_needs_more_scopes_gives_the_command_that_adds_them(lab, pro
     assert protected.scopes == ["read", "write"] and agent.call("whoami")["content"]
 
 
-def test_a_gateway_killed_while_renewing_does_not_hold_up_the_next(lab, signed_in):
+def test_a_gateway_killed_while_renewing_holds_up_the_next_for_75_seconds_at_most(lab, signed_in):
     first = connected(lab, signed_in.url)
     signed_in.on_token_request = first.process.popen.kill
     signed_in.access_tokens.clear()
     first.start("tools/list")
     first.process.wait()
     signed_in.on_token_request = None
-    assert connected(lab, signed_in.url).tool_names() == ["whoami"]
+    later = (
+        "import runpy, time; now = time.time; time.time = lambda: now() + 75; "
+        "runpy.run_module('mcp_gateway', run_name='__main__')"
+    )
+    agent = StdioAgent(lab.start([sys.executable, "-c", later, "run", "--url", signed_in.url]))
+    assert "result" in agent.open() and agent.tool_names() == ["whoami"]
+    assert signed_in.grants == ["authorization_code", "refresh_token"]
 
 
 @pytest.mark.parametrize(

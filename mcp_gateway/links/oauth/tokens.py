@@ -1,5 +1,6 @@
 """The SDK's OAuth client, on a store that makes every token a known secret."""
 
+import json
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,6 +10,7 @@ from mcp.client.oauth import (
     AuthorizationHandler,
     AuthorizationRequiredError,
     Challenge,
+    FileOAuthStore,
     OAuthApp,
     OAuthError,
     OAuthSteps,
@@ -24,20 +26,26 @@ from mcp_gateway.core.errors import UnavailableError
 from mcp_gateway.engine.secrets.redactor import Redactor
 from mcp_gateway.links.oauth import stored
 from mcp_gateway.links.oauth.settings import server_settings
-from mcp_gateway.links.oauth.store import LACKS_CLIENT, LoginStore
+from mcp_gateway.core.messages import field
 
 NewClient = Callable[[], httpx2.AsyncClient]
 
 # A server chooses these, and they go into a command that the user is told to run.
 _HARMLESS_SCOPE = re.compile(r"[\w.:/@+=-]{1,200}", re.ASCII)
 _MAX_SCOPES = 30
+# The SDK's reason when a login was made with another client or issuer than the settings name.
+_SETTINGS_CHANGED = "settings_changed"
 
 
-class _LearningStore(LoginStore):
-    """Has the redactor learn each token that passes."""
+class _LoginStore(FileOAuthStore):
+    """The SDK's private SQLite file, with each token that passes added to the known secrets.
+
+    The SDK locks a login while it is renewed, so of several gateways only one spends the refresh
+    token. If that gateway is killed, its lock expires 75 s after it was taken.
+    """
 
     def __init__(self, url: str, redactor: Redactor) -> None:
-        super().__init__(stored.folder(url))
+        super().__init__(stored.folder(url), encryption_key=None)
         self._url = url
         self._redactor = redactor
 
@@ -50,6 +58,10 @@ class _LearningStore(LoginStore):
         self, key: StoreKey, expected: str | None, value: str | None, ttl: int | None
     ) -> bool:
         self._learn(key, value)
+        state = json.loads(value) if key.kind == "tokens" and value else {}
+        # A gateway that lacks the client's secret cannot renew. That must not stop one that has it.
+        if field(state, "failure").get("reason") == _SETTINGS_CHANGED:
+            value = json.dumps({**state, "failure": None})
         return await super().compare_and_set(key, expected, value, ttl)
 
     def _learn(self, key: StoreKey, value: str | None) -> None:
@@ -78,7 +90,7 @@ def open_login(
     url = server.url or ""
     app = OAuthApp(
         "mcp-gateway",
-        store=_LearningStore(url, redactor),
+        store=_LoginStore(url, redactor),
         authorization_handler=handler,
         client_metadata_url=server.oauth.client_metadata_url or None,
         server_settings={url: server_settings(server)},
@@ -106,7 +118,7 @@ async def access_token(server: Server, login: UserAuth, rejection: httpx2.Respon
         if isinstance(error, AuthorizationRequiredError) and error.reason == "insufficient_scope":
             command = stored.command(server, wanted_scopes(error.challenge))
             problem = f"needs a new sign-in that allows more. Run: {command}"
-        elif error.reason == LACKS_CLIENT:
+        elif error.reason == _SETTINGS_CHANGED:
             problem = (
                 "has a login that was made with other [oauth] settings. Give it the same, "
                 f"or run: {stored.command(server)}"
