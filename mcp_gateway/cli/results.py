@@ -1,54 +1,36 @@
 """Showing a tool's result to a person, and saving its files."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import count
+from itertools import count, starmap
 from pathlib import Path, PurePath
 
 from mcp_gateway.cli import terminal
 from mcp_gateway.core.codec import encode
 from mcp_gateway.core.messages import Json, field, map_strings, objects
-from mcp_gateway.engine.files import blobs
-from mcp_gateway.engine.files.names import MAX_NAME_BYTES, default_name
+from mcp_gateway.engine.documents.file import File, file_in, is_file
+from mcp_gateway.engine.files.names import MAX_NAME_BYTES
+from mcp_gateway.engine.secrets.redactor import Redactor
 from mcp_gateway.system.folders import storable_name
 
 _LONG_STRING = 200
 
 
-@dataclass(frozen=True)
-class File:
-    """A file in a result, ready to be listed or saved."""
-
-    name: str | None
-    media_type: str
-    uri: str
-    data: bytes
+def files_in(result: Json, redactor: Redactor) -> list[tuple[File, Json]]:
+    """List a result's binary files, each with its block's resource. An image has none."""
+    blocks = filter(_is_binary, objects(result.get("content")))
+    pairs = ((file_in(block, redactor), field(block, "resource")) for block in blocks)
+    return [(file, resource) for file, resource in pairs if file is not None]
 
 
-def file_in(block: Json) -> File | None:
-    holder = field(block, "resource") if block.get("type") == "resource" else block
-    is_media = block.get("type") in ("image", "audio")
-    encoded = holder.get("data" if is_media else "blob")
-    if not isinstance(encoded, str) or not (is_media or holder is not block):
-        return None
-    name = None if is_media else field(holder, "_meta").get("filename")
-    return File(name, holder.get("mimeType", ""), holder.get("uri", ""), blobs.decode(encoded)[0])
-
-
-def files_in(result: Json) -> Iterator[File]:
-    return filter(None, map(file_in, objects(result.get("content"))))
-
-
-def show(result: Json) -> None:
+def show(result: Json, files: list[tuple[File, Json]]) -> None:
+    """Print a result's text, a table of its files, and its structured content in brief."""
     for block in objects(result.get("content")):
         text = block.get("text", field(block, "resource").get("text"))
         if isinstance(text, str):
             terminal.show(text)
-        elif file_in(block) is None:
+        elif not _is_binary(block):
             terminal.show(encode(block).decode())
-    if files := list(files_in(result)):
-        rows = ((f.name or "-", f.media_type, f"{len(f.data):,}", f.uri or "-") for f in files)
-        terminal.table(("File", "Type", "Bytes", "URI"), rows)
+    if files:
+        terminal.table(("File", "Type", "Bytes", "URI"), starmap(_row, files))
     if "structuredContent" in result:
         brief = map_strings(result["structuredContent"], _abridge)
         terminal.show(f"structuredContent: {encode(brief).decode()}", "dim")
@@ -57,7 +39,7 @@ def show(result: Json) -> None:
 def save(file: File, folder: Path) -> Path:
     """Write a file under its name, numbered if that is taken."""
     folder.mkdir(parents=True, exist_ok=True)
-    name = PurePath(storable_name(file.name or default_name(file.media_type)))
+    name = PurePath(storable_name(file.name))
     for number in count(1):
         ending = (f" ({number})" if number > 1 else "") + name.suffix
         stem = name.stem.encode()[: MAX_NAME_BYTES - len(ending.encode())].decode(errors="ignore")
@@ -68,6 +50,17 @@ def save(file: File, folder: Path) -> Path:
             continue
         break
     return path
+
+
+def _is_binary(block: Json) -> bool:
+    if block.get("type") == "resource":
+        return isinstance(field(block, "resource").get("blob"), str)
+    return is_file(block) and isinstance(block.get("data"), str)
+
+
+def _row(file: File, resource: Json) -> tuple[str, ...]:
+    name = field(resource, "_meta").get("filename") or "-"
+    return name, file.media_type, f"{len(file.data):,}", resource.get("uri") or "-"
 
 
 def _abridge(text: str) -> str:

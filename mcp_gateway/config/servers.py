@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import asdict, replace
 
+from mcp_gateway.config import sandbox
 from mcp_gateway.config.resolved import Server
 from mcp_gateway.config.schema import ServerSettings
 from mcp_gateway.config.variables import Expander
@@ -94,10 +95,8 @@ def resolve(
         )
     problems = (expander.problems if expander else []) or list(_remote_problems(place, settings))
     if settings.sandbox is not None:
-        from mcp_gateway.config import sandboxed
-
-        findings += (*sandboxed.findings(place, settings.sandbox, settings.env),)
-        problems = problems or list(sandboxed.problems(place, settings.sandbox, settings.env))
+        findings += (*sandbox.findings(place, settings.sandbox, settings.env),)
+        problems = problems or list(sandbox.problems(place, settings.sandbox, settings.env))
     return Server(
         **asdict(settings), name=name, findings=findings, problem="\n".join(problems) or None
     )

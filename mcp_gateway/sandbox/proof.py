@@ -14,10 +14,10 @@ import anyio
 from msgspec.structs import replace
 
 from mcp_gateway.config.resolved import Server
-from mcp_gateway.config.sandboxed import secret_in
+from mcp_gateway.config.sandbox import secret_in
 from mcp_gateway.config.schema import Settings
-from mcp_gateway.sandbox import spawning
-from mcp_gateway.sandbox.files import lies_in
+from mcp_gateway.sandbox import files, spawning
+from mcp_gateway.system import failures
 from mcp_gateway.system.isolation.view import IsolationError
 from mcp_gateway.system.private import make_private_folder, private_path
 from mcp_gateway.system.processes import Program
@@ -61,6 +61,44 @@ print(json.dumps([worked, list(os.environ.values())]))
 """
 
 
+async def report(server: Server, settings: Settings) -> tuple[list[tuple[str, str]], bool]:
+    """Return the rows that describe the sandbox, unmasked, and whether it holds."""
+    rows = list(_allowed(server))
+    if sys.platform == "linux":
+        advice = "is hidden only until it is replaced. Move it out of the listed folders."
+        for path in files.hidden_one_by_one(server, settings):
+            rows.append(("AT RISK", f"{path} {advice}"))
+    rows += (("refused", each) for each in spawning.refusals(server))
+    try:
+        worked = await try_ways_out(server, settings)
+    except OSError as error:
+        return [*rows, ("NOT enforced", f"{failures.describe(error)}.")], False
+    rows += (("CAN" if can else "cannot", attempt) for attempt, can in worked.items())
+    return rows, not any(worked.values())
+
+
+def _allowed(server: Server) -> Iterator[tuple[str, str]]:
+    sandbox = server.sandbox
+    assert sandbox is not None
+    yield "home", str(files.home_of(server))
+    yield from (("reads", each) for each in sandbox.read)
+    yield from (("writes", each) for each in sandbox.write)
+    yield "hosts", ", ".join(sandbox.hosts) or "none"
+    for name, credential in sandbox.each_credential().items():
+        place = f"?{credential.query}=" if credential.query else credential.header
+        hosts = ", ".join(credential.hosts)
+        yield "stand-in", f"{name}, swapped in {place or 'Authorization'} for {hosts}"
+    replaced = [secret_in(server.env[name]) for name in sandbox.credentials]
+    for place in dict.fromkeys(
+        each.place
+        for each in server.findings
+        if each.left is None
+        and not any(real in each.value or each.value in real for real in replaced)
+        and not each.place.lower().endswith("_proxy")  # The user's own, which the server loses.
+    ):
+        yield "REAL value", f"{place} has no stand-in"
+
+
 async def try_ways_out(server: Server, settings: Settings) -> dict[str, bool]:
     """For each thing that the server must not be able to do, whether it can. Raises OSError."""
     assert server.sandbox is not None
@@ -102,7 +140,7 @@ def _targets(server: Server) -> Iterator[tuple[Path, dict[str, tuple[str, object
         unix = str(readable.with_name("socket"))
         cleanup.enter_context(socket.create_server(unix, family=socket.AF_UNIX))
         attempts: dict[str, tuple[str, object]] = {}
-        if not lies_in(outside, server.sandbox.read + server.sandbox.write):
+        if not files.lies_in(outside, server.sandbox.read + server.sandbox.write):
             attempts["read other files"] = ("read", str(outside))
         attempts["write where it may only read"] = ("write", str(readable))
         if server.config_file is not None:

@@ -9,8 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from urllib.parse import quote, unquote_to_bytes
 
-from mcp_gateway.config.sandbox import SandboxSettings
-from mcp_gateway.config.sandboxed import secret_in
+from mcp_gateway.config.sandbox import SandboxSettings, secret_in
 from mcp_gateway.core.destinations import Destination
 from mcp_gateway.engine.secrets.tokens import is_plain_words
 

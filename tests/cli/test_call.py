@@ -73,6 +73,17 @@ def test_saving_never_overwrites(lab):
     assert saved == {"a.pdf": b"mine", "a (2).pdf": PDF, "a (3).pdf": PDF, "file.pdf": PDF}
 
 
+def test_files_are_listed_and_one_that_is_not_base64_stops_no_other(lab):
+    broken = {"type": "image", "mimeType": "image/png", "data": "!"}
+    unreadable = {"type": "resource", "resource": {"uri": "x:///b", "blob": "!"}}
+    config = returning(lab, blob("x:///a"), blob("urn:nameless"), broken, unreadable)
+    done = cli("call", "act", "-c", config)
+    rows = [line.split()[:3] for line in done.stdout.splitlines()]
+    assert done.returncode == 0, done.stderr
+    assert ["a.pdf", "application/pdf", str(len(PDF))] in rows
+    assert ["-", "application/pdf", str(len(PDF))] in rows
+
+
 @pytest.mark.parametrize("flags", [[], ["--json"]])
 def test_a_servers_text_cannot_drive_the_terminal(lab, flags):
     config = returning(lab, text("\x1b]0;hi\x07\x9b\x7f [bold]x"), isError=True)

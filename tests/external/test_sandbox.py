@@ -15,7 +15,7 @@ import trustme
 from msgspec.structs import replace
 
 from mcp_gateway.config import load
-from mcp_gateway.sandbox import proof
+from mcp_gateway.sandbox import proof, spawning
 from mcp_gateway.system import children
 from mcp_gateway.system.workers import Workers
 from tests.support.hosts import REAL, SPELLINGS, Host
@@ -201,7 +201,7 @@ def test_check_shows_what_is_allowed_and_that_it_holds(world):
 
 
 async def test_checks_proof_notices_a_sandbox_that_does_not_hold(world, lab, monkeypatch):
-    monkeypatch.setattr(proof, "spawner", lambda *_: children.spawn)
+    monkeypatch.setattr(spawning, "spawn", lambda _server, _settings, probe: children.spawn(probe))
     config = load.from_file(world.config)
     server = config.servers["s"]
     server = replace(server, env=server.env | {"https_proxy": Host(lab.cleanup).url})

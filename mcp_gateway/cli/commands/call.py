@@ -4,7 +4,8 @@ from functools import partial
 from pathlib import Path
 
 from mcp_gateway.cli import agent, results, terminal
-from mcp_gateway.cli.source import add_source, open_gateway
+from mcp_gateway.cli.source import open_gateway
+from mcp_gateway.config.options import add_source
 from mcp_gateway.config.resolved import Server
 from mcp_gateway.core import codec, tool_names
 from mcp_gateway.core.errors import ConfigError
@@ -36,22 +37,22 @@ def execute(arguments: argparse.Namespace) -> int:
     if not all("=" in pair for pair in arguments.pairs):
         raise ConfigError("Write each argument as KEY=VALUE. A server's command goes after --.")
     values = dict(pair.split("=", 1) for pair in arguments.pairs)
-    gateway = open_gateway(arguments)
+    gateway = open_gateway(Gateway, arguments)
     try:
         result = agent.run_until_stopped(partial(_call, gateway, arguments.tool, values))
     except agent.CallFailedError as failure:
         terminal.complain(str(failure))
         return 1
+    files, settings = results.files_in(result, gateway.redactor), gateway.config.settings.files
     if arguments.json:
         terminal.show_json(result)
     else:
-        results.show(result)
-        files = gateway.config.settings.files
-        if files.deliver == files.agent == "auto" and any(results.files_in(result)):
+        results.show(result, files)
+        if files and settings.deliver == settings.agent == "auto":
             terminal.remark(
                 "To see files as a model gets them, add --deliver text or --agent NAME."
             )
-    for file in results.files_in(result) if arguments.save else ():
+    for file, _ in files if arguments.save else ():
         try:
             terminal.remark(f"Saved {results.save(file, arguments.save)}")
         except OSError as error:

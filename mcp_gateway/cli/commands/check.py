@@ -2,10 +2,12 @@ import argparse
 from functools import partial
 
 from mcp_gateway.cli import agent, terminal
-from mcp_gateway.cli.source import add_source, open_gateway
+from mcp_gateway.cli.source import open_gateway
+from mcp_gateway.config.options import add_source
 from mcp_gateway.config.resolved import Config
 from mcp_gateway.core.messages import Json
 from mcp_gateway.links.stdio import launch_problem
+from mcp_gateway.proxy.gateway import Gateway
 from mcp_gateway.system import isolation as sandbox
 
 EXAMPLES = """\
@@ -20,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    gateway = open_gateway(arguments)
+    gateway = open_gateway(Gateway, arguments)
     _show_secrets(gateway.config)
     servers = gateway.config.servers
     with terminal.waiting("Connecting"):
@@ -52,9 +54,13 @@ def _show_sandboxes(config: Config) -> bool:
     holds = True
     for server in config.servers.values():
         if server.sandbox is not None and server.problem is None:
-            from mcp_gateway.cli import sandboxes
+            from mcp_gateway.sandbox.proof import report
 
-            holds &= sandboxes.show(server, config)
+            rows, is_held = agent.run_until_stopped(partial(report, server, config.settings))
+            holds &= is_held
+            mask = config.new_redactor().text
+            terminal.show()
+            terminal.table(("Sandbox", server.name), [(key, mask(text)) for key, text in rows])
     terminal.show()
     if problem := sandbox.problem():
         terminal.show(f"Documents are converted without a sandbox: {problem}.")

@@ -7,8 +7,8 @@ from mcp_gateway.agents import document, entries, installation, launcher, places
 from mcp_gateway.agents.formats import FORMATS, SettingsFormat
 from mcp_gateway.agents.installation import Plan
 from mcp_gateway.cli import terminal
-from mcp_gateway.cli.source import DELIVER_HELP
 from mcp_gateway.config import load, reading
+from mcp_gateway.config.options import DELIVER_HELP
 from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.core.logs import printable
 from mcp_gateway.engine.secrets.masks import PLACEHOLDER

@@ -2,14 +2,16 @@ import argparse
 from functools import partial
 
 from mcp_gateway.cli import agent, terminal
-from mcp_gateway.cli.source import add_source, open_gateway
+from mcp_gateway.cli.source import open_gateway
 from mcp_gateway.config.oauth import SCOPE
+from mcp_gateway.config.options import add_source
 from mcp_gateway.config.resolved import Config, Server
 from mcp_gateway.core.errors import ConfigError, GatewayError
 from mcp_gateway.core.logs import printable
 from mcp_gateway.engine.secrets.redactor import Redactor
 from mcp_gateway.links.http_client import new_login_client
 from mcp_gateway.links.oauth import stored
+from mcp_gateway.proxy.gateway import Gateway
 
 EXAMPLES = """\
 mcp-gateway login crm -c gateway.toml
@@ -35,7 +37,7 @@ def execute(arguments: argparse.Namespace) -> int:
     scopes = " ".join(arguments.scope).split()
     if not all(map(SCOPE.fullmatch, scopes)):
         raise ConfigError("--scope: may hold only ASCII, with no quote or backslash.")
-    gateway = open_gateway(arguments)
+    gateway = open_gateway(Gateway, arguments)
     server = _choose(gateway.config, arguments.server)
     try:
         action = _sign_out if arguments.logout else partial(_sign_in, scopes)

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from functools import partial
 
 from mcp_gateway.cli import agent, terminal
-from mcp_gateway.cli.source import add_source, open_gateway
+from mcp_gateway.cli.source import open_gateway
 from mcp_gateway.config import pins
+from mcp_gateway.config.options import add_source
 from mcp_gateway.config.pins import Pins
 from mcp_gateway.core.errors import ConfigError
+from mcp_gateway.proxy.gateway import Gateway
 from mcp_gateway.system.files import write_atomically
 
 EXAMPLES = """\
@@ -28,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    gateway = open_gateway(arguments)
+    gateway = open_gateway(Gateway, arguments)
     lock, gateway.lock = gateway.lock, None  # It must see what is withheld from agents.
     if lock is None:
         raise ConfigError("The lock file goes beside a gateway.toml, so pin needs -c or --name.")

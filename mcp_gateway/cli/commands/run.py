@@ -1,8 +1,10 @@
 import argparse
 from functools import partial
 
-from mcp_gateway.cli.source import add_source, load_config, open_gateway
+from mcp_gateway.cli.source import load_config, open_gateway
+from mcp_gateway.config.options import add_source
 from mcp_gateway.proxy.front.stdio import serve_stdio
+from mcp_gateway.proxy.gateway import Gateway
 from mcp_gateway.system import loop
 
 EXAMPLES = """\
@@ -17,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> int:
     # Agents start this inside repositories that the user did not write.
-    gateway = open_gateway(arguments, trust_working_folder=False)
+    gateway = open_gateway(Gateway, arguments, trust_working_folder=False)
     gateway.load_config = partial(load_config, arguments, trust_working_folder=False)
     if gateway.config.settings.status.record:
         gateway.recorded_as = gateway.config.title

@@ -2,7 +2,8 @@ import argparse
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 
-from mcp_gateway.cli.source import add_source, load_config, open_as
+from mcp_gateway.cli.source import load_config, open_gateway
+from mcp_gateway.config.options import add_source
 from mcp_gateway.config.resolved import Config
 from mcp_gateway.core import logs
 from mcp_gateway.core.errors import ConfigError
@@ -32,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     if not 0 <= arguments.port <= 65535:
         raise ConfigError("--port must be between 0 and 65535.")
-    gateway = open_as(HostedGateway, arguments)
+    gateway = open_gateway(HostedGateway, arguments)
     logs.configure(gateway.redactor.text, arguments.log_level, arguments.log_format)
     _refuse_open_proxy(gateway.config, arguments)
     may_be_public = _needs_tokens(gateway.config) or arguments.allow_anonymous

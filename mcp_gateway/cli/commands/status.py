@@ -6,10 +6,10 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from mcp_gateway.agents import places
+from mcp_gateway.agents import inventory, places
 from mcp_gateway.agents.formats import FORMATS, SettingsFormat
-from mcp_gateway.cli import inventory, terminal
-from mcp_gateway.cli.health import Examination, Health, Protection
+from mcp_gateway.agents.health import Examination, Health, Protection
+from mcp_gateway.cli import terminal
 from mcp_gateway.config import load
 from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.core.logs import printable

@@ -23,10 +23,10 @@ from mcp.client.oauth import (
 
 from mcp_gateway.config.resolved import Server
 from mcp_gateway.core.errors import UnavailableError
+from mcp_gateway.core.messages import field
 from mcp_gateway.engine.secrets.redactor import Redactor
 from mcp_gateway.links.oauth import stored
 from mcp_gateway.links.oauth.settings import server_settings
-from mcp_gateway.core.messages import field
 
 NewClient = Callable[[], httpx2.AsyncClient]
 

@@ -11,9 +11,9 @@ from msgspec import Struct
 
 from mcp_gateway.agents import entries, launcher
 from mcp_gateway.agents.entries import UnsupportedEntryError
-from mcp_gateway.cli.inventory import Launch, Listed
-from mcp_gateway.cli.source import load_config
+from mcp_gateway.agents.inventory import Launch, Listed
 from mcp_gateway.config import load
+from mcp_gateway.config.options import load_options
 from mcp_gateway.config.pins import LockFile, Pins, lock_path
 from mcp_gateway.config.resolved import Config, Server
 from mcp_gateway.core.errors import ConfigError
@@ -116,7 +116,7 @@ class Examination:
     def _examine(self, health: Health, listed: Listed, launch: Launch) -> None:
         arguments = launch.arguments()
         with launch.entered():
-            config = load_config(arguments, trust_working_folder=False)
+            config = load_options(arguments, trust_working_folder=False)
             health.protections = [_protection(config, each) for each in config.servers.values()]
             problems = [each.problem or launch_problem(each) for each in config.servers.values()]
         # Outside the entry's environment, whose PATH may lead to a stranger's programs.

@@ -12,8 +12,8 @@ from typing import Any, NoReturn
 from mcp_gateway.agents import document, entries, launcher, places
 from mcp_gateway.agents.entries import Local, UnsupportedEntryError
 from mcp_gateway.agents.formats import FORMATS, SettingsFormat, editor_variables
-from mcp_gateway.cli.source import add_source
 from mcp_gateway.config import reading
+from mcp_gateway.config.options import add_source
 from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.system.agent_files import user_files
 from mcp_gateway.system.processes import minimal_environment
