@@ -1,14 +1,15 @@
-"""The rules for use in your own program."""
+"""Offers the engine's masking as one function, for use in your own program."""
 
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
-from mcp_gateway.engine.cleaning.cleaner import Cleaner
-from mcp_gateway.engine.cleaning.rules import Rules
+from mcp_gateway.core.processed import Origin
+from mcp_gateway.engine.engine import Engine
 from mcp_gateway.engine.files.handles import Handles
-from mcp_gateway.engine.secrets.found.memory import FoundValues
 from mcp_gateway.engine.secrets.redactor import Redactor
+from mcp_gateway.engine.settings import FileSettings
+from mcp_gateway.engine.state import Memory, Options, ServerOptions
 
 # One key for the process, so that the same URI gets the same handle in every call.
 _handles = Handles()
@@ -20,6 +21,7 @@ def _redactor(secrets: tuple[str, ...], patterns: bool) -> Redactor:
 
 
 def redactor_for(secrets: Iterable[str], patterns: bool) -> Redactor:
+    """Return the redactor for a caller's arguments. It is cached, since it is slow to build."""
     if isinstance(secrets, str):
         raise TypeError("secrets must be a list of strings, not one string")
     return _redactor(tuple(secrets), patterns)
@@ -33,19 +35,21 @@ def clean_result(
     rewrite_uris: bool = True,
     found: bool = False,
 ) -> dict[str, Any]:
-    """A copy of a result with its files typed and named and its secrets masked.
+    """Return a copy of a result with its files typed and named and its secrets masked.
 
     `result` is the JSON of a `tools/call`, `resources/read` or `prompts/get` result. For an SDK
     object that is `result.model_dump(mode="json", by_alias=True, exclude_none=True)`.
     """
     if not isinstance(result, Mapping):
         raise TypeError("result must be a JSON object; call model_dump on an SDK object first")
-    redactor = redactor_for(secrets, patterns)
-    if found:
-        redactor = redactor.finding(FoundValues())
-    rules = Rules(redactor, handles=_handles, rewrite_uris=rewrite_uris)
+    engine = Engine(
+        redactor_for(secrets, patterns),
+        Memory(handles=_handles),
+        Options(FileSettings(rewrite_uris=rewrite_uris)),
+        [ServerOptions(finds_credentials=found)],
+    )
     method = "tools/call"
     if "content" not in result:
         method = "resources/read" if "contents" in result else "prompts/get"
-    clean: dict[str, Any] = Cleaner(rules).to_agent({"result": dict(result)}, {"method": method})
-    return dict(clean["result"])
+    processed = engine.mask({"result": dict(result)}, Origin(request={"method": method}))
+    return dict(processed.message["result"])

@@ -1,11 +1,11 @@
-"""The rules as middleware for a server built on the `mcp` SDK."""
+"""Offers the engine as middleware for a server built on the `mcp` SDK."""
 
 import hashlib
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from cachetools import LRUCache
 from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
@@ -18,32 +18,55 @@ from mcp_gateway.core import messages
 from mcp_gateway.core.call import Call, Caller
 from mcp_gateway.core.eras import Era
 from mcp_gateway.core.errors import GatewayError, RefusedError
-from mcp_gateway.core.limits import Limits
-from mcp_gateway.core.messages import INTERNAL_ERROR, INVALID_PARAMS, Json, text_block
-from mcp_gateway.engine.cleaning.cleaner import Cleaner
-from mcp_gateway.engine.cleaning.rules import Rules
+from mcp_gateway.core.messages import INTERNAL_ERROR, INVALID_PARAMS, Json, objects
+from mcp_gateway.core.processed import Origin
+from mcp_gateway.engine.engine import Engine
 from mcp_gateway.engine.files.handles import Handles
 from mcp_gateway.engine.secrets import discovery
+from mcp_gateway.engine.secrets.redactor import Redactor
+from mcp_gateway.engine.services import Services
+from mcp_gateway.engine.settings import FileSettings
+from mcp_gateway.engine.state import Memory, Options, ServerOptions
 from mcp_gateway.engine.write_back.decision import Permissions
-from mcp_gateway.engine.write_back.places import ServerPlace
-from mcp_gateway.engine.write_back.screening import needs_check
-from mcp_gateway.proxy.client import Client
 from mcp_gateway.proxy.store import MemoryStore
-from mcp_gateway.proxy.write_back import WriteBack
+from mcp_gateway.proxy.threads import run_in_loop
+from mcp_gateway.proxy.write_back import send_restored
 
 Context = ServerRequestContext[Any, Any]
 
 _MAX_CALLERS = 1024
 
 
-@dataclass(frozen=True)
-class _Memory:
-    """What is remembered of one caller."""
+class _Caller(NamedTuple):
+    """What is kept for one caller."""
 
-    client: Client
-    cleaner: Cleaner
+    engine: Engine
     # Kept so that no other session can come to have its id.
     handshake: object
+
+
+class _RequestServices(Services):
+    """Answers the engine's questions from the server that the middleware is in."""
+
+    def __init__(self, ctx: Context, call_next: CallNext, own_secrets: Redactor) -> None:
+        self._ctx = ctx
+        self._call_next = call_next
+        self._own_secrets = own_secrets
+
+    def find_tools(self, name: object) -> list[Json]:
+        params = {key: value for key, value in (self._ctx.params or {}).items() if key == "_meta"}
+        listing = run_in_loop(
+            self._call_next, replace(self._ctx, method="tools/list", params=params)
+        )
+        return [
+            each for each in objects(_as_json(listing).get("tools")) if each.get("name") == name
+        ]
+
+    def load_permissions(self) -> Permissions | None:
+        """Reserve the server's own secrets, which are not a remote caller's to give away."""
+        if self._ctx.request is None:
+            return None
+        return Permissions(is_reserved=self._own_secrets.holds_known_value)
 
 
 class GatewayMiddleware:
@@ -63,11 +86,15 @@ class GatewayMiddleware:
     ) -> None:
         findings = discovery.in_variables("env", os.environ)
         known = [each.value for each in findings if each.left is None]
-        redactor = redactor_for(secrets, patterns).fork(*known)
-        self._rules = Rules(redactor, handles=Handles(), rewrite_uris=rewrite_uris)
-        self._finds = found
-        self._restores = write_back_check
-        self._memories: LRUCache[object, _Memory] = LRUCache(_MAX_CALLERS)
+        self._redactor = redactor_for(secrets, patterns).fork(*known)
+        self._handles = Handles()
+        self._server = ServerOptions(finds_credentials=found)
+        self._options = Options(
+            FileSettings(rewrite_uris=rewrite_uris),
+            tags_masks=write_back_check,
+            restores_masks=write_back_check,
+        )
+        self._callers: LRUCache[object, _Caller] = LRUCache(_MAX_CALLERS)
         self._counts = MemoryStore()
 
     async def __call__(self, ctx: Context, call_next: CallNext) -> HandlerResult:
@@ -75,24 +102,26 @@ class GatewayMiddleware:
             return await call_next(ctx)
         params = ctx.params and dict(ctx.params)
         request: Json = {"id": ctx.request_id, "method": ctx.method, "params": params}
-        memory = self._memory_of(ctx)
-        cleaner = memory.cleaner
+        engine, origin = self._engine_for(ctx), Origin(request=request)
 
         async def send(outgoing: Json) -> Json:
-            result = await call_next(replace(ctx, params=cleaner.to_server(outgoing)["params"]))
-            return cleaner.to_agent({"result": _as_json(result)}, request)
+            resolved = engine.resolve(outgoing, origin.server)
+            result = await call_next(replace(ctx, params=resolved["params"]))
+            return engine.mask({"result": _as_json(result)}, origin).message
 
         try:
-            if self._restores and needs_check(request, memory.client.masks):
-                write_back = self._write_back(ctx, call_next, memory, request)
-                return dict((await write_back.exchange(request, send))["result"])
-            return dict((await send(request))["result"])
+            if engine.may_need_restoring(request):
+                call, services = (
+                    _call_of(ctx, request),
+                    _RequestServices(ctx, call_next, self._redactor),
+                )
+                response = await send_restored(engine, origin, call, services, self._counts, send)
+            else:
+                response = await send(request)
+            return dict(response["result"])
         except RefusedError as refusal:
-            return {
-                "content": [text_block(cleaner.rules.for_results.text(str(refusal)))],
-                "isError": True,
-                "resultType": "complete",
-            }
+            text = engine.rules_for(origin.server).for_results.text(str(refusal))
+            return {**messages.tool_error(text), "resultType": "complete"}
         except MCPError as failure:
             error = failure.error.model_dump(mode="json", exclude_none=True)
         except GatewayError as failure:
@@ -101,42 +130,25 @@ class GatewayMiddleware:
             error = {"code": INVALID_PARAMS, "message": "Invalid request parameters"}
         except Exception as failure:  # The SDK would send its text as it is.
             error = {"code": INTERNAL_ERROR, "message": f"{type(failure).__name__}: {failure}"}
-        raise MCPError(**cleaner.to_agent({"error": error})["error"])
+        raise MCPError(**engine.mask({"error": error}, Origin()).message["error"])
 
-    def _memory_of(self, ctx: Context) -> _Memory:
+    def _engine_for(self, ctx: Context) -> Engine:
+        """Return the caller's own engine, so that one caller's masks mean nothing to another."""
         caller = _caller_of(ctx)
-        if caller not in self._memories:
-            client, redactor = Client(Caller(is_local=False)), self._rules.redactor.fork()
-            rules = replace(
-                self._rules,
-                redactor=redactor.finding(client.found) if self._finds else redactor,
-                masks=client.masks if self._restores else None,
-                tags=client.tags if self._restores else None,
-            )
-            self._memories[caller] = _Memory(client, Cleaner(rules), ctx.session.client_params)
-        return self._memories[caller]
+        if caller not in self._callers:
+            memory = Memory(handles=self._handles)
+            engine = Engine(self._redactor.fork(), memory, self._options, [self._server])
+            self._callers[caller] = _Caller(engine, ctx.session.client_params)
+        return self._callers[caller].engine
 
-    def _write_back(
-        self, ctx: Context, call_next: CallNext, memory: _Memory, request: Json
-    ) -> WriteBack:
-        era = Era.STATELESS if messages.is_stateless(request) else Era.HANDSHAKE
-        call = Call(memory.client.caller, era=era, ask=partial(_ask, ctx))
-        if era is Era.STATELESS or ctx.session.can_send_request:
-            call.capabilities = _as_json(ctx.session.client_capabilities)
-        # The server's own secrets are not a remote caller's to give away.
-        is_reserved = self._rules.redactor.holds_known_value
-        permissions = Permissions() if ctx.request is None else Permissions(is_reserved=is_reserved)
-        rules = memory.cleaner.rules
-        return WriteBack(
-            memory.client,
-            ServerPlace(rules.server),
-            call,
-            rules.redactor,
-            self._counts,
-            Limits(),
-            partial(_list_tools, ctx, call_next),
-            lambda: permissions,
-        )
+
+def _call_of(ctx: Context, request: Json) -> Call:
+    """Describe a request as a front would, so that the user can be asked about it."""
+    era = Era.STATELESS if messages.is_stateless(request) else Era.HANDSHAKE
+    call = Call(Caller(is_local=False), era=era, ask=partial(_ask, ctx))
+    if era is Era.STATELESS or ctx.session.can_send_request:
+        call.capabilities = _as_json(ctx.session.client_capabilities)
+    return call
 
 
 def _caller_of(ctx: Context) -> object:
@@ -156,11 +168,6 @@ async def _ask(ctx: Context, question: Json) -> Json:
         return {"result": _as_json(await ctx.session.elicit_form(message, form, ctx.request_id))}
     except (MCPError, ValidationError):
         return {}
-
-
-async def _list_tools(ctx: Context, call_next: CallNext) -> Json:
-    params = {key: value for key, value in (ctx.params or {}).items() if key == "_meta"}
-    return _as_json(await call_next(replace(ctx, method="tools/list", params=params)))
 
 
 def _as_json(result: HandlerResult) -> Json:

@@ -3,7 +3,6 @@
 These are structs, because a dataclass takes several times as long to make or to copy.
 """
 
-from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping
 from math import inf
 
@@ -13,6 +12,7 @@ from msgspec.structs import replace
 from mcp_gateway.core import messages
 from mcp_gateway.core.eras import Era
 from mcp_gateway.core.messages import METHOD_NOT_FOUND, Json, error_response
+from mcp_gateway.core.processed import Counts, Origin, Processed
 
 Notify = Callable[[Json], Awaitable[None]]
 Ask = Callable[[Json], Awaitable[Json]]
@@ -49,21 +49,6 @@ class Caller(Struct, frozen=True):
         return cls(f"{issuer}#{person}", False, person, claims)
 
 
-class Report(Struct):
-    """What was done to a call's messages, for the layers above and the audit log."""
-
-    files_renamed: int = 0
-    files_withheld: int = 0
-    files_converted: int = 0
-    # The id and size of each file that a [FILE:id] in the arguments stood for.
-    files_sent: tuple[tuple[str, int], ...] = ()
-    # Whose answer it is, where there are several servers.
-    server: str = ""
-    # The request as that server's guard got it. It is never logged.
-    request: Json | None = None
-    redactions: Counter[str] = field(default_factory=Counter)
-
-
 class SameLink:
     """Keeps the calls that share it on one link: the one that the first of them goes to."""
 
@@ -95,7 +80,9 @@ class Call(Struct):
     headers: Mapping[str, str] = field(default_factory=dict)
     # Whoever cancels the call may first say why here, as params of notifications/cancelled.
     cancellation: Json = field(default_factory=dict)
-    report: Report = field(default_factory=Report)
+    report: Counts = field(default_factory=Counts)
+    # What the guard made of the response. It is a list so that the layers' copies share it.
+    processed: list[Processed] = field(default_factory=list)
     # How long the server may stay silent. The supervisor sets it, and the link enforces it.
     timeout_seconds: float = inf
     # If the link has been replaced, the supervisor raises LinkReplacedError and sends nothing.
@@ -118,6 +105,12 @@ class Call(Struct):
     def bridged(self, era: Era, envelope: Json) -> "Call":
         """The same call, once a bridge has put its request into the server's era."""
         return replace(self, era=era, envelope=envelope)
+
+    def describe(self, response: Json, request: Json) -> Processed:
+        """Return what the guard made of the response, as the layers since have left it."""
+        if not self.processed:  # The gateway answered in the server's place.
+            return Processed(response, Origin(request=request), self.report)
+        return replace(self.processed[-1], message=response)
 
     def new_request(self, method: str, params: Json | None = None) -> Json:
         """A request of the gateway's own, in this call's era."""

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from mcp_gateway.core.call import Report
 from mcp_gateway.core.codec import encode_framed
 from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.core.logs import log
+from mcp_gateway.core.processed import Counts
 
 FORMAT = 1
 
@@ -25,7 +25,7 @@ class CallRecord(Struct, frozen=True):
     tool: str | None
     seconds: float
     outcome: str
-    report: Report
+    report: Counts
     # Of an inline server, whose name says nothing. The rest of its URL may hold a token.
     host: str | None = None
     # Who signed in, where the client is a person.

@@ -1,4 +1,4 @@
-"""Asking the user whether one call may have a credential, in either era of the protocol.
+"""Asks the user whether one call may have a credential, in either era of the protocol.
 
 A stateless agent answers by repeating the call, perhaps to another replica. So the question is
 remembered in a signed `requestState`, which holds for those arguments alone, and only once.
@@ -47,7 +47,7 @@ class Consent:
         self._tags = tags
         self._counts = counts
         self._params = field(request, "params")
-        self._signature, self._state = _parsed(self._params.get("requestState"))
+        self._signature, self._state = _parse_state(self._params.get("requestState"))
         # The request as its server is to get it, without the gateway's question.
         self.request = request
         if self._state is not None:
@@ -64,7 +64,7 @@ class Consent:
         return isinstance(modes, dict) and ("form" in modes or not modes)
 
     async def answer_to(self, question: str) -> bool | None:
-        """Get the user's answer, or None if the agent must first be sent `asking`."""
+        """Get the user's answer, or None if the agent must first be sent `ask_in_response`."""
         if self._call.era is Era.HANDSHAKE:
             response = await self._call.ask(messages.new_request(**_elicitation(question)))
             return _is_yes(field(response, "result"))
@@ -77,7 +77,7 @@ class Consent:
             return None
         return state.is_agreed or _is_yes(field(self._params, "inputResponses", _KEY))
 
-    def asking(self, question: str) -> Json:
+    def ask_in_response(self, question: str) -> Json:
         """Build the response that puts the question to a stateless agent."""
         result = {
             "resultType": "input_required",
@@ -86,7 +86,7 @@ class Consent:
         }
         return messages.result_response(self.request, result)
 
-    def carried_over(self, response: Json, question: str) -> Json:
+    def carry_over(self, response: Json, question: str) -> Json:
         """Keep a yes for the call's next round, if the server has questions of its own."""
         result = field(response, "result")
         if result.get("resultType") != "input_required":
@@ -105,7 +105,7 @@ class Consent:
         return self._tags.sign(json.dumps(subject, sort_keys=True).encode())
 
 
-def _parsed(request_state: object) -> tuple[str, _State | None]:
+def _parse_state(request_state: object) -> tuple[str, _State | None]:
     if isinstance(request_state, str) and request_state.startswith(_PREFIX):
         signature, _, state = request_state.removeprefix(_PREFIX).partition(":")
         with suppress(ValueError):

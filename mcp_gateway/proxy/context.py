@@ -1,4 +1,4 @@
-"""What the layers of one connection stand on.
+"""Defines the context that the layers of one connection share.
 
 Settings are one immutable value, which the gateway may replace. So a layer keeps its context, and
 reads what it needs from there for each call.
@@ -14,7 +14,9 @@ from mcp_gateway.core.call import Channel
 from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.core.exchange import Upstream
 from mcp_gateway.engine.cleaning.rules import Rules
+from mcp_gateway.engine.engine import Engine
 from mcp_gateway.engine.secrets.redactor import Redactor
+from mcp_gateway.engine.state import Options, ServerOptions
 from mcp_gateway.proxy.client import Client
 from mcp_gateway.proxy.gateway import Gateway
 
@@ -35,7 +37,7 @@ class Context:
     on_reload: list[Callable[[], None]] = field(default_factory=list)
     # One person's login to the one server, for its links.
     auth: object = None
-    _rules: tuple[Config, Rules] | None = field(default=None, init=False)
+    _engine: tuple[Config, Engine] | None = field(default=None, init=False)
 
     @classmethod
     def create(
@@ -62,41 +64,49 @@ class Context:
     def server(self) -> Server:
         """The one server, with the settings that it has now."""
         (server,) = self.servers
-        if server.is_inline:
-            return server
-        return self.gateway.config.servers.get(server.name, server)
+        return self._current(server)
+
+    @property
+    def engine(self) -> Engine:
+        """The engine for this client and these servers, under the present settings."""
+        config = self.gateway.config
+        if self._engine is None or self._engine[0] is not config:
+            self._engine = config, self._build_engine(config)
+        return self._engine[1]
 
     @property
     def rules(self) -> Rules:
         """The file and secret rules between the one server and this client."""
-        config = self.gateway.config
-        if self._rules is None or self._rules[0] is not config:
-            self._rules = config, self._new_rules(config.settings)
-        return self._rules[1]
-
-    def redactor_for(self, *servers: Server) -> Redactor:
-        """For text from one of these servers. It finds credentials if any has `found` on."""
-        by_default = self.settings.redact.found
-        if any(each.found or (by_default and each.found is None) for each in servers):
-            return self.redactor.finding(self.client.found)
-        return self.redactor
+        return self.engine.rules_for(self.server.name)
 
     def of(self, server: Server) -> "Context":
+        """Narrow the context to one of its servers."""
         return replace(self, servers=[server])
 
-    def _new_rules(self, settings: Settings) -> Rules:
-        return Rules(
-            self.redactor_for(self.server),
-            self.server.name,
-            self.client.handles,
-            self.client.masks if settings.redact.write_back_check else None,
-            self.client.tags,
-            self.server.command is not None and self.server.sandbox is None,
-            settings.files.rewrite_uris,
-            settings.limits.depth,
-            settings.limits.blocks,
-            self.client.quotations,
+    def _current(self, server: Server) -> Server:
+        return server if server.is_inline else self.gateway.config.servers.get(server.name, server)
+
+    def _build_engine(self, config: Config) -> Engine:
+        settings = config.settings
+        options = Options(
+            settings.files,
+            settings.limits,
+            tags_masks=True,
+            restores_masks=settings.redact.write_back_check,
+            quotes_notes=True,
+            limits_masking=True,
+            saves_originals=self.client.caller.is_local,
         )
+        servers = [
+            ServerOptions(
+                each.name,
+                finds_credentials=settings.redact.found if each.found is None else each.found,
+                is_local=each.command is not None and each.sandbox is None,
+                table=each.place if config.path is not None and not each.is_inline else None,
+            )
+            for each in map(self._current, self.servers)
+        ]
+        return Engine(self.redactor, self.client, options, servers)
 
 
 # Makes the next layer down, given its side channel.

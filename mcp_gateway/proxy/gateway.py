@@ -55,8 +55,8 @@ class Gateway:
     def new_client(self, caller: Caller, scope: str = "") -> Client:
         """Make what remembers a caller. Under another `scope`, the same one is a client apart."""
         if caller.is_local:
-            return Client(caller, Tags(load_tag_key))
-        return Client(caller, Tags(partial(load_tag_key_of, caller.name, scope)))
+            return Client(caller, tags=Tags(load_tag_key))
+        return Client(caller, tags=Tags(partial(load_tag_key_of, caller.name, scope)))
 
     def check_file_access(self, caller: Caller, server: str) -> None:
         """Raise RefusedError if the caller may no longer read the files that this server sent."""

@@ -1,63 +1,56 @@
-"""The layer that applies the file and secret rules. Nothing to or from a server goes round it."""
+"""Has the engine mask all that comes from a server, and restore all that goes to it."""
 
 import time
 from functools import partial
 
-from anyio import to_thread
-
-from mcp_gateway.core.call import Ask, Call, Channel, Notify, Report
+from mcp_gateway.core.call import Ask, Call, Channel, Notify
 from mcp_gateway.core.errors import GatewayError
 from mcp_gateway.core.logs import log
 from mcp_gateway.core.messages import Json, field
-from mcp_gateway.core.pages import list_all
+from mcp_gateway.core.processed import Counts, Origin, Processed
 from mcp_gateway.core.sizes import measure
-from mcp_gateway.engine.cleaning.cleaner import Cleaner
-from mcp_gateway.engine.secrets import effort
-from mcp_gateway.engine.write_back.places import ServerPlace
-from mcp_gateway.engine.write_back.screening import needs_check
 from mcp_gateway.proxy.context import Connect, Context
 from mcp_gateway.proxy.records import record
+from mcp_gateway.proxy.threads import run_in_thread
 
-# In characters: above it, cleaning takes long enough to be worth a thread.
-_LARGE = 1 << 20
-# Text that is dense with credentials is slow, and under `serve` other people wait for the loop.
-_LARGE_WHEN_SHARED = 1 << 15
+# In characters. A longer message is masked in a thread: if it is dense with credentials, it would
+# hold up the other calls.
+_MAX_INLINE = 1 << 15
 _VALUE_WEIGHT = 256
 
 
 class Guard:
-    """Checks what goes to one server, cleans what comes from it, and records how each call went."""
+    """The layer that nothing to or from one server goes round. It records how each call went."""
 
     def __init__(self, context: Context, side: Channel, connect: Connect) -> None:
         self._context = context
-        self._cleaner = Cleaner(context.rules)
-        self._large = _LARGE if context.client.caller.is_local else _LARGE_WHEN_SHARED
-        report = Report()
-        guarded = Channel(
-            partial(self._notify, side.notify, None, report), partial(self._ask, side.ask, report)
-        )
-        self._upstream = connect(context, guarded)
+        self._name = context.server.name
+        self._no_request = Origin(self._name)
+        # The agent's spelling of each URI that it has subscribed to.
+        self._subscribed: dict[str, str] = {}
+        counts = Counts()
+        notify = partial(self._notify_agent, side.notify, self._no_request, counts)
+        self._upstream = connect(context, Channel(notify, partial(self._ask, side.ask, counts)))
 
     async def exchange(self, request: Json, call: Call) -> Json:
         began = time.perf_counter()
         outcome: Json | Exception | None = None
-        self._cleaner.rules, call.report.request = self._context.rules, request
+        origin = Origin(self._name, request)
         try:
             self._check_outbound(request)
             if call.headers:
                 self._check_outbound(dict(call.headers))
-            masks = self._cleaner.rules.masks
-            if masks is not None and needs_check(request, masks):
-                outcome = await self._send_restored(request, call)
+            if self._context.engine.may_need_restoring(request):
+                outcome = await self._send_restored(origin, call)
             else:
-                outcome = await self._send(request, call, request)
+                outcome = await self._send(origin, call, request)
             return outcome
         except Exception as error:
             outcome = error
             raise
         finally:
             if call.cancellation:
-                self._vet_cancellation(call.cancellation)
+                self._check_cancellation(call.cancellation)
             if self._context.gateway.observers:
                 record(self._context, request, call, began, _name_of(outcome))
 
@@ -65,92 +58,92 @@ class Guard:
         self._check_outbound(notification)
         await self._upstream.notify(notification)
 
-    async def _send(self, request: Json, call: Call, outgoing: Json) -> Json:
-        """Send `outgoing`, which is the agent's request with any values restored."""
-        outgoing = self._cleaner.to_server(outgoing, call.attached)
+    async def _send(self, origin: Origin, call: Call, request: Json) -> Json:
+        """Send the agent's request, whose masks are restored by now, and mask the response."""
+        if request["method"].endswith("subscribe"):
+            self._record_subscription(request)
+        request = self._context.engine.resolve(request, self._name, call.attached)
         guarded = call.through(
-            partial(self._notify, call.notify, request, call.report),
+            partial(self._notify_agent, call.notify, origin, call.report),
             partial(self._ask, call.ask, call.report),
         )
         try:
-            response = await self._upstream.exchange(outgoing, guarded)
+            response = await self._upstream.exchange(request, guarded)
         except GatewayError as error:
-            await self._clean_error(error)
+            await self._mask_error(error)
             raise
-        return await self._clean(response, request, call.report)
+        processed = await self._mask(response, origin, call.report)
+        call.processed.append(processed)
+        return processed.message
 
-    async def _send_restored(self, request: Json, call: Call) -> Json:
-        from mcp_gateway.proxy.permissions import load_permissions
-        from mcp_gateway.proxy.write_back import WriteBack
+    async def _send_restored(self, origin: Origin, call: Call) -> Json:
+        from mcp_gateway.proxy.services import CallServices
+        from mcp_gateway.proxy.write_back import send_restored
 
-        context, limits = self._context, self._context.settings.limits
-        has_table = context.gateway.config.path is not None and not context.server.is_inline
-        write_back = WriteBack(
-            context.client,
-            ServerPlace(context.server.name, context.rules.is_local),
-            call,
-            context.redactor,
-            context.gateway.counts,
-            limits,
-            partial(list_all, self._upstream.exchange, "tools/list", call, limits),
-            partial(load_permissions, context),
-            context.server.place if has_table else None,
-        )
-        return await write_back.exchange(request, partial(self._send, request, call))
+        context, send = self._context, partial(self._send, origin, call)
+        services = CallServices(context, call, self._upstream.exchange)
+        counts = context.gateway.counts
+        return await send_restored(context.engine, origin, call, services, counts, send)
+
+    def _record_subscription(self, request: Json) -> None:
+        """Keep the agent's spelling of a URI, since its updates must be spelt the same."""
+        uris = self._context.rules.uris_in(request)
+        if request["method"] == "resources/subscribe":
+            self._subscribed = self._subscribed | uris
+        else:
+            self._subscribed = {k: each for k, each in self._subscribed.items() if k not in uris}
 
     def _check_outbound(self, message: Json) -> None:
         self._context.gateway.outbound.check(self._context.server, message)
 
-    def _vet_cancellation(self, cancellation: Json) -> None:
-        """The link sends it once this call has unwound."""
+    def _check_cancellation(self, cancellation: Json) -> None:
+        """Drop a cancellation's reason if it may not be sent. The link sends it after this."""
         try:
             self._check_outbound(cancellation)
         except GatewayError:
             cancellation.clear()
 
-    async def _notify(
-        self, notify: Notify, request: Json | None, report: Report, notification: Json
+    async def _notify_agent(
+        self, notify: Notify, origin: Origin, counts: Counts, notification: Json
     ) -> None:
         try:
-            clean = await self._clean(notification, request, report)
+            processed = await self._mask(notification, origin, counts)
         except GatewayError as error:
-            log.warning("[%s] a notification was dropped: %s", self._context.server.name, error)
+            log.warning("[%s] a notification was dropped: %s", self._name, error)
         else:
-            await notify(clean)
+            await notify(processed.message)
 
-    async def _ask(self, ask: Ask, report: Report, question: Json) -> Json:
-        answer = await ask(await self._clean(question, None, report))
+    async def _ask(self, ask: Ask, counts: Counts, question: Json) -> Json:
+        answer = await ask((await self._mask(question, self._no_request, counts)).message)
         self._check_outbound(answer)
         return answer
 
-    async def _clean_error(self, error: GatewayError) -> None:
-        """An error of a layer below may quote the server."""
-        clean = await self._clean({"error": {"message": str(error)}}, None, Report())
-        error.args = (clean["error"]["message"],)
+    async def _mask_error(self, error: GatewayError) -> None:
+        """Mask the text of a lower layer's error, which may quote the server."""
+        processed = await self._mask({"error": {"message": str(error)}}, self._no_request, Counts())
+        error.args = (processed.message["error"]["message"],)
 
-    async def _clean(self, message: Json, request: Json | None, report: Report) -> Json:
+    async def _mask(self, message: Json, origin: Origin, counts: Counts) -> Processed:
         if self._context.client.is_behind:
             await self._context.client.catch_up()
-        seconds = self._context.settings.limits.check_seconds
-        work = partial(effort.within, seconds, self._cleaner.to_agent, message, request, report)
+        mask = self._context.engine.mask
         characters, values = measure(message)
         try:
-            if characters + values * _VALUE_WEIGHT < self._large:
-                clean = work()
-            else:
-                clean = await to_thread.run_sync(work)  # Other clients' calls go on meanwhile.
+            if characters + values * _VALUE_WEIGHT < _MAX_INLINE:
+                return mask(message, origin, counts, self._subscribed)
+            return await run_in_thread(mask, message, origin, counts, self._subscribed)
         except GatewayError:
             raise
         except Exception as error:
             # Only the type: the exception's text may quote what could not be checked.
-            server, cause = self._context.server.name, type(error).__name__
+            cause = type(error).__name__
             raise GatewayError(
-                f"A message from server {server} could not be checked ({cause})."
+                f"A message from server {self._name} could not be checked ({cause})."
             ) from None
-        return clean
 
 
 def _name_of(outcome: Json | Exception | None) -> str:
+    """Name a call's outcome as the audit log does."""
     if outcome is None:
         return "cancelled"
     if isinstance(outcome, GatewayError):

@@ -44,17 +44,9 @@ class Turns:
             try:
                 await self._wait_for(turn)
                 with turn.scope:
-                    return await self._in_thread(job)
+                    return await anyio.to_thread.run_sync(job, limiter=self._threads)
             finally:
                 self._leave(turn)
-
-    async def _in_thread(self, job: Callable[[], T]) -> T:
-        try:
-            return await anyio.to_thread.run_sync(job, limiter=self._threads)
-        except anyio.get_cancelled_exc_class():
-            # Before anyio 4.14 a scope does not know the thread's exception for its own.
-            await anyio.lowlevel.checkpoint_if_cancelled()
-            raise
 
     async def _wait_for(self, turn: _Turn) -> None:
         self._waiting.setdefault(turn.client, {}).setdefault(turn.result, []).append(turn)

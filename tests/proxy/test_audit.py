@@ -3,7 +3,7 @@ import stat
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from mcp_gateway.core.call import Report
+from mcp_gateway.core.processed import Counts
 from mcp_gateway.proxy.audit import AuditLog, CallRecord
 from tests.support.http_agents import fetch
 from tests.support.setups import SECRET, blob, text
@@ -52,7 +52,7 @@ def test_a_record_after_a_torn_line_starts_its_own_and_keeps_the_first_formats_k
     (path := tmp_path / "audit.jsonl").write_text('{"format": 1, "ti')
     log = AuditLog(path)
     for _ in range(2):
-        log(CallRecord("ci", "s", "tools/call", "act", 0.5, "ok", Report()))
+        log(CallRecord("ci", "s", "tools/call", "act", 0.5, "ok", Counts()))
     torn, *records = path.read_text().splitlines()
     assert torn == '{"format": 1, "ti' and len(records) == 2
     first = {"format": 1, "client": "ci", "server": "s", "method": "tools/call", "tool": "act"}

@@ -6,22 +6,21 @@ import anyio
 
 from mcp_gateway.core.call import Call, Caller
 from mcp_gateway.core.errors import RefusedError
-from mcp_gateway.core.limits import Limits
 from mcp_gateway.core.messages import map_strings
+from mcp_gateway.core.processed import Origin
 from mcp_gateway.engine import notes
-from mcp_gateway.engine.cleaning.cleaner import Cleaner
-from mcp_gateway.engine.cleaning.rules import Rules
+from mcp_gateway.engine.engine import Engine
 from mcp_gateway.engine.secrets.redactor import Redactor
 from mcp_gateway.engine.secrets.tags import Tags
+from mcp_gateway.engine.services import Services
+from mcp_gateway.engine.state import Options, ServerOptions
 from mcp_gateway.engine.write_back.decision import Permissions
-from mcp_gateway.engine.write_back.places import ServerPlace
-from mcp_gateway.engine.write_back.screening import needs_check
 from mcp_gateway.proxy.client import Client
 from mcp_gateway.proxy.store import MemoryStore
-from mcp_gateway.proxy.write_back import WriteBack
+from mcp_gateway.proxy.write_back import send_restored
 from tests.support.setups import SECRET, text
 
-TOOLS = {"tools": [{"name": "search", "annotations": {"readOnlyHint": True}}, {"name": "write"}]}
+TOOLS = [{"name": "search", "annotations": {"readOnlyHint": True}}, {"name": "write"}]
 YES = {"action": "accept", "content": {"allow": True}}
 
 
@@ -43,11 +42,11 @@ def last_arguments(agent, tool="act"):
     return json.loads(bytes.fromhex(recalled)[::-1])
 
 
-class Session:
+class Session(Services):
     """A gateway for one user. Another with the same `key` is that user's too."""
 
     def __init__(self, key=b"k" * 32):
-        self.client = Client(Caller(), Tags(lambda: key))
+        self.client = Client(Caller(), tags=Tags(lambda: key))
         self.redactor = Redactor([SECRET]).finding(self.client.found)
         self.permissions = Permissions()
         # What the user says to a question, or None if the agent cannot ask.
@@ -55,10 +54,19 @@ class Session:
         self.questions = []
         self.refusal = self.response = None
 
+    def engine(self, server):
+        options = Options(tags_masks=True, restores_masks=True)
+        servers = [ServerOptions(server, True, is_local=True, table=f"servers.{server}")]
+        return Engine(self.redactor, self.client, options, servers)
+
+    def find_tools(self, name):
+        return [each for each in TOOLS if each["name"] == name]
+
+    def load_permissions(self):
+        return self.permissions
+
     def clean(self, message, request, server="s"):
-        client = self.client
-        rules = Rules(self.redactor, server, masks=client.masks, tags=client.tags, is_local=True)
-        return Cleaner(rules).to_agent(message, request)
+        return self.engine(server).mask(message, Origin(server, request)).message
 
     def result(self, result, tool="read_file", server="s", **arguments):
         request = {"method": "tools/call", "params": {"name": tool, "arguments": arguments}}
@@ -79,9 +87,6 @@ class Session:
     async def _call(self, tool, server, arguments):
         sent = []
 
-        async def list_tools():
-            return TOOLS
-
         async def ask(question):
             self.questions.append(question["params"]["message"])
             return {"result": self.answer}
@@ -91,22 +96,14 @@ class Session:
             return {"result": {"content": []}}
 
         request = {"method": "tools/call", "params": {"name": tool, "arguments": arguments}}
-        if not needs_check(request, self.client.masks):
+        engine = self.engine(server)
+        if not engine.may_need_restoring(request):
             return arguments
         capabilities = {} if self.answer is None else {"elicitation": {}}
-        write_back = WriteBack(
-            self.client,
-            ServerPlace(server, is_local=True),
-            Call(self.client.caller, ask=ask, capabilities=capabilities),
-            self.redactor,
-            MemoryStore(),
-            Limits(),
-            list_tools,
-            lambda: self.permissions,
-            f"servers.{server}",
-        )
+        call = Call(self.client.caller, ask=ask, capabilities=capabilities)
         try:
-            self.response = await write_back.exchange(request, send)
+            origin = Origin(server, request)
+            self.response = await send_restored(engine, origin, call, self, MemoryStore(), send)
         except RefusedError as error:
             self.refusal = str(error)
             return None

@@ -1,15 +1,17 @@
-"""Both directions of one conversation: what a server sends, and what an agent hands back."""
+"""Cleans a server's message or some of its blocks, and records where each mask was shown."""
 
 import json
+from collections.abc import Mapping
 
 from mcp_gateway.core import shapes
-from mcp_gateway.core.call import Report
 from mcp_gateway.core.eras import GREETINGS
-from mcp_gateway.core.messages import LISTEN, Json, field, replaced
+from mcp_gateway.core.messages import LISTEN, Json, field, replaced, strings
+from mcp_gateway.core.processed import Counts, Origin, Processed
+from mcp_gateway.core.shapes import Holds, Shape
 from mcp_gateway.engine.cleaning.rules import Rules
 from mcp_gateway.engine.cleaning.walk import Walk
-from mcp_gateway.engine.secrets.masks import PLACEHOLDER
-from mcp_gateway.engine.write_back.memory import MaskMemory
+from mcp_gateway.engine.secrets.masks import OPENING, PLACEHOLDER
+from mcp_gateway.engine.secrets.redactor import Redactor
 from mcp_gateway.engine.write_back.places import ServerPlace
 from mcp_gateway.engine.write_back.recording import record_result
 
@@ -23,89 +25,93 @@ MASKED_NOTE = (
 _DEFINITIONS = (None, *GREETINGS, "tools/list", "prompts/list")
 
 
-class Cleaner:
-    """Applies `rules`, which may be replaced, to the messages between one agent and one server."""
+def clean_message(
+    rules: Rules,
+    message: Json,
+    origin: Origin,
+    counts: Counts,
+    subscribed: Mapping[str, str] | None = None,
+) -> Processed:
+    """Clean a response, a notification or a server's request, and add a note if it has masks."""
+    request = origin.request
+    method = request["method"] if request else None
+    answers = None if "method" in message else method
+    asked: Mapping[str, str] = {}
+    if request and method in ("resources/read", LISTEN):
+        asked = rules.uris_in(request)
+    elif subscribed and not answers:
+        asked = subscribed
+    is_definition = "result" in message and "method" not in message and answers in _DEFINITIONS
+    redactor = rules.for_definitions if is_definition else rules.for_results
+    shape = shapes.message_shape(message, answers)
+    clean, walk = _walk(rules, redactor, message, shape, counts, asked)
 
+    path = shapes.payload_path(message, answers)
+    if path is None or not (payload := field(clean, *path)):
+        return Processed(clean, origin, counts, walk.has_masked)
+    subject = clean if "method" in clean or request is None else request
+    _record(rules, subject, payload, walk, is_all=True)
+    noted = shapes.with_note(payload, MASKED_NOTE) if walk.has_masked else payload
+    if noted is payload:
+        return Processed(clean, origin, counts, walk.has_masked)
+    return Processed(replaced(clean, path, noted), origin, counts, True, (MASKED_NOTE,))
+
+
+def clean_block(rules: Rules, block: Json, origin: Origin, counts: Counts) -> Processed:
+    """Clean a content block that was taken out of a result, such as a file in its text."""
+    shape: Shape = {"content": Holds.BLOCK}
+    payload, walk = _walk(rules, rules.for_results, {"content": [block]}, shape, counts, {})
+    if origin.request:
+        _record(rules, origin.request, payload, walk, is_all=False)
+    return Processed(payload["content"][0], origin, counts, walk.has_masked)
+
+
+def describe_notification(notification: Json, server: str) -> Processed:
+    """Describe a notification that is clean already. It has no `Call` to carry that for it."""
+    payload = field(notification, *shapes.payload_path(notification) or ())
+    # A server's own copy of the note would have been quoted.
+    notes = (MASKED_NOTE,) if MASKED_NOTE in strings(payload) else ()
+    is_unlisted = not isinstance(payload.get("content"), list)
+    has_masks = bool(notes) or (is_unlisted and any(OPENING in each for each in strings(payload)))
+    return Processed(notification, Origin(server), Counts(), has_masks, notes)
+
+
+class Cleaner:  # TEMPORARY
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
-        # The agent's spelling of each URI that it has subscribed to.
-        self._subscribed: dict[str, str] = {}
 
-    def to_server(self, request: Json, attached: tuple[str, ...] = ()) -> Json:
-        """Turn a request's handles, and what was marked as a quotation, back into what they were.
-
-        `attached` are files that the gateway put into it, and that the model never spelt.
-        """
-        if request["method"] == "resources/subscribe":
-            self._subscribed |= self._asked_for(request)
-        elif request["method"] == "resources/unsubscribe":
-            for uri in self._asked_for(request):
-                self._subscribed.pop(uri, None)
-        return shapes.map_request_uris(
-            request, lambda text: text if text.endswith(attached) else self._restore(text)
-        )
-
-    def to_agent(
-        self,
-        message: Json,
-        request: Json | None = None,
-        report: Report | None = None,
-        *,
-        is_all: bool = True,
-    ) -> Json:
-        """Clean a server's message, which belongs to the agent's `request` if there is one.
-
-        Without `is_all`, the message has only a part of that request's result.
-        """
-        method = request["method"] if request else None
-        answers = None if "method" in message else method
-        if request and method in ("resources/read", LISTEN):
-            asked = self._asked_for(request)
-        else:
-            asked = {} if answers else self._subscribed
-        rules, path = self.rules, shapes.payload_path(message, answers)
-        is_definition = "result" in message and "method" not in message and answers in _DEFINITIONS
-        redactor = rules.for_definitions if is_definition else rules.for_results
-        shape, report = shapes.message_shape(message, answers), report or Report()
-        walk, known = Walk(rules, redactor, report, asked), redactor.found_count
-        clean = walk.fields(message, shape, 1)
-        # What was just found may have stood bare further up.
-        if redactor.found_count != known and redactor.holds_found_value(_as_bytes(clean)):
-            walk = Walk(rules, redactor, Report(), asked)
-            clean = walk.fields(message, shape, 1)
-        if path is None or not (payload := field(clean, *path)):
-            return clean
-        if rules.masks is not None and _is_worth_recording(payload, walk, rules.masks):
-            subject = clean if "method" in clean or request is None else request
-            server = ServerPlace(rules.server, rules.is_local)
-            record_result(rules.masks, server, subject, payload, walk.masked, is_all=is_all)
-        if not walk.has_masked:
-            return clean
-        return replaced(clean, path, shapes.with_note(payload, MASKED_NOTE))
-
-    def _restore(self, text: str) -> str:
-        if self.rules.quotations:
-            text = self.rules.quotations.unquote(text)
-        return self.rules.handles.restore(self.rules.server, text)
-
-    def _asked_for(self, request: Json) -> dict[str, str]:
-        asked: dict[str, str] = {}
-
-        def note(uri: str) -> str:
-            if self.rules.redactor.text(uri) == uri:
-                asked[self._restore(uri)] = uri
-            return uri
-
-        shapes.map_request_uris(request, note)
-        return asked
+    def to_agent(self, message: Json, request: Json | None = None) -> Json:
+        return clean_message(self.rules, message, Origin("", request), Counts()).message
 
 
-def _is_worth_recording(payload: Json, walk: Walk, memory: MaskMemory) -> bool:
-    """A result with no mask may show that a value is gone, and a task's result may have some."""
-    return bool(walk.masked) or memory.knows_places or "task" in payload or "taskId" in payload
+def _walk(
+    rules: Rules,
+    redactor: Redactor,
+    value: Json,
+    shape: Shape,
+    counts: Counts,
+    asked: Mapping[str, str],
+) -> tuple[Json, Walk]:
+    """Walk a value, and again if a credential that was just found also stood bare further up."""
+    walk, known = Walk(rules, redactor, counts, asked), redactor.found_count
+    clean = walk.fields(value, shape, 1)
+    if redactor.found_count != known and redactor.holds_found_value(_as_bytes(clean)):
+        walk = Walk(rules, redactor, Counts(), asked)
+        clean = walk.fields(value, shape, 1)
+    return clean, walk
+
+
+def _record(rules: Rules, subject: Json, payload: Json, walk: Walk, *, is_all: bool) -> None:
+    """Record what a payload shows. One with no mask may show that a value is gone."""
+    memory = rules.masks
+    if memory is None:
+        return
+    if walk.masked or memory.knows_places or "task" in payload or "taskId" in payload:
+        server = ServerPlace(rules.server, rules.is_local)
+        record_result(memory, server, subject, payload, walk.masked, is_all=is_all)
 
 
 def _as_bytes(message: Json) -> bytes:
-    """The library is given Python objects, which need not be JSON to the letter."""
+    """Encode a message loosely, since the library is given objects that need not be JSON."""
     text = json.dumps(message, ensure_ascii=False, default=str, skipkeys=True)
     return text.encode(errors="surrogatepass")

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from mcp_gateway.core import lazy
-from mcp_gateway.core.call import Report
+from mcp_gateway.core.processed import Counts
 from mcp_gateway.engine import notes
 from mcp_gateway.engine.cleaning.copies import Changes
 from mcp_gateway.engine.cleaning.rules import Rules
@@ -42,7 +42,7 @@ class CleanFile:
 def clean_file(
     rules: Rules,
     redactor: Redactor,
-    report: Report,
+    counts: Counts,
     uri: str | None,
     declared: object,
     encoded: object,
@@ -63,24 +63,24 @@ def clean_file(
         media_type = OCTET_STREAM
     name = names.file_name(location.segment, media_type, rules.redactor)
     file = CleanFile(_file_uri(rules, uri, location, name, media_type), media_type, name)
-    report.files_renamed += name is not None and name != location.segment
+    counts.files_renamed += name is not None and name != location.segment
 
     if encoded is None:
-        return _withhold(file, report, "the server sent no data for it")
+        return _withhold(file, counts, "the server sent no data for it")
     if data is None:
-        return _withhold(file, report, "the server sent invalid base64")
-    safe = blobs.redact(data, media_type, redactor, report.redactions, file.masked)
+        return _withhold(file, counts, "the server sent invalid base64")
+    safe = blobs.redact(data, media_type, redactor, counts.redactions, file.masked)
     if safe is None:
         return _withhold(
-            file, report, f"its {len(data):,} bytes hold one of the user's credentials"
+            file, counts, f"its {len(data):,} bytes hold one of the user's credentials"
         )
     assert isinstance(encoded, str)
     file.base64 = encoded if safe is data else blobs.encode(safe)
     return file
 
 
-def _withhold(file: CleanFile, report: Report, reason: str) -> CleanFile:
-    report.files_withheld += 1
+def _withhold(file: CleanFile, counts: Counts, reason: str) -> CleanFile:
+    counts.files_withheld += 1
     file.note = f"[The gateway withheld {file.name or 'a file'} ({file.media_type}): {reason}.]"
     return file
 

@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from mcp_gateway.core import shapes
 from mcp_gateway.core.limits import DEFAULT_BLOCKS, DEFAULT_DEPTH
+from mcp_gateway.core.messages import Json
 from mcp_gateway.engine.files.handles import Handles
 from mcp_gateway.engine.notes import Quotations
 from mcp_gateway.engine.secrets.redactor import Redactor
@@ -41,3 +43,21 @@ class Rules:
     @cached_property
     def for_definitions(self) -> Redactor:
         return self.for_results.not_finding()
+
+    def resolve(self, text: str) -> str:
+        """Undo what cleaning did to a string: a handle, or the quoting of a note's look-alike."""
+        if self.quotations:
+            text = self.quotations.unquote(text)
+        return self.handles.restore(self.server, text)
+
+    def uris_in(self, request: Json) -> dict[str, str]:
+        """Map each URI that a request asks for to the agent's spelling, which the answer keeps."""
+        asked: dict[str, str] = {}
+
+        def record(uri: str) -> str:
+            if self.redactor.text(uri) == uri:
+                asked[self.resolve(uri)] = uri
+            return uri
+
+        shapes.map_request_uris(request, record)
+        return asked

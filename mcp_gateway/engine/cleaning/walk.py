@@ -5,9 +5,9 @@ from itertools import pairwise
 from typing import Any
 
 from mcp_gateway.core import shapes
-from mcp_gateway.core.call import Report
 from mcp_gateway.core.errors import LimitExceededError
 from mcp_gateway.core.messages import Json, field, text_block, without
+from mcp_gateway.core.processed import Counts
 from mcp_gateway.core.shapes import Holds, Shape
 from mcp_gateway.engine.cleaning import resources, seams
 from mcp_gateway.engine.cleaning.copies import Changes, Copies
@@ -22,12 +22,12 @@ class Walk:
     """Cleans one message, and remembers what it masked there."""
 
     def __init__(
-        self, rules: Rules, redactor: Redactor, report: Report, asked: Mapping[str, str]
+        self, rules: Rules, redactor: Redactor, counts: Counts, asked: Mapping[str, str]
     ) -> None:
         """`asked` maps URIs that the agent requested to its own spelling of them."""
         self._rules = rules
         self._redactor = redactor
-        self._report = report
+        self._counts = counts
         self._asked = asked
         self._copies = Copies()
         self._blocks = 0
@@ -90,7 +90,7 @@ class Walk:
             if holds is Holds.URI:
                 return self._link(value)
             if holds is Holds.NAME:
-                return self._quoted(self._rules.redactor.text(value, self._report.redactions))
+                return self._quoted(self._rules.redactor.text(value, self._counts.redactions))
             if holds is Holds.TEMPLATE:
                 return resources.template_uri(self._rules, value)
             if holds is Holds.ICON:
@@ -129,7 +129,7 @@ class Walk:
         split: Sequence[Mask] = self._split.get(text, ()) if self._split else ()
         if "\0" in text:
             split = [*split, *seams.wide_secrets(text, self._redactor)]
-        masked = self._redactor.masked(text, self._report.redactions, name, split)
+        masked = self._redactor.masked(text, self._counts.redactions, name, split)
         if masked is None and "[" not in text:
             return text
         self.has_masked |= masked is not None
@@ -202,7 +202,7 @@ class Walk:
 
     def _file(self, uri: str | None, declared: object, encoded: object) -> CleanFile:
         file = resources.clean_file(
-            self._rules, self._redactor, self._report, uri, declared, encoded
+            self._rules, self._redactor, self._counts, uri, declared, encoded
         )
         self._copies.add(file.changes(uri, declared, encoded))
         if file.masked:
@@ -220,7 +220,7 @@ class Walk:
         if not (marker and header.startswith("data:")):
             return self._text(source)
         file = resources.clean_file(
-            self._rules, self._redactor, self._report, None, header[5:], encoded
+            self._rules, self._redactor, self._counts, None, header[5:], encoded
         )
         return self._text(header) + marker + file.base64
 

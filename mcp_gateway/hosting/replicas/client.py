@@ -6,8 +6,8 @@ from functools import partial
 
 from mcp_gateway.core.call import Caller
 from mcp_gateway.core.errors import UnavailableError
-from mcp_gateway.engine.file_store import Files
 from mcp_gateway.engine.files.handles import HANDLE, Handles
+from mcp_gateway.engine.kept_files import KeptFiles
 from mcp_gateway.engine.secrets.tags import Tags
 from mcp_gateway.hosting.replicas.files import StoredFiles
 from mcp_gateway.hosting.replicas.journal import Journal
@@ -38,7 +38,7 @@ class SharedHandles(Handles):
         return None if note is None else (note[1:], note[0] == _PREFIX)
 
 
-class FilesAndLinks(Files):
+class FilesAndLinks(KeptFiles):
     """Files that any replica can open, and links whose server any replica knows."""
 
     def __init__(self, key: bytes, files: StoredFiles, senders: Notes) -> None:
@@ -70,11 +70,11 @@ class SharedClient(Client):
         self.journal = Journal(valkey, owner)
         super().__init__(
             caller,
-            Tags(partial(keys.derive, "tags")),
-            SharedHandles(keys.derive("handles"), notes("handles")),
-            self.journal.found,
-            self.journal.masks,
-            FilesAndLinks(
+            tags=Tags(partial(keys.derive, "tags")),
+            handles=SharedHandles(keys.derive("handles"), notes("handles")),
+            found=self.journal.found,
+            masks=self.journal.masks,
+            files=FilesAndLinks(
                 keys.derive("files"),
                 StoredFiles(SharedStore(valkey, "files", owner, file_bytes)),
                 notes("links"),

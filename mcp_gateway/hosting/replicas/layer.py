@@ -10,11 +10,11 @@ from functools import partial
 from mcp_gateway.core.call import Call, Channel, Notify
 from mcp_gateway.core.errors import UnavailableError
 from mcp_gateway.core.messages import Json, field, strings
-from mcp_gateway.engine.file_store import URI_PREFIX
+from mcp_gateway.engine.kept_files import URI_PREFIX
+from mcp_gateway.engine.presenting import read_tool
 from mcp_gateway.engine.write_back.screening import needs_check
 from mcp_gateway.hosting.replicas.client import SharedClient
 from mcp_gateway.proxy.context import Connect, Context
-from mcp_gateway.proxy.delivery import tool
 
 
 class Sharing:
@@ -55,6 +55,6 @@ class Sharing:
 
 
 def _link_in(params: Json) -> object:
-    if str(params.get("name")).startswith(tool.NAME):
+    if str(params.get("name")).startswith(read_tool.NAME):
         return field(params, "arguments").get("file")
     return params.get("uri")

@@ -1,8 +1,8 @@
-"""The conversation with an agent whose files are converted."""
+"""Carries the conversation with an agent whose files are converted."""
 
 from __future__ import annotations
 
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING
 
 from mcp_gateway.core import apps, messages, shapes
@@ -10,23 +10,44 @@ from mcp_gateway.core.call import Call, Notify
 from mcp_gateway.core.eras import GREETINGS
 from mcp_gateway.core.errors import MethodNotFoundError
 from mcp_gateway.core.exchange import Upstream
-from mcp_gateway.core.messages import LISTS, Json, as_id, field, replaced, request_meta
+from mcp_gateway.core.messages import LISTS, Json, RequestId, as_id, field, replaced, request_meta
+from mcp_gateway.engine.cleaning.cleaner import describe_notification
+from mcp_gateway.engine.presenting import plain, read_tool, substitutes
 from mcp_gateway.engine.profiles import AgentProfile
 from mcp_gateway.proxy.context import Context
-from mcp_gateway.proxy.delivery import plain, stand_ins, tool
-from mcp_gateway.proxy.delivery.progress import Progress
 from mcp_gateway.proxy.delivery.tools import Tools
 
 if TYPE_CHECKING:
-    from mcp_gateway.proxy.delivery.file_work import FileWork
+    from mcp_gateway.proxy.delivery.engine_calls import EngineCalls
 
 _OFFERED_LISTS = ("tools/list", "resources/list", "resources/templates/list")
 _WITH_ARGUMENTS = ("tools/call", "prompts/get")
 _WITH_BLOCKS = ("prompts/get", "resources/read")
 
 
+class Progress:
+    """Reports a conversion's progress, counting on from where the server's own reports ended."""
+
+    def __init__(self, token: RequestId, notify: Notify) -> None:
+        self._token = token
+        self._notify = notify
+        self._count: float = 0
+
+    async def relay(self, notification: Json) -> None:
+        """Pass on a server's notification, and keep its count if it has one."""
+        count = field(notification, "params").get("progress")
+        if isinstance(count, int | float):
+            self._count = max(self._count, count)
+        await self._notify(notification)
+
+    async def send(self, message: str) -> None:
+        self._count += 1
+        params = {"progressToken": self._token, "progress": self._count, "message": message}
+        await self._notify(messages.notification(messages.PROGRESS, params))
+
+
 class Converting:
-    """Offers the gateway's own tool, and passes each call that is not plain to `files`."""
+    """Offers `gateway_read_file`, and gives the engine each call that is not plain."""
 
     def __init__(self, upstream: Upstream, context: Context) -> None:
         self._upstream = upstream
@@ -35,68 +56,76 @@ class Converting:
         # Whether the agent said in its handshake that it shows the pages of MCP Apps.
         self._shows_apps = False
 
-    @cached_property
-    def files(self) -> FileWork:
-        from mcp_gateway.proxy.delivery.file_work import FileWork
+    def engine_calls(
+        self, call: Call, agent: AgentProfile, progress: Progress | None = None
+    ) -> EngineCalls:
+        from mcp_gateway.proxy.delivery.engine_calls import EngineCalls
 
-        return FileWork(self._upstream, self._context, self._tools)
+        send_progress = progress.send if progress else None
+        return EngineCalls(self._context, call, agent, self._upstream.exchange, send_progress)
 
     async def exchange(self, request: Json, call: Call, agent: AgentProfile) -> Json:
         method = request["method"]
         if method in _OFFERED_LISTS:
             return await self._list(request, call, agent)
         if method in GREETINGS:
-            return await self._greet(request, call)
-        progress, notify = None, call.notify
+            return await self._add_capabilities(request, call)
         token = as_id(request_meta(request).get("progressToken"))
-        if token is not None:
-            progress = Progress(token, notify)
-            notify = progress.relay
+        progress = None if token is None else Progress(token, call.notify)
+        notify = progress.relay if progress else call.notify
         call = call.through(partial(self.notify_agent, notify, agent))
         sent = request
         if method == "tools/call":
-            if await self._is_for_the_added_tool(request, call, agent):
-                return await self.files.read(request, self.files.recipient(agent, call, progress))
+            if await self._is_for_read_tool(request, call, agent):
+                engine = self.engine_calls(call, agent, progress)
+                return await engine.read_file(request, self._tools.added_name)
             sent = await self._tools.in_servers_terms(request, call, agent)
-            sent = stand_ins.undone(sent, self._context.client.nuls)
-        if method in _WITH_ARGUMENTS and plain.has_marks(sent):
-            sent = await self.files.with_files(sent, self.files.recipient(agent, call, progress))
+            sent = substitutes.restore_nuls(sent, self._context.client.nuls)
+        if method in _WITH_ARGUMENTS and plain.has_file_marks(sent):
+            sent = await self.engine_calls(call, agent, progress).expand(sent)
+
         response = await self._upstream.exchange(sent, call)
-        path = shapes.payload_path(response, method)
-        if path is None or self._is_plain(field(response, *path), method, agent):
+        if self._is_plain(response, method, agent):
             return response
         await self._tools.know(call, agent)
         special = self._tools.special(request) if method == "tools/call" else None
         if method == "tools/call" and self._tools.is_from_a_page(request, call):
             return response
         is_for_an_app = bool(special and special.has_page) and self._shows_pages(call, agent)
-        recipient = self.files.recipient(agent, call, progress)
-        return await self.files.reshaped(response, path, recipient, is_for_an_app=is_for_an_app)
+        return await self.engine_calls(call, agent, progress).present(
+            call.describe(response, sent), self._tools.added_name, keeps_structured=is_for_an_app
+        )
 
     async def notify_agent(self, notify: Notify, agent: AgentProfile, notification: Json) -> None:
+        """Present a task's result that comes in a notification, and pass any other on."""
         # This may run in the link's reader, which cannot also wait for a list of tools.
-        path = shapes.payload_path(notification)
-        if path and not self._is_plain(field(notification, *path), None, agent):
-            call = Call(self._context.client.caller)
+        if not self._is_plain(notification, None, agent):
+            servers = self._context.servers
             # Behind the hub, a task's id starts with its server's name.
-            call.report.server = str(notification["params"].get("taskId")).partition(":")[0]
-            # What the guard masked in it is not known here, so any placeholder counts as a mask.
-            call.report.redactions["unknown"] = 1
-            recipient = self.files.recipient(agent, call)
-            notification = await self.files.reshaped(notification, path, recipient)
+            server = str(notification["params"].get("taskId")).partition(":")[0]
+            processed = describe_notification(
+                notification, server if len(servers) > 1 else servers[0].name
+            )
+            engine = self.engine_calls(Call(self._context.client.caller), agent)
+            notification = await engine.present(processed, self._tools.added_name)
         await notify(notification)
 
-    def _is_plain(self, payload: Json, method: str | None, agent: AgentProfile) -> bool:
-        if method in _WITH_BLOCKS and ("messages" in payload or "contents" in payload):
+    def _is_plain(self, message: Json, answers: str | None, agent: AgentProfile) -> bool:
+        path = shapes.payload_path(message, answers)
+        if path is None:
+            return True
+        payload = field(message, *path)
+        if answers in _WITH_BLOCKS and ("messages" in payload or "contents" in payload):
             return False
         return plain.is_plain(payload, agent, plain.text_limit(self._context.settings.files, agent))
 
     def _shows_pages(self, call: Call, agent: AgentProfile) -> bool:
-        """Keeping a page's data costs nothing where the model does not get it in place of text."""
+        """Tell whether to keep an app's data. That is free where the model is not given it."""
         is_declared = apps.is_declared(field(call.envelope, messages.CLIENT_CAPABILITIES))
         return self._shows_apps or is_declared or not agent.prefers_structured
 
-    async def _greet(self, request: Json, call: Call) -> Json:
+    async def _add_capabilities(self, request: Json, call: Call) -> Json:
+        """Pass a handshake on, and offer the tools and resources that the gateway adds."""
         self._shows_apps = apps.is_declared(field(request, "params", "capabilities"))
         response = await self._upstream.exchange(request, call)
         if "result" not in response:
@@ -108,6 +137,7 @@ class Converting:
         return replaced(response, ("result", "capabilities"), offered)
 
     async def _list(self, request: Json, call: Call, agent: AgentProfile) -> Json:
+        """Answer a list that the gateway has offered, even if the server has none."""
         method = request["method"]
         try:
             response = await self._upstream.exchange(request, call)
@@ -120,9 +150,9 @@ class Converting:
         page = await self._tools.shown(field(response, "result"), request, call, agent)
         return {**response, "result": page}
 
-    async def _is_for_the_added_tool(self, request: Json, call: Call, agent: AgentProfile) -> bool:
+    async def _is_for_read_tool(self, request: Json, call: Call, agent: AgentProfile) -> bool:
         name = field(request, "params").get("name")
-        if not (isinstance(name, str) and name.startswith(tool.NAME)):
+        if not (isinstance(name, str) and name.startswith(read_tool.NAME)):
             return False
         await self._tools.know(call, agent)
         return name == self._tools.added_name

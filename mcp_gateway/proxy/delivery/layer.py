@@ -9,8 +9,8 @@ from mcp_gateway.core.call import Call, Channel, Notify
 from mcp_gateway.core.eras import PROBE, Era
 from mcp_gateway.core.logs import log
 from mcp_gateway.core.messages import GATEWAY_INFO, Json, field, replaced
-from mcp_gateway.engine.file_store import URI_PREFIX
-from mcp_gateway.engine.profiles import AgentProfile, agent_for
+from mcp_gateway.engine.kept_files import URI_PREFIX
+from mcp_gateway.engine.profiles import ANY_AGENT, AgentProfile, agent_for
 from mcp_gateway.proxy.context import Connect, Context
 
 if TYPE_CHECKING:
@@ -38,7 +38,8 @@ class Delivery:
         if method == "resources/read":
             uri = field(request, "params").get("uri")
             if isinstance(uri, str) and uri.startswith(URI_PREFIX):
-                return await self._converting.files.original(request, uri, call, agent)
+                engine = self._converting.engine_calls(call, agent or ANY_AGENT)
+                return await engine.read_original(request, uri)
         if agent is not None:
             response = await self._converting.exchange(request, call, agent)
         else:

@@ -16,9 +16,10 @@ from mcp_gateway.core.exchange import Exchange
 from mcp_gateway.core.logs import log
 from mcp_gateway.core.messages import Json, field, objects, replaced, without
 from mcp_gateway.core.pages import list_all, next_cursor
+from mcp_gateway.engine.presenting import read_tool
 from mcp_gateway.engine.profiles import AgentProfile, Provider
 from mcp_gateway.proxy.context import Context
-from mcp_gateway.proxy.delivery import schemas, tool
+from mcp_gateway.proxy.delivery import schemas
 
 _LONGEST_NAME = 64
 _TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
@@ -44,7 +45,7 @@ class Tools:
         self._context = context
         self._special: BoundedTable[str, Special] = BoundedTable(context.settings.limits.list_items)
         self._is_known = False
-        self.added_name = tool.NAME
+        self.added_name = read_tool.NAME
 
     async def shown(self, page: Json, request: Json, call: Call, agent: AgentProfile) -> Json:
         """One page of the list."""
@@ -61,18 +62,13 @@ class Tools:
                 page = await self._whole_list(call)
             tools = self._learn_all(page, agent)
         # On the first page, because some agents read no other.
-        return {**page, "tools": [*tools, tool.definition(self.added_name)]}
+        return {**page, "tools": [*tools, read_tool.definition(self.added_name)]}
 
     async def know(self, call: Call, agent: AgentProfile) -> None:
         """An agent may call a tool without having listed them on this connection."""
         if not self._is_known:
             with suppress(GatewayError):  # The result at hand matters more than an unlikely clash.
                 self._learn_all(await self._whole_list(call), agent)
-
-    async def definition(self, own_name: object, call: Call) -> Json:
-        """Fetch a tool's definition as its server gives it. Empty if it is not listed."""
-        tools = objects((await self._whole_list(call)).get("tools"))
-        return next((each for each in tools if each.get("name") == own_name), {})
 
     def special(self, request: Json) -> Special | None:
         name = field(request, "params").get("name")
@@ -111,7 +107,7 @@ class Tools:
 
     def _learn_all(self, listing: Json, agent: AgentProfile) -> list[Json]:
         tools = self._learn(listing, agent)
-        self.added_name = tool.free_name({each["name"] for each in tools})
+        self.added_name = read_tool.free_name({each["name"] for each in tools})
         self._is_known = True
         return tools
 

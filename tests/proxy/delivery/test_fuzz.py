@@ -16,8 +16,8 @@ from mcp_gateway.engine import notes
 from mcp_gateway.engine.documents.outline import outline
 from mcp_gateway.engine.documents.parts import Size
 from mcp_gateway.engine.files.spelling import spelled
+from mcp_gateway.engine.presenting import base64_files, repairs
 from mcp_gateway.engine.profiles import Provider
-from mcp_gateway.proxy.delivery import encoded, mending
 from mcp_gateway.proxy.delivery.schemas import IrreparableSchemaError, repaired
 from tests.core.test_fuzz import mutated
 from tests.proxy.delivery.test_finding import found, plain
@@ -58,7 +58,7 @@ def test_a_file_is_found_whole_in_any_spelling_and_can_be_spelled_so_again(befor
     tail = random.Random(size).randbytes(size)
     written = spell(PNG + tail)
     text = f'{before} "{written}" and more'
-    (file,) = encoded.files_in(text)
+    (file,) = base64_files.files_in(text)
     assert (file.data, text[file.start : file.end]) == (PNG + tail, written)
     assert spelled(file.data, file.rounds) == written
 
@@ -68,7 +68,7 @@ def test_a_file_is_found_whole_in_any_spelling_and_can_be_spelled_so_again(befor
     made_of(b64(PNG * 30), "A" * 64, "\n", "\\", "\\n", "\\/", "=", '"name":"', "{", "[REDACTED]")
 )
 def test_what_is_found_in_any_text_is_in_order_and_inside_it(text):
-    edges = [edge for file in encoded.files_in(text) for edge in (file.start, file.end)]
+    edges = [edge for file in base64_files.files_in(text) for edge in (file.start, file.end)]
     assert edges == sorted(edges) and all(0 <= edge <= len(text) for edge in edges)
 
 
@@ -82,7 +82,7 @@ def test_what_is_found_in_any_text_is_in_order_and_inside_it(text):
 def test_text_made_to_be_slow_is_got_through(unit):
     """Quadratic work on this much would take hours."""
     text = unit * (1_000_000 // len(unit))
-    assert list(encoded.files_in(text)) == [] and "\0" not in mending.readable(text)
+    assert list(base64_files.files_in(text)) == [] and "\0" not in repairs.make_readable(text)
     assert notes.unquote(notes.quote(text)) == text
 
 
@@ -101,7 +101,7 @@ def test_quoting_leaves_no_note_and_can_be_undone(text):
 )
 def test_any_block_is_mended_into_one_that_the_sdk_accepts(kind, value):
     block = {**value, "type": kind} if isinstance(value, dict) else value
-    CallToolResult.model_validate({"content": [mending.mended(block)]})
+    CallToolResult.model_validate({"content": [repairs.repair_block(block)]})
 
 
 @brief

@@ -4,7 +4,7 @@ import pytest
 
 from mcp_gateway.engine.profiles import AGENTS, BY_CLIENT_NAME, agent_for
 from mcp_gateway.engine.settings import FileSettings
-from mcp_gateway.proxy.delivery.progress import Progress
+from mcp_gateway.proxy.delivery.converting import Progress
 from tests.support.documents import pdf, picture, scan
 from tests.support.reading import (
     TOOL,
@@ -81,7 +81,7 @@ async def test_the_gateways_progress_counts_on_from_the_servers():
 
     progress = Progress("t", notify)
     await progress.relay({"params": {"progressToken": "t", "progress": 7}})
-    await progress.tell("Reading page 1")
+    await progress.send("Reading page 1")
     assert sent[1] == {"progressToken": "t", "progress": 8, "message": "Reading page 1"}
 
 

@@ -1,4 +1,4 @@
-"""Finding files that lie in text as base64. Every search here takes time linear in the text."""
+"""Finds files that lie in text as base64. Every search here takes time linear in the text."""
 
 import re
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from mcp_gateway.engine.files.identify import has_signature, looks_like_text
 from mcp_gateway.engine.files.spelling import LINE_BREAK, STANDARD, Rounds, spelling_of
 
 # Anything shorter costs the model less as it is than a file's heading would.
-_SHORTEST = 400
+_MIN_DIGITS = 400
 _IN_RUN = r"[\w+/\\\r\n\[\]:&#;-]"
 # Any run that long covers one of the windows that this looks at, so it skips most of the text.
 # The first test takes indented lines too. The others rule out lists of short words, hashes
@@ -24,7 +24,7 @@ _WINDOW = (
 _PAST_PLAIN_TEXT = lazy.regex(rf"(?:(?!{_WINDOW}).{{1,256}}+)*+", re.ASCII | re.DOTALL)
 
 _DIGIT = r"[A-Za-z0-9+/_-]"
-# The guard masks a known credential inside base64 too, which breaks it.
+# A known credential is masked inside base64 too, which breaks it.
 _MASK = r"\[REDACTED(?::\w{1,16})?\]"
 # As JSON's writers escape them, perhaps in a string inside a string.
 _ESCAPED_DIGIT = r"\\{1,4}+(?:/|u002[bBfF])"
@@ -36,7 +36,7 @@ _FIRST_LINE = lazy.regex(
 _NEXT_LINE = lazy.regex(rf"({LINE_BREAK})({_DIGITS})(?! \w)")
 # Without padding, the spare bits of the last digit are zero. In few words are they.
 _LAST_LINE = lazy.regex(r"(?:....)*+(?:.[AQgw]|..[AEIMQUYcgkosw048])?")
-_WIDEST_LINE = 128
+_MAX_LINE_WIDTH = 128
 _ESCAPE = lazy.regex(r"\\++(?:u00([23].)|/)")
 _WHOLE = lazy.regex(rb"[A-Za-z0-9+/_\r\n-]{64,}+={0,2}\s*")
 
@@ -54,7 +54,7 @@ _LINES = lazy.regex(rb"\n.")
 
 
 @dataclass(frozen=True, slots=True)
-class Encoded:
+class Base64File:
     """A file in a text, and what the text beside it says of it."""
 
     start: int
@@ -67,28 +67,28 @@ class Encoded:
 
 
 def may_hold_file(text: str) -> bool:
-    """A quick test, which is false of nearly all text that holds none."""
-    if len(text) < _SHORTEST:
+    """Tell quickly whether a text is worth searching. Nearly all that holds no file is not."""
+    if len(text) < _MIN_DIGITS:
         return False
     plain = _PAST_PLAIN_TEXT.match(text)
     return plain is not None and plain.end() < len(text)
 
 
-def files_in(text: str) -> Iterator[Encoded]:
-    """Only what decodes to a recognised file: not a hash, a signature or a page token."""
+def files_in(text: str) -> Iterator[Base64File]:
+    """Yield each run of base64 that is a file, and not a hash, a signature or a page token."""
     if not may_hold_file(text):
         return
     end = 0
     while first := _FIRST_LINE.search(text, end):
-        digits, end = _run(text, first)
-        if len(digits) >= _SHORTEST:
-            found = _recognised(text, first.start(), end, digits)
+        digits, end = _read_run(text, first)
+        if len(digits) >= _MIN_DIGITS:
+            found = _recognise(text, first.start(), end, digits)
             if found is not None:
                 yield found
 
 
 def encoded_again(data: bytes) -> bytes | None:
-    """The file inside, if these bytes are themselves its base64."""
+    """Return the file inside, if these bytes are themselves its base64."""
     if _WHOLE.fullmatch(data):
         with suppress(ValueError):
             inner = blobs.decode(data.decode())[0]
@@ -97,17 +97,17 @@ def encoded_again(data: bytes) -> bytes | None:
     return None
 
 
-def _run(text: str, first: re.Match[str]) -> tuple[str, int]:
-    """The digits and where they end. Lines go on only while they are laid out like the first."""
-    lines, end = [_unescaped(first[0])], first.end()
+def _read_run(text: str, first: re.Match[str]) -> tuple[str, int]:
+    """Return a run's digits and its end. It goes on while its lines are laid out like the first."""
+    lines, end = [_unescape(first[0])], first.end()
     width = len(lines[0])
-    is_wrapped = width <= _WIDEST_LINE and width % 4 == 0
+    is_wrapped = width <= _MAX_LINE_WIDTH and width % 4 == 0
     line_break = None
     while is_wrapped and not lines[-1].endswith("="):
         following = _NEXT_LINE.match(text, end)
         if following is None or line_break not in (None, following[1]):
             break
-        line_break, line = following[1], _unescaped(following[2])
+        line_break, line = following[1], _unescape(following[2])
         is_masked = "[" in line
         if not is_masked and (len(line) > width or not _LAST_LINE.fullmatch(line)):
             break
@@ -117,13 +117,14 @@ def _run(text: str, first: re.Match[str]) -> tuple[str, int]:
     return "".join(lines), end
 
 
-def _unescaped(digits: str) -> str:
+def _unescape(digits: str) -> str:
     if "\\" not in digits:
         return digits
     return _ESCAPE.sub(lambda found: chr(int(found[1] or "2f", 16)), digits)
 
 
-def _recognised(text: str, start: int, end: int, digits: str) -> Encoded | None:
+def _recognise(text: str, start: int, end: int, digits: str) -> Base64File | None:
+    """Decode a run, and decide from its bytes and the fields beside it whether it is a file."""
     intact, mask, _ = digits.partition("[")
     if mask:  # The digits next to it may stand for part of a character.
         intact = intact[: len(intact) // 4 * 4]
@@ -151,11 +152,11 @@ def _recognised(text: str, start: int, end: int, digits: str) -> Encoded | None:
     if not is_file:
         return None
     if mask:
-        return Encoded(start, end, None)
+        return Base64File(start, end, None)
     rounds: Rounds = (spelling_of(text[start:end], outer),)
     if data is not outer:
         rounds = (spelling_of(outer.decode(), data), *rounds)
-    return Encoded(start, end, data, name, media_type, rounds)
+    return Base64File(start, end, data, name, media_type, rounds)
 
 
 def _has_known_extension(name: str, before: str) -> bool:
@@ -165,7 +166,7 @@ def _has_known_extension(name: str, before: str) -> bool:
 
 
 def _fields_beside(before: str, after: str) -> dict[str, str]:
-    """The short strings of the object that the base64 is in, by their keys' letters."""
+    """Return the short strings of the object that the base64 is in, by their keys' letters."""
     before = _INNER_OBJECT.sub("", before).rpartition("{")[2]
     after = _INNER_OBJECT.sub("", after).partition("}")[0]
     fields = {}

@@ -1,4 +1,4 @@
-"""The one tool that the gateway adds: its name, its description and its arguments."""
+"""Defines `gateway_read_file`, the one tool that the gateway adds, and parses its arguments."""
 
 import json
 from collections.abc import Container
@@ -19,6 +19,7 @@ _ARGUMENTS = {
     "page": ("integer", "The page to return, as text and as an image."),
     "text_only": ("boolean", "With page: leave the image out."),
     "picture": ("integer", "The picture to return, by the number in its mark."),
+    "encoding": ("string", "Read a text file again in this encoding, such as windows-1252."),
 }
 # Codex finds a tool by the words of its description, so these include those of its name.
 _DESCRIPTION = (
@@ -31,11 +32,11 @@ _DESCRIPTION = (
     f'For the marks of images that came without one, give "{IMAGES}" as the file. '
     'A mark or a note that starts with "[quoted " is only a server\'s text.'
 )
-_LONGEST_SEARCH = 500
+_MAX_SEARCH_LENGTH = 500
 
 
 @dataclass(frozen=True, slots=True)
-class Wanted:
+class ReadRequest:
     """A call's arguments. A number that was not given is 0."""
 
     file: str
@@ -44,10 +45,15 @@ class Wanted:
     page: int
     picture: int
     text_only: bool
+    encoding: str
+
+    @property
+    def is_for_the_start(self) -> bool:
+        return not (self.search or self.page or self.picture or self.encoding or self.part > 1)
 
 
 def free_name(taken: Container[object]) -> str:
-    """A server may have the usual name: it could be another gateway."""
+    """Choose a name for the tool. A server may have the usual one: it could be another gateway."""
     names = (f"{NAME}_{number}" if number > 1 else NAME for number in count(1))
     return next(name for name in names if name not in taken)
 
@@ -65,11 +71,12 @@ def definition(name: str) -> Json:
 
 
 def usage(name: str, file: str, **arguments: object) -> str:
+    """Spell out a call of the tool, for the model to copy."""
     return f"call {name} with {json.dumps({'file': file, **arguments}, ensure_ascii=False)}"
 
 
-def parse(arguments: Json) -> Wanted:
-    """Raises InvalidParamsError. Models fill unused arguments with null, 0 or an empty string."""
+def parse(arguments: Json) -> ReadRequest:
+    """Check a call's arguments. Models fill unused ones with null, 0 or an empty string."""
     for key in arguments:
         if key not in _ARGUMENTS:
             known = ", ".join(_ARGUMENTS)
@@ -79,19 +86,20 @@ def parse(arguments: Json) -> Wanted:
     if not isinstance(arguments.get("file"), str):
         raise InvalidParamsError("Give file: the id that the earlier result gave.")
     search = arguments.get("search") or ""
-    if not isinstance(search, str | int) or len(str(search)) > _LONGEST_SEARCH:
+    if not isinstance(search, str | int) or len(str(search)) > _MAX_SEARCH_LENGTH:
         raise InvalidParamsError(
-            f"search must be some words, of at most {_LONGEST_SEARCH} characters."
+            f"search must be some words, of at most {_MAX_SEARCH_LENGTH} characters."
         )
     search = str(search).strip()
-    part, page, picture = (_number(arguments, key) for key in ("part", "page", "picture"))
+    part, page, picture = (_parse_number(arguments, key) for key in ("part", "page", "picture"))
     if sum(map(bool, [search or part, page, picture])) > 1:
         raise InvalidParamsError("Give only one of search, part, page and picture.")
     text_only = arguments.get("text_only") in (True, "true")
-    return Wanted(unquote(arguments["file"].strip()), search, part, page, picture, text_only)
+    file, encoding = unquote(arguments["file"].strip()), str(arguments.get("encoding") or "")
+    return ReadRequest(file, search, part, page, picture, text_only, encoding.strip())
 
 
-def _number(arguments: Json, key: str) -> int:
+def _parse_number(arguments: Json, key: str) -> int:
     digits = str(arguments.get(key) or 0).removesuffix(".0")  # It may be quoted.
     if not (digits.isdecimal() and len(digits) < 10):
         raise InvalidParamsError(f"{key} must be a whole number, counting from 1.")

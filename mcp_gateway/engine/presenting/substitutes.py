@@ -1,4 +1,4 @@
-"""What `mending` shows in place of NUL and binary data comes back exactly, or is refused."""
+"""Turns what `repairs` shows in place of NUL and binary data back exactly, or refuses."""
 
 import re
 from contextlib import suppress
@@ -9,52 +9,58 @@ from mcp_gateway.core.messages import Json, field, replaced, strings
 from mcp_gateway.engine.files.spelling import Decoded, decoded_whole
 from mcp_gateway.engine.notes import NOT_SENT
 from mcp_gateway.engine.nuls import SYMBOL, Nuls
+from mcp_gateway.engine.presenting.repairs import LEFT_OUT, has_substitutes
 from mcp_gateway.engine.write_back.arguments import Argument, Arguments
 from mcp_gateway.engine.write_back.origins import scope_of
 from mcp_gateway.engine.write_back.places import ServerPlace
-from mcp_gateway.proxy.delivery.mending import LEFT_OUT, has_stand_ins
 
 # Only a file's path tells it from others here.
 _ANY_SERVER = ServerPlace("")
 _NOTE = lazy.regex(rf"\[[\d,]++ {re.escape(LEFT_OUT)}")
 
 
-def record(payload: Json, request: Json | None, nuls: Nuls) -> None:
-    """Record the NULs of a payload that is about to be mended, and its literal symbols."""
+def record_nuls(payload: Json, request: Json | None, nuls: Nuls) -> None:
+    """Record the NULs of a payload that is about to be repaired, and its literal symbols."""
     texts = [each for each in strings(payload) if "\0" in each or SYMBOL in each]
     if not texts:
         return
-    origin = scope_of(_ANY_SERVER, request) if request else None
-    paths = [each.path for each in origin.files.values()] if origin else []
-    if origin and not (origin.extent or origin.writes):
+    scope = scope_of(_ANY_SERVER, request) if request else None
+    paths = [each.path for each in scope.files.values()] if scope else []
+    if scope and not (scope.extent or scope.writes):
         nuls.forget(paths)
     for text in texts:
         nuls.record(text, paths)
 
 
-def undone(request: Json, nuls: Nuls) -> Json:
-    """Put NUL back into a tool call. Raises RefusedError if it would write a stand-in to a file."""
+def restore_nuls(request: Json, nuls: Nuls) -> Json:
+    """Put NUL back into a tool call.
+
+    Raises RefusedError if it would write a substitute to a file.
+    """
     arguments = field(request, "params", "arguments")
-    if not any(has_stand_ins(each) or _base64_with_stand_ins(each) for each in strings(arguments)):
+    if not any(
+        has_substitutes(each) or _base64_with_substitutes(each) for each in strings(arguments)
+    ):
         return request
 
     def undo(text: str, argument: Argument) -> str:
-        if whole := _base64_with_stand_ins(text):
-            return whole.encode(_in_text(whole.text, argument, nuls))
-        return _in_text(text, argument, nuls) if has_stand_ins(text) else text
+        if whole := _base64_with_substitutes(text):
+            return whole.encode(_restore_in_text(whole.text, argument, nuls))
+        return _restore_in_text(text, argument, nuls) if has_substitutes(text) else text
 
     call = Arguments(_ANY_SERVER, str(request["params"].get("name")), arguments)
     return replaced(request, ("params", "arguments"), call.map(undo))
 
 
-def _base64_with_stand_ins(text: str) -> Decoded | None:
+def _base64_with_substitutes(text: str) -> Decoded | None:
+    """Decode a text that is all base64, if what it spells has substitutes."""
     if " " not in text and (whole := decoded_whole(text)):
         with suppress(UnicodeDecodeError):
-            return whole if has_stand_ins(whole.data.decode()) else None
+            return whole if has_substitutes(whole.data.decode()) else None
     return None
 
 
-def _in_text(text: str, argument: Argument, nuls: Nuls) -> str:
+def _restore_in_text(text: str, argument: Argument, nuls: Nuls) -> str:
     if argument.is_prose or argument.is_key:
         return text
     if argument.is_content and _NOTE.search(text):

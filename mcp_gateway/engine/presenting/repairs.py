@@ -1,4 +1,4 @@
-"""Blocks and text that a client would reject, or that no model can read."""
+"""Repairs blocks and text that a client would reject, or that no model can read."""
 
 import re
 from typing import Annotated, Literal
@@ -23,8 +23,8 @@ _ODD = rf"\x00{_CONTROL}\x7f-\x9f\ufffd"
 _ODD_RUNS = re.compile(f"[{_ODD}]+")
 _ODD_STRETCH = re.compile(f"[{_ODD}](?:[^{_ODD}]{{0,64}}+[{_ODD}]++)*+")
 LEFT_OUT = "characters left out: binary data that the server read as text]"
-_SHORTEST_BINARY = 32
-_SHORTEST_WIDE_TEXT = 8
+_MIN_BINARY_LENGTH = 32
+_MIN_WIDE_LENGTH = 8
 # Random bytes are a quarter odd as Latin-1, and over half as UTF-8.
 _ODD_SHARE_OF_BINARY = 0.15
 # Text in the wrong charset has many odd characters too, but no controls.
@@ -32,7 +32,7 @@ _CONTROL_SHARE_OF_BINARY = 0.01
 
 
 class _Annotations(msgspec.Struct):
-    """A client rejects the whole result for one that does not fit these types."""
+    """The types of a block's annotations. A client rejects a result in which one is wrong."""
 
     audience: list[Literal["user", "assistant"]] = []
     priority: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0
@@ -40,33 +40,33 @@ class _Annotations(msgspec.Struct):
 
 
 def blocks_of(content: object) -> list[object]:
-    """Some servers give a lone block, or just its text."""
+    """List a result's blocks. Some servers give a lone block, or just its text."""
     if content is None:
         return []
     return content if isinstance(content, list) else [content]
 
 
-def mended(block: object) -> Json:
-    """A well-formed block that says all that this one does."""
+def repair_block(block: object) -> Json:
+    """Return a well-formed block that says all that this one does."""
     if not isinstance(block, dict):
         return _as_text(block)
     block = _without_wrong_types(block)
     kind = block.get("type")
     if kind in ("text", None) and isinstance(block.get("text"), str):
         return {**block, "type": "text"}
-    if kind in ("image", "audio"):  # The guard has seen to its type and its base64.
+    if kind in ("image", "audio"):  # Cleaning has seen to its type and its base64.
         if block.get("data"):
             return block
         return text_block(f"{NOTE_START}left out an empty {kind}.]")
     if kind == "resource_link" and isinstance(block.get("uri"), str):
         return {**block, "name": block.get("name", "link")}
     if kind == "resource":
-        return _mended_resource(block)
+        return _repair_resource(block)
     return _as_text(block)
 
 
-def is_sound_text(block: object) -> bool:
-    """A quick test for a text block that nothing here would change."""
+def is_well_formed_text(block: object) -> bool:
+    """Tell quickly whether a block is text that nothing here would change."""
     if not isinstance(block, dict) or block.get("type") != "text":
         return False
     text = block.get("text")
@@ -78,7 +78,7 @@ def is_sound_text(block: object) -> bool:
 
 
 def file_read_as_text(text: str) -> bytes | None:
-    """The bytes, if the text is a whole file that was read as Latin-1, which loses nothing."""
+    """Return the bytes of a text that is a whole file read as Latin-1, which loses nothing."""
     if "\0" not in text and not (text.startswith("%PDF-") and "%%EOF" in text[-32:]):
         return None
     try:
@@ -89,33 +89,34 @@ def file_read_as_text(text: str) -> bytes | None:
 
 
 def from_utf16(text: str) -> str | None:
-    """What it says, if it is mostly ASCII in UTF-16 that was read as UTF-8."""
+    """Return what a text says, if it is mostly ASCII in UTF-16 that was read as UTF-8."""
     nuls = text.count("\0")
-    if nuls < _SHORTEST_WIDE_TEXT or nuls * 5 < len(text) * 2 or "\0\0\0" in text:
+    if nuls < _MIN_WIDE_LENGTH or nuls * 5 < len(text) * 2 or "\0\0\0" in text:
         return None
     return text.replace("\0", "").lstrip("\ufffd")
 
 
-def readable(text: str) -> str:
-    """With a note for each stretch of binary data, and no NUL, which databases refuse."""
+def make_readable(text: str) -> str:
+    """Put a note in place of each stretch of binary data, and a symbol in place of NUL."""
     if "\0" not in text and "\ufffd" not in text:
         return text
     return without_nul(_ODD_STRETCH.sub(_note_if_binary, text))
 
 
 def without_nul(text: str) -> str:
+    """Put a symbol in place of NUL, which databases refuse."""
     return text.replace("\0", SYMBOL)
 
 
-def has_stand_ins(text: str) -> bool:
-    """Whether it looks as if `readable` had changed it."""
+def has_substitutes(text: str) -> bool:
+    """Tell whether a text looks as if `make_readable` had changed it."""
     return SYMBOL in text or LEFT_OUT in text
 
 
 def _note_if_binary(found: re.Match[str]) -> str:
     stretch = found[0]
     length = len(stretch)
-    if length < _SHORTEST_BINARY:
+    if length < _MIN_BINARY_LENGTH:
         return stretch
     odd = length - len(_ODD_RUNS.sub("", stretch))
     controls = length - len(_CONTROLS.sub("", stretch))
@@ -124,7 +125,7 @@ def _note_if_binary(found: re.Match[str]) -> str:
     return f"[{length:,} {LEFT_OUT}"
 
 
-def _mended_resource(block: Json) -> Json:
+def _repair_resource(block: Json) -> Json:
     resource = _without_wrong_types(field(block, "resource"))
     uri, text = resource.get("uri"), resource.get("text")
     if isinstance(resource.get("blob"), str):
@@ -137,10 +138,10 @@ def _mended_resource(block: Json) -> Json:
 
 
 def _without_wrong_types(holder: Json) -> Json:
-    return {key: value for key, value in holder.items() if _is_sound(key, value)}
+    return {key: value for key, value in holder.items() if _has_right_type(key, value)}
 
 
-def _is_sound(key: str, value: object) -> bool:
+def _has_right_type(key: str, value: object) -> bool:
     if key != "annotations":
         return value is not None and isinstance(value, _TYPES.get(key, object))
     try:

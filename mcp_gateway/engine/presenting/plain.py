@@ -1,30 +1,31 @@
-"""Telling the calls that need nothing from the others, without loading what the others need."""
+"""Tells the calls that need no presenting from the others, without loading the converters."""
 
 from mcp_gateway.core.codec import encode
 from mcp_gateway.core.messages import Json, field
 from mcp_gateway.engine import notes
 from mcp_gateway.engine.documents import structured
+from mcp_gateway.engine.presenting import repairs
+from mcp_gateway.engine.presenting.base64_files import may_hold_file
 from mcp_gateway.engine.profiles import AgentProfile
 from mcp_gateway.engine.settings import FileSettings
-from mcp_gateway.proxy.delivery import mending
-from mcp_gateway.proxy.delivery.encoded import may_hold_file
 
 # Where structured content carries the gateway's notes.
 NOTES_KEY = "gatewayNotes"
 
 
-def has_marks(request: Json) -> bool:
+def has_file_marks(request: Json) -> bool:
+    """Tell whether a request's arguments may hold a `[FILE:id]`."""
     return b"[FILE:" in encode(field(request, "params").get("arguments"))
 
 
 def is_plain(result: Json, agent: AgentProfile, text_bytes: int) -> bool:
-    """Whether a tool's result needs nothing. Nearly every call asks this, so it must be quick."""
+    """Tell whether a tool's result needs nothing. Nearly every call asks, so it must be quick."""
     content, data = result.get("content"), result.get("structuredContent")
     if not isinstance(content, list):
         return content is None and data is None
     size = 0
     for block in content:
-        if not mending.is_sound_text(block) or may_hold_file(block["text"]):
+        if not repairs.is_well_formed_text(block) or may_hold_file(block["text"]):
             return False
         size += len(block["text"].encode())
     if size > text_bytes:
@@ -44,11 +45,12 @@ def is_plain(result: Json, agent: AgentProfile, text_bytes: int) -> bool:
 
 
 def text_limit(settings: FileSettings, agent: AgentProfile) -> int:
-    """In bytes: text that is longer than this is paged."""
+    """Return the most bytes of text that a result may hold before it is paged."""
     return min(settings.text_bytes, agent.text_bytes or settings.text_bytes)
 
 
 def is_note(block: Json) -> bool:
+    """Tell whether the gateway wrote a block."""
     text = block.get("text")
     return isinstance(text, str) and notes.is_note(text)
 

@@ -1,6 +1,6 @@
-"""What the model can be shown of a kept file: a part, a page, a picture or some matches."""
+"""Shows the model a piece of a kept file: a part, a page, a picture or some matches."""
 
-import anyio
+from collections.abc import Callable
 
 from mcp_gateway.core.errors import InvalidParamsError
 from mcp_gateway.core.messages import Json, text_block
@@ -10,12 +10,12 @@ from mcp_gateway.engine.documents.document import Document
 from mcp_gateway.engine.documents.jobs import View
 from mcp_gateway.engine.documents.parts import Size
 from mcp_gateway.engine.documents.search import Match, Search, page_text
-from mcp_gateway.engine.file_store import StoredFile
 from mcp_gateway.engine.files import blobs
+from mcp_gateway.engine.kept_files import StoredFile
+from mcp_gateway.engine.presenting import read_tool
+from mcp_gateway.engine.presenting.recipient import Recipient
+from mcp_gateway.engine.presenting.repairs import without_nul
 from mcp_gateway.engine.secrets.masks import OPENING
-from mcp_gateway.proxy.delivery import tool
-from mcp_gateway.proxy.delivery.mending import without_nul
-from mcp_gateway.proxy.delivery.recipient import Recipient
 
 _NO_IMAGES = f"{notes.NOTE_START}left out an image: this agent does not give images to its model.]"
 # What a match takes at most, unless it is a very long row.
@@ -23,36 +23,39 @@ _MATCH_BYTES = 1300
 
 
 class Excerpts:
-    """Each method gives blocks, or raises InvalidParamsError with a reason for the model."""
+    """Each method returns blocks, or raises InvalidParamsError with a reason for the model."""
 
     def __init__(self, recipient: Recipient) -> None:
         self._recipient = recipient
         self.has_shown_masks = False
 
     def usage(self, stored: StoredFile, **arguments: object) -> str:
-        return tool.usage(self._recipient.tool_name, stored.id, **arguments)
+        """Spell out the call of `gateway_read_file` that has these arguments."""
+        return read_tool.usage(self._recipient.tool_name, stored.id, **arguments)
 
-    async def part(self, stored: StoredFile, number: int, *, leads_on: bool = True) -> list[Json]:
+    def part(self, stored: StoredFile, number: int, *, offers_next: bool = True) -> list[Json]:
+        """Show one part of a file's text, with its images and the way to the next part."""
         document, conversion = stored.document, self._recipient.conversion(stored.server)
         if document.is_fit:
             file = document.file
-            return self._shown(stored, [image_block(file.media_type, blobs.encode(file.data))])
+            return self._prepare(stored, [image_block(file.media_type, blobs.encode(file.data))])
         if not document.parts:
             return []
         part, total = document.parts[number - 1], len(document.parts)
         if part.size.images:
-            blocks = await self._recipient.work(lambda: conversion.show(document, part))
+            blocks = self._run(lambda: conversion.show(document, part))
         else:
             blocks = conversion.show(document, part)
-        blocks = self._shown(stored, blocks)
-        if number < total and leads_on:
+        blocks = self._prepare(stored, blocks)
+        if number < total and offers_next:
             usage = self.usage(stored, part=number + 1)
             blocks.append(text_block(f"[End of part {number} of {total}. For the next, {usage}.]"))
         elif number == total > 1:
             blocks.append(text_block(f"[End of part {number} of {total}, and of the file.]"))
         return blocks
 
-    async def page(self, stored: StoredFile, number: int, *, text_only: bool) -> list[Json]:
+    def page(self, stored: StoredFile, number: int, *, text_only: bool) -> list[Json]:
+        """Show a page's text, and its image unless that is unwanted and the page is no scan."""
         document = stored.document
         last = next((part.pages[-1] for part in reversed(document.parts) if part.pages), 0)
         check_number(document, "page", number, max(document.pages, last))
@@ -64,74 +67,76 @@ class Excerpts:
                 usage = self.usage(stored, part=part)
                 blocks.append(text_block(f"[The page goes on. For the rest, {usage}.]"))
                 break
-            blocks += self._shown(stored, [text_block(text)] if text else [])
+            blocks += self._prepare(stored, [text_block(text)] if text else [])
         is_wanted = not text_only and self._recipient.agent.image_bytes > 0
         if number <= document.pages and (is_wanted or number in document.scans):
-            blocks += await self._drawn(stored, View(number))
+            blocks += self._draw(stored, View(number))
         return blocks
 
-    async def picture(self, stored: StoredFile, number: int) -> list[Json]:
+    def picture(self, stored: StoredFile, number: int) -> list[Json]:
+        """Show a picture that the text left out."""
         document = stored.document
         check_number(document, "picture", number, len(document.pictures))
         caption = _caption(document, f"picture {number} of {len(document.pictures)}")
-        return [caption, *await self._drawn(stored, document.pictures[number - 1])]
+        return [caption, *self._draw(stored, document.pictures[number - 1])]
 
-    async def matches(self, stored: StoredFile, query: str, batch: int) -> list[Json]:
-        """The best matches come in the first batch, the next best in the second, and so on."""
+    def matches(self, stored: StoredFile, query: str, batch: int) -> list[Json]:
+        """Show one batch of the matches for a query. The first batch has the best."""
         document, room = stored.document, self._recipient.part_room
         count = min(max(room.bytes // _MATCH_BYTES, 1), 20)
         skipped = count * (batch - 1)
-
-        def find() -> tuple[int, list[Match]]:
-            if not document.parts:
-                return 0, []
-            search = Search(document, anyio.from_thread.check_cancelled)
-            spans = search.find(query)
-            return len(spans), list(map(search.match, spans[skipped : skipped + count]))
-
-        total, found = await anyio.to_thread.run_sync(find)
+        if not document.parts:
+            return [text_block(_nothing_found(document, 0))]
+        search = Search(document, self._recipient.services.check_cancelled)
+        spans = search.find(query)
+        total, found = len(spans), list(map(search.match, spans[skipped : skipped + count]))
         if not found:
             return [text_block(_nothing_found(document, total))]
         caption = _caption(document, f"matches {skipped + 1} to {skipped + len(found)} of {total}")
-        listed = _listed(found, room.bytes // len(found))
-        blocks = [caption, *self._shown(stored, [text_block(listed)])]
+        listed = _format_matches(found, room.bytes // len(found))
+        blocks = [caption, *self._prepare(stored, [text_block(listed)])]
         if skipped + count < total:
             usage = self.usage(stored, search=query, part=batch + 1)
             blocks.append(text_block(f"[The best come first. Add words, or for more, {usage}.]"))
         return blocks
 
-    async def _drawn(self, stored: StoredFile, view: View) -> list[Json]:
+    def _draw(self, stored: StoredFile, view: View) -> list[Json]:
         conversion = self._recipient.conversion(stored.server)
-        blocks = await self._recipient.work(lambda: list(conversion.draw(stored.document, [view])))
-        return self._shown(stored, blocks)
+        blocks = self._run(lambda: list(conversion.draw(stored.document, [view])))
+        return self._prepare(stored, blocks)
 
-    def _shown(self, stored: StoredFile, blocks: list[Json]) -> list[Json]:
-        """Everything that comes out of a file passes here."""
+    def _run(self, job: Callable[[], list[Json]]) -> list[Json]:
+        return self._recipient.services.run_jobs([job])[0]
+
+    def _prepare(self, stored: StoredFile, blocks: list[Json]) -> list[Json]:
+        """Quote text, and drop images that the agent cannot take. All of a file passes here."""
         shown = []
         for block in blocks:
             if block["type"] == "text":
-                self.note_masks(stored, block["text"])
-                shown.append(text_block(self._quoted(stored, block["text"])))
+                self.record_masks(stored, block["text"])
+                shown.append(text_block(self._quote(stored, block["text"])))
             elif self._recipient.agent.image_bytes:
                 shown.append(block)
             else:
                 shown.append(text_block(_NO_IMAGES))
         return shown
 
-    def _quoted(self, stored: StoredFile, text: str) -> str:
-        """A file cannot know its own id, so the marks of its members are the gateway's."""
+    def _quote(self, stored: StoredFile, text: str) -> str:
+        """Quote a file's text but for its members' marks, which are ours: it cannot know its id."""
         if stored.is_text:
             return text
-        client, own = self._recipient.context.client, f"[FILE:{stored.id}."
-        client.nuls.record(text, ())
-        return own.join(map(client.quotations.quote, without_nul(text).split(own)))
+        memory, own = self._recipient.state.memory, f"[FILE:{stored.id}."
+        memory.nuls.record(text, ())
+        return own.join(map(memory.quotations.quote, without_nul(text).split(own)))
 
-    def note_masks(self, stored: StoredFile, text: str) -> None:
+    def record_masks(self, stored: StoredFile, text: str) -> None:
+        """Record whether this text of a file shows masks, so that the model is told of them."""
         if (stored.document.holds_secret or stored.is_masked) and OPENING in text:
             self.has_shown_masks = True
 
 
 def check_number(document: Document, what: str, number: int, total: int) -> None:
+    """Raise InvalidParamsError unless a document has a part, page or picture of that number."""
     if not 1 <= number <= total:
         have = f"Its {what}s are 1 to {total}." if total else f"It has no {what}s to show."
         raise InvalidParamsError(
@@ -140,6 +145,7 @@ def check_number(document: Document, what: str, number: int, total: int) -> None
 
 
 def position(document: Document, number: int) -> str:
+    """Say which part this is, and which pages it has."""
     if len(document.parts) < 2:
         return ""
     pages = document.parts[number - 1].pages
@@ -151,8 +157,8 @@ def _caption(document: Document, what: str) -> Json:
     return text_block(f"{notes.quote(document.file.name)}, {what}:")
 
 
-def _listed(matches: list[Match], share: int) -> str:
-    """A header is given once for the rows that follow it. A long row is cut to its share."""
+def _format_matches(matches: list[Match], share: int) -> str:
+    """List matches, with a header once for the rows under it, and each cut to `share` bytes."""
     entries, header = [], ""
     for match in matches:
         new_header = match.header if match.header != header else ""

@@ -1,0 +1,245 @@
+"""Converts a client's files, keeps them, and finds them again by id."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from threading import Lock
+from typing import Literal
+
+import msgspec
+
+from mcp_gateway.core.errors import InvalidParamsError
+from mcp_gateway.core.logs import log
+from mcp_gateway.core.messages import Json
+from mcp_gateway.engine.documents.document import Document
+from mcp_gateway.engine.documents.file import File
+from mcp_gateway.engine.documents.jobs import Block
+from mcp_gateway.engine.files.spelling import Rounds
+from mcp_gateway.engine.kept_files import StoredFile
+from mcp_gateway.engine.presenting import encodings
+from mcp_gateway.engine.presenting.recipient import Recipient
+from mcp_gateway.system import cache
+
+_UNKNOWN_FILE = (
+    "The gateway does not hold that file, or no longer does. "
+    "Repeat the call that returned it, and use the id that it gives."
+)
+_MAX_ID_LENGTH = 100
+# For one file.
+_MAX_SPELLINGS = 64
+
+
+@dataclass(frozen=True, slots=True)
+class IncomingFile:
+    """A file from a server, whose bytes are masked and which is yet to be converted."""
+
+    file: File
+    # As for `StoredFile`.
+    server: str
+    is_text: bool = False
+    is_masked: bool = False
+    # The block that held it, if it came in one of its own.
+    block: Json = field(default_factory=dict)
+    # Whether it is the result's own text, which was too long.
+    is_overflow: bool = False
+
+
+class _Label(msgspec.Struct):
+    """What another gateway needs to know of a saved file."""
+
+    format: Literal[1]
+    name: str
+    media_type: str
+    sha256: str
+    server: str
+    is_text: bool
+    is_masked: bool
+    spellings: dict[str, Rounds] = {}
+
+
+class FileStore:
+    """A client's files: in memory, and also where its other gateways can find them."""
+
+    def __init__(self, recipient: Recipient) -> None:
+        self._recipient = recipient
+        self._state = recipient.state
+        self._files = recipient.state.memory.files
+
+    def convert_all(self, files: Sequence[IncomingFile]) -> list[StoredFile]:
+        """Convert the files of one result side by side, except those that are converted already."""
+        # Small files can unpack to a great deal of text, and all of it is held at once.
+        spare, lock = 2 * self._recipient.settings.extracted_bytes, Lock()
+
+        def convert(incoming: IncomingFile, file_id: str) -> StoredFile:
+            nonlocal spare
+            stored = self._convert(incoming, file_id)
+            document, parts = stored.document, len(stored.document.parts)
+            if document.kind != "text":
+                with lock:
+                    spare -= document.keep_within(spare)
+            return stored if len(document.parts) == parts else replace(stored, conditions=None)
+
+        named = [(each, self._files.id_of(each.file)) for each in files]
+        reused = [self._reuse(*each) for each in named]
+        jobs = [partial(convert, *each) for each, old in zip(named, reused, strict=True) if not old]
+        converted = iter(self._recipient.services.run_jobs(jobs) if jobs else ())
+        return [each or next(converted) for each in reused]
+
+    def spellings(self, file_id: str) -> dict[str, Rounds]:
+        """Return how texts spelled a file in base64, by what its mark stands between."""
+        return self._files.spellings.get(file_id) or {}
+
+    def record_spelling(self, file_id: str, neighbours: str, rounds: Rounds) -> None:
+        known = self.spellings(file_id)
+        if neighbours and known.get(neighbours) != rounds:
+            latest = [*known.items(), (neighbours, rounds)][-_MAX_SPELLINGS:]
+            self._files.spellings.put(file_id, dict(latest), len(latest))
+
+    def keep(self, stored: StoredFile) -> bool:
+        """Keep a file in memory, and tell whether there was room for it."""
+        return self._files.put(stored, self._recipient.settings.store_bytes)
+
+    def keep_unconverted(self, incoming: IncomingFile, file_id: str) -> None:
+        """Keep a file, to be converted when it is asked for."""
+        document = Document(replace(incoming.file, source=""))
+        facts = incoming.server, incoming.is_text, incoming.is_masked
+        self.keep(StoredFile(file_id, document, *facts, is_converted=False))
+
+    def save_original(self, stored: StoredFile, *, is_kept: bool) -> str:
+        """Save a file's original unless it is withheld, and say in a sentence where it is."""
+        if stored.document.withheld:
+            return stored.document.withheld
+        if self._files.shared is not None and is_kept:
+            self._files.shared.save(stored.id, self._label(stored), stored.document.file.data)
+        if self._state.options.saves_originals and (path := self._save_in_cache(stored)):
+            return f"The original is saved at: {path}"
+        return f"The original is the resource {stored.uri}" if is_kept else ""
+
+    def find(self, file_id: str) -> StoredFile:
+        """Find a file, converting it if need be. Raises InvalidParamsError or RefusedError."""
+        if len(file_id) > _MAX_ID_LENGTH:
+            raise InvalidParamsError(_UNKNOWN_FILE)
+        stored = self._files.get(file_id)
+        if stored is None or not self._is_current(stored):
+            stored = self._load_and_convert(file_id, stored)
+            self.keep(stored)
+        self._recipient.services.check_file_access(stored.server)
+        return stored
+
+    def _convert(self, incoming: IncomingFile, file_id: str) -> StoredFile:
+        conversion = self._recipient.conversion(incoming.server)
+        conditions, found_count = self._conditions(incoming), conversion.redactor.found_count
+        file, room = replace(incoming.file, source=""), self._recipient.part_room
+        document = self._fit(conversion.read(file, room, file_id, as_text=incoming.is_text))
+        if document.problem or document.unchecked:  # A busy machine may have been the cause.
+            conditions = None
+        facts = incoming.server, incoming.is_text, incoming.is_masked
+        return StoredFile(file_id, document, *facts, found_count=found_count, conditions=conditions)
+
+    def _reuse(self, incoming: IncomingFile, file_id: str) -> StoredFile | None:
+        """Return the kept file, if converting this one would give the same."""
+        stored = self._files.get(file_id)
+        if stored is None or stored.conditions != self._conditions(incoming):
+            return None
+        return self._files.get(file_id) if self._is_current(stored) else None
+
+    def _conditions(self, incoming: IncomingFile) -> object:
+        """Gather what a conversion depends on, besides the file and the found credentials."""
+        recipient, state = self._recipient, self._state
+        return (
+            (state.server(incoming.server), incoming.is_text, incoming.is_masked),
+            (recipient.part_room, recipient.agent.image_bytes),
+            (state.options, state.redactor.values),
+        )
+
+    def _is_current(self, stored: StoredFile) -> bool:
+        """Tell whether a file is converted, and shows no value since found to be a credential."""
+        redactor = self._state.rules_for(stored.server).redactor
+        found_count = redactor.found_count
+        if not stored.is_converted or found_count == stored.found_count:
+            return stored.is_converted
+        text = "".join(part.text for part in stored.document.parts)
+        if redactor.holds_found_value(text.encode()):
+            return False
+        self.keep(replace(stored, found_count=found_count))
+        return True
+
+    def _load_and_convert(self, file_id: str, held: StoredFile | None) -> StoredFile:
+        if "." in file_id:
+            return self._open_member(file_id)
+        if held is None:
+            return self._open_saved(file_id)
+        incoming = IncomingFile(held.document.file, held.server, held.is_text, held.is_masked)
+        return self._run(partial(self._convert, incoming, file_id))
+
+    def _open_member(self, file_id: str) -> StoredFile:
+        """Convert a file inside another, or that other in a different encoding."""
+        parent_id, _, key = file_id.rpartition(".")
+        parent = self.find(parent_id)
+        conversion, room = self._recipient.conversion(parent.server), self._recipient.part_room
+
+        def read() -> StoredFile:
+            if encoding := encodings.named_by(key, parent):
+                document = conversion.read(parent.document.file, room, file_id, encoding=encoding)
+            else:
+                document = self._fit(conversion.member(parent.document, key, room, file_id))
+            return StoredFile(file_id, document, parent.server, is_masked=parent.is_masked)
+
+        return self._run(read)
+
+    def _open_saved(self, file_id: str) -> StoredFile:
+        """Convert a file that another gateway saved, and check it for this one's secrets too."""
+        saved = None
+        if self._files.shared is not None:
+            saved = self._files.shared.load(file_id)
+        elif self._state.options.saves_originals:
+            saved = _load_from_cache(file_id)
+        if saved is None:
+            raise InvalidParamsError(_UNKNOWN_FILE)
+        label = msgspec.json.decode(saved[0], type=_Label)
+        for neighbours, rounds in label.spellings.items():
+            self.record_spelling(file_id, neighbours, rounds)
+        file = File(label.name, label.media_type, saved[1])
+        incoming = IncomingFile(file, label.server, label.is_text, label.is_masked)
+        stored = self._run(partial(self._convert, incoming, file_id))
+        if self._state.redactor.holds_known_value(file.data):
+            stored.document.holds_secret = True
+            stored.document.is_fit = False
+        return stored
+
+    def _run(self, job: Callable[[], StoredFile]) -> StoredFile:
+        return self._recipient.services.run_jobs([job])[0]
+
+    def _fit(self, document: Document) -> Document:
+        """Have an image drawn anew if providers take it but it is too large for this agent."""
+        if document.is_fit and 0 < self._recipient.agent.image_bytes < document.file.base64_length:
+            parts = document.cut([Block(page=1, is_drawn=True)])
+            return replace(document, is_fit=False, pages=1, parts=parts)
+        return document
+
+    def _save_in_cache(self, stored: StoredFile) -> str | None:
+        file, capacity = stored.document.file, self._recipient.settings.cache_bytes
+        try:
+            path = cache.save(stored.id, file.name, file.data, self._label(stored), capacity)
+        except OSError as error:
+            log.warning("a file could not be saved in the cache folder: %s", error.strerror)
+            return None
+        return None if path is None else self._state.redactor.text(str(path))
+
+    def _label(self, stored: StoredFile) -> bytes:
+        file = stored.document.file
+        digest = hashlib.sha256(file.data).hexdigest()
+        facts = file.name, file.media_type, digest, stored.server, stored.is_text, stored.is_masked
+        return msgspec.json.encode(_Label(1, *facts, self.spellings(stored.id)))
+
+
+def _load_from_cache(file_id: str) -> tuple[bytes, bytes] | None:
+    """Read a saved file's label and data, unless it has been changed and so is another file."""
+    try:
+        written = cache.label_of(file_id)
+        label = msgspec.json.decode(written, type=_Label)
+        data = cache.path_of(file_id, label.name).read_bytes()
+    except (OSError, ValueError):
+        return None
+    return (written, data) if hashlib.sha256(data).hexdigest() == label.sha256 else None
