@@ -80,7 +80,7 @@ def _paragraph(block: Block) -> Iterator[tuple[Block, int]]:
 def _table(block: Block) -> Iterator[tuple[Block, int]]:
     """Every row comes out as wide as the widest."""
     width = max(map(len, block.rows))
-    piece, total = Block(page=block.page), 0
+    piece, total = Block(page=block.page, is_sheet=block.is_sheet), 0
     for row in block.rows if width else ():
         text = "".join(row)
         weight = _OVERHEAD + 3 * width + len(text) + 3 * text.count("\n")

@@ -44,6 +44,8 @@ class Block(Struct, omit_defaults=True):
     # The reader's words, which go first: "## Page 3", a list's number.
     label: str = ""
     rows: list[list[str]] = []
+    # Whether `rows` start with a sheet's column letters, and each row with its number.
+    is_sheet: bool = False
     page: int = 0
     is_list_item: bool = False
     # Whether the page must be seen as an image.

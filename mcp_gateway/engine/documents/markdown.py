@@ -37,7 +37,7 @@ def passages(blocks: Iterable[Block], file_id: str = "") -> Iterator[Passage]:
         gap = _gap(previous, block)
         if block.rows:
             if not block.continues:
-                table = _Table()
+                table = _Table(is_sheet=block.is_sheet)
             yield from table.passages(block, gap, section)
         elif block.label or block.text or block.is_drawn:
             text, level = block.label + block.text, 0
@@ -64,9 +64,9 @@ def _gap(previous: Block | None, block: Block) -> str:
 class _Table:
     """One table, whose rows may come in several blocks."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, is_sheet: bool = False) -> None:
         self._header = ""
-        self._is_sheet = False
+        self._is_sheet = is_sheet
         self._count = 0
 
     def passages(self, block: Block, gap: str, section: str) -> Iterator[Passage]:
@@ -74,7 +74,6 @@ class _Table:
             line = _line(cells)
             if not self._header:
                 self._header = f"{line}\n{_line(['---'] * len(cells))}"
-                self._is_sheet = cells[0] == "Row"
                 yield Passage(gap + self._header, block.page, section=section)
                 continue
             self._count += 1

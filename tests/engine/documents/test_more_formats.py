@@ -17,7 +17,7 @@ from mcp_gateway.providers import user_message
 from tests.support import containers
 from tests.support.containers import mail, outlook, outlook_tree
 from tests.support.converting import convert
-from tests.support.documents import picture, saved, word
+from tests.support.documents import picture, saved, spreadsheet, word
 from tests.support.reading import colour, images
 from tests.support.setups import SECRET, TESTS, b64
 
@@ -307,3 +307,14 @@ def test_without_office_oxide_only_old_word_and_powerpoint_files_go_unread(monke
     with pytest.raises(UnreadableFileError, match="needs office-oxide"):
         read("report.doc")
     assert read("workbook.xls").blocks[0].text == "Costs"
+
+
+def test_only_a_sheet_has_row_numbers_of_its_own():
+    def numbered_rows(name, data):
+        (part,) = convert(name, data).document.parts
+        return [(row, place.header) for row, place in zip(part.rows, part.places, strict=True)]
+
+    seats = b"<table><tr><td>Row<td>Seats<tr><td>12<td>40<tr><td>14<td>38</table>"
+    assert numbered_rows("a.html", seats)[-1] == (2, "| Row | Seats |\n| --- | --- |")
+    sheet = numbered_rows("a.xlsx", spreadsheet(["Seats"], [], [38]))
+    assert sheet[-1] == (3, "| Row | A |\n| --- | --- |\n| 1 | Seats |")

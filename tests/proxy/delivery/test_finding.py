@@ -44,7 +44,7 @@ def sheet():
         [str(n), f"SKU-{n * 7}", ("north", "south")[n % 2], str(n % 97)] for n in range(2, 50_001)
     ]
     header = [["Row", "A", "B", "C"], ["1", "Item", "Region", "Stock"]]
-    return converted(Block(label="## Sheet: Stock"), Block(rows=header + rows))
+    return converted(Block(label="## Sheet: Stock"), Block(rows=header + rows, is_sheet=True))
 
 
 @pytest.fixture(scope="module")

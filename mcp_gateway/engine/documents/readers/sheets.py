@@ -55,7 +55,7 @@ def table(rows: dict[int, dict[int, str]]) -> Block:
     """The table of the cells that hold something, given by row and column from 1."""
     columns = sorted({column for row in rows.values() for column in row})
     lines = ([str(at), *(row.get(each, "") for each in columns)] for at, row in rows.items())
-    return Block(rows=[["Row", *map(get_column_letter, columns)], *lines])
+    return Block(rows=[["Row", *map(get_column_letter, columns)], *lines], is_sheet=True)
 
 
 class _Workbook:
