@@ -3,8 +3,6 @@
 import struct
 from collections.abc import Callable, Iterator
 
-from openpyxl.utils import get_column_letter
-
 from mcp_gateway.engine.documents.jobs import Block, Extract
 from mcp_gateway.engine.documents.readers import sheets
 from mcp_gateway.engine.documents.readers.cells import Formats
@@ -144,7 +142,7 @@ def _text(data: bytes, at: int) -> tuple[str, int]:
 
 def _cell(area: bytes, at: int) -> str:
     """An area is its first row, its last row, its first column and its last column."""
-    return f"{get_column_letter(_whole(area, at + 8) + 1)}{_whole(area, at) + 1}"
+    return f"{sheets.column_letters(_whole(area, at + 8) + 1)}{_whole(area, at) + 1}"
 
 
 def _unpacked(packed: bytes) -> float:

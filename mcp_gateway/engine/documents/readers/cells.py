@@ -2,14 +2,12 @@
 
 import re
 from collections.abc import Callable
-from datetime import datetime, time, timedelta
+from datetime import datetime, timedelta
 from functools import partial
 
-from openpyxl.styles.numbers import BUILTIN_FORMATS, is_date_format, is_timedelta_format
-from openpyxl.utils.datetime import from_excel
-
-# Built-in date formats that differ by East Asian locale, and so have no code in the standard.
-_LOCAL_DATES = (*range(27, 37), *range(50, 59))
+# The built-in formats that change how a number is shown here, as in ECMA-376 18.8.30.
+_BUILT_IN = {9: "0%", 10: "0%", 46: "[h]"}
+_BUILT_IN |= dict.fromkeys([*range(14, 23), *range(27, 37), 45, 47, *range(50, 59)], "yyyy")
 _LITERALS = re.compile(r'"[^"]*"|[\\_*].|\[[^\]]*\]')
 _CURRENCY = re.compile(r"\[\$([^\]-]+)|(?<!\[)([$€£¥₹₩])")
 
@@ -24,16 +22,15 @@ class Formats:
         self._epoch = datetime(1904, 1, 1) if counts_from_1904 else datetime(1899, 12, 30)
 
     def built_in(self, number: int) -> Callable[[str], str]:
-        code = "yyyy" if number in _LOCAL_DATES else BUILTIN_FORMATS.get(number, "General")
-        # A built-in format's currency is that of whoever opens the file.
-        return self.of(code.replace("$", ""))
+        return self.of(_BUILT_IN.get(number, "General"))
 
     def of(self, code: str) -> Callable[[str], str]:
         """What shows a stored number in a cell that has this format."""
-        bare = _LITERALS.sub("", code.split(";")[0])
-        if is_timedelta_format(code):
+        positive = code.split(";")[0]
+        bare = _LITERALS.sub("", positive)
+        if re.search(r"\[(hh?|mm?|ss?)\]", positive, re.IGNORECASE):
             return partial(_shown, _duration)
-        if is_date_format(code):
+        if re.search("[dmhys]", bare, re.IGNORECASE):
             return partial(_shown, self._date)
         if "%" in bare:
             return partial(_shown, lambda number: f"{number * 100:.15g}%")
@@ -42,12 +39,17 @@ class Formats:
         unit = ""
         if currency := _CURRENCY.search(code):
             unit = f" {currency[1] or currency[2]}"
-        elif named := _UNIT.search(code.split(";")[0]):
+        elif named := _UNIT.search(positive):
             unit = f" {named[1]}"
         return partial(_shown, lambda number: f"{number:.15g}{unit}")
 
     def _date(self, serial: float) -> str:
-        moment: datetime | time = from_excel(serial, self._epoch)
+        days, fraction = divmod(serial, 1)
+        if self._epoch.year == 1899 and 0 < serial < 60:  # Excel takes 1900 for a leap year.
+            days += 1
+        moment = self._epoch + timedelta(days, milliseconds=round(fraction * 86_400_000))
+        if 0 <= serial < 1:
+            return moment.time().isoformat()
         return moment.isoformat().removesuffix("T00:00:00").replace("T", " ")
 
 

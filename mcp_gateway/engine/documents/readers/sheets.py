@@ -5,9 +5,8 @@ Cells are streamed and empty rows and columns are left out, so that one far cell
 
 import re
 from collections.abc import Callable, Iterator
+from functools import cache
 from xml.etree.ElementTree import Element
-
-from openpyxl.utils import column_index_from_string, get_column_letter
 
 from mcp_gateway.engine.documents.jobs import Block, Extract, View
 from mcp_gateway.engine.documents.readers import drawings
@@ -55,7 +54,18 @@ def table(rows: dict[int, dict[int, str]]) -> Block:
     """The table of the cells that hold something, given by row and column from 1."""
     columns = sorted({column for row in rows.values() for column in row})
     lines = ([str(at), *(row.get(each, "") for each in columns)] for at, row in rows.items())
-    return Block(rows=[["Row", *map(get_column_letter, columns)], *lines], is_sheet=True)
+    return Block(rows=[["Row", *map(column_letters, columns)], *lines], is_sheet=True)
+
+
+def column_letters(number: int) -> str:
+    """Name a column: 1 is A, and 27 is AA."""
+    before, last = divmod(number - 1, 26)
+    return (column_letters(before) if before > 0 else "") + chr(ord("A") + last)
+
+
+@cache
+def _column_number(letters: str) -> int:
+    return 26 * _column_number(letters[:-1]) + int(letters[-1], 36) - 9 if letters else 0
 
 
 class _Workbook:
@@ -111,7 +121,7 @@ class _Workbook:
         column = 0
         for cell in row.findall("c"):
             letters = cell.get("r", "").rstrip("0123456789")
-            column = column_index_from_string(letters) if letters else column + 1
+            column = _column_number(letters) if letters else column + 1
             if len(cell) and (value := self._value(cell)):
                 yield column, value
 
