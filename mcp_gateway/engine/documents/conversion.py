@@ -1,14 +1,13 @@
 """Converting one file. These calls block, and never raise because of what a file holds."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from urllib.parse import quote
 
 from msgspec import structs
 
 from mcp_gateway.core.errors import InvalidParamsError
-from mcp_gateway.core.messages import Json
 from mcp_gateway.engine.documents.document import HOLDS_SECRET, UNCHECKED, Document
 from mcp_gateway.engine.documents.drawing import Drawing, image_block
 from mcp_gateway.engine.documents.file import File
@@ -17,20 +16,18 @@ from mcp_gateway.engine.documents.jobs import (
     Unpacked,
     UnreadableFileError,
     UnsupportedFileError,
-    View,
 )
 from mcp_gateway.engine.documents.kinds import kind_of
-from mcp_gateway.engine.documents.limits import ConversionLimits
 from mcp_gateway.engine.documents.masking import Masking
-from mcp_gateway.engine.documents.parts import Part, Size
+from mcp_gateway.engine.documents.parts import Size
 from mcp_gateway.engine.documents.running import run
 from mcp_gateway.engine.files import charsets, media_types, names
 from mcp_gateway.engine.files.identify import identify
-from mcp_gateway.engine.secrets.redactor import Redactor
 
 __all__ = ["Conversion", "Document", "image_block"]
 
 _SOURCE = "source"
+_MISFIT = "some of its bytes are not {}, and show as \ufffd or not at all"
 # Each takes seconds, and an agent gives up on a call after a minute.
 _IMAGES_WITH_OCR = 2
 # Of `convert_seconds`. The file itself is ready by then, and the agent is waiting for it.
@@ -38,15 +35,8 @@ _SHARE_FOR_MEMBERS = 0.4
 
 
 @dataclass(frozen=True, slots=True)
-class Conversion:
-    """What converts files for one client."""
-
-    redactor: Redactor
-    limits: ConversionLimits
-    # Called now and then. It ends the work by raising.
-    check: Callable[[], object] = lambda: None
-    # Told what is going on, before each step that is known to be slow.
-    progress: Callable[[str], object] = lambda _message: None
+class Conversion(Drawing):
+    """Converts files for one client."""
 
     def read(
         self,
@@ -63,7 +53,7 @@ class Conversion:
         `file_id` is what its members' ids start with. `as_text` leaves markup as it is. A text file
         is read in `encoding`, whatever it declares.
         """
-        if self._drawing.uses_ocr and file_id:  # With no id, nobody can ask for the next part.
+        if self.uses_ocr and file_id:  # With no id, nobody can ask for the next part.
             room = replace(room, images=min(room.images, _IMAGES_WITH_OCR))
         document = Document(file, room=room, depth=depth, encoding=encoding)
         # The guard has searched only the bytes of the outermost file.
@@ -79,7 +69,7 @@ class Conversion:
             return replace(document, problem=self.redactor.text(str(error)))
         except UnreadableFileError as error:
             return Document(file, problem=self.redactor.text(str(error)), unchecked=UNCHECKED)
-        self._drawing.inspect(document)
+        self.check_first_images(document)
         if document.members and not document.withheld:
             self._check_members(document)
         if document.kind == "html" and file_id and not document.withheld:
@@ -96,31 +86,17 @@ class Conversion:
         if key == _SOURCE and document.has_source:
             return self.read(file, room, as_text=True, depth=document.depth)
         if not (key.isdecimal() and len(key) < 10 and 1 <= int(key) <= document.members):
-            raise InvalidParamsError(
-                f"{file.name} holds no such file. It holds {document.members}."
-            )
+            message = f"{file.name} holds no such file. It holds {document.members}."
+            raise InvalidParamsError(message)
         job = structs.replace(document.job("unpack", self.limits), member=int(key))
         try:
             unpacked = run(job, self.check).unpacked
         except UnreadableFileError as error:
             reason = self.redactor.text(str(error))
-            raise InvalidParamsError(
-                f"File {key} in {file.name} cannot be opened: {reason}."
-            ) from None
+            message = f"File {key} in {file.name} cannot be opened: {reason}."
+            raise InvalidParamsError(message) from None
         assert unpacked is not None
         return self.read(self._named(unpacked), room, file_id, depth=document.depth + 1)
-
-    def show(self, document: Document, part: Part) -> list[Json]:
-        """A part as text and image blocks."""
-        return list(self._drawing.part(document, part))
-
-    def draw(self, document: Document, views: list[View]) -> Iterator[Json]:
-        """For each view an image block or a note that says why there is none, then any OCR text."""
-        return self._drawing.views(document, views)
-
-    @property
-    def _drawing(self) -> Drawing:
-        return Drawing(self.redactor, self.limits, self.check, self.progress)
 
     def _fill(self, document: Document, file_id: str) -> None:
         label = document.encoding or media_types.charset(document.file.media_type) or ""
@@ -140,10 +116,7 @@ class Conversion:
         document.masked_pages = frozenset(masking.pages)
         if extract.misfit:
             document.is_misencoded = True
-            misfit = self.redactor.text(extract.misfit)
-            document.remarks.append(
-                f"some of its bytes are not {misfit}, and show as \ufffd or not at all"
-            )
+            document.remarks.append(self.redactor.text(_MISFIT.format(extract.misfit)))
         if extract.unchecked:
             document.unchecked = f"{UNCHECKED}, because {extract.unchecked}"
         excess = UnreadableFileError.over("extracted_bytes", self.limits, "it holds too much text")
@@ -182,7 +155,7 @@ class Conversion:
         masking = self._masking(check)
         try:
             outcome = run(document.job("audit", self.limits), check)
-            masking.count = any(map(self._has_secret, outcome.unshown))
+            masking.count += any(map(self._has_secret, outcome.unshown))
             for _ in masking.blocks(outcome.batches):
                 if masking.count:
                     break

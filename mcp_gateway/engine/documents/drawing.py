@@ -29,14 +29,16 @@ class Drawing:
 
     redactor: Redactor
     limits: ConversionLimits
-    check: Callable[[], object]
-    progress: Callable[[str], object]
+    # Called now and then. It ends the work by raising.
+    check: Callable[[], object] = lambda: None
+    # Told what is going on, before each step that is known to be slow.
+    progress: Callable[[str], object] = lambda _message: None
 
     @property
     def uses_ocr(self) -> bool:
         return self.limits.ocr != "off" and recognition.is_installed()
 
-    def inspect(self, document: Document) -> None:
+    def check_first_images(self, document: Document) -> None:
         """Read the images that are shown first, since a secret there withholds the original."""
         if not self.uses_ocr:
             if document.scans and self.limits.ocr != "off":
@@ -50,19 +52,21 @@ class Drawing:
                 document.is_fit, document.pages = False, 1
                 document.parts = document.cut([Block(page=1, is_drawn=True)])
 
-    def part(self, document: Document, part: Part) -> Iterator[Json]:
+    def show(self, document: Document, part: Part) -> list[Json]:
         drawn = self._drawn(document, _views(part))
         spare = document.room.bytes - part.size.bytes
+        blocks = []
         for item in part.items:
             if isinstance(item, str):
-                yield text_block(item)
+                blocks.append(text_block(item))
                 continue
-            yield self._block(drawn[View(item)])
+            blocks.append(self._block(drawn[View(item)]))
             if words := self._words(document, View(item)):
                 spare -= Size.of(words).bytes
-                yield text_block(words if spare >= 0 else _DOES_NOT_FIT)
+                blocks.append(text_block(words if spare >= 0 else _DOES_NOT_FIT))
+        return blocks
 
-    def views(self, document: Document, views: list[View]) -> Iterator[Json]:
+    def draw(self, document: Document, views: list[View]) -> Iterator[Json]:
         for view, image in self._drawn(document, views).items():
             yield self._block(image)
             if words := self._words(document, view):

@@ -18,12 +18,12 @@ _EXTENSIONS = {
     "archive": "tar gz tgz bz2 xz",
     "database": "sqlite",
     "parquet": "parquet",
-    "heic": "heic heif",
 }
 _KINDS = {extension: kind for kind, listed in _EXTENSIONS.items() for extension in listed.split()}
 # These hold text or files that a search of their bytes cannot see.
 _ENCRYPTED = ("application/pgp-encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime")
 _PACKED = ("application/x-7z-compressed", "application/vnd.rar", "application/zstd")
+_NEEDS_HEIC = "reading it needs the gateway's heic extra, mcp-file-gateway[heic]"
 _WINMAIL_SIGNATURE = b"\x78\x9f\x3e\x22"
 _HTML_TABLE = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:table|meta|style|div)\b", re.IGNORECASE)
 
@@ -47,10 +47,8 @@ def kind_of(media_type: str, data: bytes) -> str:
         return "compound" if b"\0" in data and not looks_like_text(data) else "text"
     if kind == "database" and not data.startswith(b"SQLite"):  # Any program may call a file .db.
         kind = ""
-    if kind == "heic" and not find_spec("pi_heif"):
-        raise UnsupportedFileError(
-            "reading it needs the gateway's heic extra, mcp-file-gateway[heic]"
-        )
+    if essence in media_types.HEIF_TYPES and not find_spec("pi_heif"):
+        raise UnsupportedFileError(_NEEDS_HEIC)
     if kind:
         return kind
     if media_types.is_text(essence):

@@ -5,9 +5,7 @@ and then again for known values, with what typesetting adds at a break taken out
 """
 
 import re
-from bisect import bisect_right
 from collections.abc import Callable, Iterator
-from functools import partial
 from operator import add
 
 from msgspec import msgpack
@@ -17,6 +15,7 @@ from mcp_gateway.engine.documents.batches import OVERLAP
 from mcp_gateway.engine.documents.jobs import Block
 from mcp_gateway.engine.secrets.masks import OPENING, Mask, disjoint
 from mcp_gateway.engine.secrets.redactor import Redactor
+from mcp_gateway.engine.secrets.spans import Rewritten
 from mcp_gateway.engine.secrets.tokens import is_plain_words
 from mcp_gateway.engine.secrets.vocabulary import is_certainly_credential
 
@@ -25,13 +24,15 @@ _TYPESETTING = {"\xad": "", "\u200b": "", "\u2060": "", "\ufeff": "", "\u2011": 
 _TYPESETTING |= {"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl", "\r\n": "\n", "\r": "\n"}
 _TYPESET = re.compile("|".join(_TYPESETTING))
 
-_BREAK = rb"(?<! ) *+\n[ \n]*+"
-_SUBSCRIPTS = {low.encode(): plain.encode() for low, plain in subscripts.PLAIN.items()}
+# These patterns are for UTF-8 that is read as Latin-1, so that offsets count bytes.
+_BREAK = r"(?<! ) *+\n[ \n]*+"
+_SUBSCRIPTS = {low.encode().decode("latin-1"): plain for low, plain in subscripts.PLAIN.items()}
+_BREAK_OR_STYLE = re.compile("|".join([_BREAK, r"\^|~~", *_SUBSCRIPTS]))
 # Each gap, and what may have stood there. A reader writes ^ and ~~ for formatting.
-_REJOINS = [
-    (re.compile(b"|".join([_BREAK, rb"\^|~~", *_SUBSCRIPTS])), b""),
-    (re.compile(_BREAK), b" "),
-    (re.compile(rb"-?" + _BREAK), b""),
+_REJOINS: list[tuple[re.Pattern[str], Callable[[str], str]]] = [
+    (_BREAK_OR_STYLE, lambda gap: _SUBSCRIPTS.get(gap, "")),
+    (re.compile(_BREAK), lambda _gap: " "),
+    (re.compile(f"-?{_BREAK}"), lambda _gap: ""),
 ]
 _CONTINUATION_BYTES = range(0x80, 0xC0)
 # A table's headings may follow a sheet's column letters and a title.
@@ -44,8 +45,9 @@ class Masking:
     def __init__(self, redactor: Redactor, check: Callable[[], object]) -> None:
         self._redactor = redactor
         self._check = check
+        # How many secrets were found.
         self.count = 0
-        # Those that hold a secret.
+        # The pages that hold one.
         self.pages: set[int] = set()
         # In the current table: the columns that have a credential's name, and the rows so far.
         self._columns: dict[int, str] = {}
@@ -158,27 +160,16 @@ def _credential_columns(row: list[str]) -> dict[int, str]:
 
 def _known(whole: bytes, redactor: Redactor) -> Iterator[Mask]:
     """Known values that span a gap."""
-    for gap, glue in _REJOINS:
-        # With a function, unlike a string, the event loop's thread gets to run between matches.
-        joined = gap.sub(partial(_mended, glue), whole)
-        if not redactor.holds_known_value(joined):
-            continue
-        # From each of these places in `joined`, the place in `whole` is further on by its shift.
-        places, shifts = [0], [0]
-        for found in gap.finditer(whole):
-            shifts.append(shifts[-1] + len(found[0]) - len(_mended(glue, found)))
-            places.append(found.end() - shifts[-1])
-        for start, end in redactor.spans(joined):
+    for gap, replace in _REJOINS:
+        rewritten = Rewritten(whole.decode("latin-1"), gap, replace)
+        joined = rewritten.text.encode("latin-1")
+        for start, end in redactor.spans(joined) if redactor.holds_known_value(joined) else ():
             if redactor.holds_known_value(joined[start:end]):
-                first, last = (shifts[bisect_right(places, at) - 1] for at in (start, end - 1))
-                end += last
-                while end < len(whole) and whole[end] in _CONTINUATION_BYTES:  # Of a subscript.
-                    end += 1
-                yield Mask(start + first, end, "known")
-
-
-def _mended(glue: bytes, gap: re.Match[bytes]) -> bytes:
-    return _SUBSCRIPTS.get(gap[0], glue)
+                # By its last byte, so that a gap that follows it stays.
+                first, last = rewritten.origin(start, end - 1)
+                while last + 1 < len(whole) and whole[last + 1] in _CONTINUATION_BYTES:
+                    last += 1  # The rest of a subscript.
+                yield Mask(first, last + 1, "known")
 
 
 def _applied(pieces: list[str], gaps: list[str], masks: list[Mask], offset: int) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Which part of a long document holds what."""
 
 import re
+from itertools import accumulate
 from math import ceil
 
 from mcp_gateway.engine.documents.document import Document
@@ -20,18 +21,14 @@ def outline(document: Document, room: int) -> str:
     is_plain = document.kind == "text"
     is_markdown = is_plain and document.file.essence == "text/markdown"
     titles = [_titles(part, is_markdown) for part in parts]
-    lines = [1]
-    for part in parts:
-        lines.append(lines[-1] + part.size.lines)
+    lines = list(accumulate((part.size.lines for part in parts), initial=1))
     ends_a_line = [is_plain and part.text.endswith("\n") for part in parts]
 
     def holds(start: int, end: int, most_titles: int) -> str:
         group = parts[start:end]
         named = list(dict.fromkeys(title for each in titles[start:end] for title in each))
-        facts = [
-            _some(named, most_titles),
-            _range("pages", group[0].pages[:1] + group[-1].pages[-1:]),
-        ]
+        pages = group[0].pages[:1] + group[-1].pages[-1:]
+        facts = [_some(named, most_titles), _range("pages", pages)]
         if len(named) <= 1 and group[-1].rows and group[-1].rows[-1]:
             first = next((row for row in group[0].rows if row), 1)
             facts.append(_range("rows", [first, group[-1].rows[-1]]))

@@ -89,7 +89,7 @@ def cut(passages: Iterable[Passage], room: Size) -> list[Part]:
             place = Place(*where)
         for at, text in enumerate(_pieces(passage.text, quarter)):
             is_drawn = passage.is_drawn and at == 0
-            size = Size.of(text, is_drawn)
+            size = Size.of(text, images=int(is_drawn))
             if not (parts[-1].size + size).fits(room):
                 flush()
                 header = passage.header if at == 0 and Size.of(passage.header).fits(quarter) else ""

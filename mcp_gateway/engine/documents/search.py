@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from math import log
 
 from mcp_gateway.engine.documents.document import Document
+from mcp_gateway.engine.documents.markdown import _LONGEST_HEADER
 from mcp_gateway.engine.documents.parts import Part
 from mcp_gateway.engine.documents.subscripts import levelled
 
@@ -20,7 +21,6 @@ _GOOD_ENOUGH = 0.6
 _PHRASE_BONUS = 0.25
 # Characters on each side of a match in prose, since a sentence may cross its edge.
 _CONTEXT = 160
-_LONGEST_HEADER = 1500
 _TABLES_AS_TEXT = ("text/csv", "text/tab-separated-values")
 _PUNCTUATION = string.punctuation + "“”‘’«»¿¡。、"  # noqa: RUF001
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3})")

@@ -1,8 +1,4 @@
-"""The worker process, and the tasks that it does with a reader.
-
-A reader is a module with `read(job)`. It has `draw(job, view)` if it finds pages or pictures,
-`members(job)` if its files hold others, and `warm_up()` if a library loads things on first use.
-"""
+"""Runs in the worker process: does each job with the reader for its kind of file."""
 
 import sys
 from collections.abc import Iterator
@@ -12,6 +8,7 @@ from importlib import import_module
 from itertools import islice
 from posixpath import splitext
 from types import ModuleType
+from typing import cast
 
 from msgspec import msgpack
 from msgspec.structs import replace
@@ -26,6 +23,7 @@ from mcp_gateway.engine.documents.jobs import (
     Unpacked,
     UnreadableFileError,
     UnsupportedFileError,
+    View,
 )
 from mcp_gateway.engine.documents.kinds import kind_of
 from mcp_gateway.engine.documents.readers.members import Member, listing
@@ -41,10 +39,7 @@ _DEEPEST_CALL = 10_000
 @cache
 def _reader(kind: str) -> ModuleType:
     """Each reader's libraries take longer to load than most files do to read."""
-    reader = import_module(f"{__package__}.readers.{kind}")
-    if hasattr(reader, "warm_up"):
-        reader.warm_up()
-    return reader
+    return import_module(f"{__package__}.readers.{kind}")
 
 
 def _answer(encoded: bytes) -> bytes:
@@ -72,13 +67,17 @@ def _read(job: Job) -> Outcome:
 
 
 def _draw(job: Job) -> Outcome:
-    images: list[Image | str] = []
-    for view in job.views:
-        try:
-            images.append(_reader(job.kind).draw(job, view))
-        except Exception as error:
-            images.append(_reason(error, job))
-    return Outcome(images=images)
+    return Outcome(images=[_image(job, view) for view in job.views])
+
+
+def _image(job: Job, view: View) -> Image | str:
+    reader = _reader(job.kind)
+    try:
+        if hasattr(reader, "draw"):
+            return cast(Image, reader.draw(job, view))
+        return cast(Image, _reader("image").redraw(reader.picture(job, view), job.limits))
+    except Exception as error:
+        return _reason(error, job)
 
 
 def _unpack(job: Job) -> Outcome:
@@ -103,7 +102,7 @@ def _collect(job: Job, batches: Batches) -> None:
         with suppress(UnsupportedFileError):
             kind = kind_of(media_type, file.data)
             inner = Job("read", kind, file.path, media_type, file.data, job.limits, job.depth + 1)
-            if file.data and kind not in ("image", "heic"):
+            if file.data and kind != "image":
                 extract = _reader(kind).read(inner)
                 if extract.unchecked:
                     raise UnreadableFileError(extract.unchecked)
@@ -141,9 +140,8 @@ def _unpacked(job: Job, member: Member) -> Unpacked:
 
 def _reason(error: BaseException, job: Job) -> str:
     if isinstance(error, MemoryError):
-        error = UnreadableFileError.over(
-            "convert_memory_bytes", job.limits, "it needs too much memory"
-        )
+        what = "it needs too much memory"
+        error = UnreadableFileError.over("convert_memory_bytes", job.limits, what)
     if isinstance(error, UnreadableFileError):
         return str(error)
     # Only the type: a parser's message may quote the file.

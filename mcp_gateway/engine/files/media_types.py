@@ -6,6 +6,7 @@ OLE_SIGNATURE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 OCTET_STREAM = "application/octet-stream"
 PLAIN_TEXT = "text/plain"
 PDF = "application/pdf"
+HEIF_TYPES = ("image/heic", "image/heif")
 _OFFICE = "application/vnd.openxmlformats-officedocument"
 DOCX = f"{_OFFICE}.wordprocessingml.document"
 XLSX = f"{_OFFICE}.spreadsheetml.sheet"
@@ -242,9 +243,8 @@ def from_extension(extension: str) -> str | None:
 
 def with_extension(extension: str) -> list[str]:
     """Every type whose canonical extension this is: a .key file may be Keynote's or a PEM file."""
-    return [name for name, fitting in _EXTENSIONS.items() if fitting[0] == extension] or [
-        from_extension(extension) or OCTET_STREAM
-    ]
+    canonical = [name for name, fitting in _EXTENSIONS.items() if fitting[0] == extension]
+    return canonical or [from_extension(extension) or OCTET_STREAM]
 
 
 def is_text(media_type: str) -> bool:

@@ -1,7 +1,6 @@
 import base64
 import gzip
 import struct
-import sys
 
 import openpyxl
 import pptx
@@ -9,9 +8,6 @@ import pytest
 from openpyxl.cell.rich_text import CellRichText, TextBlock
 from openpyxl.cell.text import InlineFont
 
-from mcp_gateway.engine.documents.jobs import Job, UnreadableFileError
-from mcp_gateway.engine.documents.limits import ConversionLimits
-from mcp_gateway.engine.documents.readers import compound
 from mcp_gateway.engine.documents.readers.storage_writer import compound_file
 from mcp_gateway.providers import user_message
 from tests.support import containers
@@ -296,17 +292,6 @@ def test_words_that_are_struck_out_on_a_slide_are_marked():
     title.text = "Old price"
     title.text_frame.paragraphs[0].runs[0].font._element.set("strike", "sngStrike")
     assert convert("a.pptx", saved(deck)).text == "## Slide 1: ~~Old price~~"
-
-
-def test_without_office_oxide_only_old_word_and_powerpoint_files_go_unread(monkeypatch):
-    def read(name):
-        return compound.read(Job("read", "compound", name, "", sample(name), ConversionLimits()))
-
-    monkeypatch.setitem(sys.modules, "office_oxide", None)
-    compound.warm_up()
-    with pytest.raises(UnreadableFileError, match="needs office-oxide"):
-        read("report.doc")
-    assert read("workbook.xls").blocks[0].text == "Costs"
 
 
 def test_only_a_sheet_has_row_numbers_of_its_own():

@@ -4,7 +4,7 @@ import io
 import pytest
 from reportlab.lib.utils import ImageReader
 
-from mcp_gateway.engine.documents.readers.pdf import spelling
+from mcp_gateway.engine.documents.readers.pdf.page import is_gibberish
 from tests.support.converting import convert
 from tests.support.documents import pdf, picture, scan
 from tests.support.setups import SECRET
@@ -242,8 +242,8 @@ def test_underlined_words_and_a_quarter_cup_raise_no_doubt():
 def test_words_with_few_vowels_or_many_accents_raise_no_doubt():
     polish = "Szczęśliwy chrząszcz brzmi wśród trzcin, wszystkich mieszkańców Szczebrzeszyna"
     assert not read(TERMS).drawn
-    assert not spelling.is_gibberish(f"{polish} przestrzegając przed zmierzchem, który nadchodzi")
-    assert not spelling.is_gibberish(" ".join(RUSSIAN))
+    assert not is_gibberish(f"{polish} przestrzegając przed zmierzchem, który nadchodzi")
+    assert not is_gibberish(" ".join(RUSSIAN))
 
 
 def test_a_scan_names_the_extra_that_would_read_it():

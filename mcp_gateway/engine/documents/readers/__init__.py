@@ -1,1 +1,5 @@
-"""The parsers. Each kind of job has a module of its name, with `read` and `draw`."""
+"""Parses files. Each kind of job has a module of its name, with `read(job)`.
+
+One whose files hold others has `members(job)`. One that finds pictures has `picture(job, view)`,
+which returns their bytes, or `draw(job, view)` if it makes images itself.
+"""

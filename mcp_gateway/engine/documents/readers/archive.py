@@ -27,7 +27,7 @@ _HAS_UTF8_NAME = 0x800
 
 def read(job: Job) -> Extract:
     count = sum(1 for _ in members(job))
-    extract = Extract(remarks=[f"{count:,} file{'s' * (count != 1)}"])
+    extract = Extract(remarks=["1 file" if count == 1 else f"{count:,} files"])
     if _is_tar(job):
         tar = _tar(job.data)
         for each in tar:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from mcp_gateway.engine.documents.jobs import Block, Extract
 from mcp_gateway.engine.documents.readers import sheets
 from mcp_gateway.engine.documents.readers.cells import Formats
+from mcp_gateway.engine.documents.readers.formatting import counted
 from mcp_gateway.engine.documents.readers.package import Package
 
 _ROW, _SHARED_STRING, _FORMAT, _STYLE, _PROPERTIES, _SHEET, _MERGE = 0, 19, 44, 47, 153, 156, 176
@@ -30,8 +31,9 @@ def read(package: Package, part: str) -> Extract:
         reference, end = _text(data, 8)
         blocks.append(sheets.heading(_text(data, end)[0], is_hidden=bool(data[0])))
         if sheet := package.target(part, reference):
-            blocks += [*workbook.sheet(sheet), *sheets.drawn(package, sheet)] or [sheets.empty()]
-    return Extract(blocks, [sheets.counted(len(listed))])
+            content = [*workbook.sheet(sheet), *sheets.drawn(package, sheet)]
+            blocks += content or [Block(label=sheets.EMPTY)]
+    return Extract(blocks, [counted(len(listed), "sheet")])
 
 
 class _Workbook:
@@ -82,17 +84,14 @@ class _Workbook:
                 place = _cell(data, 4)
             elif kind == _COMMENT_TEXT:
                 notes.append(Block(_text(data, 1)[0], f"Comment on {place}: ", is_list_item=True))
-        if rows:
-            yield sheets.table(rows)
-        if merged:
-            yield Block(", ".join(merged), "Merged cells: ")
+        yield from sheets.table(rows, merged)
         yield from notes
 
     def _value(self, kind: int, data: bytes) -> str:
         if kind == _SHARED:
             return self._strings[_whole(data, 8)]
         if kind in _TEXTS or kind == _RICH:
-            return _text(data, 8 + (kind == _RICH))[0]
+            return _text(data, 9 if kind == _RICH else 8)[0]
         if kind in _BOOLEANS:
             return "TRUE" if data[8] else "FALSE"
         if kind in _ERRORS:

@@ -64,4 +64,4 @@ def _shown(form: Callable[[float], str], stored: str) -> str:
 
 def _duration(days: float) -> str:
     minutes, seconds = divmod(round(timedelta(abs(days)).total_seconds()), 60)
-    return f"{'-' * (days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+    return f"{'-' if days < 0 else ''}{minutes // 60}:{minutes % 60:02}:{seconds:02}"

@@ -3,12 +3,9 @@
 import struct
 import zlib
 from collections.abc import Iterator
-from contextlib import suppress
-from importlib import import_module
 
 from mcp_gateway.engine.documents.jobs import (
     Extract,
-    Image,
     Job,
     UnreadableFileError,
     UnsupportedFileError,
@@ -21,11 +18,6 @@ from mcp_gateway.engine.documents.readers.storages import Storage, embedded, unw
 # In a presentation, the type of the record that holds an embedded object.
 _OBJECT_RECORD = 0x1011
 _RECORD_HEADER = struct.Struct("<HHI")
-
-
-def warm_up() -> None:
-    with suppress(ImportError):
-        import_module("office_oxide")
 
 
 def read(job: Job) -> Extract:
@@ -42,11 +34,9 @@ def read(job: Job) -> Extract:
     raise UnsupportedFileError
 
 
-def draw(job: Job, view: View) -> Image:
-    from mcp_gateway.engine.documents.readers.image import redraw
-
+def picture(job: Job, view: View) -> bytes:
     reader = old_office.Reader(job.data, Storage.open(job.data).extension or "")
-    return redraw(reader.picture(view), job.limits)
+    return reader.picture(view)
 
 
 def members(job: Job) -> Iterator[Member]:

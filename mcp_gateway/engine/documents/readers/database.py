@@ -28,10 +28,7 @@ def read(job: Job) -> Extract:
             continue
         rows = [[_shown(value, files) for value in row] for row in cursor]
         header = [column[0] for column in cursor.description]
-        if rows:
-            extract.blocks.append(Block(rows=[header, *rows]))
-        else:
-            extract.blocks.append(Block(label="[no rows]"))
+        extract.blocks.append(Block(rows=[header, *rows]) if rows else Block(label="[no rows]"))
     if job.data[_JOURNAL_MODE] == _WRITE_AHEAD:
         extract.remarks.append("any changes that were still in its -wal file are missing")
     return extract

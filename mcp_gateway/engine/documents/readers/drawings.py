@@ -6,9 +6,8 @@ from xml.etree.ElementTree import Element
 from mcp_gateway.engine.documents.jobs import Block, View
 from mcp_gateway.engine.documents.readers.cells import Formats
 from mcp_gateway.engine.documents.readers.equations import equation
-from mcp_gateway.engine.documents.readers.inline import linked
+from mcp_gateway.engine.documents.readers.formatting import Cell, grid, linked, styled
 from mcp_gateway.engine.documents.readers.package import Package, attribute, is_true, outermost
-from mcp_gateway.engine.documents.subscripts import lowered
 
 _OBJECTS = ("OLEObject", "objectEmbed", "oleObj")
 
@@ -27,7 +26,8 @@ def graphics(package: Package, part: str, holder: Element) -> Iterator[Block]:
             mark = package.pictures.mark(View(place=place), description) if place else None
             yield Block(mark or "[linked picture left out]")
         elif each.tag == "tbl":
-            yield Block(rows=_table(package, part, each))
+            rows = [list(_cells(package, part, row)) for row in each.findall("tr")]
+            yield Block(rows=grid(rows, keeps_blanks=True))
         elif each.tag == "chart" and (chart := package.target(part, each.get("r:id"))):
             yield from _chart(package.xml(chart))
         elif each.tag == "relIds" and (diagram := package.target(part, each.get("r:dm"))):
@@ -37,42 +37,29 @@ def graphics(package: Package, part: str, holder: Element) -> Iterator[Block]:
 
 
 def paragraph_text(package: Package, part: str, paragraph: Element) -> str:
-    pieces = []
-    for run in outermost(paragraph, "r", "fld", "br", "oMath"):
-        if run.tag == "br":
-            pieces.append("\n")
-        elif run.tag == "oMath":
-            pieces.append(equation(run))
-        else:
-            pieces.append(_run_text(package, part, run))
-    return "".join(pieces).strip()
+    runs = outermost(paragraph, "r", "fld", "br", "oMath")
+    return "".join(_run_text(package, part, run) for run in runs).strip()
 
 
 def _run_text(package: Package, part: str, run: Element) -> str:
-    text, height = run.findtext("t", ""), attribute(run, "rPr", "baseline") or "0"
-    if height.startswith("-"):
-        text = lowered(text)
-    text = linked(text, package.address(part, attribute(run, "rPr/hlinkClick", "r:id")))
-    if height[0] not in "0-":
-        text = f"^{text}"
-    if attribute(run, "rPr", "strike") in ("sngStrike", "dblStrike"):
-        return f"~~{text}~~"
-    return text
+    if run.tag == "br":
+        return "\n"
+    if run.tag == "oMath":
+        return equation(run)
+    baseline = attribute(run, "rPr", "baseline") or "0"
+    position = {"-": "subscript", "0": None}.get(baseline[0], "superscript")
+    is_struck = attribute(run, "rPr", "strike") in ("sngStrike", "dblStrike")
+    text = styled(run.findtext("t", ""), position, is_struck=is_struck)
+    return linked(text, package.address(part, attribute(run, "rPr/hlinkClick", "r:id")))
 
 
 def shape_text(package: Package, part: str, shape: Element) -> str:
     return "\n".join(filter(None, (paragraph_text(package, part, p) for p in shape.iter("p"))))
 
 
-def _table(package: Package, part: str, table: Element) -> list[list[str]]:
-    rows: list[list[str]] = []
-    for row in table.findall("tr"):
-        cells: list[str] = []
-        for at, cell in enumerate(row.findall("tc")):
-            above = rows[-1][at : at + 1] if rows and is_true(cell.get("vMerge")) else None
-            cells += above or [shape_text(package, part, cell)]
-        rows.append(cells)
-    return rows
+def _cells(package: Package, part: str, row: Element) -> Iterator[Cell]:
+    for cell in row.findall("tc"):
+        yield Cell(shape_text(package, part, cell), continues=is_true(cell.get("vMerge")))
 
 
 def _chart(chart: Element) -> Iterator[Block]:

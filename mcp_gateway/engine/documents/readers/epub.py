@@ -6,8 +6,8 @@ from functools import partial
 from urllib.parse import unquote
 
 from mcp_gateway.engine.documents.jobs import Block, Extract, Job, UnreadableFileError, View
-from mcp_gateway.engine.documents.readers import markup
-from mcp_gateway.engine.documents.readers.office import draw as draw
+from mcp_gateway.engine.documents.readers import html
+from mcp_gateway.engine.documents.readers.office import picture as picture
 from mcp_gateway.engine.documents.readers.package import Package, attribute
 
 # In XHTML any element may close itself. To an HTML parser <title/> swallows the chapter.
@@ -36,9 +36,9 @@ def read(job: Job) -> Extract:
         if not package.has(chapter):
             blocks.append(Block(label="[missing chapter]"))
             continue
-        source, misfit = markup.decode(package.open(chapter).read())
+        source, misfit = html.decode(package.open(chapter).read())
         source = _SELF_CLOSING.sub(r"<\1\2></\1>", source)
-        blocks += markup.Page(source, partial(_picture, package, chapter)).blocks
+        blocks += html.Page(source, partial(_picture, package, chapter)).blocks
         extract.misfit = extract.misfit or misfit
         package.unshown.append(source)
     package.unshown += book.itertext()
@@ -49,7 +49,7 @@ def _picture(package: Package, chapter: str, address: str, description: str) -> 
     place = _beside(chapter, address)
     if package.has(place):
         return package.pictures.mark(View(place=place), description)
-    return markup.described(address, description)
+    return html.described(address, description)
 
 
 def _beside(part: str, address: str) -> str:

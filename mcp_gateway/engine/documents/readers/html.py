@@ -1,42 +1,207 @@
-"""Web pages."""
+"""HTML as blocks, for web pages, mail and e-books. Nothing is fetched and no script is run."""
 
 import base64
 import hashlib
+import re
+from collections.abc import Callable
 from urllib.parse import unquote
 
-from mcp_gateway.engine.documents.jobs import Block, Extract, Image, Job, View
-from mcp_gateway.engine.documents.readers import markup
-from mcp_gateway.engine.documents.readers.pictures import Pictures
-from mcp_gateway.engine.files import media_types
+from selectolax.lexbor import LexborHTMLParser
+from selectolax.lexbor import LexborNode as Node
+
+from mcp_gateway.engine.documents.jobs import Block, Extract, Job, View
+from mcp_gateway.engine.documents.readers.equations import mathml
+from mcp_gateway.engine.documents.readers.formatting import Cell, Pictures, flattened, grid, linked
+from mcp_gateway.engine.documents.subscripts import lowered
+from mcp_gateway.engine.files import charsets, media_types
+
+_UNREAD = frozenset(["script", "style", "template", "head", "rt", "rp", "datalist", "-comment"])
+_BLOCK = re.compile(
+    "address|article|aside|blockquote|caption|center|dd|details|div|dl|dt|fieldset|figcaption|"
+    "figure|footer|form|header|hr|legend|main|nav|p|section|summary|td|th|tr|h[1-6]"
+)
+_HEADINGS = {f"h{level}": "#" * level + " " for level in range(1, 7)}
+# Only the formatting that changes the meaning: 10^6 is not 106.
+_MARKS = {"sup": ("^", ""), "s": ("~~", "~~"), "strike": ("~~", "~~"), "del": ("~~", "~~")}
+_WHITE_SPACE = re.compile(r"[ \t\r\n\f]+")
+_AROUND_A_BREAK = re.compile(r" *\n *| +")
+_UNDISPLAYED = re.compile(r"display\s*:\s*none", re.IGNORECASE)
+
+# From an image's address and description to its mark.
+Picture = Callable[[str, str], str]
 
 
 def read(job: Job) -> Extract:
     return _read(job, {})
 
 
-def draw(job: Job, view: View) -> Image:
-    from mcp_gateway.engine.documents.readers.image import redraw
-
+def picture(job: Job, view: View) -> bytes:
     embedded: dict[View, str] = {}
     _read(job, embedded)
-    return redraw(base64.b64decode(unquote(embedded[view])), job.limits)
+    return base64.b64decode(unquote(embedded[view]))
 
 
 def _read(job: Job, embedded: dict[View, str]) -> Extract:
-    source, misfit = markup.decode(job.data, media_types.charset(job.media_type), job.encoding)
+    source, misfit = decode(job.data, media_types.charset(job.media_type), job.encoding)
     pictures = Pictures()
 
-    def picture(address: str, description: str) -> str:
+    def placeholder(address: str, description: str) -> str:
         kind, _, digits = address.partition(";base64,")
         if not (digits and kind.startswith("data:image/")) or "svg" in kind:
-            return markup.described(address, description)
+            return described(address, description)
         view = View(place=hashlib.sha256(digits.encode()).hexdigest()[:16])
         embedded[view] = digits
         return pictures.mark(view, description)
 
-    page = markup.Page(source, picture)
+    page = Page(source, placeholder)
     remarks = ["hidden text is left out"] if page.has_hidden_text else []
     title = [Block(page.title, "Title: ")] if page.title else []
     return Extract(
         title + page.blocks, remarks, pictures=pictures.views, unshown=[source], misfit=misfit
     )
+
+
+def decode(data: bytes, declared: str | None = None, override: str = "") -> charsets.Text:
+    """Decode HTML, going by its own declaration if it came with none."""
+    return charsets.decode(data, declared or charsets.declared_charset(data, "text/html"), override)
+
+
+def described(_address: str, description: str) -> str:
+    """The mark of a picture that is not in the file."""
+    return f"[picture: {description}]" if description else ""
+
+
+class Page:
+    """One document's blocks."""
+
+    def __init__(self, source: str, picture: Picture = described) -> None:
+        tree = LexborHTMLParser(source)
+        title = tree.css_first("head > title")
+        self.title = " ".join(title.text().split()) if title else ""
+        self.blocks: list[Block] = []
+        self.has_hidden_text = False
+        self._picture = picture
+        # The paragraph that is being collected, and what it is to start with.
+        self._pieces: list[str] = []
+        self._label = ""
+        # For each list that is open, its next number, or None if it has bullets.
+        self._lists: list[int | None] = []
+        if tree.body:
+            self._paragraph(tree.body)
+
+    def _children(self, parent: Node) -> None:
+        for node in parent.iter(include_text=True):
+            if node.is_text_node:
+                self._pieces.append(_WHITE_SPACE.sub(" ", node.text_content or ""))
+            elif node.is_element_node and node.tag not in _UNREAD:
+                self._element(node, node.tag or "", {k: v or "" for k, v in node.attrs.items()})
+
+    def _element(self, node: Node, tag: str, attributes: dict[str, str]) -> None:
+        if "hidden" in attributes or _UNDISPLAYED.search(attributes.get("style", "")):
+            self.has_hidden_text |= bool(node.text().strip())
+        elif _BLOCK.fullmatch(tag):
+            self._paragraph(node, _HEADINGS.get(tag, ""))
+        elif tag in ("ul", "ol", "menu"):
+            self._lists.append(_number(attributes.get("start"), 1) if tag == "ol" else None)
+            self._paragraph(node)
+            self._lists.pop()
+        elif tag == "li":
+            self._paragraph(node, self._bullet(attributes))
+        elif tag == "table":
+            self._table(node)
+        elif tag == "pre":
+            self._flush()
+            for line_break in node.css("br"):
+                line_break.replace_with("\n")
+            self.blocks.append(Block(f"{node.text().rstrip()}\n```", "```\n"))
+        elif tag == "a":
+            self._link(node, attributes.get("href", ""))
+        else:
+            self._inline(node, tag, attributes)
+
+    def _inline(self, node: Node, tag: str, attributes: dict[str, str]) -> None:
+        text = self._leaf(node, tag, attributes)
+        if text is not None:
+            self._pieces.append(text)
+            return
+        opening, closing = _MARKS.get(tag, ("", ""))
+        self._pieces.append(opening)
+        self._children(node)
+        self._pieces.append(closing)
+
+    def _leaf(self, node: Node, tag: str, attributes: dict[str, str]) -> str | None:
+        match tag:
+            case "br":
+                return "\n"
+            case "img":
+                return self._picture(attributes.get("src", ""), attributes.get("alt", "").strip())
+            case "sub" if not any(each.is_element_node for each in node.iter()):
+                return lowered(_WHITE_SPACE.sub(" ", node.text()))
+            case "svg":
+                return " ".join(each.text() for each in node.css("text"))
+            case "math":
+                return attributes.get("alttext") or mathml(node)
+            case "select":
+                chosen = node.css("option[selected]") or node.css("option")[:1]
+                return f"[{', '.join(each.text(strip=True) for each in chosen)}]"
+            case "input" if attributes.get("type", "").lower() in ("checkbox", "radio"):
+                return "☒" if "checked" in attributes else "☐"
+            case "input" if attributes.get("type", "").lower() not in ("hidden", "password"):
+                return f"[{attributes.get('value', '')}]"
+            case "iframe" | "embed":
+                return linked("[embedded page left out]", attributes.get("src", "")[:500])
+        return None
+
+    def _paragraph(self, node: Node, label: str = "") -> None:
+        self._flush()
+        self._label = label or self._label
+        self._children(node)
+        self._flush()
+        if label:
+            self._label = ""
+
+    def _flush(self) -> None:
+        text = _AROUND_A_BREAK.sub(lambda gap: gap[0].strip(" ") or " ", "".join(self._pieces))
+        self._pieces = []
+        if text := text.strip():
+            is_list_item = bool(self._label) and not self._label.startswith("#")
+            self.blocks.append(Block(text, self._label, is_list_item=is_list_item))
+            self._label = ""
+
+    def _bullet(self, attributes: dict[str, str]) -> str:
+        indent = "    " * min(len(self._lists) - 1, 8)
+        coming = self._lists[-1] if self._lists else None
+        if coming is None:
+            return f"{indent}- "
+        number = _number(attributes.get("value"), coming)
+        self._lists[-1] = number + 1
+        return f"{indent}{number}. "
+
+    def _link(self, node: Node, address: str) -> None:
+        self._children(node)
+        text = node.text().strip()
+        if text and not address.startswith(("#", "javascript:", "data:")):
+            self._pieces.append(linked(text, address).removeprefix(text))
+
+    def _table(self, table: Node) -> None:
+        rows = [[c for c in row.iter() if c.tag in ("td", "th")] for row in table.css("tr")]
+        is_layout = table.attrs.get("role") == "presentation" or len(table.css("table")) > 1
+        if is_layout or max(map(len, rows), default=0) < 2:
+            self._paragraph(table)
+            return
+        self._flush()
+        for caption in table.css("caption"):
+            self._paragraph(caption)
+        self.blocks.append(Block(rows=grid([list(map(self._cell, row)) for row in rows])))
+
+    def _cell(self, cell: Node) -> Cell:
+        outer, self.blocks = self.blocks, []
+        self._paragraph(cell)
+        inner, self.blocks = self.blocks, outer
+        across, down = (_number(cell.attrs.get(name), 1) for name in ("colspan", "rowspan"))
+        return Cell(flattened(inner), across, down)
+
+
+def _number(text: str | None, default: int) -> int:
+    found = re.match(r"\s*(-?[0-9]{1,9})", text or "")
+    return int(found[1]) if found else default

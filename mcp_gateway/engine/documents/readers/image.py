@@ -1,6 +1,7 @@
 """Images, and the encoding of everything else that is drawn."""
 
 import io
+from importlib.util import find_spec
 from math import ceil
 
 import PIL.Image
@@ -8,6 +9,8 @@ from PIL import ExifTags, ImageOps
 
 from mcp_gateway.engine.documents.jobs import Block, Extract, Image, Job, UnreadableFileError, View
 from mcp_gateway.engine.documents.limits import ConversionLimits
+from mcp_gateway.engine.files.identify import identify
+from mcp_gateway.engine.files.media_types import HEIF_TYPES
 
 # Not all that Pillow knows: for some formats it runs another program.
 _FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "TIFF", "BMP", "ICO", "AVIF", "JPEG2000", "PPM", "PSD")
@@ -87,13 +90,17 @@ def check_pixels(size: tuple[int, int], limits: ConversionLimits) -> None:
 
 
 def _open(data: bytes, limits: ConversionLimits) -> PIL.Image.Image:
-    formats = [*_FORMATS, *PIL.Image.OPEN.keys() & {"HEIF"}]  # Its reader registers that one.
+    formats = list(_FORMATS)
+    if identify(data, None) in HEIF_TYPES and find_spec("pi_heif"):
+        import pi_heif
+
+        pi_heif.register_heif_opener(decode_threads=1)
+        formats.append("HEIF")
     try:
         image = PIL.Image.open(io.BytesIO(data), formats=formats)
     except PIL.UnidentifiedImageError:
-        raise UnreadableFileError(
-            "it is damaged, or in an image format that is not supported"
-        ) from None
+        reason = "it is damaged, or in an image format that is not supported"
+        raise UnreadableFileError(reason) from None
     check_pixels(image.size, limits)
     return image
 

@@ -8,7 +8,7 @@ from email.message import EmailMessage
 from typing import Any, cast
 
 from mcp_gateway.engine.documents.jobs import Block, Extract, Job
-from mcp_gateway.engine.documents.readers import markup
+from mcp_gateway.engine.documents.readers import html
 from mcp_gateway.engine.documents.readers.members import Member
 from mcp_gateway.engine.files import charsets
 from mcp_gateway.engine.files.names import default_name
@@ -64,7 +64,7 @@ def headers(values: dict[str, str]) -> list[Block]:
 
 
 def body(text: str, *, is_html: bool) -> list[Block]:
-    return markup.Page(text).blocks if is_html else [Block(text.strip())]
+    return html.Page(text).blocks if is_html else [Block(text.strip())]
 
 
 def _parse(job: Job) -> EmailMessage:
@@ -121,7 +121,7 @@ def _bodies(part: EmailMessage) -> list[EmailMessage]:
 
 
 def _decode(part: EmailMessage, override: str) -> charsets.Text:
-    decode = markup.decode if part.get_content_subtype() == "html" else charsets.decode
+    decode = html.decode if part.get_content_subtype() == "html" else charsets.decode
     return decode(_content(part), part.get_content_charset(), override)
 
 

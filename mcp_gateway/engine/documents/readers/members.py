@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from mcp_gateway.engine.documents.jobs import Block, UnreadableFileError
+from mcp_gateway.engine.files.identify import identify
+from mcp_gateway.engine.files.names import default_name
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +21,7 @@ class Member:
 
     @classmethod
     def of(cls, path: str, data: bytes, media_type: str = "") -> "Member":
+        path = path or default_name(identify(data, None))
         return cls(path, len(data), lambda _most: data, media_type)
 
     @classmethod

@@ -3,7 +3,7 @@
 import posixpath
 from collections.abc import Iterator
 
-from mcp_gateway.engine.documents.jobs import Extract, Image, Job, UnreadableFileError, View
+from mcp_gateway.engine.documents.jobs import Extract, Job, UnreadableFileError, View
 from mcp_gateway.engine.documents.readers import binary_sheets, open_document, sheets, slides, word
 from mcp_gateway.engine.documents.readers.members import Member
 from mcp_gateway.engine.documents.readers.package import Package
@@ -19,10 +19,8 @@ def read(job: Job) -> Extract:
     return package.complete(extract)
 
 
-def draw(job: Job, view: View) -> Image:
-    from mcp_gateway.engine.documents.readers.image import redraw
-
-    return redraw(Package(job).open(view.place).read(), job.limits)
+def picture(job: Job, view: View) -> bytes:
+    return Package(job).open(view.place).read()
 
 
 def members(job: Job) -> Iterator[Member]:

@@ -4,11 +4,18 @@ import base64
 from collections.abc import Iterator
 from typing import Any
 
+import office_oxide
+
 from mcp_gateway.engine.documents.jobs import Block, Extract, UnreadableFileError, View
-from mcp_gateway.engine.documents.readers.grids import Cell, grid
-from mcp_gateway.engine.documents.readers.inline import flattened, linked
-from mcp_gateway.engine.documents.readers.pictures import Pictures
-from mcp_gateway.engine.documents.subscripts import lowered
+from mcp_gateway.engine.documents.readers.formatting import (
+    Cell,
+    Pictures,
+    flattened,
+    grid,
+    linked,
+    slide_heading,
+    styled,
+)
 
 Node = dict[str, Any]
 
@@ -17,12 +24,6 @@ class Reader:
     """Reads the file as it is made."""
 
     def __init__(self, data: bytes, extension: Any) -> None:
-        try:
-            import office_oxide
-        except ImportError:  # It has no wheel for an old Linux, so an install may leave it out.
-            raise UnreadableFileError(
-                "reading it needs office-oxide, which is not installed"
-            ) from None
         try:
             tree = office_oxide.Document.from_bytes(data, extension).to_ir()
         except office_oxide.OfficeOxideError as error:
@@ -52,8 +53,7 @@ class Reader:
     def _slide(self, slide: Node, number: int) -> Iterator[Block]:
         blocks = list(self._blocks(slide["elements"]))
         title = blocks.pop(0).text if blocks and blocks[0].label.startswith("#") else ""
-        hidden = " (hidden)" if slide.get("hidden") else ""
-        yield Block(title, f"## Slide {number}{hidden}{': ' * bool(title)}")
+        yield slide_heading(number, title, is_hidden=bool(slide.get("hidden")))
         for block in blocks:
             block.label = block.label.replace("#", "###", 1)  # Below the slide's own heading.
             yield block
@@ -76,9 +76,8 @@ class Reader:
                 case "list":
                     yield from self._list(node, 0)
                 case "table":
-                    yield Block(
-                        rows=grid([list(map(self._cell, r["cells"])) for r in node["rows"]])
-                    )
+                    rows = [list(map(self._cell, row["cells"])) for row in node["rows"]]
+                    yield Block(rows=grid(rows))
                 case "image":
                     yield Block(self._mark(node))
                 case "footnote" | "endnote":
@@ -111,11 +110,6 @@ class Reader:
 
 def _inline(node: Node) -> str:
     text: str = "\n" if node["type"] == "line_break" else node.get("text", "")
-    if node.get("vertical_align") == "superscript":
-        text = f"^{text}"
-    elif node.get("vertical_align") == "subscript":
-        text = lowered(text)
-    if node.get("strikethrough"):
-        text = f"~~{text}~~"
+    text = styled(text, node.get("vertical_align"), is_struck=bool(node.get("strikethrough")))
     address = node.get("hyperlink") or ""
     return text if address.startswith("#") else linked(text, address)

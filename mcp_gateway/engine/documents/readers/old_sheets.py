@@ -14,11 +14,10 @@ from mcp_gateway.engine.documents.jobs import (
 )
 from mcp_gateway.engine.documents.readers import sheets
 from mcp_gateway.engine.documents.readers.cells import Formats
-from mcp_gateway.engine.documents.subscripts import lowered
+from mcp_gateway.engine.documents.readers.formatting import counted, styled
 
 _CHART_VERSION = b"\x80\x06"
-_RAISED = 1
-_LOWERED = 2
+_POSITIONS = {1: "superscript", 2: "subscript"}
 
 
 def read(stream: bytes) -> Extract:
@@ -39,8 +38,8 @@ def read(stream: bytes) -> Extract:
     blocks: list[Block] = []
     for sheet in book.sheets():
         blocks.append(sheets.heading(sheet.name, is_hidden=bool(sheet.visibility)))
-        blocks += list(_sheet(sheet, styles)) or [sheets.empty()]
-    remarks = [sheets.counted(book.nsheets), "any charts, pictures and text boxes are left out"]
+        blocks += list(_sheet(sheet, styles)) or [Block(label=sheets.EMPTY)]
+    remarks = [counted(book.nsheets, "sheet"), "any charts, pictures and text boxes are left out"]
     return Extract(blocks, remarks)
 
 
@@ -60,14 +59,11 @@ def _sheet(sheet: Any, styles: dict[int, Callable[[str], str]]) -> Iterator[Bloc
     for (down, across), runs in sheet.rich_text_runlist_map.items():
         if text := rows.get(down + 1, {}).get(across + 1):
             rows[down + 1][across + 1] = _with_heights(text, runs, sheet.book.font_list)
-    if rows:
-        yield sheets.table(rows)
-    if merged := sheet.merged_cells:
-        areas = (
-            f"{xlrd.cellname(top, left)}:{xlrd.cellname(bottom - 1, right - 1)}"
-            for top, bottom, left, right in merged
-        )
-        yield Block(", ".join(areas), "Merged cells: ")
+    merged = [
+        f"{xlrd.cellname(top, left)}:{xlrd.cellname(bottom - 1, right - 1)}"
+        for top, bottom, left, right in sheet.merged_cells
+    ]
+    yield from sheets.table(rows, merged)
     for link in sheet.hyperlink_list:
         if link.type == "url":
             cell = xlrd.cellname(link.frowx, link.fcolx)
@@ -80,10 +76,8 @@ def _with_heights(text: str, runs: list[tuple[int, int]], fonts: list[Any]) -> s
     end = len(text)
     for start, font in reversed(runs):
         if start < len(text) and font < len(fonts):
-            if fonts[font].escapement == _RAISED:
-                text = f"{text[:start]}^{text[start:]}"
-            elif fonts[font].escapement == _LOWERED:
-                text = text[:start] + lowered(text[start:end]) + text[end:]
+            position = _POSITIONS.get(fonts[font].escapement)
+            text = text[:start] + styled(text[start:end], position) + text[end:]
         end = start
     return text
 

@@ -6,9 +6,8 @@ from xml.etree.ElementTree import Element
 
 from mcp_gateway.engine.documents.jobs import Block, Extract, UnreadableFileError, View
 from mcp_gateway.engine.documents.readers import sheets
-from mcp_gateway.engine.documents.readers.inline import flattened, linked
+from mcp_gateway.engine.documents.readers.formatting import flattened, linked, slide_heading, styled
 from mcp_gateway.engine.documents.readers.package import Package, attribute, outermost
-from mcp_gateway.engine.documents.subscripts import lowered
 
 MANIFEST = "META-INF/manifest.xml"
 
@@ -78,8 +77,7 @@ class _Reader:
         for each in titles:
             slide.remove(each)
         is_hidden = self._setting(slide, "drawing-page-properties", "visibility") == "hidden"
-        title = " ".join(map(self.flattened, titles))
-        yield Block(title, f"## Slide {number}{' (hidden)' * is_hidden}{': ' * bool(title)}")
+        yield slide_heading(number, " ".join(map(self.flattened, titles)), is_hidden=is_hidden)
         yield from self.blocks(slide)
         for text in filter(None, map(self.flattened, slide.findall("notes"))):
             yield Block(text, "Speaker notes: ")
@@ -95,7 +93,7 @@ class _Reader:
                     cells |= dict.fromkeys(columns, value)
             if cells:
                 rows |= dict.fromkeys(numbers, cells)
-        yield sheets.table(rows) if rows else sheets.empty()
+        yield from sheets.table(rows, []) if rows else [Block(label=sheets.EMPTY)]
         for shapes in sheet.findall("shapes"):
             yield from self.blocks(shapes)
 
@@ -138,13 +136,10 @@ class _Reader:
             return ""
         text = _CHARACTERS.get(element.tag) or self._inline(element, floating)
         height = self._setting(element, "text-properties", "text-position") or ""
-        if re.match("super|[1-9]", height):
-            return f"^{text}"
-        if re.match("sub|-[1-9]", height):
-            text = lowered(text)
-        if self._setting(element, "text-properties", "text-line-through-style") == "solid":
-            return f"~~{text}~~"
-        return linked(text, element.get("href"))
+        position = "superscript" if re.match("super|[1-9]", height) else None
+        position = "subscript" if re.match("sub|-[1-9]", height) else position
+        is_struck = self._setting(element, "text-properties", "text-line-through-style") == "solid"
+        return linked(styled(text, position, is_struck=is_struck), element.get("href"))
 
     def _list(self, element: Element, depth: int, style: str | None) -> Iterator[Block]:
         path = f"list-level-style-number[@level='{depth + 1}']"

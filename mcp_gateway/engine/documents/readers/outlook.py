@@ -10,7 +10,7 @@ from email.utils import format_datetime
 import compressed_rtf
 
 from mcp_gateway.engine.documents.jobs import Block, Extract
-from mcp_gateway.engine.documents.readers import mail, markup, rtf
+from mcp_gateway.engine.documents.readers import html, mail, rtf
 from mcp_gateway.engine.documents.readers.members import Member
 from mcp_gateway.engine.documents.readers.storage_writer import compound_file
 from mcp_gateway.engine.documents.readers.storages import Storage, unwrapped
@@ -143,17 +143,17 @@ def _person(name: str, address: str) -> str:
 
 def _body(message: _Properties, extract: Extract) -> list[Block]:
     """It may be there in three forms. Outlook's plain text lacks only the shape of tables."""
-    html = message.data(_HTML, "001F").decode("utf-16-le", "replace")
+    source = message.data(_HTML, "001F").decode("utf-16-le", "replace")
     encoded = message.data(_HTML) or message.data(_HTML, "001E").rstrip(b"\0")
     if encoded:
         charset = _CHARSETS.get(message.number(_HTML_CODE_PAGE))
-        html = markup.decode(encoded, charset).text
+        source = html.decode(encoded, charset).text
     text, rich = message.text(_TEXT), message.data(_RTF)
     if rich:
         rich = compressed_rtf.decompress(rich)
-    extract.unshown += (html, text, rich.decode("latin-1"))
-    if html.strip() and (not text.strip() or "<table" in html.lower()):
-        return mail.body(html, is_html=True)
+    extract.unshown += (source, text, rich.decode("latin-1"))
+    if source.strip() and (not text.strip() or "<table" in source.lower()):
+        return mail.body(source, is_html=True)
     if text.strip() or not rich:
         return mail.body(text, is_html=False)
     return rtf.Reader(rich).blocks

@@ -17,7 +17,7 @@ from xml.etree.ElementTree import Element, iterparse
 
 from mcp_gateway.engine.documents.jobs import Extract, Job, UnreadableFileError
 from mcp_gateway.engine.documents.readers import members
-from mcp_gateway.engine.documents.readers.pictures import Pictures
+from mcp_gateway.engine.documents.readers.formatting import Pictures
 from mcp_gateway.engine.files.identify import marked_encoding
 
 # Where Microsoft's formats and OpenDocument keep the files that were put into a document.
@@ -78,9 +78,8 @@ class Package:
             raise UnreadableFileError("it is encrypted")
         self._room -= entry.file_size
         if self._room < 0:
-            raise UnreadableFileError.over(
-                "unpacked_bytes", self._limits, "it is too large when unpacked"
-            )
+            what = "it is too large when unpacked"
+            raise UnreadableFileError.over("unpacked_bytes", self._limits, what)
         self._opened.add(name.lower())
         stream = self._archive.open(entry)
         assert isinstance(stream, io.BufferedIOBase)

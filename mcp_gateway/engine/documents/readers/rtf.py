@@ -7,13 +7,17 @@ from itertools import count, starmap
 
 import anydoc
 
-from mcp_gateway.engine.documents.jobs import Block, Extract, Image, Job, View
-from mcp_gateway.engine.documents.readers.grids import Cell, grid
-from mcp_gateway.engine.documents.readers.inline import flattened, linked
+from mcp_gateway.engine.documents.jobs import Block, Extract, Job, View
+from mcp_gateway.engine.documents.readers.formatting import (
+    Cell,
+    Pictures,
+    flattened,
+    grid,
+    linked,
+    numeral,
+)
 from mcp_gateway.engine.documents.readers.members import Member
-from mcp_gateway.engine.documents.readers.pictures import Pictures
 from mcp_gateway.engine.documents.readers.storages import embedded, packaged
-from mcp_gateway.engine.documents.readers.word_styles import numeral
 from mcp_gateway.engine.documents.subscripts import lowered
 
 # anydoc would read 10^6 as 106, show deleted text as if it stood, and leave the others out.
@@ -39,14 +43,12 @@ _NUMERALS = {
 
 def read(job: Job) -> Extract:
     reader = Reader(job.data)
-    is_cut = not job.data.rstrip(b"\0\x1a \t\r\n").endswith(b"}")
-    return Extract(reader.blocks, ["it is cut off"] * is_cut, pictures=reader.pictures.views)
+    remarks = [] if job.data.rstrip(b"\0\x1a \t\r\n").endswith(b"}") else ["it is cut off"]
+    return Extract(reader.blocks, remarks, pictures=reader.pictures.views)
 
 
-def draw(job: Job, view: View) -> Image:
-    from mcp_gateway.engine.documents.readers.image import redraw
-
-    return redraw(Reader(job.data).document.assets[int(view.place)].data, job.limits)
+def picture(job: Job, view: View) -> bytes:
+    return Reader(job.data).document.assets[int(view.place)].data
 
 
 def members(job: Job) -> Iterator[Member]:

@@ -11,9 +11,10 @@ from xml.etree.ElementTree import Element
 from mcp_gateway.engine.documents.jobs import Block, Extract, View
 from mcp_gateway.engine.documents.readers import drawings
 from mcp_gateway.engine.documents.readers.cells import Formats
+from mcp_gateway.engine.documents.readers.formatting import counted, styled
 from mcp_gateway.engine.documents.readers.package import Package, attribute, is_true, outermost
-from mcp_gateway.engine.documents.subscripts import lowered
 
+EMPTY = "[empty sheet]"
 _ESCAPE = re.compile(r"_x(?![dD][89a-fA-F])([0-9a-fA-F]{4})_")
 
 
@@ -25,36 +26,27 @@ def read(package: Package, part: str, root: Element) -> Extract:
         is_hidden = sheet.get("state", "visible") != "visible"
         blocks.append(heading(sheet.get("name", ""), is_hidden=is_hidden))
         if target := package.target(part, sheet.get("r:id")):
-            content = [
-                *workbook.cells(target),
-                *_comments(package, target),
-                *drawn(package, target),
-            ]
-            blocks += content or [empty()]
+            content = [*workbook.cells(target), *_comments(package, target)]
+            blocks += [*content, *drawn(package, target)] or [Block(label=EMPTY)]
     for listing in package.related(part, "richValueRel"):
         for place in package.related(listing, "image"):
             blocks.append(Block(package.pictures.mark(View(place=place)), "From a cell: "))
     package.unshown += workbook.unused.values()
-    return Extract(blocks, [counted(len(sheets))])
-
-
-def counted(sheets: int) -> str:
-    return f"{sheets} sheet{'s' * (sheets != 1)}"
-
-
-def empty() -> Block:
-    return Block(label="[empty sheet]")
+    return Extract(blocks, [counted(len(sheets), "sheet")])
 
 
 def heading(name: str, *, is_hidden: bool) -> Block:
     return Block(name, "## Hidden sheet: " if is_hidden else "## Sheet: ")
 
 
-def table(rows: dict[int, dict[int, str]]) -> Block:
-    """The table of the cells that hold something, given by row and column from 1."""
-    columns = sorted({column for row in rows.values() for column in row})
-    lines = ([str(at), *(row.get(each, "") for each in columns)] for at, row in rows.items())
-    return Block(rows=[["Row", *map(column_letters, columns)], *lines], is_sheet=True)
+def table(rows: dict[int, dict[int, str]], merged: list[str]) -> Iterator[Block]:
+    """Lay out the cells that hold something, given by row and column from 1, and name merges."""
+    if rows:
+        columns = sorted({column for row in rows.values() for column in row})
+        lines = ([str(at), *(row.get(each, "") for each in columns)] for at, row in rows.items())
+        yield Block(rows=[["Row", *map(column_letters, columns)], *lines], is_sheet=True)
+    if merged:
+        yield Block(", ".join(merged), "Merged cells: ")
 
 
 def column_letters(number: int) -> str:
@@ -111,10 +103,7 @@ class _Workbook:
                 if address:
                     label = f"Link in {element.get('ref')}: "
                     links.append(Block(address, label, is_list_item=True))
-        if rows:
-            yield table(rows)
-        if merged:
-            yield Block(", ".join(merged), "Merged cells: ")
+        yield from table(rows, merged)
         yield from links
 
     def _row(self, row: Element) -> Iterator[tuple[int, str]]:
@@ -147,19 +136,17 @@ class _Workbook:
 
 
 def _text(holder: Element) -> str:
-    text = "".join(map(_run, outermost(holder, "r", "t", "rPh")))
+    return "".join(map(_run, outermost(holder, "r", "t", "rPh")))
+
+
+def _unescaped(text: str) -> str:
     return _ESCAPE.sub(lambda found: chr(int(found[1], 16)), text)
 
 
 def _run(run: Element) -> str:
     if run.tag != "r":  # Phonetic guides (rPh) repeat the text.
-        return (run.text or "") if run.tag == "t" else ""
-    text, height = run.findtext("t", ""), attribute(run, "rPr/vertAlign")
-    if height == "superscript":
-        return f"^{text}"
-    if height == "subscript" and not _ESCAPE.search(text):
-        return lowered(text)
-    return text
+        return _unescaped(run.text or "") if run.tag == "t" else ""
+    return styled(_unescaped(run.findtext("t", "")), attribute(run, "rPr/vertAlign"))
 
 
 def _comments(package: Package, sheet: str) -> Iterator[Block]:

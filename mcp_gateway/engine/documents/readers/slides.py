@@ -5,6 +5,7 @@ from xml.etree.ElementTree import Element
 
 from mcp_gateway.engine.documents.jobs import Block, Extract
 from mcp_gateway.engine.documents.readers import drawings
+from mcp_gateway.engine.documents.readers.formatting import counted, slide_heading
 from mcp_gateway.engine.documents.readers.package import Package, attribute, outermost
 
 _TITLES = ("title", "ctrTitle")
@@ -19,7 +20,7 @@ def read(package: Package, part: str, root: Element) -> Extract:
     for number, slide in enumerate(targets, 1):
         missing = [Block(label=f"## Slide {number}\n\n[missing slide]")]
         blocks += _slide(package, slide, number) if slide else missing
-    return Extract(blocks, [f"{number} slide{'s' * (number != 1)}"])
+    return Extract(blocks, [counted(number, "slide")])
 
 
 def _slide(package: Package, part: str, number: int) -> Iterator[Block]:
@@ -27,18 +28,15 @@ def _slide(package: Package, part: str, number: int) -> Iterator[Block]:
     shapes = list(outermost(root, "sp", "pic", "graphicFrame"))
     titles = [shape for shape in shapes if _role(shape) in _TITLES]
     title = " ".join(drawings.shape_text(package, part, shape) for shape in titles).strip()
-    hidden = " (hidden)" if root.get("show") in ("0", "false") else ""
-    yield Block(title, f"## Slide {number}{hidden}{': ' * bool(title)}")
+    yield slide_heading(number, title, is_hidden=root.get("show") in ("0", "false"))
     for shape in shapes:
         if _role(shape) not in (*_TITLES, "sldNum"):
             yield from drawings.graphics(package, part, shape)
             yield from _paragraphs(package, part, shape)
     for notes in package.related(part, "notesSlide"):
         for shape in package.xml(notes).iter("sp"):
-            if _role(shape) not in ("body", None):
-                continue
-            text = drawings.shape_text(package, notes, shape)
-            if text:
+            is_note = _role(shape) in ("body", None)
+            if is_note and (text := drawings.shape_text(package, notes, shape)):
                 yield Block(text, "Speaker notes: ")
     for comments in package.related(part, "comments"):
         for comment in package.xml(comments).iter("cm"):

@@ -10,9 +10,7 @@ import olefile
 
 from mcp_gateway.engine.documents.readers.members import Member
 from mcp_gateway.engine.documents.readers.storage_writer import compound_file
-from mcp_gateway.engine.files.identify import identify
 from mcp_gateway.engine.files.media_types import OLE_SIGNATURE
-from mcp_gateway.engine.files.names import default_name
 
 # The stream that tells each format, and its extension.
 _FORMATS = {
@@ -71,7 +69,7 @@ def embedded(data: bytes, name: str = "") -> Member:
     if data.startswith(OLE_SIGNATURE):
         with suppress(OSError):  # If it is damaged, opening it will say so.
             return unwrapped(Storage.open(data))
-    return Member.of(name or default_name(identify(data, None)), data)
+    return Member.of(name, data)
 
 
 def unwrapped(storage: Storage) -> Member:
@@ -79,7 +77,7 @@ def unwrapped(storage: Storage) -> Member:
         return packaged(storage.read(_PACKAGED_FILE)[4:])
     for name in () if storage.extension else ("Package", "package_stream", "CONTENTS"):
         if data := storage.read(name):
-            return Member.of(default_name(identify(data, None)), data)
+            return Member.of("", data)
     return Member.of(f"file.{storage.extension or 'ole'}", compound_file(storage.tree()))
 
 
@@ -91,5 +89,5 @@ def packaged(native: bytes) -> Member:
         (size,) = struct.unpack_from("<I", rest, 8 + path_length)
         data = rest[12 + path_length :][:size]
     except (ValueError, struct.error):
-        return Member.of(default_name(identify(native, None)), native)  # Such as Paint's bitmap.
+        return Member.of("", native)  # Such as Paint's bitmap.
     return Member.of(ntpath.basename(label.decode("cp1252", "replace")), data)

@@ -3,8 +3,8 @@
 import base64
 import re
 
-from mcp_gateway.engine.documents.jobs import Block, Extract, Image, Job, View
-from mcp_gateway.engine.documents.readers.pictures import Pictures
+from mcp_gateway.engine.documents.jobs import Block, Extract, Job, View
+from mcp_gateway.engine.documents.readers.formatting import Pictures
 from mcp_gateway.engine.files import charsets
 
 # SVG, HTML and Markdown files embed pictures like this. A short one costs little and stays.
@@ -21,12 +21,10 @@ def read(job: Job) -> Extract:
     return Extract([Block(text)], pictures=pictures.views, misfit=misfit)
 
 
-def draw(job: Job, view: View) -> Image:
-    from mcp_gateway.engine.documents.readers.image import redraw
-
+def picture(job: Job, view: View) -> bytes:
     found = _EMBEDDED_PICTURE.match(_decode(job).text, int(view.place))
     assert found is not None
-    return redraw(base64.b64decode(re.sub("&#1[03];", "", found[1])), job.limits)
+    return base64.b64decode(re.sub("&#1[03];", "", found[1]))
 
 
 def _decode(job: Job) -> charsets.Text:

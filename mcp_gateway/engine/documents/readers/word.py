@@ -7,18 +7,22 @@ from xml.etree.ElementTree import Element
 from mcp_gateway.engine.documents.jobs import Block, Extract
 from mcp_gateway.engine.documents.readers import drawings
 from mcp_gateway.engine.documents.readers.equations import equation
-from mcp_gateway.engine.documents.readers.inline import flattened, linked
+from mcp_gateway.engine.documents.readers.formatting import (
+    Cell,
+    flattened,
+    grid,
+    linked,
+    styled,
+    symbol,
+)
 from mcp_gateway.engine.documents.readers.package import Package, attribute, outermost
-from mcp_gateway.engine.documents.readers.symbols import symbol
 from mcp_gateway.engine.documents.readers.word_styles import Styles
-from mcp_gateway.engine.documents.subscripts import lowered
 
 _CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 # Each kind of note, and what its number starts with.
 _NOTES = {"footnote": "", "endnote": "end", "comment": "comment"}
 _CHANGES = ("ins", "del", "moveFrom", "moveTo")
 _LINK_FIELD = re.compile(r'\s*HYPERLINK\s+"([^"]+)"')
-_MOST_COLUMNS = 64
 
 
 def read(package: Package, part: str, root: Element) -> Extract:
@@ -53,11 +57,11 @@ class _Story:
             if element.tag == "p":
                 yield from self._paragraph(element)
             elif element.tag == "tbl":
-                yield Block(rows=self._rows(element))
+                rows = (each for each in outermost(element, "tr") if each.find("trPr/del") is None)
+                yield Block(rows=grid([list(self._cells(row)) for row in rows], keeps_blanks=True))
             else:
-                yield Block(
-                    self._package.mark(self._package.target(self._part, element.get("r:id")))
-                )
+                embedded = self._package.target(self._part, element.get("r:id"))
+                yield Block(self._package.mark(embedded))
 
     def flattened(self, holder: Element) -> str:
         return flattened(self.blocks(holder))
@@ -123,33 +127,20 @@ class _Story:
                 return f" <{link[1]}>"
         return ""
 
-    def _rows(self, table: Element) -> list[list[str]]:
-        rows: list[list[str]] = []
-        for row in outermost(table, "tr"):
-            if row.find("trPr/del") is not None:
-                continue
-            cells = [""] * min(int(attribute(row, "trPr/gridBefore") or 0), _MOST_COLUMNS)
-            for cell in outermost(row, "tc"):
-                merge = cell.find("tcPr/vMerge")
-                continues = rows and merge is not None and merge.get("val") != "restart"
-                above = rows[-1][len(cells) : len(cells) + 1] if continues else None
-                cells += above or [self.flattened(cell)]
-                cells += [""] * (min(int(attribute(cell, "tcPr/gridSpan") or 1), _MOST_COLUMNS) - 1)
-            rows.append(cells)
-        return rows
+    def _cells(self, row: Element) -> Iterator[Cell]:
+        if skipped := int(attribute(row, "trPr/gridBefore") or 0):
+            yield Cell("", skipped)
+        for cell in outermost(row, "tc"):
+            merge, across = cell.find("tcPr/vMerge"), int(attribute(cell, "tcPr/gridSpan") or 1)
+            continues = merge is not None and merge.get("val") != "restart"
+            yield Cell(self.flattened(cell), across, continues=continues)
 
 
 def _styled(run: Element, text: str) -> str:
-    """Only the formatting that changes the meaning: 10^6 is not 106."""
-    if text.strip() and not text.startswith("[^") and run.find("rPr") is not None:
-        height = attribute(run, "rPr/vertAlign")
-        if height == "superscript":
-            return f"^{text}"
-        if height == "subscript":
-            text = lowered(text)
-        if _is_on(run, "rPr/strike") or _is_on(run, "rPr/dstrike"):
-            return f"~~{text}~~"
-    return text
+    if not text.strip() or text.startswith("[^") or run.find("rPr") is None:
+        return text
+    is_struck = _is_on(run, "rPr/strike") or _is_on(run, "rPr/dstrike")
+    return styled(text, attribute(run, "rPr/vertAlign"), is_struck=is_struck)
 
 
 def _is_on(holder: Element, path: str) -> bool:

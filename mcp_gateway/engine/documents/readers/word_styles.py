@@ -4,16 +4,10 @@ import re
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
+from mcp_gateway.engine.documents.readers.formatting import numeral
 from mcp_gateway.engine.documents.readers.package import Package, attribute
 
 _LEVELS = 9
-_ROMAN = dict(
-    zip(
-        (1000, 900, 500, 400, 100, 90, 50, 40, 10, 9, 5, 4, 1),
-        ("m", "cm", "d", "cd", "c", "xc", "l", "xl", "x", "ix", "v", "iv", "i"),
-        strict=True,
-    )
-)
 
 
 class Styles:
@@ -94,16 +88,3 @@ class Styles:
             seen.add(name)
             yield self._styles[name]
             name = attribute(self._styles[name], "basedOn")
-
-
-def numeral(count: int, form: str) -> str:
-    if not (0 < count < 4000 and form.endswith(("Letter", "Roman"))):
-        return f"{count:02}" if form == "decimalZero" else str(count)
-    if form.endswith("Letter"):
-        spelt = chr(ord("a") + (count - 1) % 26) * ((count - 1) // 26 + 1)
-    else:
-        spelt = ""
-        for value, letters in _ROMAN.items():
-            times, count = divmod(count, value)
-            spelt += letters * times
-    return spelt.upper() if form.startswith("upper") else spelt

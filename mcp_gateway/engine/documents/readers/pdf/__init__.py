@@ -15,10 +15,10 @@ from pypdfium2 import raw
 
 from mcp_gateway.engine.documents.jobs import Block, Extract, Image, Job, UnreadableFileError, View
 from mcp_gateway.engine.documents.readers import image
+from mcp_gateway.engine.documents.readers.formatting import Pictures, counted
 from mcp_gateway.engine.documents.readers.members import Member
 from mcp_gateway.engine.documents.readers.pdf.annotations import fetched
 from mcp_gateway.engine.documents.readers.pdf.page import Page
-from mcp_gateway.engine.documents.readers.pictures import Pictures
 
 _POINTS_PER_INCH = 72
 _DOTS_PER_INCH = 150
@@ -31,7 +31,7 @@ _PAGES_WORTH_BOOKMARKS = 8
 def read(job: Job) -> Extract:
     document, pictures = _open(job), Pictures()
     count = len(document)
-    extract = Extract(remarks=[f"{count} page{'s' * (count != 1)}"], pages=count)
+    extract = Extract(remarks=[counted(count, "page")], pages=count)
     bookmarks = _bookmarks(document)
     for number in range(1, count + 1):
         try:

@@ -1,7 +1,7 @@
 """What is drawn on a page besides its words: rules, small boxes, and pictures."""
 
 import ctypes
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import pypdfium2
@@ -34,7 +34,7 @@ class Ink:
         count = raw.FPDFPage_CountObjects(page)
         self._look((raw.FPDFPage_GetObject(page.raw, at) for at in range(count)), None, 0)
 
-    def _look(self, objects: Iterator[Any], matrix: Any, depth: int) -> None:
+    def _look(self, objects: Iterable[Any], matrix: Any, depth: int) -> None:
         for each in objects:
             kind = raw.FPDFPageObj_GetType(each)
             if kind == raw.FPDF_PAGEOBJ_TEXT:
@@ -50,7 +50,7 @@ class Ink:
             elif kind == raw.FPDF_PAGEOBJ_FORM and depth < _DEEPEST_FORM:
                 places = range(raw.FPDFFormObj_CountObjects(each))
                 inner = [raw.FPDFFormObj_GetObject(each, at) for at in places]
-                self._look(iter(inner), _matrix(each, matrix), depth + 1)
+                self._look(inner, _matrix(each, matrix), depth + 1)
 
     def _picture(self, box: Box) -> None:
         self.pictures.append(box)

@@ -1,12 +1,12 @@
 """One page as blocks, and whether they can be trusted without its image."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
 from mcp_gateway.engine.documents.jobs import Block
-from mcp_gateway.engine.documents.readers.pdf import spelling
 from mcp_gateway.engine.documents.readers.pdf.annotations import Annotations
 from mcp_gateway.engine.documents.readers.pdf.geometry import Box, text_of
 from mcp_gateway.engine.documents.readers.pdf.ink import Ink
@@ -23,6 +23,17 @@ _UNKNOWN_IN_A_LINE = re.compile(f"[^\n]{UNKNOWN}|{UNKNOWN}\\S")
 _FALSE_SYMBOLS = re.compile(r"\b[a-zA-Z] ¼ |Þ ¼ |ð.{1,30}Þ(?![a-zá-ý])| þ ")
 # Some programs give the stroke that stretches an Arabic word as a letter, and others go wrong too.
 _STRETCHED = re.compile(r"([\u0621-\u063a\u0641-\u064a])\1\1")
+
+_SHORTEST_WORD = 4
+_FEWEST_LETTERS = 100
+# Languages in the Latin alphabet have a third or more, and letters taken at random under a quarter.
+_FEWEST_VOWELS = 0.22
+_VOWEL = re.compile("[aeiouyAEIOUY]")
+# A font that numbers its shapes as it meets them starts with the marks after the space.
+_LETTER_OR_MARK = re.compile(r"""[A-Za-z!"#&;<=>?@\\^`{|}~]""")
+_PLAIN_LETTER = re.compile("[A-Za-z]")
+# Where Windows' code pages keep the Cyrillic, Greek, Hebrew and Arabic alphabets.
+_ACCENTED_LETTER = re.compile("[\xc0-\xd6\xd8-\xf6\xf8-\xff]")
 
 
 class Page:
@@ -62,7 +73,7 @@ class Page:
         is_garbled = _UNKNOWN_IN_A_LINE.search(self._text) or _STRETCHED.search(self._text)
         if self._read.has_guesses or is_garbled:
             return "its fonts do not say what some characters are"
-        if spelling.is_gibberish(self._text):
+        if is_gibberish(self._text):
             return "it does not read as words, so its fonts may misname their characters"
         has_symbols = self._read.has_formula_font or _FALSE_SYMBOLS.search(self._text)
         if has_symbols or self._signs.has_fraction(self._tables):
@@ -113,3 +124,14 @@ def _with_fields(words: list[Box], fields: list[Box]) -> list[Box]:
     for order, word in enumerate(placed):
         word.order = order
     return placed
+
+
+def is_gibberish(text: str) -> bool:
+    # Each word counts once, so that a table's repeated codes do not decide it.
+    words = "".join({word for word in text.split() if len(word) >= _SHORTEST_WORD})
+    accented, plain = len(_ACCENTED_LETTER.findall(words)), len(_PLAIN_LETTER.findall(words))
+    if accented > max(_FEWEST_LETTERS, plain):
+        return True
+    unaccented = unicodedata.normalize("NFD", words)
+    letters, vowels = len(_LETTER_OR_MARK.findall(unaccented)), len(_VOWEL.findall(unaccented))
+    return letters >= _FEWEST_LETTERS and vowels < letters * _FEWEST_VOWELS
