@@ -1,4 +1,4 @@
-"""How long a file takes to reach the model through a warm gateway, beside markitdown.
+"""Measures how long a file takes to reach the model through a warm gateway, beside markitdown.
 
 The files are made here, unless BENCHMARK_DOCUMENTS names a folder of others.
 """
@@ -41,6 +41,7 @@ print(json.dumps(times))
 
 
 def install() -> None:
+    """Install markitdown into an environment of its own, once."""
     if not (_HOME / "installed").exists():
         venv.create(_HOME, with_pip=True)
         package = f"markitdown[docx,outlook,pdf,pptx,xls,xlsx]=={MARKITDOWN}"
@@ -49,7 +50,7 @@ def install() -> None:
 
 
 def _serve() -> None:
-    """A server whose one tool returns the file at `path`, untyped, under `name`."""
+    """Run a server whose one tool returns the file at `path`, untyped, under `name`."""
     for line in sys.stdin.buffer:
         request = json.loads(line)
         if request.get("method") == "tools/call":
@@ -99,13 +100,14 @@ def _markitdown(paths: list[Path]) -> dict[str, list[float]]:
 
 
 def _cell(times: dict[str, list[float]], paths: list[Path]) -> str:
-    """The median file's time, leaving out each one's first run."""
+    """Format the median file's time, leaving out each one's first run."""
     warm = [median(times[str(path)][1:]) for path in paths if len(times.get(str(path), ())) > 1]
     refused = f" ({len(paths) - len(warm)} refused)" if len(warm) < len(paths) else ""
     return f"{median(warm) * 1000:,.0f} ms{refused}" if warm else "refused"
 
 
 def run() -> str:
+    """Time both on every file, and return the table."""
     with tempfile.TemporaryDirectory() as scratch:
         if given := os.environ.get("BENCHMARK_DOCUMENTS"):
             paths = sorted(each for each in Path(given).absolute().iterdir() if each.is_file())

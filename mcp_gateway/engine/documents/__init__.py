@@ -1,4 +1,4 @@
-"""From a file's bytes to text and images that any model can read.
+"""Turns a file's bytes into text and images that any model can read.
 
     worker process:  bytes -> readers/ -> Extract -> batches
     this process:    each batch -> masking -> markdown -> parts

@@ -1,4 +1,4 @@
-"""Dividing what a reader found into pieces small enough for the gateway. The worker does this."""
+"""Divides what a reader found into batches small enough for the gateway. Runs in the worker."""
 
 from collections.abc import Iterable, Iterator
 
@@ -25,36 +25,39 @@ class Batches:
 
     @property
     def is_full(self) -> bool:
-        """If so, something was left out."""
+        """Whether something was left out for lack of room."""
         return self._room < 0
 
     def add_blocks(self, blocks: Iterable[Block]) -> None:
-        for batch, weight in _grouped(blocks):
+        """Add text that is to be shown, for as long as there is room."""
+        for batch, weight in _group(blocks):
             encoded = msgpack.encode(batch)
-            if not self._admits(max(weight, len(encoded))):
+            if not self._take_room(max(weight, len(encoded))):
                 return
             self.shown.append(encoded)
 
     def add_unshown(self, texts: list[str]) -> None:
+        """Add text that is only to be searched for secrets."""
         # Runs of one deleted sentence are listed one by one.
         for whole in {"\n".join(texts), "".join(texts)}:
             self.add_bytes(whole.encode(errors="replace"))
 
     def add_bytes(self, data: bytes) -> None:
+        """Add bytes that are only to be searched, in pieces that overlap."""
         step = 10 * _BATCH_WEIGHT
-        if self._admits(len(data)):
+        if self._take_room(len(data)):
             self.unshown += (data[at : at + step + OVERLAP] for at in range(0, len(data), step))
 
-    def _admits(self, weight: int) -> bool:
+    def _take_room(self, weight: int) -> bool:
         self._room -= weight
         return not self.is_full
 
 
-def _grouped(blocks: Iterable[Block]) -> Iterator[tuple[list[Block], int]]:
+def _group(blocks: Iterable[Block]) -> Iterator[tuple[list[Block], int]]:
     batch: list[Block] = []
     total = 0
     for block in blocks:
-        pieces = _table(block) if block.rows else _paragraph(block)
+        pieces = _split_table(block) if block.rows else _split_paragraph(block)
         for piece, weight in pieces:
             batch.append(piece)
             total += weight
@@ -65,7 +68,7 @@ def _grouped(blocks: Iterable[Block]) -> Iterator[tuple[list[Block], int]]:
         yield batch, total
 
 
-def _paragraph(block: Block) -> Iterator[tuple[Block, int]]:
+def _split_paragraph(block: Block) -> Iterator[tuple[Block, int]]:
     text, start = block.text, 0
     piece = replace(block, label=block.label[:_BATCH_WEIGHT])
     while len(text) - start > 2 * _BATCH_WEIGHT:
@@ -77,8 +80,8 @@ def _paragraph(block: Block) -> Iterator[tuple[Block, int]]:
     yield piece, _OVERHEAD + len(piece.label) + len(piece.text)
 
 
-def _table(block: Block) -> Iterator[tuple[Block, int]]:
-    """Every row comes out as wide as the widest."""
+def _split_table(block: Block) -> Iterator[tuple[Block, int]]:
+    """Divide a table into weighed pieces. Every row comes out as wide as the widest."""
     width = max(map(len, block.rows))
     piece, total = Block(page=block.page, is_sheet=block.is_sheet), 0
     for row in block.rows if width else ():
@@ -89,7 +92,7 @@ def _table(block: Block) -> Iterator[tuple[Block, int]]:
             yield piece, total
             piece, total = Block(page=block.page, continues=not is_huge), 0
         if is_huge:  # No part could show it as a row.
-            yield from _paragraph(Block(" | ".join(row), page=block.page))
+            yield from _split_paragraph(Block(" | ".join(row), page=block.page))
             piece.continues = False
         else:
             piece.rows.append(row + [""] * (width - len(row)))

@@ -1,4 +1,4 @@
-"""Converting one file. These calls block, and never raise because of what a file holds."""
+"""Converts one file. These calls block, and never raise because of what a file holds."""
 
 import time
 from collections.abc import Callable
@@ -29,7 +29,7 @@ __all__ = ["Conversion", "Document", "image_block"]
 _SOURCE = "source"
 _MISFIT = "some of its bytes are not {}, and show as \ufffd or not at all"
 # Each takes seconds, and an agent gives up on a call after a minute.
-_IMAGES_WITH_OCR = 2
+_MAX_IMAGES_WITH_OCR = 2
 # Of `convert_seconds`. The file itself is ready by then, and the agent is waiting for it.
 _SHARE_FOR_MEMBERS = 0.4
 
@@ -54,7 +54,7 @@ class Conversion(Drawing):
         is read in `encoding`, whatever it declares.
         """
         if self.uses_ocr and file_id:  # With no id, nobody can ask for the next part.
-            room = replace(room, images=min(room.images, _IMAGES_WITH_OCR))
+            room = replace(room, images=min(room.images, _MAX_IMAGES_WITH_OCR))
         document = Document(file, room=room, depth=depth, encoding=encoding)
         # The guard has searched only the bytes of the outermost file.
         document.holds_secret = depth > 0 and self._has_secret(file.data)
@@ -62,7 +62,7 @@ class Conversion(Drawing):
             document.kind = "text" if as_text else kind_of(file.media_type, file.data)
             if document.kind != "text" and not file.data:
                 raise UnsupportedFileError("it is empty")
-            self._fill(document, file_id)
+            self._extract_into(document, file_id)
             if document.is_text_file:
                 self._check_encoding(document)
         except UnsupportedFileError as error:
@@ -78,7 +78,7 @@ class Conversion(Drawing):
         return document
 
     def member(self, document: Document, key: str, room: Size, file_id: str = "") -> Document:
-        """The file whose id, `file_id`, is the document's with a dot and `key` after it.
+        """Convert the file inside a document whose id, `file_id`, ends in a dot and `key`.
 
         Raises InvalidParamsError if there is none, or it cannot be unpacked.
         """
@@ -96,11 +96,12 @@ class Conversion(Drawing):
             message = f"File {key} in {file.name} cannot be opened: {reason}."
             raise InvalidParamsError(message) from None
         assert unpacked is not None
-        return self.read(self._named(unpacked), room, file_id, depth=document.depth + 1)
+        return self.read(self._file_from(unpacked), room, file_id, depth=document.depth + 1)
 
-    def _fill(self, document: Document, file_id: str) -> None:
+    def _extract_into(self, document: Document, file_id: str) -> None:
+        """Have a worker read the file, then mask its text and cut that into parts."""
         label = document.encoding or media_types.charset(document.file.media_type) or ""
-        masking = self._masking(self._check_within(self.limits.convert_seconds), label)
+        masking = self._new_masking(self._check_within(self.limits.convert_seconds), label)
         outcome = run(document.job("read", self.limits), self.check)
         blocks = masking.blocks(outcome.batches, is_typeset=document.kind != "text")
         document.parts = document.cut(blocks, file_id)
@@ -137,22 +138,22 @@ class Conversion(Drawing):
         if not document.encoding:
             return
         plain = Document(document.file, kind=document.kind, room=document.room, encoding="utf-8")
-        self._fill(plain, "")
+        self._extract_into(plain, "")
         if plain.unchecked:
             raise UnreadableFileError(plain.unchecked)
         if document.secret_count < max(plain.secret_count, is_in_bytes):
             raise UnreadableFileError(f"{HOLDS_SECRET}, which cannot be masked in that encoding")
 
-    def _masking(self, check: Callable[[], object], label: str = "") -> Masking:
+    def _new_masking(self, check: Callable[[], object], label: str = "") -> Masking:
         """Make a masking that also knows what a wrong encoding leaves of each known value."""
         misread = charsets.misreadings(self.redactor.values, label)
         return Masking(self.redactor.fork(*misread) if misread else self.redactor, check)
 
     def _check_members(self, document: Document) -> None:
-        """The original holds its members too. This is a job of its own, so it may fail alone."""
+        """Search the files inside it, which the original holds too. This job may fail alone."""
         seconds = self.limits.convert_seconds * _SHARE_FOR_MEMBERS
         check = self._check_within(seconds)
-        masking = self._masking(check)
+        masking = self._new_masking(check)
         try:
             outcome = run(document.job("audit", self.limits), check)
             masking.count += any(map(self._has_secret, outcome.unshown))
@@ -165,7 +166,7 @@ class Conversion(Drawing):
         document.holds_secret = masking.count > 0
 
     def _has_secret(self, data: bytes) -> bool:
-        """Raw bytes are no text, so nothing is known by where it stands."""
+        """Search raw bytes. They are no text, so nothing is recognised by where it stands."""
         self.check()
         return bool(self.redactor.not_finding().spans(data)) or self._has_encoded_value(data)
 
@@ -182,8 +183,8 @@ class Conversion(Drawing):
 
         return check
 
-    def _named(self, member: Unpacked) -> File:
-        """Typed and named by the rules for a file that a server sends."""
+    def _file_from(self, member: Unpacked) -> File:
+        """Type and name a member by the rules for a file that a server sends."""
         plain = self.redactor.tagging(None)
         location = names.locate(f"file:///{quote(plain.text(member.path))}", plain)
         is_safe = plain.text(member.media_type) == member.media_type

@@ -1,4 +1,4 @@
-"""A converted file."""
+"""Holds a converted file."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -56,6 +56,7 @@ class Document:
 
     @property
     def heading(self) -> str:
+        """The sentence that introduces it, or says why it cannot be shown."""
         if self.problem:
             return f"{self.file.title} cannot be shown: {self.problem}."
         return f"{'; '.join([self.file.title, *self.remarks])}."
@@ -84,6 +85,7 @@ class Document:
         return kept
 
     def job(self, task: Task, limits: ConversionLimits) -> Job:
+        """Describe a task on this file for a worker."""
         file = self.file
         return Job(
             task,
@@ -97,4 +99,5 @@ class Document:
         )
 
     def cut(self, blocks: Iterable[Block], file_id: str = "") -> list[Part]:
+        """Format blocks as Markdown, and cut that into parts."""
         return parts.cut(markdown.passages(blocks, file_id), self.room)

@@ -1,4 +1,4 @@
-"""A document's pages and pictures as images. With OCR, each is read before it is shown."""
+"""Draws a document's pages and pictures. With OCR, each is checked before it is shown."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ _DOES_NOT_FIT = "[Its text by OCR does not fit here. Ask for the page by itself.
 
 @dataclass(frozen=True, slots=True)
 class Drawing:
-    """The half of a conversion that makes images. Its fields are those of `Conversion`."""
+    """The half of `Conversion` that makes images."""
 
     redactor: Redactor
     limits: ConversionLimits
@@ -45,15 +45,16 @@ class Drawing:
                 document.remarks.append(_NEEDS_OCR)
         elif not document.is_fit:
             views = _views(document.parts[0])
-            self._drawn(document, [view for view in views if self._is_read(document, view)])
-        elif self._is_read(document, View(1)):
+            self._images(document, [view for view in views if self._needs_ocr(document, view)])
+        elif self._needs_ocr(document, View(1)):
             self._recognise(document, View(1), Image(document.file.essence, document.file.data))
             if document.withheld:  # Showing its one page says why.
                 document.is_fit, document.pages = False, 1
                 document.parts = document.cut([Block(page=1, is_drawn=True)])
 
     def show(self, document: Document, part: Part) -> list[Json]:
-        drawn = self._drawn(document, _views(part))
+        """Turn a part into text and image blocks."""
+        drawn = self._images(document, _views(part))
         spare = document.room.bytes - part.size.bytes
         blocks = []
         for item in part.items:
@@ -61,19 +62,20 @@ class Drawing:
                 blocks.append(text_block(item))
                 continue
             blocks.append(self._block(drawn[View(item)]))
-            if words := self._words(document, View(item)):
+            if words := self._ocr_text(document, View(item)):
                 spare -= Size.of(words).bytes
                 blocks.append(text_block(words if spare >= 0 else _DOES_NOT_FIT))
         return blocks
 
     def draw(self, document: Document, views: list[View]) -> Iterator[Json]:
-        for view, image in self._drawn(document, views).items():
+        """Yield for each view an image block, or why there is none, and then any text from OCR."""
+        for view, image in self._images(document, views).items():
             yield self._block(image)
-            if words := self._words(document, view):
+            if words := self._ocr_text(document, view):
                 yield text_block(words)
 
-    def _drawn(self, document: Document, views: list[View]) -> dict[View, Image | str]:
-        """For each view its image, or why there is none."""
+    def _images(self, document: Document, views: list[View]) -> dict[View, Image | str]:
+        """Draw each view, or say why it cannot be shown."""
         drawn: dict[View, Image | str] = dict.fromkeys(views, HOLDS_SECRET)
         allowed = [view for view in views if view.place or view.page not in document.masked_pages]
         try:
@@ -83,7 +85,7 @@ class Drawing:
             images = [str(error)] * len(allowed)
         for view, image in zip(allowed, images, strict=True):
             drawn[view] = image
-            if isinstance(image, Image) and self._is_read(document, view):
+            if isinstance(image, Image) and self._needs_ocr(document, view):
                 found = self._recognise(document, view, image)
                 if found.problem:
                     drawn[view] = f"{UNCHECKED}, because {found.problem}"
@@ -91,7 +93,7 @@ class Drawing:
                     drawn[view] = HOLDS_SECRET
         return drawn
 
-    def _is_read(self, document: Document, view: View) -> bool:
+    def _needs_ocr(self, document: Document, view: View) -> bool:
         return self.uses_ocr and (self.limits.ocr == "all" or _is_scan(document, view))
 
     def _recognise(self, document: Document, view: View, image: Image) -> Recognised:
@@ -105,8 +107,8 @@ class Drawing:
                 document.unchecked = f"{UNCHECKED}, because {found.problem}"
         return document.recognised[view]
 
-    def _words(self, document: Document, view: View) -> str | None:
-        """Only where they stand in for the page's own text, or for an image that is withheld."""
+    def _ocr_text(self, document: Document, view: View) -> str | None:
+        """Return what OCR read, if it stands in for a page's text or for a withheld image."""
         found = document.recognised.get(view)
         if found and found.text and (found.holds_secret or _is_scan(document, view)):
             return f"\n\n[Read by OCR, which can be wrong:]\n{found.text}"
@@ -119,6 +121,7 @@ class Drawing:
 
 
 def image_block(media_type: str, base64: str) -> Json:
+    """Build an MCP image block."""
     return {"type": "image", "mimeType": media_type, "data": base64}
 
 

@@ -1,4 +1,4 @@
-"""The file that a content block holds."""
+"""Takes the file out of a content block."""
 
 from dataclasses import dataclass
 from urllib.parse import quote
@@ -9,7 +9,7 @@ from mcp_gateway.engine.files.identify import identify
 from mcp_gateway.engine.secrets.redactor import Redactor
 
 # A PDF larger than this, in base64, leaves too little of a provider's 32 MB request.
-_LARGEST_NATIVE_BYTES = 20_000_000
+_MAX_NATIVE_BYTES = 20_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,15 +41,16 @@ class File:
             b"/Encrypt" in self.data or b"%%EOF" not in self.data or b"%PDF-" not in self.data[:99]
         ):
             return False
-        return 0 < len(self.data) <= _LARGEST_NATIVE_BYTES
+        return 0 < len(self.data) <= _MAX_NATIVE_BYTES
 
 
 def is_file(block: Json) -> bool:
+    """Tell whether a block is of a type that holds a file."""
     return block.get("type") in ("image", "audio", "resource")
 
 
 def file_in(block: Json, redactor: Redactor) -> File | None:
-    """The block's file, typed and named even if it was never cleaned. Raises ValueError."""
+    """Return the block's file, typed and named even if it was never cleaned. Raises ValueError."""
     is_resource = block.get("type") == "resource"
     holder = field(block, "resource") if is_resource else block
     source = holder.get("blob" if is_resource else "data")

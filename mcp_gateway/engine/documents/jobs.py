@@ -1,4 +1,4 @@
-"""What the gateway asks of a worker, and what it gets back."""
+"""Defines what the gateway asks of a worker, and what it gets back."""
 
 from typing import Literal
 
@@ -14,6 +14,7 @@ class UnreadableFileError(Exception):
 
     @classmethod
     def over(cls, setting: str, limits: ConversionLimits, what: str) -> "UnreadableFileError":
+        """Build the error for a file that exceeds a setting, which it names."""
         return cls(f"{what} (files.{setting} = {getattr(limits, setting)})")
 
     @classmethod
@@ -104,7 +105,7 @@ class Job(Struct):
 
     @property
     def seconds(self) -> float:
-        """A dense page takes OCR 20 s of one core."""
+        """The time limit. A dense page takes OCR 20 s of one core."""
         return self.limits.convert_seconds * (2 if self.kind == "ocr" else 1)
 
     @property

@@ -1,4 +1,4 @@
-"""Which reader a file goes to. A kind is the name of a module in `readers/`."""
+"""Chooses the reader for a file. A kind is the name of a module in `readers/`."""
 
 import re
 from importlib.util import find_spec
@@ -35,7 +35,7 @@ def kind_of(media_type: str, data: bytes) -> str:
         raise UnreadableFileError("it is encrypted, or wrapped in a signature")
     if essence in _PACKED or data.startswith(_WINMAIL_SIGNATURE):
         raise UnreadableFileError("the gateway cannot unpack this type")
-    kind = _listed(essence)
+    kind = _kind_by_extension(essence)
     if data.startswith(media_types.OLE_SIGNATURE):
         return "compound"
     if kind == "compound":
@@ -43,7 +43,7 @@ def kind_of(media_type: str, data: bytes) -> str:
         # calls a CSV file application/vnd.ms-excel.
         markup = "text/html" if _HTML_TABLE.match(data) else markup_type(data)
         if markup:
-            return _listed(markup)
+            return _kind_by_extension(markup)
         return "compound" if b"\0" in data and not looks_like_text(data) else "text"
     if kind == "database" and not data.startswith(b"SQLite"):  # Any program may call a file .db.
         kind = ""
@@ -62,5 +62,5 @@ def kind_of(media_type: str, data: bytes) -> str:
     raise UnsupportedFileError
 
 
-def _listed(media_type: str) -> str:
+def _kind_by_extension(media_type: str) -> str:
     return _KINDS.get(next(iter(media_types.extensions(media_type)), ""), "")

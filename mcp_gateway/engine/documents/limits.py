@@ -1,4 +1,4 @@
-"""What one conversion may cost. Each field is also a key of the [files] table."""
+"""Defines what one conversion may cost. Each field is also a key of the [files] table."""
 
 from typing import Literal
 

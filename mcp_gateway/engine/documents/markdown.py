@@ -1,4 +1,4 @@
-"""Blocks as Markdown, in the smallest pieces that a part should keep whole."""
+"""Formats blocks as Markdown, in the smallest pieces that a part should keep whole."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from mcp_gateway.engine.documents.jobs import Block
 
 # A header longer than this is not worth the room that repeating it takes.
-_LONGEST_HEADER = 1500
-_LONGEST_SECTION = 200
+MAX_HEADER_LENGTH = 1500
+_MAX_SECTION_LENGTH = 200
 _HEADING = re.compile(r"(#+) ([^\n]*)")
 
 
@@ -31,20 +31,20 @@ class Passage:
 
 
 def passages(blocks: Iterable[Block], file_id: str = "") -> Iterator[Passage]:
-    """With `file_id`, each member is shown with the id that opens it."""
-    previous, section, table = None, "", _Table()
+    """Format blocks. With `file_id`, each member is shown with the file mark that opens it."""
+    previous, section, table = None, "", _TableFormatter()
     for block in blocks:
         gap = _gap(previous, block)
         if block.rows:
             if not block.continues:
-                table = _Table(is_sheet=block.is_sheet)
+                table = _TableFormatter(is_sheet=block.is_sheet)
             yield from table.passages(block, gap, section)
         elif block.label or block.text or block.is_drawn:
             text, level = block.label + block.text, 0
             if block.label.startswith("#"):
                 text = block.label + block.text.replace("\n", " ")
                 if heading := _HEADING.match(text):
-                    level, section = len(heading[1]), heading[2][:_LONGEST_SECTION]
+                    level, section = len(heading[1]), heading[2][:_MAX_SECTION_LENGTH]
             if block.member and file_id:
                 text += f" [FILE:{file_id}.{block.member}]"
             yield Passage(gap + text, block.page, block.is_drawn, section=section, level=level)
@@ -61,7 +61,7 @@ def _gap(previous: Block | None, block: Block) -> str:
     return "\n\n"
 
 
-class _Table:
+class _TableFormatter:
     """One table, whose rows may come in several blocks."""
 
     def __init__(self, *, is_sheet: bool = False) -> None:
@@ -71,21 +71,21 @@ class _Table:
 
     def passages(self, block: Block, gap: str, section: str) -> Iterator[Passage]:
         for cells in block.rows:
-            line = _line(cells)
+            line = _table_row(cells)
             if not self._header:
-                self._header = f"{line}\n{_line(['---'] * len(cells))}"
+                self._header = f"{line}\n{_table_row(['---'] * len(cells))}"
                 yield Passage(gap + self._header, block.page, section=section)
                 continue
             self._count += 1
             is_numbered = self._is_sheet and cells[0].isdecimal() and len(cells[0]) < 10
             row = int(cells[0]) if is_numbered else self._count
-            header = self._header if len(self._header) <= _LONGEST_HEADER else ""
+            header = self._header if len(self._header) <= MAX_HEADER_LENGTH else ""
             yield Passage(f"\n{line}", block.page, header=header, section=section, row=row)
             # A sheet's header is its column letters; its first row usually says what they hold.
             if self._is_sheet and self._count == 1:
                 self._header += f"\n{line}"
 
 
-def _line(cells: list[str]) -> str:
+def _table_row(cells: list[str]) -> str:
     escaped = (cell.replace("|", "\\|").replace("\n", "<br>") for cell in cells)
     return f"| {' | '.join(escaped)} |"

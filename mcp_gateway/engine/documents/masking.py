@@ -1,4 +1,4 @@
-"""Masking the secrets in what a reader extracted, before it is formatted or cut.
+"""Masks the secrets in what a reader extracted, before it is formatted or cut.
 
 A document breaks lines where it likes, even inside a secret. So the text is searched as one piece,
 and then again for known values, with what typesetting adds at a break taken out.
@@ -54,21 +54,21 @@ class Masking:
         self._rows = 0
 
     def blocks(self, batches: list[bytes], *, is_typeset: bool = True) -> Iterator[Block]:
-        """The blocks, masked. It empties `batches` as it goes, to free their memory.
+        """Yield the blocks, masked. It empties `batches` as it goes, to free their memory.
 
         Text that is not typeset has the author's own lines, which must stay as they are.
         """
         before = b""
         batches.reverse()
-        coming = _Batch(batches.pop(), is_typeset) if batches else None
+        coming = _TextBatch(batches.pop(), is_typeset) if batches else None
         while batch := coming:
             self._check()
-            coming = _Batch(batches.pop(), is_typeset) if batches else None
+            coming = _TextBatch(batches.pop(), is_typeset) if batches else None
             # A secret may begin in one batch and end in the next.
             window = before + batch.whole + (coming.whole[:OVERLAP] if coming else b"")
             masks = self._redactor.masks(window)
             if is_typeset:
-                masks += _known(window, self._redactor.not_finding())
+                masks += _known_across_gaps(window, self._redactor.not_finding())
             if masks:
                 self._apply(batch, self._redactor.tagged(window, disjoint(masks)), len(before))
             self._mask_columns(batch.blocks)
@@ -77,23 +77,24 @@ class Masking:
             yield from batch.blocks
 
     def search(self, unshown: list[bytes]) -> None:
+        """Search text that is not shown, until a secret is found."""
         for piece in unshown:
             self._check()
             self.count = self.count or len(self._redactor.spans(piece))
 
-    def _apply(self, batch: "_Batch", masks: list[Mask], offset: int) -> None:
+    def _apply(self, batch: "_TextBatch", masks: list[Mask], offset: int) -> None:
         end = offset + len(batch.whole)
         self.count += sum(offset < mask.end <= end for mask in masks)
-        masked = _applied(batch.pieces, batch.gaps, masks, offset)
+        masked = _apply_masks(batch.pieces, batch.gaps, masks, offset)
         for block in batch.blocks:
             before = block.text, block.rows
             block.text = next(masked)
             block.rows = [[next(masked) for _ in row] for row in block.rows]
             if before != (block.text, block.rows):
-                self._note(block)
+                self._record_page(block)
 
     def _mask_columns(self, blocks: list[Block]) -> None:
-        """A long table's headings are many batches above its last rows."""
+        """Mask the cells under a heading such as "Password", which may be many batches above."""
         for block in blocks:
             if not block.continues:
                 self._columns, self._rows = {}, 0
@@ -109,23 +110,23 @@ class Masking:
             if at < len(row) and (masked := self._redactor.masked(row[at], name=name)):
                 row[at] = masked.text
                 self.count += 1
-                self._note(block)
+                self._record_page(block)
 
     def _mask_labels(self, blocks: list[Block]) -> None:
-        """A list's numbering can hold any text."""
+        """Mask the blocks' labels, because a list's numbering can hold any text."""
         for block in blocks:
             label = self._redactor.text(block.label)
             if label != block.label:
                 block.label = label
                 self.count += 1
-                self._note(block)
+                self._record_page(block)
 
-    def _note(self, block: Block) -> None:
+    def _record_page(self, block: Block) -> None:
         if block.page:
             self.pages.add(block.page)
 
 
-class _Batch:
+class _TextBatch:
     """Some blocks, and their text as one piece."""
 
     def __init__(self, encoded: bytes, is_typeset: bool) -> None:
@@ -135,22 +136,23 @@ class _Batch:
         self.gaps: list[str] = []
         for block in self.blocks:
             if is_typeset:
-                block.text = _plain(block.text)
+                block.text = _without_typesetting(block.text)
             self.pieces.append(block.text)
             self.gaps.append("" if block.continues else "\n")
             for row in filter(None, block.rows):
-                row[:] = map(_plain, row)
+                row[:] = map(_without_typesetting, row)
                 self.pieces += row
                 # A tab keeps one cell from being joined to the next.
                 self.gaps += ["\n\t", *"\t" * (len(row) - 1)]
         self.whole = "".join(map(add, self.gaps, self.pieces)).encode()
 
 
-def _plain(text: str) -> str:
+def _without_typesetting(text: str) -> str:
     return _TYPESET.sub(lambda found: _TYPESETTING[found[0]], text)
 
 
 def _credential_columns(row: list[str]) -> dict[int, str]:
+    """Find the columns that have a credential's name, if the row is one of headings."""
     columns = {at: cell for at, cell in enumerate(row) if is_certainly_credential(cell)}
     # Beside a value, a name heads its row and not its column.
     if not columns or not all(OPENING not in cell and is_plain_words(cell) for cell in row):
@@ -158,8 +160,8 @@ def _credential_columns(row: list[str]) -> dict[int, str]:
     return columns
 
 
-def _known(whole: bytes, redactor: Redactor) -> Iterator[Mask]:
-    """Known values that span a gap."""
+def _known_across_gaps(whole: bytes, redactor: Redactor) -> Iterator[Mask]:
+    """Find the known values that a line break or formatting divides."""
     for gap, replace in _REJOINS:
         rewritten = Rewritten(whole.decode("latin-1"), gap, replace)
         joined = rewritten.text.encode("latin-1")
@@ -172,8 +174,10 @@ def _known(whole: bytes, redactor: Redactor) -> Iterator[Mask]:
                 yield Mask(first, last + 1, "known")
 
 
-def _applied(pieces: list[str], gaps: list[str], masks: list[Mask], offset: int) -> Iterator[str]:
-    """Each piece, with whatever part of a mask lies in it applied. The first is at `offset`."""
+def _apply_masks(
+    pieces: list[str], gaps: list[str], masks: list[Mask], offset: int
+) -> Iterator[str]:
+    """Yield each piece with the parts of masks that lie in it. The first is at `offset`."""
     pending = masks[::-1]
     for gap, piece in zip(gaps, pieces, strict=True):
         offset += len(gap)

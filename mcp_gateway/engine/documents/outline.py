@@ -1,4 +1,4 @@
-"""Which part of a long document holds what."""
+"""Lists which part of a long document holds what."""
 
 import re
 from itertools import accumulate
@@ -9,14 +9,14 @@ from mcp_gateway.engine.documents.parts import Part, Size
 
 _MARKDOWN_HEADING = re.compile(r"\n#{1,3} ([^\n]+)")
 _NUMBERED = re.compile(r"(?:Page|Slice) \d+")
-_LONGEST_TITLE = 50
+_MAX_TITLE_LENGTH = 50
 # Fewer titles are listed for each part, and then more parts share a line, until it fits.
 _TITLES_ON_A_LINE = (12, 6, 3, 2)
-_SHORTEST_LINE = 12
+_MIN_LINE_BYTES = 12
 
 
 def outline(document: Document, room: int) -> str:
-    """At most `room` bytes. Empty if there is nothing to say but the parts' numbers."""
+    """Write the outline in at most `room` bytes. It is empty if the parts have only numbers."""
     parts = document.parts
     is_plain = document.kind == "text"
     is_markdown = is_plain and document.file.essence == "text/markdown"
@@ -28,21 +28,23 @@ def outline(document: Document, room: int) -> str:
         group = parts[start:end]
         named = list(dict.fromkeys(title for each in titles[start:end] for title in each))
         pages = group[0].pages[:1] + group[-1].pages[-1:]
-        facts = [_some(named, most_titles), _range("pages", pages)]
+        facts = [_join_some(named, most_titles), _format_range("pages", pages)]
         if len(named) <= 1 and group[-1].rows and group[-1].rows[-1]:
             first = next((row for row in group[0].rows if row), 1)
-            facts.append(_range("rows", [first, group[-1].rows[-1]]))
+            facts.append(_format_range("rows", [first, group[-1].rows[-1]]))
         if is_plain and lines[-1] > len(parts):
-            facts.append(_range("lines", [lines[start], lines[end] - ends_a_line[end - 1]]))
+            facts.append(_format_range("lines", [lines[start], lines[end] - ends_a_line[end - 1]]))
         return ", ".join(filter(None, facts))
 
-    step = ceil(len(parts) * _SHORTEST_LINE / room)
+    step = ceil(len(parts) * _MIN_LINE_BYTES / room)
     while step < len(parts):
         groups = [(at, min(at + step, len(parts))) for at in range(0, len(parts), step)]
         for most_titles in _TITLES_ON_A_LINE:
             held = [(start, end, holds(start, end, most_titles)) for start, end in groups]
             listed = [
-                f"{_range('', [start + 1, end])}: {what}" for start, end, what in held if what
+                f"{_format_range('', [start + 1, end])}: {what}"
+                for start, end, what in held
+                if what
             ]
             text = "\n".join(["Outline, by part:", *listed])
             if Size.of(text).bytes <= room:
@@ -57,17 +59,19 @@ def _titles(part: Part, is_markdown: bool) -> list[str]:
     else:
         titles = list(dict.fromkeys(place.section for place in part.places))
     return [
-        each[:_LONGEST_TITLE].strip() for each in titles if each and not _NUMBERED.fullmatch(each)
+        each[:_MAX_TITLE_LENGTH].strip()
+        for each in titles
+        if each and not _NUMBERED.fullmatch(each)
     ]
 
 
-def _some(titles: list[str], most: int) -> str:
+def _join_some(titles: list[str], most: int) -> str:
     if len(titles) > most:
         titles = [*titles[: most - 1], "…", titles[-1]]
     return "; ".join(titles)
 
 
-def _range(unit: str, ends: list[int]) -> str:
+def _format_range(unit: str, ends: list[int]) -> str:
     if not ends:
         return ""
     if ends[0] == ends[-1]:

@@ -1,4 +1,4 @@
-"""Cutting a document into parts that an agent passes on whole. Every character is in one."""
+"""Cuts a document into parts that an agent passes on whole. Every character is in one."""
 
 from array import array
 from collections.abc import Iterable, Iterator
@@ -8,7 +8,7 @@ from mcp_gateway.core.codec import encode
 from mcp_gateway.engine.documents.markdown import Passage
 
 # A few sentences: what a search gives for one match.
-_STRETCH = 500
+_MAX_STRETCH = 500
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,17 +62,19 @@ class Part:
         return "".join(item for item in self.items if isinstance(item, str))
 
     def add_stretches(self, text: str, offset: int, place: Place, row: int) -> None:
+        """Record where text that starts at `offset` lies in its file, for the search."""
         start = 0
         while start < len(text):
             self.starts.append(offset + start)
             self.places.append(place)
             self.rows.append(row)
-            if row or len(text) - start <= _STRETCH:
+            if row or len(text) - start <= _MAX_STRETCH:
                 return
-            start = _break_before(text, start, start + _STRETCH)
+            start = _break_before(text, start, start + _MAX_STRETCH)
 
 
 def cut(passages: Iterable[Passage], room: Size) -> list[Part]:
+    """Fill one part after another, repeating a table's header where a part starts in its rows."""
     parts = [Part()]
     texts: list[str] = []
     place, offset = Place(), 0
@@ -87,7 +89,7 @@ def cut(passages: Iterable[Passage], room: Size) -> list[Part]:
         where = passage.page, passage.section, passage.header
         if where != (place.page, place.section, place.header):
             place = Place(*where)
-        for at, text in enumerate(_pieces(passage.text, quarter)):
+        for at, text in enumerate(_split(passage.text, quarter)):
             is_drawn = passage.is_drawn and at == 0
             size = Size.of(text, images=int(is_drawn))
             if not (parts[-1].size + size).fits(room):
@@ -110,7 +112,7 @@ def cut(passages: Iterable[Passage], room: Size) -> list[Part]:
     return parts
 
 
-def _pieces(text: str, room: Size) -> Iterator[str]:
+def _split(text: str, room: Size) -> Iterator[str]:
     start = 0
     while True:
         length = room.bytes
@@ -126,7 +128,7 @@ def _pieces(text: str, room: Size) -> Iterator[str]:
 
 
 def _break_before(text: str, start: int, end: int) -> int:
-    """At a line's end, or else a word's, if there is one in the second half."""
+    """Find a place to cut: a line's end, or else a word's, if one is in the second half."""
     half = (start + end) // 2
     for separator in "\n ,":
         found = text.rfind(separator, half, end)

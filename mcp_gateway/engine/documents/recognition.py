@@ -1,4 +1,4 @@
-"""OCR, as the gateway sees it: an image's words, masked even where they were misread."""
+"""Reads an image's words by OCR, and masks secrets even where they were misread."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -18,8 +18,8 @@ from mcp_gateway.engine.secrets.spans import Span, merged
 _ALIKE = str.maketrans("oqilszbg", "00115289")
 _LETTER_OR_DIGIT = re.compile(r"[^\W_]")
 # Anything shorter would be found, give or take a letter, in ordinary text.
-_SHORTEST_LOOSE_VALUE = 8
-_LONGEST_TEXT = 20_000
+_MIN_VALUE_LENGTH = 8
+_MAX_TEXT_LENGTH = 20_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,12 +34,14 @@ class Recognised:
 
 @cache
 def is_installed() -> bool:
+    """Tell whether the ocr extra is there, without importing it."""
     return all(map(find_spec, ("rapidocr", "onnxruntime")))
 
 
 def recognise(
     image: Image, redactor: Redactor, limits: ConversionLimits, check: Callable[[], object]
 ) -> Recognised:
+    """Have a worker read an image, and mask what it read."""
     try:
         outcome = run(Job("read", "ocr", "", image.media_type, image.data, limits), check)
     except UnreadableFileError as error:
@@ -49,17 +51,17 @@ def recognise(
     masked = redactor.text(text)
     for start, end in reversed(merged(near_misses(masked, redactor.values))):
         masked = masked[:start] + redactor.mask_for(masked[start:end]) + masked[end:]
-    return Recognised(masked[:_LONGEST_TEXT], masked != text)
+    return Recognised(masked[:_MAX_TEXT_LENGTH], masked != text)
 
 
 def near_misses(text: str, values: Iterable[str]) -> Iterator[Span]:
-    """Where the text has one of the values, with up to one character in six wrong."""
+    """Find the values in a text, with up to one character in six wrong."""
     from rapidfuzz.fuzz import partial_ratio_alignment
 
     places = [found.start() for found in _LETTER_OR_DIGIT.finditer(text)]
-    plain = _simplified(text)
-    for value in map(_simplified, values):
-        if len(value) < _SHORTEST_LOOSE_VALUE:
+    plain = _simplify(text)
+    for value in map(_simplify, values):
+        if len(value) < _MIN_VALUE_LENGTH:
             continue
         # Padded, because of two strings the shorter is looked for in the longer.
         rest = plain + " " * len(value)
@@ -69,5 +71,5 @@ def near_misses(text: str, values: Iterable[str]) -> Iterator[Span]:
             rest = rest[:start] + " " * (end - start) + rest[end:]
 
 
-def _simplified(text: str) -> str:
+def _simplify(text: str) -> str:
     return "".join(each.lower()[0] for each in _LETTER_OR_DIGIT.findall(text)).translate(_ALIKE)

@@ -1,4 +1,4 @@
-"""Having a worker do a job."""
+"""Sends a job to a worker process."""
 
 from collections.abc import Callable
 
@@ -18,7 +18,7 @@ _SPARE_BYTES = 20_000_000
 
 
 def run(job: Job, check: Callable[[], object]) -> Outcome:
-    """Raises UnreadableFileError. `check` is called now and then, and ends the job by raising."""
+    """Have a worker do a job, which `check` may end by raising. Raises UnreadableFileError."""
     limits = job.limits
     try:
         answer = _WORKERS.run(

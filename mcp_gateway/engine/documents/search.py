@@ -1,4 +1,4 @@
-"""Finding words in a converted document. Only its parts are searched, and they are masked."""
+"""Finds words in a converted document. Only its parts are searched, and they are masked."""
 
 import re
 import string
@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from math import log
 
 from mcp_gateway.engine.documents.document import Document
-from mcp_gateway.engine.documents.markdown import _LONGEST_HEADER
+from mcp_gateway.engine.documents.markdown import MAX_HEADER_LENGTH
 from mcp_gateway.engine.documents.parts import Part
-from mcp_gateway.engine.documents.subscripts import levelled
+from mcp_gateway.engine.documents.subscripts import from_subscript
 
-_MOST_WORDS = 12
-_LONGEST_WORD = 200
+_MAX_WORDS = 12
+_MAX_WORD_LENGTH = 200
 # What a match needs of the best one's score.
-_GOOD_ENOUGH = 0.6
+_MIN_SCORE_SHARE = 0.6
 # What the words gain by standing together in the order given.
 _PHRASE_BONUS = 0.25
 # Characters on each side of a match in prose, since a sentence may cross its edge.
@@ -53,7 +53,7 @@ class Search:
         self._is_plain = document.kind == "text"
 
     def find(self, query: str) -> list[Span]:
-        """The best matches first. A rare word counts for more than a common one."""
+        """Return the best matches first. A rare word counts for more than a common one."""
         words = _words(query)
         terms = list(filter(None, map(self._term, dict.fromkeys(words))))
         terms.sort(key=lambda term: -term[1])
@@ -61,19 +61,20 @@ class Search:
         for at, (pattern, weight) in enumerate(terms):
             # Once the words that are left cannot make a good match alone, they only rank these.
             left = sum(each for _, each in terms[at:])
-            is_ranking = left < _GOOD_ENOUGH * max(scores.values(), default=0)
+            is_ranking = left < _MIN_SCORE_SHARE * max(scores.values(), default=0)
             spans = self._among(scores, pattern) if is_ranking else self._spans(pattern)
             for span in spans:
                 scores[span] += weight
         if len(words) > 1:
-            phrase = re.compile(r"\W{1,8}+".join(map(_spelling, words)))
+            phrase = re.compile(r"\W{1,8}+".join(map(_word_pattern, words)))
             for span in self._among(scores, phrase):
                 scores[span] *= 1 + _PHRASE_BONUS
-        least = _GOOD_ENOUGH * max(scores.values(), default=0)
+        least = _MIN_SCORE_SHARE * max(scores.values(), default=0)
         good = sorted(span for span, score in scores.items() if score >= least)
         return sorted(good, key=scores.__getitem__, reverse=True)
 
     def match(self, span: Span) -> Match:
+        """Describe a span that `find` gave: its text, and where it stands."""
         index, start, end = span
         part, text = self._parts[index], self._texts[index]
         at = bisect_right(part.starts, start) - 1
@@ -91,15 +92,15 @@ class Search:
             where.append(f"line {line}")
         header = place.header
         if self._is_table:
-            header = self._texts[0][:_LONGEST_HEADER].partition("\n")[0]
+            header = self._texts[0][:MAX_HEADER_LENGTH].partition("\n")[0]
         elif not row:
             start, end = _with_context(part, text, start, end)
         return Match(", ".join(where), header.strip(), text[start:end].strip())
 
     def _term(self, word: str) -> Term | None:
-        """None if it is nowhere. It is looked for inside other words only if it starts none."""
+        """Weigh a word, if it occurs. It is sought inside other words only if it starts none."""
         self._check()
-        for pattern in map(re.compile, (_at_word_start(word), _spelling(word))):
+        for pattern in map(re.compile, (_at_word_start(word), _word_pattern(word))):
             if any(map(pattern.search, self._lowered)):
                 count = sum(text.count(word) for text in self._lowered)
                 stretches = sum(len(part.starts) for part in self._parts)
@@ -107,16 +108,16 @@ class Search:
         return None
 
     def _among(self, spans: Iterable[Span], pattern: re.Pattern[str]) -> list[Span]:
-        """Those in which a match starts. It may end in the next."""
+        """Keep the spans in which a match starts. It may end in the next."""
         matching = []
         for index, start, end in spans:
-            found = pattern.search(self._lowered[index], start, end + _LONGEST_WORD)
+            found = pattern.search(self._lowered[index], start, end + _MAX_WORD_LENGTH)
             if found and found.start() < end:
                 matching.append((index, start, end))
         return matching
 
     def _spans(self, pattern: re.Pattern[str]) -> Iterator[Span]:
-        """Each stretch in which a match starts, or in a table as text each line."""
+        """Yield each stretch in which a match starts, or in a table as text each line."""
         for index, (part, text) in enumerate(zip(self._parts, self._lowered, strict=True)):
             self._check()
             edges = [*part.starts, len(text)]
@@ -131,7 +132,7 @@ class Search:
 
 
 def page_text(document: Document, page: int) -> Iterator[tuple[int, str]]:
-    """A page's text in each part that has some, with that part's number."""
+    """Yield a page's text in each part that has some, with that part's number."""
     for number, part in enumerate(document.parts, 1):
         if page in part.pages:
             text = part.text
@@ -141,30 +142,30 @@ def page_text(document: Document, page: int) -> Iterator[tuple[int, str]]:
 
 
 def _words(query: str) -> list[str]:
-    words = _lower(query).split()[:_MOST_WORDS]
-    return [(word.strip(_PUNCTUATION) or word)[:_LONGEST_WORD] for word in words]
+    words = _lower(query).split()[:_MAX_WORDS]
+    return [(word.strip(_PUNCTUATION) or word)[:_MAX_WORD_LENGTH] for word in words]
 
 
 def _lower(text: str) -> str:
     # The one letter whose lower case is longer, which would move every offset after it.
-    return levelled(text).replace("İ", "i").lower()
+    return from_subscript(text).replace("İ", "i").lower()
 
 
-def _spelling(word: str) -> str:
+def _word_pattern(word: str) -> str:
     return ",?".join(map(re.escape, _THOUSANDS.split(word)))
 
 
 def _at_word_start(word: str) -> str:
-    """So "invoice" finds "invoices", but "207" finds neither "41207" nor "2071"."""
+    """Build a pattern by which "invoice" finds "invoices", but "207" not "41207" or "2071"."""
     # The look back comes second, because a pattern that opens with a literal is far faster.
     first = re.escape(word[0])
     alike = "0-9" if word[0].isdigit() else "a-z"
     end = "(?![0-9])" if word[-1].isdigit() else ""
-    return f"{first}(?<![{alike}].){_spelling(word).removeprefix(first)}{end}"
+    return f"{first}(?<![{alike}].){_word_pattern(word).removeprefix(first)}{end}"
 
 
 def _with_context(part: Part, text: str, start: int, end: int) -> tuple[int, int]:
-    """Widened to whole words, but not on to another page or into a table."""
+    """Widen a match by some whole words, but not on to another page or into a table."""
     at = bisect_right(part.starts, start) - 1
     place = part.places[at]
     if at > 0 and part.places[at - 1] is place:

@@ -1,4 +1,4 @@
-"""`structuredContent` as text, for when the model must be given the content blocks instead."""
+"""Turns `structuredContent` into text, for a model that must be given the content blocks."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -14,7 +14,7 @@ _DISTINCTIVE_LENGTH = 64
 
 
 def repeats(structured: object, texts: list[str]) -> bool:
-    """Whether it says all that the texts do, in one of the ways that SDKs give both."""
+    """Tell whether it says all that the texts do, in one of the ways that SDKs give both."""
     values = [*structured.values()] if isinstance(structured, dict) else []
     if not texts or texts in values or (len(texts) == 1 and texts[0] in values):
         return True
@@ -26,7 +26,7 @@ def repeats(structured: object, texts: list[str]) -> bool:
 
 
 def hides(structured: object, blocks: list[Json]) -> bool:
-    """Whether a model that gets it in place of these blocks would miss something."""
+    """Tell whether a model that gets it in place of these blocks would miss something."""
     known: set[str | bytes] = {"", *strings(structured)}
     values = [structured, *structured.values()] if isinstance(structured, dict) else [structured]
     items = [item for each in values if isinstance(each, list) for item in each]
@@ -44,7 +44,7 @@ def hides(structured: object, blocks: list[Json]) -> bool:
 
 
 def flattened(result: Json) -> list[Json]:
-    """A tool result's blocks, then whatever its structured content adds to them.
+    """Return a tool result's blocks, then whatever its structured content adds to them.
 
     No text repeats the content of a file that has its own block.
     """
@@ -69,7 +69,7 @@ def flattened(result: Json) -> list[Json]:
 
 
 def _canonical(value: object) -> bytes:
-    """Sorted, because a database may give the keys back in another order."""
+    """Encode as JSON with sorted keys, because a database may give them in another order."""
     return json.encode(value, order="sorted")
 
 
@@ -85,7 +85,7 @@ def _contents(block: Json) -> Iterator[str]:
 
 
 def _adds_nothing(structured: object, blocks: list[Json]) -> bool:
-    """Whether it is a copy of the blocks, or a text block is its JSON."""
+    """Tell whether it is a copy of the blocks, or a text block is its JSON."""
     if isinstance(structured, dict) and list(structured) in (["content"], ["result"]):
         (inner,) = structured.values()
         known = set(strings(blocks))

@@ -1,4 +1,4 @@
-"""Lowered text, in Unicode's own characters for it: log₂8 is not log28."""
+"""Writes subscripts in Unicode's own characters for them: log₂8 is not log28."""
 
 import re
 
@@ -9,16 +9,16 @@ PLAIN = {low: plain for plain, low in _ALL.items()}
 _LOWERED = re.compile(f"[{''.join(PLAIN)}]")
 
 
-def lowered(text: str) -> str:
-    """Only its digits, unless all of it can be written so. Its length stays the same."""
+def to_subscript(text: str) -> str:
+    """Lower all of a text if Unicode can, or else its digits. Its length stays the same."""
     hyphenated = text.replace("\N{MINUS SIGN}", "-")
     if all(each in _ALL or each.isspace() for each in hyphenated):
         return hyphenated.translate(str.maketrans(_ALL))
     return text.translate(str.maketrans(_DIGITS))
 
 
-def levelled(text: str) -> str:
-    """As it would be typed. Its length stays the same."""
+def from_subscript(text: str) -> str:
+    """Write a text's subscripts as they would be typed. Its length stays the same."""
     if text.isascii():
         return text
     return _LOWERED.sub(lambda found: PLAIN[found[0]], text)

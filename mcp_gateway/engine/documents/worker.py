@@ -26,19 +26,19 @@ from mcp_gateway.engine.documents.jobs import (
     View,
 )
 from mcp_gateway.engine.documents.kinds import kind_of
-from mcp_gateway.engine.documents.readers.members import Member, listing
+from mcp_gateway.engine.documents.readers.members import MemberFile, listing
 from mcp_gateway.engine.files import media_types
 from mcp_gateway.engine.files.identify import identify, looks_like_text
 from mcp_gateway.system.worker_side import confine, serve
 
-_MOST_PICTURES = 10_000
+_MAX_PICTURES = 10_000
 # Old web pages leave thousands of elements open.
-_DEEPEST_CALL = 10_000
+_MAX_CALL_DEPTH = 10_000
 
 
 @cache
 def _reader(kind: str) -> ModuleType:
-    """Each reader's libraries take longer to load than most files do to read."""
+    """Import a reader on first use. Its libraries take longer to load than most files to read."""
     return import_module(f"{__package__}.readers.{kind}")
 
 
@@ -62,7 +62,7 @@ def _read(job: Job) -> Outcome:
     batches.add_blocks(blocks)
     is_cut = batches.is_full
     batches.add_unshown(extract.unshown)
-    extract = replace(extract, blocks=[], unshown=[], pictures=extract.pictures[:_MOST_PICTURES])
+    extract = replace(extract, blocks=[], unshown=[], pictures=extract.pictures[:_MAX_PICTURES])
     return Outcome(extract, batches.shown, batches.unshown, is_cut, batches.is_full, len(members))
 
 
@@ -82,11 +82,11 @@ def _image(job: Job, view: View) -> Image | str:
 
 def _unpack(job: Job) -> Outcome:
     (member,) = islice(_members(job), job.member - 1, job.member)
-    return Outcome(unpacked=_unpacked(job, member))
+    return Outcome(unpacked=_read_member(job, member))
 
 
 def _audit(job: Job) -> Outcome:
-    """All that the members hold, at every depth, for the gateway to search for secrets."""
+    """Collect all that the members hold, at every depth, for the gateway to search for secrets."""
     batches = Batches(job.room)
     _collect(job, batches)
     return Outcome(batches=batches.shown, unshown=batches.unshown)
@@ -94,7 +94,7 @@ def _audit(job: Job) -> Outcome:
 
 def _collect(job: Job, batches: Batches) -> None:
     for member in _members(job):
-        file = _unpacked(job, member)
+        file = _read_member(job, member)
         media_type = identify(file.data, file.media_type, splitext(file.path)[1][1:].lower())
         batches.add_blocks([Block(file.path)])
         if not _is_shown_whole(media_type, file.data):
@@ -114,21 +114,21 @@ def _collect(job: Job, batches: Batches) -> None:
 
 
 def _is_shown_whole(media_type: str, data: bytes) -> bool:
-    """If so, searching its bytes as well as its text would only use up room."""
+    """Tell whether a file's text has all that its bytes do, so that one search is enough."""
     is_plain = media_types.is_text(media_type) and kind_of(media_type, data) == "text"
     return is_plain and looks_like_text(data) and b";base64," not in data
 
 
-def _members(job: Job) -> Iterator[Member]:
+def _members(job: Job) -> Iterator[MemberFile]:
     reader = _reader(job.kind)
     if hasattr(reader, "members"):
         try:
             yield from reader.members(job)
         except Exception as error:  # It need not cost the text of the file that holds it.
-            yield Member.broken(_reason(error, job))
+            yield MemberFile.broken(_reason(error, job))
 
 
-def _unpacked(job: Job, member: Member) -> Unpacked:
+def _read_member(job: Job, member: MemberFile) -> Unpacked:
     limits = job.limits
     if job.depth >= limits.nesting:
         raise UnreadableFileError.over("nesting", limits, "it lies inside too many other files")
@@ -151,5 +151,5 @@ def _reason(error: BaseException, job: Job) -> str:
 _TASKS = {"read": _read, "draw": _draw, "unpack": _unpack, "audit": _audit}
 
 if __name__ == "__main__":
-    sys.setrecursionlimit(_DEEPEST_CALL)
+    sys.setrecursionlimit(_MAX_CALL_DEPTH)
     serve(_reader, _answer)

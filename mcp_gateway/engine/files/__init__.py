@@ -1,1 +1,1 @@
-"""The file rules: a file's real type, a safe name for it, and a URI to show. No I/O."""
+"""Decides the real type of a file, a safe name for it, and a URI to show. No I/O."""

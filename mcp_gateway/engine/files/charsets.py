@@ -36,9 +36,9 @@ class Text(NamedTuple):
 
 def decode(data: bytes, declared: str | None = None, override: str = "") -> Text:
     """Decode bytes, with U+FFFD for those that do not fit. `override` beats what they declare."""
-    marked, chosen = marked_encoding(data), codec(override)
-    if not chosen or (marked and chosen.startswith("utf")):
-        chosen = marked or codec(declared or "") or "utf-8"
+    by_bom, chosen = marked_encoding(data), codec(override)
+    if not chosen or (by_bom and chosen.startswith("utf")):
+        chosen = by_bom or codec(declared or "") or "utf-8"
     try:
         text, fits = data.decode(chosen), True
     except UnicodeError:

@@ -1,4 +1,4 @@
-"""Handles: URIs that stand in for ones that are unfit to show, and lead back to them."""
+"""Makes handles: URIs that stand in for ones that are unfit to show, and lead back to them."""
 
 import hashlib
 import os
@@ -14,16 +14,17 @@ SCHEME = "mcp-gateway:"
 HANDLE = lazy.regex(
     r"mcp-gateway://(?P<server>[\w-]+)/(?P<id>[0-9a-f]{16})/(?P<rest>.*)", re.DOTALL
 )
-_TABLE_CHARACTERS = 8 << 20
+_MAX_CHARACTERS = 8 << 20
 _ENTRY_OVERHEAD = 256
 
 
 def is_handle(uri: str) -> bool:
-    """Whether a URI is in the gateway's scheme, whoever made it."""
+    """Tell whether a URI is in the gateway's scheme, whoever made it."""
     return uri.lstrip()[: len(SCHEME)].lower() == SCHEME
 
 
 def server_of(uri: str) -> str | None:
+    """Return the server that a handle belongs to."""
     handle = HANDLE.fullmatch(uri)
     return handle["server"] if handle else None
 
@@ -34,18 +35,19 @@ class Handles:
     def __init__(self, key: bytes | None = None) -> None:
         self._key = key or os.urandom(32)
         self._originals: BoundedTable[tuple[str, str], tuple[str, bool]] = BoundedTable(
-            _TABLE_CHARACTERS
+            _MAX_CHARACTERS
         )
 
     def for_uri(self, server: str, uri: str, name: str) -> str:
-        return self._mint(server, uri, is_prefix=False) + quote(name, safe="")
+        """Return a handle for a URI, which ends in the file's name."""
+        return self._create(server, uri, is_prefix=False) + quote(name, safe="")
 
     def for_template(self, server: str, template: str, hidden: int) -> str:
-        """A template with a handle in place of its first `hidden` characters."""
-        return self._mint(server, template[:hidden], is_prefix=True) + template[hidden:]
+        """Return a template with a handle in place of its first `hidden` characters."""
+        return self._create(server, template[:hidden], is_prefix=True) + template[hidden:]
 
     def restore(self, server: str, text: str) -> str:
-        """The original, if `text` is a handle of this server; any other text as it is."""
+        """Return the original if `text` is a handle of this server, and any other text as it is."""
         handle = HANDLE.fullmatch(text)
         if handle is None or handle["server"] != server:
             return text
@@ -58,7 +60,7 @@ class Handles:
         original, is_prefix = entry
         return original + handle["rest"] if is_prefix else original
 
-    def _mint(self, server: str, original: str, *, is_prefix: bool) -> str:
+    def _create(self, server: str, original: str, *, is_prefix: bool) -> str:
         message = f"{server} {is_prefix} {original}".encode(errors="surrogatepass")
         handle_id = hashlib.blake2b(message, key=self._key, digest_size=8).hexdigest()
         self._keep(server, handle_id, original, is_prefix)
@@ -66,7 +68,7 @@ class Handles:
 
     def _keep(self, server: str, handle_id: str, original: str, is_prefix: bool) -> None:
         weight = len(original) + _ENTRY_OVERHEAD
-        if weight < _TABLE_CHARACTERS // 16:  # A data: URI must not push all the others out.
+        if weight < _MAX_CHARACTERS // 16:  # A data: URI must not push all the others out.
             self._originals.put((server, handle_id), (original, is_prefix), weight)
 
     def _find(self, server: str, handle_id: str) -> tuple[str, bool] | None:

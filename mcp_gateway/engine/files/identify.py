@@ -1,4 +1,4 @@
-"""Deciding a file's type from its bytes, its declared type and its extension."""
+"""Decides a file's type from its bytes, its declared type and its extension."""
 
 import codecs
 import re
@@ -79,7 +79,7 @@ _BYTE_ORDER_MARKS = {
 
 
 def identify(data: bytes, declared: object, extension: str = "") -> str:
-    """The file's media type. A text type keeps the charset that was declared."""
+    """Return the file's media type. A text type keeps the charset that was declared."""
     media_type = _essence(data, media_types.normalise(declared), extension)
     charset = media_types.charset(declared) if isinstance(declared, str) else None
     if charset and media_types.is_text(media_type):
@@ -88,20 +88,22 @@ def identify(data: bytes, declared: object, extension: str = "") -> str:
 
 
 def marked_encoding(data: bytes) -> str | None:
-    """The encoding that a byte-order mark announces."""
-    return next((name for mark, name in _BYTE_ORDER_MARKS.items() if data.startswith(mark)), None)
+    """Return the encoding that a byte-order mark announces."""
+    return next((name for bom, name in _BYTE_ORDER_MARKS.items() if data.startswith(bom)), None)
 
 
 def has_signature(data: bytes) -> bool:
+    """Tell whether the data starts as a known format does, which text does not by chance."""
     return _signature(data, _STRONG) is not None
 
 
 def markup_type(data: bytes) -> str | None:
-    """The type of a web page or a mail, going by how it starts."""
+    """Recognise a web page or a mail by how it starts."""
     return _signature(data, _MARKUP)
 
 
 def looks_like_text(data: bytes) -> bool:
+    """Tell whether the data has a byte-order mark, or is UTF-8 with no NUL."""
     if marked_encoding(data):
         return True
     try:
@@ -137,7 +139,7 @@ def _signature(data: bytes, table: dict[str, bytes]) -> str | None:
 
 
 def _office_type(archive: bytes) -> str | None:
-    """The Office format that the archive's directory shows. Nothing is unpacked."""
+    """Name the Office format that the archive's directory shows. Nothing is unpacked."""
     own = _OWN_TYPE.match(archive)
     if own and media_types.is_built_on(own[1].decode(), _ZIP):
         return own[1].decode()

@@ -1,4 +1,4 @@
-"""Media types and their extensions. The table is our own, so that every machine agrees."""
+"""Maps media types to extensions. The table is our own, so that every machine agrees."""
 
 import re
 
@@ -202,7 +202,7 @@ _CHARSET = re.compile(r';\s*charset\s*=\s*"?([\w.:-]{1,40})', re.ASCII)
 
 
 def essence(media_type: str) -> str:
-    """The type without its parameters."""
+    """Return the type without its parameters."""
     return media_type.partition(";")[0].strip()
 
 
@@ -212,7 +212,7 @@ def charset(media_type: str) -> str | None:
 
 
 def normalise(declared: object) -> str:
-    """A declared type in its usual spelling, without parameters. Nonsense is octet-stream."""
+    """Return a declared type's usual name, without parameters. Nonsense is octet-stream."""
     name = essence(declared).lower() if isinstance(declared, str) else ""
     if not _WELL_FORMED.fullmatch(name):
         return OCTET_STREAM
@@ -230,7 +230,7 @@ def normalise(declared: object) -> str:
 
 
 def extensions(media_type: str) -> tuple[str, ...]:
-    """The extensions that fit a type, the canonical one first."""
+    """List the extensions that fit a type, the canonical one first."""
     name = essence(media_type)
     if name in _EXTENSIONS:
         return _EXTENSIONS[name]
@@ -242,7 +242,7 @@ def from_extension(extension: str) -> str | None:
 
 
 def with_extension(extension: str) -> list[str]:
-    """Every type whose canonical extension this is: a .key file may be Keynote's or a PEM file."""
+    """List every type whose canonical extension this is: .key is Keynote's and PEM's."""
     canonical = [name for name, fitting in _EXTENSIONS.items() if fitting[0] == extension]
     return canonical or [from_extension(extension) or OCTET_STREAM]
 
@@ -253,7 +253,7 @@ def is_text(media_type: str) -> bool:
 
 
 def is_built_on(media_type: str, container: str) -> bool:
-    """Whether files of `media_type` begin with the signature of `container`."""
+    """Tell whether files of `media_type` begin with the signature of `container`."""
     if container == "application/zip" and media_type.endswith("+zip"):
         return True
     return media_type in _FAMILIES.get(container, ())

@@ -1,4 +1,4 @@
-"""From a URI to a file name that can be stored and replayed on every turn, or to none."""
+"""Derives from a URI a file name that is safe to store and replay on every turn, or none."""
 
 import re
 import unicodedata
@@ -42,6 +42,7 @@ class Location:
 
 
 def locate(uri: str, redactor: Redactor) -> Location:
+    """Find a URI's last segment, and whether the URI is fit to be shown as it is."""
     # Redacting first keeps a secret whole even if it holds a character that divides a URI.
     masked = redactor.text(uri)
     parts = _URI.fullmatch(masked)
@@ -65,7 +66,7 @@ def locate(uri: str, redactor: Redactor) -> Location:
 
 
 def mask_uri(uri: str, redactor: Redactor) -> str:
-    """The URI with its secrets and token-like segments masked, and nothing else changed."""
+    """Mask a URI's secrets and token-like segments, and change nothing else."""
     masked = redactor.text(uri)
     parts = _URI.fullmatch(masked)
     assert parts is not None
@@ -76,7 +77,7 @@ def mask_uri(uri: str, redactor: Redactor) -> str:
 
 
 def file_name(segment: str | None, media_type: str, redactor: Redactor) -> str | None:
-    """A name from `segment` with an extension that fits `media_type`."""
+    """Make a name from `segment`, with an extension that fits `media_type`."""
     name = _with_extension(segment, media_type) if segment else None
     if name and (masked := redactor.text(name)) != name:
         # Changing the extension or cutting the stem happened to spell a secret.
@@ -86,7 +87,7 @@ def file_name(segment: str | None, media_type: str, redactor: Redactor) -> str |
 
 
 def default_name(media_type: str) -> str:
-    """What to call a file that has no name."""
+    """Make a name for a file that has none."""
     return f"file.{next(iter(media_types.extensions(media_type)), 'bin')}"
 
 

@@ -1,7 +1,7 @@
-"""How a text spelled a file in base64, so that the text can be written back as it was.
+"""Records how a text spelled a file in base64, so that it can be written back as it was.
 
-A mark gets that spelling only between the characters that it was shown between. Anywhere else it
-is for another reader, who expects standard base64.
+A file mark gets that spelling only between the characters that it was shown between. Anywhere
+else it is for another reader, who expects standard base64.
 """
 
 import re
@@ -25,8 +25,8 @@ _SLASH = lazy.regex(r"[/_]|\\++(?:/|u002[fF])")
 _PAD = lazy.regex(r"=|\\++u003[dD]")
 _ESCAPE = lazy.regex(r"\\++(?:u00..|/)")
 # So that no spelling takes much more room than the standard one.
-_NARROWEST_LINE = 16
-_LONGEST_ENDING = 16
+_MIN_LINE_WIDTH = 16
+_MAX_ENDING_LENGTH = 16
 _NEARBY = 200
 _ONE_QUOTE = str.maketrans("'`", '""')
 # Enough for a short key and its quotes.
@@ -72,6 +72,7 @@ class Decoded(NamedTuple):
 
 
 def decoded_whole(text: str) -> Decoded | None:
+    """Decode a text that is all base64, or a data: URI. Any other gives None."""
     whole = _WHOLE.fullmatch(text)
     try:
         return Decoded(whole[1] or "", whole[2], blobs.decode(whole[2])[0]) if whole else None
@@ -80,7 +81,7 @@ def decoded_whole(text: str) -> Decoded | None:
 
 
 def spelling_of(written: str, data: bytes) -> Spelling:
-    """`data` is what `written` decodes to."""
+    """Work out how `data` is spelt in `written`."""
     if written == blobs.encode(data):
         return Spelling()
     digits = written.rstrip()
@@ -90,14 +91,14 @@ def spelling_of(written: str, data: bytes) -> Spelling:
         plus=_first(_PLUS, digits) or "+",
         slash=_first(_SLASH, digits) or "/",
         pad=_first(_PAD, digits[-_NEARBY:]),
-        width=max(width, _NARROWEST_LINE) if rest else 0,
+        width=max(width, _MIN_LINE_WIDTH) if rest else 0,
         line_break=_first(_LINE_BREAK, digits),
-        ending=written[len(digits) :][:_LONGEST_ENDING],
+        ending=written[len(digits) :][:_MAX_ENDING_LENGTH],
     )
 
 
 def spelled(data: bytes, rounds: Rounds) -> str:
-    """The data in base64, once for each round."""
+    """Encode data in base64, once for each round."""
     first, *later = rounds
     text = blobs.encode(data)
     if first.width:
@@ -109,14 +110,14 @@ def spelled(data: bytes, rounds: Rounds) -> str:
 
 
 def neighbours(text: str, start: int, end: int) -> str:
-    """What a mark stands between, however the text is laid out. Empty if it stands alone."""
+    """Return what a file mark stands between, in any layout. It is empty if that is nothing."""
     before = "".join(text[max(start - _NEARBY, 0) : start].split())[-_NEIGHBOURS_BEFORE:]
     after = text[end : end + _NEARBY].lstrip()[:1]
     return f"{before} {after}" if before or after else ""
 
 
 def with_indent(rounds: Rounds, text: str, start: int) -> Rounds:
-    """Note how far a mark's line is indented, so that the file's other lines can follow it."""
+    """Record how far a file mark's line is indented, so that the other lines can follow it."""
     last = rounds[-1]
     indent = _indent_at(text, start, last.line_break)
     if indent is None or not last.line_break.startswith(last.line_break.rstrip(" \t") + indent):
@@ -125,7 +126,7 @@ def with_indent(rounds: Rounds, text: str, start: int) -> Rounds:
 
 
 def spelling_at(text: str, start: int, end: int, known: Mapping[str, Rounds]) -> Rounds | None:
-    """Find the spelling for a mark that stands where it was shown. `known` is by `neighbours`."""
+    """Find the spelling for a file mark that is where it was shown. `known` is by `neighbours`."""
     known = {each.translate(_ONE_QUOTE): rounds for each, rounds in known.items()}
     own = neighbours(text, start, end).translate(_ONE_QUOTE)
     before = own.partition(" ")[0]

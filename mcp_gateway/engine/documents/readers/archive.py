@@ -1,4 +1,4 @@
-"""ZIP and tar archives, and single compressed files. They are listed, and never written to disk."""
+"""Lists ZIP and tar archives, and single compressed files. Nothing is written to disk."""
 
 import bz2
 import gzip
@@ -13,7 +13,7 @@ from functools import partial
 from typing import Any
 
 from mcp_gateway.engine.documents.jobs import Extract, Job, UnreadableFileError
-from mcp_gateway.engine.documents.readers.members import Member
+from mcp_gateway.engine.documents.readers.members import MemberFile
 
 _OPENERS: dict[bytes, Callable[[io.BytesIO], Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -37,33 +37,34 @@ def read(job: Job) -> Extract:
     return extract
 
 
-def members(job: Job) -> Iterator[Member]:
-    opened = _opened(job.data)
+def members(job: Job) -> Iterator[MemberFile]:
+    """Yield the archive's files, or the one file that was compressed."""
+    opened = _decompress(job.data)
     if _is_tar(job):
         tar = _tar(job.data)
         for each in tar:
             if each.isfile():
-                yield Member(each.name, each.size, partial(_from_tar, tar, each))
+                yield MemberFile(each.name, each.size, partial(_from_tar, tar, each))
     elif isinstance(opened, io.BytesIO):
         archive = zipfile.ZipFile(opened)
         for entry in archive.infolist():
             if entry.file_size or not entry.is_dir():
-                yield Member(_name(entry), entry.file_size, partial(_from_zip, archive, entry))
+                yield MemberFile(_name(entry), entry.file_size, partial(_from_zip, archive, entry))
     else:
-        yield Member(posixpath.splitext(job.name)[0], None, opened.read)
+        yield MemberFile(posixpath.splitext(job.name)[0], None, opened.read)
 
 
 def _is_tar(job: Job) -> bool:
-    has_magic = _opened(job.data).read(_TAR_MAGIC.stop)[_TAR_MAGIC] == b"ustar"
+    has_magic = _decompress(job.data).read(_TAR_MAGIC.stop)[_TAR_MAGIC] == b"ustar"
     return has_magic or job.media_type in ("application/x-tar", "application/x-compressed-tar")
 
 
 def _tar(data: bytes) -> tarfile.TarFile:
     # Archives that were joined end to end have zeros between them.
-    return tarfile.TarFile(fileobj=_opened(data), ignore_zeros=True, errors="replace")
+    return tarfile.TarFile(fileobj=_decompress(data), ignore_zeros=True, errors="replace")
 
 
-def _opened(data: bytes) -> Any:
+def _decompress(data: bytes) -> Any:
     stream = io.BytesIO(data)
     if data[:2] in _OPENERS and data[_TAR_MAGIC] != b"ustar":
         return _OPENERS[data[:2]](stream)
@@ -77,16 +78,16 @@ def _name(entry: zipfile.ZipInfo) -> str:
     return entry.filename
 
 
-def _from_zip(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, most: int) -> bytes:
+def _from_zip(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, limit: int) -> bytes:
     if entry.flag_bits & _IS_ENCRYPTED:
         raise UnreadableFileError("it is encrypted")
     try:
-        return archive.open(entry).read(most)
+        return archive.open(entry).read(limit)
     except NotImplementedError:
         raise UnreadableFileError("it is compressed by a method that is not supported") from None
 
 
-def _from_tar(archive: tarfile.TarFile, entry: tarfile.TarInfo, most: int) -> bytes:
+def _from_tar(archive: tarfile.TarFile, entry: tarfile.TarInfo, limit: int) -> bytes:
     stream = archive.extractfile(entry)
     assert stream is not None
-    return stream.read(most)
+    return stream.read(limit)

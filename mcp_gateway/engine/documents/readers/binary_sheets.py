@@ -1,4 +1,4 @@
-"""Excel's binary workbooks, shown as the others are. Records are numbered as in [MS-XLSB]."""
+"""Reads Excel's binary workbooks. Records are numbered as in [MS-XLSB]."""
 
 import struct
 from collections.abc import Callable, Iterator
@@ -24,19 +24,19 @@ _NO_TEXT = 0xFFFFFFFF
 def read(package: Package, part: str) -> Extract:
     records = list(_records(package, part))
     is_1904 = any(kind == _PROPERTIES and data[0] & 1 for kind, data in records)
-    workbook = _Workbook(package, part, Formats(counts_from_1904=is_1904))
+    workbook = _BinaryWorkbook(package, part, Formats(counts_from_1904=is_1904))
     listed = [data for kind, data in records if kind == _SHEET]
     blocks: list[Block] = []
     for data in listed:
         reference, end = _text(data, 8)
         blocks.append(sheets.heading(_text(data, end)[0], is_hidden=bool(data[0])))
         if sheet := package.target(part, reference):
-            content = [*workbook.sheet(sheet), *sheets.drawn(package, sheet)]
+            content = [*workbook.sheet(sheet), *sheets.drawn_objects(package, sheet)]
             blocks += content or [Block(label=sheets.EMPTY)]
     return Extract(blocks, [counted(len(listed), "sheet")])
 
 
-class _Workbook:
+class _BinaryWorkbook:
     """What the sheets share: their strings and their numbers' formats."""
 
     def __init__(self, package: Package, part: str, formats: Formats) -> None:
@@ -63,33 +63,33 @@ class _Workbook:
     def sheet(self, sheet: str) -> Iterator[Block]:
         rows: dict[int, dict[int, str]] = {}
         merged: list[str] = []
-        notes: list[Block] = []
+        extras: list[Block] = []
         row = column = 0
         for kind, data in _records(self._package, sheet):
             if kind in _SHORT_CELLS:
                 kind, data = kind - _SHORT, column.to_bytes(4, "little") + data
             if kind == _ROW:
-                row, column = _whole(data, 0) + 1, 0
+                row, column = _uint32(data, 0) + 1, 0
             elif kind < _SHORT_CELLS.start or kind == _RICH:
-                column = _whole(data, 0) + 1
+                column = _uint32(data, 0) + 1
                 if kind in _CELLS and (value := self._value(kind, data)):
                     rows.setdefault(row, {})[column] = value
             elif kind == _MERGE:
                 merged.append(f"{_cell(data, 0)}:{_cell(data, 4)}")
             elif kind == _LINK and (address := self._package.address(sheet, _text(data, 16)[0])):
-                notes.append(Block(address, f"Link in {_cell(data, 0)}: ", is_list_item=True))
+                extras.append(Block(address, f"Link in {_cell(data, 0)}: ", is_list_item=True))
         place = ""
         for kind, data in self._related(sheet, "comments"):
             if kind == _COMMENT:
                 place = _cell(data, 4)
             elif kind == _COMMENT_TEXT:
-                notes.append(Block(_text(data, 1)[0], f"Comment on {place}: ", is_list_item=True))
+                extras.append(Block(_text(data, 1)[0], f"Comment on {place}: ", is_list_item=True))
         yield from sheets.table(rows, merged)
-        yield from notes
+        yield from extras
 
     def _value(self, kind: int, data: bytes) -> str:
         if kind == _SHARED:
-            return self._strings[_whole(data, 8)]
+            return self._strings[_uint32(data, 8)]
         if kind in _TEXTS or kind == _RICH:
             return _text(data, 9 if kind == _RICH else 8)[0]
         if kind in _BOOLEANS:
@@ -97,10 +97,10 @@ class _Workbook:
         if kind in _ERRORS:
             return _ERROR_NAMES.get(data[8], "#N/A")
         if kind == _PACKED:
-            number = _unpacked(data[8:12])
+            number = _rk_number(data[8:12])
         else:
             (number,) = struct.unpack_from("<d", data, 8)
-        return self._styles.get(_whole(data, 4) & 0xFFFFFF, self._general)(repr(number))
+        return self._styles.get(_uint32(data, 4) & 0xFFFFFF, self._general)(repr(number))
 
     def _related(self, part: str, kind: str) -> Iterator[tuple[int, bytes]]:
         for each in self._package.related(part, kind):
@@ -110,15 +110,15 @@ class _Workbook:
 def _records(package: Package, part: str) -> Iterator[tuple[int, bytes]]:
     data, at = package.open(part).read(), 0
     while at < len(data):
-        kind, at = _seven_bits_each(data, at)
-        length, at = _seven_bits_each(data, at)
+        kind, at = _varint(data, at)
+        length, at = _varint(data, at)
         at += length
         if at > len(data):
             raise EOFError
         yield kind, data[at - length : at]
 
 
-def _seven_bits_each(data: bytes, at: int) -> tuple[int, int]:
+def _varint(data: bytes, at: int) -> tuple[int, int]:
     number = 0
     for shift in (0, 7, 14, 21):
         number |= (data[at] & 0x7F) << shift
@@ -128,24 +128,24 @@ def _seven_bits_each(data: bytes, at: int) -> tuple[int, int]:
     return number, at
 
 
-def _whole(data: bytes, at: int) -> int:
+def _uint32(data: bytes, at: int) -> int:
     return int.from_bytes(data[at : at + 4], "little")
 
 
 def _text(data: bytes, at: int) -> tuple[str, int]:
-    """The text, and where it ends."""
-    length = _whole(data, at)
+    """Read a string, and return it with where it ends."""
+    length = _uint32(data, at)
     end = at + 4 + (0 if length == _NO_TEXT else 2 * length)
     return data[at + 4 : end].decode("utf-16-le", "replace"), end
 
 
 def _cell(area: bytes, at: int) -> str:
-    """An area is its first row, its last row, its first column and its last column."""
-    return f"{sheets.column_letters(_whole(area, at + 8) + 1)}{_whole(area, at) + 1}"
+    """Name a corner of an area, which is stored as its first and last row, then its columns."""
+    return f"{sheets.column_letters(_uint32(area, at + 8) + 1)}{_uint32(area, at) + 1}"
 
 
-def _unpacked(packed: bytes) -> float:
-    """Thirty bits of an integer or of a double, and two flags."""
+def _rk_number(packed: bytes) -> float:
+    """Decode an RK number: thirty bits of an integer or of a double, and two flags."""
     (bits,) = struct.unpack("<i", packed)
     (real,) = struct.unpack("<d", struct.pack("<4xi", bits & ~3))
     number = float(bits >> 2 if bits & 2 else real)

@@ -1,4 +1,4 @@
-"""A spreadsheet's numbers as text: dates in ISO 8601, and no digit rounded away."""
+"""Formats a spreadsheet's numbers: dates in ISO 8601, and no digit rounded away."""
 
 import re
 from collections.abc import Callable
@@ -22,26 +22,27 @@ class Formats:
         self._epoch = datetime(1904, 1, 1) if counts_from_1904 else datetime(1899, 12, 30)
 
     def built_in(self, number: int) -> Callable[[str], str]:
+        """Return the formatter for a format that a file names only by its number."""
         return self.of(_BUILT_IN.get(number, "General"))
 
     def of(self, code: str) -> Callable[[str], str]:
-        """What shows a stored number in a cell that has this format."""
+        """Return the function that shows a stored number in a cell with this format code."""
         positive = code.split(";")[0]
         bare = _LITERALS.sub("", positive)
         if re.search(r"\[(hh?|mm?|ss?)\]", positive, re.IGNORECASE):
-            return partial(_shown, _duration)
+            return partial(_format, _duration)
         if re.search("[dmhys]", bare, re.IGNORECASE):
-            return partial(_shown, self._date)
+            return partial(_format, self._date)
         if "%" in bare:
-            return partial(_shown, lambda number: f"{number * 100:.15g}%")
+            return partial(_format, lambda number: f"{number * 100:.15g}%")
         if re.fullmatch("00+", bare):  # Postcodes and account numbers.
-            return partial(_shown, lambda number: f"{number:.15g}".zfill(len(bare)))
+            return partial(_format, lambda number: f"{number:.15g}".zfill(len(bare)))
         unit = ""
         if currency := _CURRENCY.search(code):
             unit = f" {currency[1] or currency[2]}"
         elif named := _UNIT.search(positive):
             unit = f" {named[1]}"
-        return partial(_shown, lambda number: f"{number:.15g}{unit}")
+        return partial(_format, lambda number: f"{number:.15g}{unit}")
 
     def _date(self, serial: float) -> str:
         days, fraction = divmod(serial, 1)
@@ -53,7 +54,7 @@ class Formats:
         return moment.isoformat().removesuffix("T00:00:00").replace("T", " ")
 
 
-def _shown(form: Callable[[float], str], stored: str) -> str:
+def _format(form: Callable[[float], str], stored: str) -> str:
     if len(stored) > 15 and stored.isdigit():  # An id, which a float would round.
         return stored
     try:

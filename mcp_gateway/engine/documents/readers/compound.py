@@ -1,4 +1,4 @@
-"""Office files from before 2007 and Outlook's messages, told apart by the streams in them."""
+"""Reads Office files from before 2007 and Outlook's messages, told apart by their streams."""
 
 import struct
 import zlib
@@ -12,8 +12,8 @@ from mcp_gateway.engine.documents.jobs import (
     View,
 )
 from mcp_gateway.engine.documents.readers import old_office, old_sheets, outlook
-from mcp_gateway.engine.documents.readers.members import Member
-from mcp_gateway.engine.documents.readers.storages import Storage, embedded, unwrapped
+from mcp_gateway.engine.documents.readers.members import MemberFile
+from mcp_gateway.engine.documents.readers.storages import Storage, embedded, unwrap
 
 # In a presentation, the type of the record that holds an embedded object.
 _OBJECT_RECORD = 0x1011
@@ -24,7 +24,7 @@ def read(job: Job) -> Extract:
     storage = Storage.open(job.data)
     match storage.extension:
         case "doc" | "ppt" as extension:
-            return old_office.Reader(job.data, extension).extract
+            return old_office.OldOfficeFile(job.data, extension).extract
         case "xls":
             return old_sheets.read(storage.read("Workbook") or storage.read("Book"))
         case "msg":
@@ -35,21 +35,22 @@ def read(job: Job) -> Extract:
 
 
 def picture(job: Job, view: View) -> bytes:
-    reader = old_office.Reader(job.data, Storage.open(job.data).extension or "")
+    reader = old_office.OldOfficeFile(job.data, Storage.open(job.data).extension or "")
     return reader.picture(view)
 
 
-def members(job: Job) -> Iterator[Member]:
+def members(job: Job) -> Iterator[MemberFile]:
+    """Yield a message's attachments, or the objects that are embedded in a document."""
     storage = Storage.open(job.data)
     if storage.extension == "msg":
         yield from outlook.attachments(storage)
         return
     in_a_document = (each for pool in storage.folders("ObjectPool") for each in pool.folders())
-    yield from map(unwrapped, (*in_a_document, *storage.folders("MBD")))
+    yield from map(unwrap, (*in_a_document, *storage.folders("MBD")))
     yield from _in_slides(storage.read("PowerPoint Document"), job.limits.extracted_bytes)
 
 
-def _in_slides(stream: bytes, most: int) -> Iterator[Member]:
+def _in_slides(stream: bytes, limit: int) -> Iterator[MemberFile]:
     at = 0
     while at + _RECORD_HEADER.size <= len(stream):
         flags, kind, length = _RECORD_HEADER.unpack_from(stream, at)
@@ -57,5 +58,5 @@ def _in_slides(stream: bytes, most: int) -> Iterator[Member]:
         if kind == _OBJECT_RECORD:
             data = stream[at - length : at]
             if flags >> 4:
-                data = zlib.decompressobj().decompress(data[4:], most)
+                data = zlib.decompressobj().decompress(data[4:], limit)
             yield embedded(data)

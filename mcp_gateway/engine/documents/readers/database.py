@@ -1,16 +1,16 @@
-"""SQLite: the schema, then each table's rows. The file is opened in memory, to be read only."""
+"""Reads SQLite: the schema, then each table's rows. The file is opened in memory, read-only."""
 
 import sqlite3
 from collections.abc import Iterator
 
 from mcp_gateway.engine.documents.jobs import Block, Extract, Job
-from mcp_gateway.engine.documents.readers.members import Member, mark
+from mcp_gateway.engine.documents.readers.members import MemberFile, member_placeholder
 from mcp_gateway.engine.files.identify import has_signature, identify, looks_like_text
 from mcp_gateway.engine.files.names import default_name
 
 _JOURNAL_MODE = slice(18, 20)
 _WRITE_AHEAD, _ROLLBACK = b"\2\2", b"\1\1"
-_LONGEST_HEX = 32
+_MAX_HEX_BYTES = 32
 
 
 def read(job: Job) -> Extract:
@@ -26,7 +26,7 @@ def read(job: Job) -> Extract:
         except sqlite3.OperationalError:
             extract.blocks.append(Block(label="[its rows need an extension of SQLite]"))
             continue
-        rows = [[_shown(value, files) for value in row] for row in cursor]
+        rows = [[_format_value(value, files) for value in row] for row in cursor]
         header = [column[0] for column in cursor.description]
         extract.blocks.append(Block(rows=[header, *rows]) if rows else Block(label="[no rows]"))
     if job.data[_JOURNAL_MODE] == _WRITE_AHEAD:
@@ -34,7 +34,8 @@ def read(job: Job) -> Extract:
     return extract
 
 
-def members(job: Job) -> Iterator[Member]:
+def members(job: Job) -> Iterator[MemberFile]:
+    """Yield the blobs that are files, in the order in which `read` numbers them."""
     database = _open(job)
     for name in _tables(database):
         try:
@@ -43,13 +44,14 @@ def members(job: Job) -> Iterator[Member]:
             continue
         for number, row in enumerate(cursor, 1):
             for data in filter(_is_file, row):
-                yield Member.of(f"{name}/{number}/{default_name(identify(data, None))}", data)
+                yield MemberFile.of(f"{name}/{number}/{default_name(identify(data, None))}", data)
 
 
-def shown_bytes(data: bytes) -> str:
+def format_bytes(data: bytes) -> str:
+    """Show bytes as text if they are text, in hexadecimal if they are few, or as a count."""
     if looks_like_text(data) and (text := data.decode(errors="replace")).isprintable():
         return text
-    if len(data) <= _LONGEST_HEX:
+    if len(data) <= _MAX_HEX_BYTES:
         return f"x'{data.hex()}'"
     return f"[{len(data):,} bytes left out]"
 
@@ -66,7 +68,7 @@ def _open(job: Job) -> sqlite3.Connection:
 
 
 def _tables(database: sqlite3.Connection) -> list[str]:
-    """Not the views, which would run the file's own queries."""
+    """List the tables, but not the views, which would run the file's own queries."""
     found = database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
     return [name for (name,) in found if not name.startswith("sqlite_")]
 
@@ -80,10 +82,10 @@ def _is_file(value: object) -> bool:
     return isinstance(value, bytes) and has_signature(value)
 
 
-def _shown(value: object, files: list[bytes]) -> str:
+def _format_value(value: object, files: list[bytes]) -> str:
     if not isinstance(value, bytes):
         return "NULL" if value is None else str(value)
     if not _is_file(value):
-        return shown_bytes(value)
+        return format_bytes(value)
     files.append(value)
-    return mark(len(files))
+    return member_placeholder(len(files))

@@ -1,4 +1,4 @@
-"""What the office formats share: shapes, pictures, charts and diagrams."""
+"""Reads what the Office formats share: shapes, pictures, charts and diagrams."""
 
 from collections.abc import Callable, Iterator
 from xml.etree.ElementTree import Element
@@ -13,18 +13,20 @@ _OBJECTS = ("OLEObject", "objectEmbed", "oleObj")
 
 
 def graphics(package: Package, part: str, holder: Element) -> Iterator[Block]:
-    """The pictures, tables, charts and diagrams in a shape."""
+    """Yield the pictures, tables, charts and diagrams in a shape."""
     objects = outermost(holder, *_OBJECTS, "txbxContent")
     places = [package.target(part, each.get("r:id")) for each in objects if each.tag in _OBJECTS]
-    yield from (Block(package.mark(place)) for place in places)
+    yield from (Block(package.placeholder(place)) for place in places)
     if places:  # Its picture is only an icon or a preview.
         return
     description = next(filter(None, (each.get("descr") for each in holder.iter())), "")
     for each in outermost(holder, "blip", "imagedata", "tbl", "chart", "relIds", "txbxContent"):
         if each.tag in ("blip", "imagedata"):
             place = package.target(part, each.get("r:embed") or each.get("r:id"))
-            mark = package.pictures.mark(View(place=place), description) if place else None
-            yield Block(mark or "[linked picture left out]")
+            placeholder = (
+                package.pictures.placeholder(View(place=place), description) if place else None
+            )
+            yield Block(placeholder or "[linked picture left out]")
         elif each.tag == "tbl":
             rows = [list(_cells(package, part, row)) for row in each.findall("tr")]
             yield Block(rows=grid(rows, keeps_blanks=True))
@@ -63,7 +65,7 @@ def _cells(package: Package, part: str, row: Element) -> Iterator[Cell]:
 
 
 def _chart(chart: Element) -> Iterator[Block]:
-    """A chart keeps a copy of the numbers that it plots."""
+    """Tabulate a chart, from the copy that it keeps of the numbers that it plots."""
     titles = ("".join(t.text or "" for t in title.iter("t")) for title in chart.iter("title"))
     yield Block(f"[chart] {' / '.join(filter(None, titles))}".rstrip())
     rows: list[list[str]] = []

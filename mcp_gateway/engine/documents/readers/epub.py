@@ -1,4 +1,4 @@
-"""E-books: their chapters in reading order."""
+"""Reads e-books: their chapters in reading order."""
 
 import posixpath
 import re
@@ -19,11 +19,11 @@ def read(job: Job) -> Extract:
     package = Package(job)
     contents = attribute(package.xml("META-INF/container.xml"), ".//rootfile", "full-path") or ""
     book = package.xml(contents)
-    places = {e.get("id"): _beside(contents, e.get("href", "")) for e in book.iter("item")}
+    places = {e.get("id"): _resolve(contents, e.get("href", "")) for e in book.iter("item")}
     chapters = [places.get(each.get("idref"), "") for each in book.iter("itemref")]
     if package.has(_ENCRYPTION):  # Many books encrypt only their fonts.
         locked = package.xml(_ENCRYPTION).iter("CipherReference")
-        if any(_beside("", each.get("URI", "")) in chapters for each in locked):
+        if any(_resolve("", each.get("URI", "")) in chapters for each in locked):
             raise UnreadableFileError("it is encrypted")
     blocks = [
         Block(each.text, label, is_list_item=True)
@@ -38,7 +38,7 @@ def read(job: Job) -> Extract:
             continue
         source, misfit = html.decode(package.open(chapter).read())
         source = _SELF_CLOSING.sub(r"<\1\2></\1>", source)
-        blocks += html.Page(source, partial(_picture, package, chapter)).blocks
+        blocks += html.WebPage(source, partial(_picture, package, chapter)).blocks
         extract.misfit = extract.misfit or misfit
         package.unshown.append(source)
     package.unshown += book.itertext()
@@ -46,11 +46,11 @@ def read(job: Job) -> Extract:
 
 
 def _picture(package: Package, chapter: str, address: str, description: str) -> str:
-    place = _beside(chapter, address)
+    place = _resolve(chapter, address)
     if package.has(place):
-        return package.pictures.mark(View(place=place), description)
-    return html.described(address, description)
+        return package.pictures.placeholder(View(place=place), description)
+    return html.describe_picture(address, description)
 
 
-def _beside(part: str, address: str) -> str:
+def _resolve(part: str, address: str) -> str:
     return posixpath.normpath(posixpath.join(posixpath.dirname(part), unquote(address)))

@@ -1,4 +1,4 @@
-"""Equations on one line, from Office's notation and from MathML."""
+"""Writes equations on one line, from Office's notation and from MathML."""
 
 from __future__ import annotations
 
@@ -36,6 +36,8 @@ _MATHML_WRAPS = {"mtable": "[{}]", "mfenced": "({})", "msqrt": "root({})"}
 
 
 def equation(element: Element) -> str:
+    """Write an element of Office's notation, OMML."""
+
     def part(name: str) -> str:
         return "".join(map(equation, element.findall(name)))
 
@@ -85,6 +87,7 @@ def _without_blanks(text: str) -> str:
 
 
 def mathml(node: LexborNode) -> str:
+    """Write an element of MathML."""
     tag = node.tag or ""
     if tag.startswith("annotation"):
         return ""

@@ -1,4 +1,4 @@
-"""HTML as blocks, for web pages, mail and e-books. Nothing is fetched and no script is run."""
+"""Reads HTML, for web pages, mail and e-books. Nothing is fetched and no script is run."""
 
 import base64
 import hashlib
@@ -11,8 +11,8 @@ from selectolax.lexbor import LexborNode as Node
 
 from mcp_gateway.engine.documents.jobs import Block, Extract, Job, View
 from mcp_gateway.engine.documents.readers.equations import mathml
-from mcp_gateway.engine.documents.readers.formatting import Cell, Pictures, flattened, grid, linked
-from mcp_gateway.engine.documents.subscripts import lowered
+from mcp_gateway.engine.documents.readers.formatting import Cell, Pictures, flatten, grid, linked
+from mcp_gateway.engine.documents.subscripts import to_subscript
 from mcp_gateway.engine.files import charsets, media_types
 
 _UNREAD = frozenset(["script", "style", "template", "head", "rt", "rp", "datalist", "-comment"])
@@ -22,12 +22,12 @@ _BLOCK = re.compile(
 )
 _HEADINGS = {f"h{level}": "#" * level + " " for level in range(1, 7)}
 # Only the formatting that changes the meaning: 10^6 is not 106.
-_MARKS = {"sup": ("^", ""), "s": ("~~", "~~"), "strike": ("~~", "~~"), "del": ("~~", "~~")}
+_AFFIXES = {"sup": ("^", ""), "s": ("~~", "~~"), "strike": ("~~", "~~"), "del": ("~~", "~~")}
 _WHITE_SPACE = re.compile(r"[ \t\r\n\f]+")
 _AROUND_A_BREAK = re.compile(r" *\n *| +")
 _UNDISPLAYED = re.compile(r"display\s*:\s*none", re.IGNORECASE)
 
-# From an image's address and description to its mark.
+# From an image's address and description to its placeholder.
 Picture = Callable[[str, str], str]
 
 
@@ -42,18 +42,19 @@ def picture(job: Job, view: View) -> bytes:
 
 
 def _read(job: Job, embedded: dict[View, str]) -> Extract:
+    """Read the page, and collect in `embedded` the base64 of each picture."""
     source, misfit = decode(job.data, media_types.charset(job.media_type), job.encoding)
     pictures = Pictures()
 
     def placeholder(address: str, description: str) -> str:
         kind, _, digits = address.partition(";base64,")
         if not (digits and kind.startswith("data:image/")) or "svg" in kind:
-            return described(address, description)
+            return describe_picture(address, description)
         view = View(place=hashlib.sha256(digits.encode()).hexdigest()[:16])
         embedded[view] = digits
-        return pictures.mark(view, description)
+        return pictures.placeholder(view, description)
 
-    page = Page(source, placeholder)
+    page = WebPage(source, placeholder)
     remarks = ["hidden text is left out"] if page.has_hidden_text else []
     title = [Block(page.title, "Title: ")] if page.title else []
     return Extract(
@@ -66,15 +67,15 @@ def decode(data: bytes, declared: str | None = None, override: str = "") -> char
     return charsets.decode(data, declared or charsets.declared_charset(data, "text/html"), override)
 
 
-def described(_address: str, description: str) -> str:
-    """The mark of a picture that is not in the file."""
+def describe_picture(_address: str, description: str) -> str:
+    """Return the placeholder for a picture that is not in the file."""
     return f"[picture: {description}]" if description else ""
 
 
-class Page:
-    """One document's blocks."""
+class WebPage:
+    """The title and the blocks of one HTML document."""
 
-    def __init__(self, source: str, picture: Picture = described) -> None:
+    def __init__(self, source: str, picture: Picture = describe_picture) -> None:
         tree = LexborHTMLParser(source)
         title = tree.css_first("head > title")
         self.title = " ".join(title.text().split()) if title else ""
@@ -124,7 +125,7 @@ class Page:
         if text is not None:
             self._pieces.append(text)
             return
-        opening, closing = _MARKS.get(tag, ("", ""))
+        opening, closing = _AFFIXES.get(tag, ("", ""))
         self._pieces.append(opening)
         self._children(node)
         self._pieces.append(closing)
@@ -136,7 +137,7 @@ class Page:
             case "img":
                 return self._picture(attributes.get("src", ""), attributes.get("alt", "").strip())
             case "sub" if not any(each.is_element_node for each in node.iter()):
-                return lowered(_WHITE_SPACE.sub(" ", node.text()))
+                return to_subscript(_WHITE_SPACE.sub(" ", node.text()))
             case "svg":
                 return " ".join(each.text() for each in node.css("text"))
             case "math":
@@ -199,7 +200,7 @@ class Page:
         self._paragraph(cell)
         inner, self.blocks = self.blocks, outer
         across, down = (_number(cell.attrs.get(name), 1) for name in ("colspan", "rowspan"))
-        return Cell(flattened(inner), across, down)
+        return Cell(flatten(inner), across, down)
 
 
 def _number(text: str | None, default: int) -> int:

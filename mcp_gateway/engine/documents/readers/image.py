@@ -1,4 +1,4 @@
-"""Images, and the encoding of everything else that is drawn."""
+"""Reads images, and encodes everything else that is drawn."""
 
 import io
 from importlib.util import find_spec
@@ -16,14 +16,14 @@ from mcp_gateway.engine.files.media_types import HEIF_TYPES
 _FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "TIFF", "BMP", "ICO", "AVIF", "JPEG2000", "PPM", "PSD")
 _PROVIDERS_TAKE = ("image/png", "image/jpeg", "image/gif", "image/webp")
 # The strictest provider's limits. This many bytes are 5 MB in base64.
-_FIT_BYTES = 3_750_000
+_MAX_NATIVE_BYTES = 3_750_000
 # Providers scale a larger image down, or refuse it in a request that has many.
-DRAWN_SIDE = 2000
+MAX_SIDE = 2000
 # A taller image would lose over a third of its width, and with it its small print.
-_TALLEST_WHOLE = 3000
+_MAX_UNSLICED_HEIGHT = 3000
 # So that a line of text that one slice cuts through is whole in the next.
 _SLICE_OVERLAP = 50
-_DRAWN_BYTES = 700_000
+_MAX_DRAWN_BYTES = 700_000
 _JPEG_QUALITIES = (85, 65, 40, 15)
 
 PIL.Image.MAX_IMAGE_PIXELS = None  # `check_pixels` applies the user's limit instead.
@@ -49,6 +49,7 @@ def read(job: Job) -> Extract:
 
 
 def draw(job: Job, view: View) -> Image:
+    """Draw one slice or frame."""
     image = _open(job.data, job.limits)
     if slices := _slices(image):
         return encode(image.crop(slices[view.page - 1]))
@@ -56,11 +57,12 @@ def draw(job: Job, view: View) -> Image:
 
 
 def redraw(data: bytes, limits: ConversionLimits, frame: int = 1) -> Image:
+    """Decode an image, turn it upright, and encode it so that every provider takes it."""
     image = _open(data, limits)
     if image.format == "TIFF":
         image.seek(frame - 1)
         check_pixels(image.size, limits)
-    image.draft(None, (DRAWN_SIDE, DRAWN_SIDE))
+    image.draft(None, (MAX_SIDE, MAX_SIDE))
     across, down = map(float, image.info.get("dpi", (0, 0)))
     if 0 < 1.5 * down < across < 3 * down:  # A fax's pixels are twice as tall as they are wide.
         image = image.resize((image.width, round(image.height * across / down)))
@@ -69,22 +71,23 @@ def redraw(data: bytes, limits: ConversionLimits, frame: int = 1) -> Image:
 
 
 def encode(image: PIL.Image.Image) -> Image:
-    """A PNG if that is small enough, and otherwise a JPEG."""
+    """Encode as PNG if that is small enough, and otherwise as JPEG."""
     if image.mode in ("RGB", "RGBA"):  # Converting makes copies, so shrink first where that works.
-        image.thumbnail((DRAWN_SIDE, DRAWN_SIDE))
+        image.thumbnail((MAX_SIDE, MAX_SIDE))
     image = _in_eight_bits(image)
-    image.thumbnail((DRAWN_SIDE, DRAWN_SIDE))
+    image.thumbnail((MAX_SIDE, MAX_SIDE))
     image.info.clear()  # A colour profile or an orientation no longer describes these pixels.
-    encoded = _saved(image, "PNG")
+    encoded = _save(image, "PNG")
     for quality in _JPEG_QUALITIES:
-        if len(encoded.data) > _DRAWN_BYTES:
-            encoded = _saved(image, "JPEG", quality=quality)
-    if len(encoded.data) > _DRAWN_BYTES:
+        if len(encoded.data) > _MAX_DRAWN_BYTES:
+            encoded = _save(image, "JPEG", quality=quality)
+    if len(encoded.data) > _MAX_DRAWN_BYTES:
         return encode(image.reduce(2))
     return encoded
 
 
 def check_pixels(size: tuple[int, int], limits: ConversionLimits) -> None:
+    """Refuse an image that has more pixels than the limit, before it is decoded."""
     if size[0] * size[1] > limits.pixels:
         raise UnreadableFileError.over("pixels", limits, f"it has {size[0]} x {size[1]} pixels")
 
@@ -108,8 +111,8 @@ def _open(data: bytes, limits: ConversionLimits) -> PIL.Image.Image:
 def _is_fit(image: PIL.Image.Image, job: Job, frames: int) -> bool:
     return (
         job.media_type in _PROVIDERS_TAKE
-        and len(job.data) <= _FIT_BYTES
-        and max(image.size) <= DRAWN_SIDE
+        and len(job.data) <= _MAX_NATIVE_BYTES
+        and max(image.size) <= MAX_SIDE
         and frames == 1
         and image.mode in ("1", "L", "LA", "P", "RGB", "RGBA")
         and _is_upright(image)  # Models are given the pixels as they are stored.
@@ -121,14 +124,14 @@ def _is_upright(image: PIL.Image.Image) -> bool:
 
 
 def _slices(image: PIL.Image.Image) -> list[tuple[int, int, int, int]]:
-    """The boxes that a tall image, such as a whole web page, is shown in. Others have none."""
+    """Divide a tall image, such as a whole web page, into boxes. Others have none."""
     width, height = image.size
-    scale = max(width / DRAWN_SIDE, 1)
+    scale = max(width / MAX_SIDE, 1)
     is_still = getattr(image, "n_frames", 1) == 1
-    if height <= _TALLEST_WHOLE * scale or not is_still or not _is_upright(image):
+    if height <= _MAX_UNSLICED_HEIGHT * scale or not is_still or not _is_upright(image):
         return []
     overlap = int(_SLICE_OVERLAP * scale)
-    count = ceil((height - overlap) / (int(DRAWN_SIDE * scale) - overlap))
+    count = ceil((height - overlap) / (int(MAX_SIDE * scale) - overlap))
     step = ceil((height - overlap) / count)
     tops = range(0, step * count, step)
     return [(0, top, width, min(top + step + overlap, height)) for top in tops]
@@ -149,7 +152,7 @@ def _in_eight_bits(image: PIL.Image.Image) -> PIL.Image.Image:
     return image.convert("L" if image.mode in ("1", "L") else "RGB")
 
 
-def _saved(image: PIL.Image.Image, encoding: str, **options: int) -> Image:
+def _save(image: PIL.Image.Image, encoding: str, **options: int) -> Image:
     output = io.BytesIO()
     image.save(output, encoding, **options)
     return Image(f"image/{encoding.lower()}", output.getvalue())

@@ -1,4 +1,4 @@
-"""Mail in the Internet's format, and web pages saved in it: headers, body and attachments."""
+"""Reads Internet mail, and web pages saved in its format: headers, body and attachments."""
 
 import email
 import re
@@ -9,7 +9,7 @@ from typing import Any, cast
 
 from mcp_gateway.engine.documents.jobs import Block, Extract, Job
 from mcp_gateway.engine.documents.readers import html
-from mcp_gateway.engine.documents.readers.members import Member
+from mcp_gateway.engine.documents.readers.members import MemberFile
 from mcp_gateway.engine.files import charsets
 from mcp_gateway.engine.files.names import default_name
 
@@ -19,14 +19,14 @@ _ENCODING = "Content-Transfer-Encoding"
 _ENCRYPTED = ("multipart/encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime")
 
 
-def _parsed_header(name: str, value: str) -> Any:
-    """The parser takes an encoded word's charset literally, and Outlook's are seldom literal."""
+def _parse_header(name: str, value: str) -> Any:
+    """Parse a header, taking its charsets as a browser would. Outlook's are seldom literal."""
     value = _WORD_CHARSET.sub(lambda word: f"=?{charsets.codec(word[1]) or word[1]}", value)
     return policy.default.header_factory(name, value)
 
 
 # Written out as it came, so that no header is folded or encoded anew.
-_VERBATIM = policy.default.clone(refold_source="none", header_factory=_parsed_header)
+_VERBATIM = policy.default.clone(refold_source="none", header_factory=_parse_header)
 
 
 def read(job: Job) -> Extract:
@@ -49,14 +49,15 @@ def read(job: Job) -> Extract:
     return extract
 
 
-def members(job: Job) -> Iterator[Member]:
+def members(job: Job) -> Iterator[MemberFile]:
+    """Yield the attachments, which are all parts other than the body."""
     for part in _parts(_parse(job)):
         if not (_is_container(part) or _is_body(part)):
             media_type = part.get_content_type()
-            name = _mended(part.get_filename() or default_name(media_type))
+            name = _decode_raw(part.get_filename() or default_name(media_type))
             if charset := part.get_content_charset():
                 media_type += f"; charset={charset}"
-            yield Member.of(name, _content(part), _mended(media_type))
+            yield MemberFile.of(name, _content(part), _decode_raw(media_type))
 
 
 def headers(values: dict[str, str]) -> list[Block]:
@@ -64,7 +65,7 @@ def headers(values: dict[str, str]) -> list[Block]:
 
 
 def body(text: str, *, is_html: bool) -> list[Block]:
-    return html.Page(text).blocks if is_html else [Block(text.strip())]
+    return html.WebPage(text).blocks if is_html else [Block(text.strip())]
 
 
 def _parse(job: Job) -> EmailMessage:
@@ -73,15 +74,15 @@ def _parse(job: Job) -> EmailMessage:
 
 
 def _header(part: EmailMessage, name: str, encoding: str) -> str:
-    """Read as plain text, since the parsers for addresses and dates drop what they cannot place."""
+    """Read a header as plain text, since the parsers for addresses and dates drop what is odd."""
     raw = (value for key, value in part.raw_items() if key.lower() == name.lower())
-    found = (_mended(value, encoding) for value in raw)
+    found = (_decode_raw(value, encoding) for value in raw)
     decoded = (_VERBATIM.header_fetch_parse("X-Text", value) for value in found)
-    return ", ".join(" ".join(_mended(each).split()) for each in decoded)
+    return ", ".join(" ".join(_decode_raw(each).split()) for each in decoded)
 
 
-def _mended(text: str, encoding: str = "") -> str:
-    """The parser keeps each byte that it could not decode as half of a surrogate pair."""
+def _decode_raw(text: str, encoding: str = "") -> str:
+    """Decode the bytes that the parser could not, and has kept as surrogates."""
     if text.isascii():
         return text
     return charsets.decode(text.encode(errors="surrogateescape"), encoding).text
@@ -98,7 +99,7 @@ def _is_container(part: EmailMessage) -> bool:
 
 
 def _parts(part: EmailMessage) -> Iterator[EmailMessage]:
-    """Unlike `walk`, this stays out of attached mail."""
+    """Yield a part and those in it. Unlike `walk`, this stays out of attached mail."""
     yield part
     for child in _children(part) if _is_container(part) else ():
         yield from _parts(child)
@@ -112,6 +113,7 @@ def _is_body(part: EmailMessage) -> bool:
 
 
 def _bodies(part: EmailMessage) -> list[EmailMessage]:
+    """Choose the parts to show: of alternatives, only one."""
     if not _is_container(part):
         return [part] if _is_body(part) and _content(part).strip() else []
     choices = [bodies for bodies in map(_bodies, _children(part)) if bodies]

@@ -1,4 +1,4 @@
-"""Files inside a file: attachments, an archive's entries and embedded objects."""
+"""Describes files inside a file: attachments, an archive's entries and embedded objects."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,8 +9,8 @@ from mcp_gateway.engine.files.names import default_name
 
 
 @dataclass(frozen=True, slots=True)
-class Member:
-    """One of them, which is unpacked only if it is asked for."""
+class MemberFile:
+    """A file inside another, which is unpacked only if it is asked for."""
 
     path: str
     # None if only unpacking would tell.
@@ -20,24 +20,28 @@ class Member:
     media_type: str = ""
 
     @classmethod
-    def of(cls, path: str, data: bytes, media_type: str = "") -> "Member":
+    def of(cls, path: str, data: bytes, media_type: str = "") -> "MemberFile":
+        """Wrap bytes that are at hand. With no path, they are named by their type."""
         path = path or default_name(identify(data, None))
-        return cls(path, len(data), lambda _most: data, media_type)
+        return cls(path, len(data), lambda _limit: data, media_type)
 
     @classmethod
-    def broken(cls, reason: str) -> "Member":
-        def read(_most: int) -> bytes:
+    def broken(cls, reason: str) -> "MemberFile":
+        """Make a member that stands for those that could not be listed."""
+
+        def read(_limit: int) -> bytes:
             raise UnreadableFileError(reason)
 
         return cls("[one or more that cannot be read]", None, read)
 
 
-def mark(number: int) -> str:
-    """What stands in the text where a member is embedded."""
+def member_placeholder(number: int) -> str:
+    """Return the text that stands where a member is embedded."""
     return f"[attached file {number}]"
 
 
-def listing(members: list[Member], *, has_heading: bool) -> list[Block]:
+def listing(members: list[MemberFile], *, has_heading: bool) -> list[Block]:
+    """List the members by number, name and size."""
     blocks = [Block(label="## Attached files")] if members and has_heading else []
     for number, member in enumerate(members, 1):
         size = "" if member.size is None else f" ({member.size:,} bytes)"

@@ -1,4 +1,4 @@
-"""The words in an image. This needs the ocr extra."""
+"""Reads the words in an image. This needs the ocr extra."""
 
 import os
 from importlib import resources
@@ -25,7 +25,7 @@ def read(job: Job) -> Extract:
 
 
 def _engine() -> Any:
-    """Loaded only in the job's own process, because its threads would not survive a fork."""
+    """Load the models. Only the job's own process may, since threads do not survive a fork."""
     # Or onnxruntime reports to its maker, and OpenCV reserves memory for every core.
     os.environ.update(ORT_DISABLE_TELEMETRY="1", OPENCV_FOR_THREADS_NUM=str(_THREADS))
     import onnxruntime

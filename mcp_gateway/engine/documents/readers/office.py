@@ -1,11 +1,11 @@
-"""Word, Excel, PowerPoint and OpenDocument files, told apart by what they hold."""
+"""Reads Word, Excel, PowerPoint and OpenDocument files, told apart by what they hold."""
 
 import posixpath
 from collections.abc import Iterator
 
 from mcp_gateway.engine.documents.jobs import Extract, Job, UnreadableFileError, View
 from mcp_gateway.engine.documents.readers import binary_sheets, open_document, sheets, slides, word
-from mcp_gateway.engine.documents.readers.members import Member
+from mcp_gateway.engine.documents.readers.members import MemberFile
 from mcp_gateway.engine.documents.readers.package import Package
 from mcp_gateway.engine.documents.readers.storages import embedded
 
@@ -23,7 +23,7 @@ def picture(job: Job, view: View) -> bytes:
     return Package(job).open(view.place).read()
 
 
-def members(job: Job) -> Iterator[Member]:
+def members(job: Job) -> Iterator[MemberFile]:
     package = Package(job)
     for part in package.embedded:
         yield embedded(package.open(part).read(), posixpath.basename(part))

@@ -1,4 +1,4 @@
-"""Word and PowerPoint files from before 2007, from the tree that office-oxide makes of them."""
+"""Reads Word and PowerPoint files from before 2007, from office-oxide's tree of them."""
 
 import base64
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from mcp_gateway.engine.documents.jobs import Block, Extract, UnreadableFileErro
 from mcp_gateway.engine.documents.readers.formatting import (
     Cell,
     Pictures,
-    flattened,
+    flatten,
     grid,
     linked,
     slide_heading,
@@ -20,8 +20,8 @@ from mcp_gateway.engine.documents.readers.formatting import (
 Node = dict[str, Any]
 
 
-class Reader:
-    """Reads the file as it is made."""
+class OldOfficeFile:
+    """The text and the pictures of one file."""
 
     def __init__(self, data: bytes, extension: Any) -> None:
         try:
@@ -57,13 +57,13 @@ class Reader:
         for block in blocks:
             block.label = block.label.replace("#", "###", 1)  # Below the slide's own heading.
             yield block
-        if notes := flattened(self._blocks(slide.get("speaker_notes") or [])):
+        if notes := flatten(self._blocks(slide.get("speaker_notes") or [])):
             yield Block(notes, "Speaker notes: ")
 
     def _margins(self, section: Node) -> Iterator[Block]:
         for kind in ("header", "footer"):
             margins = (value for key, value in section.items() if value and key.endswith(kind))
-            for text in filter(None, dict.fromkeys(map(self._flattened, margins))):
+            for text in filter(None, dict.fromkeys(map(self._plain_text, margins))):
                 yield Block(text, f"Page {kind}: ")
 
     def _blocks(self, nodes: list[Node]) -> Iterator[Block]:
@@ -79,33 +79,33 @@ class Reader:
                     rows = [list(map(self._cell, row["cells"])) for row in node["rows"]]
                     yield Block(rows=grid(rows))
                 case "image":
-                    yield Block(self._mark(node))
+                    yield Block(self._placeholder(node))
                 case "footnote" | "endnote":
                     author = f"{node['author']}: " if node.get("author") else ""
                     kind = "comment" if node.get("marker") == "comment" else node["type"]
-                    yield Block(author + self._flattened(node), f"{kind.title()}: ")
+                    yield Block(author + self._plain_text(node), f"{kind.title()}: ")
                 case _:
                     yield from self._blocks(node.get("content") or [])
 
     def _list(self, node: Node, depth: int) -> Iterator[Block]:
-        """With bullets, because the library cannot be trusted to tell which lists are numbered."""
+        """Give every item a bullet, because the library cannot tell which lists are numbered."""
         for item in node["items"]:
-            yield Block(self._flattened(item), f"{'    ' * depth}- ", is_list_item=True)
+            yield Block(self._plain_text(item), f"{'    ' * depth}- ", is_list_item=True)
             if item.get("nested"):
                 yield from self._list(item["nested"], depth + 1)
 
     def _cell(self, cell: Node) -> Cell:
-        return Cell(self._flattened(cell), cell["col_span"], cell["row_span"])
+        return Cell(self._plain_text(cell), cell["col_span"], cell["row_span"])
 
-    def _mark(self, image: Node) -> str:
+    def _placeholder(self, image: Node) -> str:
         description = image.get("alt_text") or ""
         if not image.get("data"):
             return f"[{description or 'drawing left out'}]"
         view = self._places.setdefault(image["data"], View(place=str(len(self._places))))
-        return self._pictures.mark(view, description)
+        return self._pictures.placeholder(view, description)
 
-    def _flattened(self, holder: Node) -> str:
-        return flattened(self._blocks(holder.get("content") or []))
+    def _plain_text(self, holder: Node) -> str:
+        return flatten(self._blocks(holder.get("content") or []))
 
 
 def _inline(node: Node) -> str:

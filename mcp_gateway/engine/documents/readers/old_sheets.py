@@ -1,4 +1,4 @@
-"""Excel workbooks from before 2007, shown as the later ones are."""
+"""Reads Excel workbooks from before 2007."""
 
 import io
 from collections.abc import Callable, Iterator
@@ -58,7 +58,7 @@ def _sheet(sheet: Any, styles: dict[int, Callable[[str], str]]) -> Iterator[Bloc
             rows[number] = row
     for (down, across), runs in sheet.rich_text_runlist_map.items():
         if text := rows.get(down + 1, {}).get(across + 1):
-            rows[down + 1][across + 1] = _with_heights(text, runs, sheet.book.font_list)
+            rows[down + 1][across + 1] = _with_positions(text, runs, sheet.book.font_list)
     merged = [
         f"{xlrd.cellname(top, left)}:{xlrd.cellname(bottom - 1, right - 1)}"
         for top, bottom, left, right in sheet.merged_cells
@@ -68,11 +68,11 @@ def _sheet(sheet: Any, styles: dict[int, Callable[[str], str]]) -> Iterator[Bloc
         if link.type == "url":
             cell = xlrd.cellname(link.frowx, link.fcolx)
             yield Block(link.url_or_path, f"Link in {cell}: ", is_list_item=True)
-    for place, note in sorted(sheet.cell_note_map.items()):
-        yield Block(note.text, f"Comment on {xlrd.cellname(*place)}: ", is_list_item=True)
+    for place, comment in sorted(sheet.cell_note_map.items()):
+        yield Block(comment.text, f"Comment on {xlrd.cellname(*place)}: ", is_list_item=True)
 
 
-def _with_heights(text: str, runs: list[tuple[int, int]], fonts: list[Any]) -> str:
+def _with_positions(text: str, runs: list[tuple[int, int]], fonts: list[Any]) -> str:
     end = len(text)
     for start, font in reversed(runs):
         if start < len(text) and font < len(fonts):

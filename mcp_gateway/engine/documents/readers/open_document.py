@@ -1,4 +1,4 @@
-"""OpenDocument text, spreadsheets and presentations, which LibreOffice saves by default."""
+"""Reads OpenDocument text, spreadsheets and presentations, which LibreOffice saves."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element
 
 from mcp_gateway.engine.documents.jobs import Block, Extract, UnreadableFileError, View
 from mcp_gateway.engine.documents.readers import sheets
-from mcp_gateway.engine.documents.readers.formatting import flattened, linked, slide_heading, styled
+from mcp_gateway.engine.documents.readers.formatting import flatten, linked, slide_heading, styled
 from mcp_gateway.engine.documents.readers.package import Package, attribute, outermost
 
 MANIFEST = "META-INF/manifest.xml"
@@ -16,19 +16,19 @@ _DRAWN = ("frame", "custom-shape", "g", "rect", "ellipse")
 _UNREAD = ("tracked-changes", "notes", "forms")
 _CELLS = ("table-cell", "covered-table-cell")
 _COLUMNS_REPEATED = "number-columns-repeated"
-_MOST_SPACES = 200
+_MAX_SPACES = 200
 
 
 def read(package: Package) -> Extract:
     if package.xml(MANIFEST).find(".//encryption-data") is not None:
         raise UnreadableFileError("it is encrypted")
     content, styles = package.xml("content.xml"), package.xml("styles.xml")
-    reader = _Reader(package, [content, styles])
+    reader = _BodyReader(package, [content, styles])
     blocks: list[Block] = []
     for body in content.iterfind("body/text"):
         blocks += reader.blocks(body)
         for kind in ("header", "footer"):
-            texts = map(reader.flattened, styles.iterfind(f".//master-page/{kind}"))
+            texts = map(reader.plain_text, styles.iterfind(f".//master-page/{kind}"))
             blocks += (Block(text, f"Page {kind}: ") for text in dict.fromkeys(texts) if text)
     for sheet in content.iterfind("body/spreadsheet/table"):
         blocks += reader.sheet(sheet)
@@ -42,7 +42,7 @@ def read(package: Package) -> Extract:
     return Extract(blocks, ["tracked changes are shown as accepted"] if changes else [])
 
 
-class _Reader:
+class _BodyReader:
     """Walks one document's body, with its styles and the counts of its lists."""
 
     def __init__(self, package: Package, roots: list[Element]) -> None:
@@ -61,25 +61,25 @@ class _Reader:
                 yield from self._list(element, depth, element.get("style-name", style))
             elif element.tag == "table":
                 rows = [outermost(r, *_CELLS) for r in outermost(element, "table-row")]
-                yield Block(rows=[list(map(self.flattened, cells)) for cells in rows])
+                yield Block(rows=[list(map(self.plain_text, cells)) for cells in rows])
             elif element.tag == "annotation":
-                yield Block(self.flattened(element), "Comment: ")
+                yield Block(self.plain_text(element), "Comment: ")
             elif element.tag == "frame":
                 yield from self._frame(element)
             elif element.tag not in _UNREAD:
                 yield from self.blocks(element, depth, style)
 
-    def flattened(self, holder: Element) -> str:
-        return flattened(self.blocks(holder))
+    def plain_text(self, holder: Element) -> str:
+        return flatten(self.blocks(holder))
 
     def slide(self, slide: Element, number: int) -> Iterator[Block]:
         titles = slide.findall("*[@class='title']")
         for each in titles:
             slide.remove(each)
         is_hidden = self._setting(slide, "drawing-page-properties", "visibility") == "hidden"
-        yield slide_heading(number, " ".join(map(self.flattened, titles)), is_hidden=is_hidden)
+        yield slide_heading(number, " ".join(map(self.plain_text, titles)), is_hidden=is_hidden)
         yield from self.blocks(slide)
-        for text in filter(None, map(self.flattened, slide.findall("notes"))):
+        for text in filter(None, map(self.plain_text, slide.findall("notes"))):
             yield Block(text, "Speaker notes: ")
 
     def sheet(self, sheet: Element) -> Iterator[Block]:
@@ -98,16 +98,16 @@ class _Reader:
             yield from self.blocks(shapes)
 
     def _value(self, cell: Element) -> str:
-        """As it is displayed, except that a date is unambiguous and a number is not rounded."""
+        """Show a cell as displayed, except that a date is unambiguous and a number not rounded."""
         lines = list(self.blocks(each for each in cell if each.tag != "p"))
-        shown = flattened(self.blocks(cell.findall("p")))
+        shown = flatten(self.blocks(cell.findall("p")))
         exact = cell.get("date-value") or cell.get("value", "")
         if exact and cell.get("value-type") in ("date", "float", "currency"):
             exact = f"{exact.replace('T', ' ')} {cell.get('currency', '')}".rstrip()
             # TRUE and a postcode are stored as numbers too.
             if not (shown.isalpha() or shown.lstrip("0") == exact):
                 shown = exact
-        return flattened([Block(shown), *lines])
+        return flatten([Block(shown), *lines])
 
     def _paragraph(self, paragraph: Element) -> Iterator[Block]:
         floating: list[Block] = []
@@ -124,13 +124,13 @@ class _Reader:
 
     def _piece(self, element: Element, floating: list[Block]) -> str:
         if element.tag == "s":
-            return " " * min(int(element.get("c", 1)), _MOST_SPACES)
+            return " " * min(int(element.get("c", 1)), _MAX_SPACES)
         if element.tag == "page-number":
             return ""
         if element.tag == "note":
-            mark = f"[^{element.findtext('note-citation')}]"
-            floating.append(Block(self.flattened(element), f"{mark}: "))
-            return mark
+            citation = f"[^{element.findtext('note-citation')}]"
+            floating.append(Block(self.plain_text(element), f"{citation}: "))
+            return citation
         if element.tag in _DRAWN or element.tag == "annotation":
             floating += self.blocks([element])
             return ""
@@ -156,11 +156,13 @@ class _Reader:
             yield from blocks
 
     def _frame(self, frame: Element) -> Iterator[Block]:
-        """Its first child is the content, and any others are previews of that."""
+        """Read a frame's first child, which is its content. Any others are previews of that."""
         first = frame[0] if len(frame) else frame
         place = first.get("href", "").removeprefix("./")
         if first.tag == "image" and self._package.has(place):
-            yield Block(self._package.pictures.mark(View(place=place), frame.findtext("desc", "")))
+            yield Block(
+                self._package.pictures.placeholder(View(place=place), frame.findtext("desc", ""))
+            )
         elif first.tag == "object" and self._package.has(part := f"{place}/content.xml"):
             embedded = self._package.xml(part)
             formula = embedded.findtext("semantics/annotation")
@@ -169,7 +171,7 @@ class _Reader:
             else:
                 yield from self.blocks(embedded.findall("body"))
         elif first.tag in ("image", "object", "object-ole", "plugin"):
-            yield Block(self._package.mark(place))
+            yield Block(self._package.placeholder(place))
         else:
             yield from self.blocks(frame)
 
@@ -179,7 +181,7 @@ class _Reader:
 
 
 def _repeats(elements: Iterator[Element], key: str) -> Iterator[tuple[range, Element]]:
-    """Each row or cell, with the numbers from 1 of all those that it stands for."""
+    """Yield each row or cell, with the numbers from 1 of all those that it stands for."""
     start = 1
     for element in elements:
         end = start + int(element.get(key, 1))

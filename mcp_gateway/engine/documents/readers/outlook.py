@@ -1,4 +1,4 @@
-"""Outlook's .msg files. Properties are numbered as in [MS-OXPROPS]."""
+"""Reads Outlook's .msg files. Properties are numbered as in [MS-OXPROPS]."""
 
 import locale
 import struct
@@ -11,9 +11,9 @@ import compressed_rtf
 
 from mcp_gateway.engine.documents.jobs import Block, Extract
 from mcp_gateway.engine.documents.readers import html, mail, rtf
-from mcp_gateway.engine.documents.readers.members import Member
+from mcp_gateway.engine.documents.readers.members import MemberFile
 from mcp_gateway.engine.documents.readers.storage_writer import compound_file
-from mcp_gateway.engine.documents.readers.storages import Storage, unwrapped
+from mcp_gateway.engine.documents.readers.storages import Storage, unwrap
 from mcp_gateway.engine.files import charsets
 
 _CLASS, _SUBJECT, _SENT, _RECEIVED = 0x001A, 0x0037, 0x0039, 0x0E06
@@ -50,7 +50,7 @@ _LANGUAGES = {
 
 
 class _Properties:
-    """Those of a message, a recipient or an attachment."""
+    """The properties of a message, a recipient or an attachment."""
 
     def __init__(self, storage: Storage, message: "_Properties | None" = None) -> None:
         self._storage = storage
@@ -69,7 +69,7 @@ class _Properties:
         return self._storage.read(f"__substg1.0_{tag:04X}{kind}")
 
     def text(self, *tags: int) -> str:
-        """The first of them that has any."""
+        """Return the first of these properties that has any text."""
         for tag in tags:
             if wide := self.data(tag, "001F"):
                 return wide.decode("utf-16-le", "replace").rstrip("\0")
@@ -113,7 +113,8 @@ def read(storage: Storage) -> Extract:
     return extract
 
 
-def attachments(storage: Storage) -> Iterator[Member]:
+def attachments(storage: Storage) -> Iterator[MemberFile]:
+    """Yield the attachments. An attached message is written out as a file of its own."""
     message = _Properties(storage)
     for folder in storage.folders("__attach_"):
         attachment = _Properties(folder, message)
@@ -121,9 +122,9 @@ def attachments(storage: Storage) -> Iterator[Member]:
         inner = next(iter(folder.folders(f"__substg1.0_{_DATA:04X}")), None)
         if inner is None:
             media_type = attachment.text(_MEDIA_TYPE).replace("multipart/signed", "message/rfc822")
-            yield Member.of(name or "file", attachment.data(_DATA), media_type)
+            yield MemberFile.of(name or "file", attachment.data(_DATA), media_type)
         elif inner.extension != "msg":
-            yield unwrapped(inner)
+            yield unwrap(inner)
         else:
             tree = inner.tree()
             fixed = inner.read(_FIXED)
@@ -131,7 +132,7 @@ def attachments(storage: Storage) -> Iterator[Member]:
             # A message inside another uses the outer one's table of property names.
             for names in storage.folders(_NAMES):
                 tree[_NAMES] = names.tree()
-            yield Member.of(f"{name.removesuffix('.msg') or 'file'}.msg", compound_file(tree))
+            yield MemberFile.of(f"{name.removesuffix('.msg') or 'file'}.msg", compound_file(tree))
 
 
 def _person(name: str, address: str) -> str:
@@ -142,7 +143,7 @@ def _person(name: str, address: str) -> str:
 
 
 def _body(message: _Properties, extract: Extract) -> list[Block]:
-    """It may be there in three forms. Outlook's plain text lacks only the shape of tables."""
+    """Choose among the body's three forms. Outlook's plain text lacks only the shape of tables."""
     source = message.data(_HTML, "001F").decode("utf-16-le", "replace")
     encoded = message.data(_HTML) or message.data(_HTML, "001E").rstrip(b"\0")
     if encoded:
@@ -156,4 +157,4 @@ def _body(message: _Properties, extract: Extract) -> list[Block]:
         return mail.body(source, is_html=True)
     if text.strip() or not rich:
         return mail.body(text, is_html=False)
-    return rtf.Reader(rich).blocks
+    return rtf.RtfFile(rich).blocks

@@ -1,4 +1,4 @@
-"""An Office file: a ZIP archive of XML parts that refer to each other.
+"""Opens an Office file: a ZIP archive of XML parts that refer to each other.
 
 Names lose their namespaces here, so that the Strict and Transitional formats read alike.
 """
@@ -65,14 +65,14 @@ class Package:
     def has(self, name: str) -> bool:
         return name.lower() in self._entries
 
-    def mark(self, name: str | None) -> str:
-        """What stands in the text for an embedded object."""
+    def placeholder(self, name: str | None) -> str:
+        """Return the text that stands for an embedded object."""
         if (name or "").lower() in self.embedded:
-            return members.mark(self.embedded.index(str(name).lower()) + 1)
+            return members.member_placeholder(self.embedded.index(str(name).lower()) + 1)
         return "[linked or embedded object left out]"
 
     def open(self, name: str) -> io.BufferedIOBase:
-        """A part's bytes. zipfile gives no more than the size that is checked here."""
+        """Open a part. zipfile gives no more than the size that is checked here."""
         entry = self._entries[name.lower()]
         if entry.flag_bits & 1:
             raise UnreadableFileError("it is encrypted")
@@ -86,7 +86,7 @@ class Package:
         return stream
 
     def elements(self, name: str) -> Iterator[Element]:
-        """A part's elements, each as it ends."""
+        """Yield a part's elements, each as it ends."""
         for _, element in iterparse(self.open(name)):
             element.tag = _local(element.tag)
             if any(key[0] == "{" for key in element.attrib):
@@ -108,16 +108,17 @@ class Package:
         return self._relations[part]
 
     def related(self, part: str, *kinds: str) -> list[str]:
-        """The parts of these kinds that `part` refers to."""
+        """List the parts of these kinds that `part` refers to."""
         found = self.relations(part).values()
         return [each.target for each in found if each.kind in kinds and not each.is_external]
 
     def target(self, part: str, reference: str | None) -> str | None:
-        """The part that a reference such as rId3 leads to, if it is in the archive."""
+        """Return the part that a reference such as rId3 leads to, if it is in the archive."""
         relation = self.relations(part).get(reference or "")
         return relation.target if relation and not relation.is_external else None
 
     def address(self, part: str, reference: str | None) -> str | None:
+        """Return the outside address that a reference leads to, if it has one."""
         relation = self.relations(part).get(reference or "")
         return relation.target if relation and relation.is_external else None
 
@@ -135,7 +136,7 @@ class Package:
         return extract
 
     def _unshown_in(self, name: str, *, is_shown: bool) -> str:
-        """Such as a database's password in a workbook's connections."""
+        """Collect a part's text that is not shown, such as a database's password in a workbook."""
         entry = self._entries[name]
         head = b"" if entry.flag_bits & 1 else self._archive.open(entry).read(_HEAD_BYTES)
         encoding = marked_encoding(head)
@@ -176,6 +177,7 @@ def _local(name: str) -> str:
 
 
 def attribute(element: Element | None, path: str, name: str = "val") -> str | None:
+    """Return an attribute of the first element at `path`, if there is one."""
     found = None if element is None else element.find(path)
     return None if found is None else found.get(name)
 
@@ -185,7 +187,7 @@ def is_true(value: str | None) -> bool:
 
 
 def outermost(element: Element, *tags: str) -> Iterator[Element]:
-    """The descendants with these tags, whatever wraps them, but none inside another."""
+    """Yield the descendants with these tags, whatever wraps them, but none inside another."""
     for child in element:
         if child.tag in tags:
             yield child

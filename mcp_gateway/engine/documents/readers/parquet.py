@@ -1,4 +1,4 @@
-"""Parquet: the columns with their types, then the rows."""
+"""Reads Parquet: the columns with their types, then the rows."""
 
 import io
 import json
@@ -8,7 +8,7 @@ from arro3.core import Array, DataType
 from arro3.io import read_parquet
 
 from mcp_gateway.engine.documents.jobs import Block, Extract, Job, UnreadableFileError
-from mcp_gateway.engine.documents.readers.database import shown_bytes
+from mcp_gateway.engine.documents.readers.database import format_bytes
 
 
 def read(job: Job) -> Extract:
@@ -37,7 +37,7 @@ def _texts(column: Array, unshown: list[str]) -> Iterator[str]:
         if not isinstance(data, bytes):
             return str(data)
         unshown.append(data.decode(errors="replace"))
-        return shown_bytes(data)
+        return format_bytes(data)
 
     if DataType.is_temporal(column.type) or DataType.is_numeric(column.type):
         # Python's own types would lose nanoseconds, and widen a 32-bit 1.1 to 1.100000023841858.

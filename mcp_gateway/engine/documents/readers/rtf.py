@@ -1,4 +1,4 @@
-"""Rich Text Format, from the tree that anydoc makes of it. Its hosted OCR is never called."""
+"""Reads Rich Text Format, from anydoc's tree of it. Its hosted OCR is never called."""
 
 import re
 import struct
@@ -11,14 +11,14 @@ from mcp_gateway.engine.documents.jobs import Block, Extract, Job, View
 from mcp_gateway.engine.documents.readers.formatting import (
     Cell,
     Pictures,
-    flattened,
+    flatten,
     grid,
     linked,
     numeral,
 )
-from mcp_gateway.engine.documents.readers.members import Member
+from mcp_gateway.engine.documents.readers.members import MemberFile
 from mcp_gateway.engine.documents.readers.storages import embedded, packaged
-from mcp_gateway.engine.documents.subscripts import lowered
+from mcp_gateway.engine.documents.subscripts import to_subscript
 
 # anydoc would read 10^6 as 106, show deleted text as if it stood, and leave the others out.
 _REWRITES = {
@@ -42,16 +42,17 @@ _NUMERALS = {
 
 
 def read(job: Job) -> Extract:
-    reader = Reader(job.data)
+    reader = RtfFile(job.data)
     remarks = [] if job.data.rstrip(b"\0\x1a \t\r\n").endswith(b"}") else ["it is cut off"]
     return Extract(reader.blocks, remarks, pictures=reader.pictures.views)
 
 
 def picture(job: Job, view: View) -> bytes:
-    return Reader(job.data).document.assets[int(view.place)].data
+    return RtfFile(job.data).document.assets[int(view.place)].data
 
 
-def members(job: Job) -> Iterator[Member]:
+def members(job: Job) -> Iterator[MemberFile]:
+    """Yield the embedded objects, which are written in hexadecimal."""
     for found in _OBJECT.finditer(job.data):
         digits = b"".join(found[1].split())
         data, at = bytes.fromhex(digits[: len(digits) // 2 * 2].decode()), 8
@@ -65,28 +66,28 @@ def members(job: Job) -> Iterator[Member]:
             yield packaged(fields[3]) if fields[0] == b"Package\0" else embedded(fields[3])
 
 
-def _lowered(found: re.Match[bytes]) -> bytes:
-    escaped = b"".join(b"\\u%d?" % ord(each) for each in lowered(found[2].decode()))
+def _subscript(found: re.Match[bytes]) -> bytes:
+    escaped = b"".join(b"\\u%d?" % ord(each) for each in to_subscript(found[2].decode()))
     return found[1] + b"{\\uc1" + escaped + b"}"
 
 
-class Reader:
-    """Reads the file as it is made."""
+class RtfFile:
+    """The blocks and the pictures of one file."""
 
     def __init__(self, data: bytes) -> None:
         for pattern, replacement in _REWRITES.items():
             # After another backslash, a backslash is only text.
             data = re.sub(rb"(?<!\\)" + pattern, replacement, data)
-        data = _SUBSCRIPT.sub(_lowered, data)
+        data = _SUBSCRIPT.sub(_subscript, data)
         self.document = anydoc.to_document(data, "rtf")
         self.pictures = Pictures()
-        self._marks: dict[str, str] = {}
+        self._references: dict[str, str] = {}
         notes: dict[tuple[str, str], None] = {}  # Each section repeats its header.
         for note in self.document.notes:
-            text = flattened(self._blocks(note.blocks))
+            text = flatten(self._blocks(note.blocks))
             if not text.startswith(("Page header:", "Page footer:")):
-                self._marks[note.id] = f"[^{len(self._marks) + 1}]"
-                notes[text, f"{self._marks[note.id]}: "] = None
+                self._references[note.id] = f"[^{len(self._references) + 1}]"
+                notes[text, f"{self._references[note.id]}: "] = None
             elif text.partition(":")[2]:
                 notes[text, ""] = None
         self.blocks = [*self._blocks(self.document.blocks), *starmap(Block, notes)]
@@ -115,7 +116,7 @@ class Reader:
             yield from blocks
 
     def _cell(self, cell: anydoc.Cell) -> Cell:
-        return Cell(flattened(self._blocks(cell.blocks)), cell.col_span, cell.row_span)
+        return Cell(flatten(self._blocks(cell.blocks)), cell.col_span, cell.row_span)
 
     def _inline(self, nodes: list[anydoc.Inline]) -> str:
         return "".join(map(self._piece, nodes)).replace("^[^", "[^")
@@ -126,11 +127,13 @@ class Reader:
                 address = node.target.value if node.target.kind == "external" else None
                 return linked(self._inline(node.content or []), address)
             case "image" if node.source and node.source.asset_id is not None:
-                return self.pictures.mark(View(place=str(node.source.asset_id)), node.alt or "")
+                return self.pictures.placeholder(
+                    View(place=str(node.source.asset_id)), node.alt or ""
+                )
             case "image":
                 return "[drawing left out]"
             case "note_ref":
-                return self._marks.get(node.note_id or "", "")
+                return self._references.get(node.note_id or "", "")
             case "line_break":
                 return "\n"
             case "checkbox":

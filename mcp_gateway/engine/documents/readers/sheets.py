@@ -1,4 +1,4 @@
-"""Excel workbooks: a table for each sheet, with its column letters and row numbers.
+"""Reads Excel workbooks: a table for each sheet, with its column letters and row numbers.
 
 Cells are streamed and empty rows and columns are left out, so that one far cell costs nothing.
 """
@@ -27,10 +27,10 @@ def read(package: Package, part: str, root: Element) -> Extract:
         blocks.append(heading(sheet.get("name", ""), is_hidden=is_hidden))
         if target := package.target(part, sheet.get("r:id")):
             content = [*workbook.cells(target), *_comments(package, target)]
-            blocks += [*content, *drawn(package, target)] or [Block(label=EMPTY)]
+            blocks += [*content, *drawn_objects(package, target)] or [Block(label=EMPTY)]
     for listing in package.related(part, "richValueRel"):
         for place in package.related(listing, "image"):
-            blocks.append(Block(package.pictures.mark(View(place=place)), "From a cell: "))
+            blocks.append(Block(package.pictures.placeholder(View(place=place)), "From a cell: "))
     package.unshown += workbook.unused.values()
     return Extract(blocks, [counted(len(sheets), "sheet")])
 
@@ -155,7 +155,8 @@ def _comments(package: Package, sheet: str) -> Iterator[Block]:
             yield Block(_text(comment), f"Comment on {comment.get('ref')}: ", is_list_item=True)
 
 
-def drawn(package: Package, sheet: str) -> Iterator[Block]:
+def drawn_objects(package: Package, sheet: str) -> Iterator[Block]:
+    """Yield a sheet's pictures, charts and text boxes."""
     for drawing in package.related(sheet, "drawing"):
         for shape in outermost(package.xml(drawing), "sp", "pic", "graphicFrame"):
             yield from drawings.graphics(package, drawing, shape)

@@ -1,4 +1,4 @@
-"""PowerPoint presentations: the slides in the order of the show, each with its notes."""
+"""Reads PowerPoint presentations: the slides in the order of the show, each with its notes."""
 
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element

@@ -1,4 +1,4 @@
-"""Writing a compound file, as [MS-CFB] lays it out.
+"""Writes a compound file, as [MS-CFB] lays it out.
 
 A mail attached in Outlook, or a workbook embedded in an old Word file, is only a folder of its
 holder. It must be written out to be a file of its own, and olefile cannot make files.
@@ -26,7 +26,7 @@ class _Sectors:
         self.links: list[int] = []
 
     def add(self, stream: bytes | bytearray) -> int:
-        """Returns its first sector."""
+        """Append a stream, and return its first sector."""
         if not stream:
             return _END
         first = len(self.links)
@@ -40,7 +40,7 @@ class _Sectors:
 
 
 def compound_file(tree: dict[str, Any]) -> bytes:
-    """`tree` has bytes for each stream, and another tree for each folder."""
+    """Write a file from a tree, which has bytes for each stream and a tree for each folder."""
     large, small = _Sectors(_SECTOR), _Sectors(_SMALL_SECTOR)
     entries = [b""]
 

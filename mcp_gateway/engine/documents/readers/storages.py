@@ -1,4 +1,4 @@
-"""Microsoft's compound files: a tree of streams in one file, and the objects embedded in them."""
+"""Opens Microsoft's compound files, which are trees of streams, and the objects in them."""
 
 import io
 import ntpath
@@ -8,7 +8,7 @@ from typing import Any
 
 import olefile
 
-from mcp_gateway.engine.documents.readers.members import Member
+from mcp_gateway.engine.documents.readers.members import MemberFile
 from mcp_gateway.engine.documents.readers.storage_writer import compound_file
 from mcp_gateway.engine.files.media_types import OLE_SIGNATURE
 
@@ -39,13 +39,14 @@ class Storage:
 
     @property
     def extension(self) -> str | None:
+        """The extension of the format that its streams belong to."""
         return next((kind for name, kind in _FORMATS.items() if self.has(name)), None)
 
     def has(self, name: str) -> bool:
         return name.lower() in self._entries
 
     def read(self, name: str) -> bytes:
-        """Empty if there is no such stream."""
+        """Read a stream. It is empty if there is none."""
         entry = self._entries.get(name.lower())
         if entry is None or entry.entry_type != olefile.STGTY_STREAM:
             return b""
@@ -59,35 +60,36 @@ class Storage:
         ]
 
     def tree(self) -> dict[str, Any]:
-        """Its streams' bytes and its folders' trees, by name."""
+        """Return its streams' bytes and its folders' trees, by name."""
         streams = {entry.name: self.read(entry.name) for entry in self._entries.values()}
         return streams | {folder._path[-1]: folder.tree() for folder in self.folders()}
 
 
-def embedded(data: bytes, name: str = "") -> Member:
-    """An embedded object as the file that was put in, without what Office wraps it in."""
+def embedded(data: bytes, name: str = "") -> MemberFile:
+    """Return an embedded object as the file that was put in, without Office's wrapping."""
     if data.startswith(OLE_SIGNATURE):
         with suppress(OSError):  # If it is damaged, opening it will say so.
-            return unwrapped(Storage.open(data))
-    return Member.of(name, data)
+            return unwrap(Storage.open(data))
+    return MemberFile.of(name, data)
 
 
-def unwrapped(storage: Storage) -> Member:
+def unwrap(storage: Storage) -> MemberFile:
+    """Return the file that a folder holds, or else the folder as a file of its own."""
     if storage.has(_PACKAGED_FILE):
         return packaged(storage.read(_PACKAGED_FILE)[4:])
     for name in () if storage.extension else ("Package", "package_stream", "CONTENTS"):
         if data := storage.read(name):
-            return Member.of("", data)
-    return Member.of(f"file.{storage.extension or 'ole'}", compound_file(storage.tree()))
+            return MemberFile.of("", data)
+    return MemberFile.of(f"file.{storage.extension or 'ole'}", compound_file(storage.tree()))
 
 
-def packaged(native: bytes) -> Member:
-    """What Windows' Packager wraps: a label, two paths, and the file."""
+def packaged(native: bytes) -> MemberFile:
+    """Unwrap what Windows' Packager wraps: a label, two paths, and the file."""
     try:
         label, _, rest = native[2:].split(b"\0", 2)
         (path_length,) = struct.unpack_from("<I", rest, 4)
         (size,) = struct.unpack_from("<I", rest, 8 + path_length)
         data = rest[12 + path_length :][:size]
     except (ValueError, struct.error):
-        return Member.of("", native)  # Such as Paint's bitmap.
-    return Member.of(ntpath.basename(label.decode("cp1252", "replace")), data)
+        return MemberFile.of("", native)  # Such as Paint's bitmap.
+    return MemberFile.of(ntpath.basename(label.decode("cp1252", "replace")), data)

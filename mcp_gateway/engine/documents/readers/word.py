@@ -1,4 +1,4 @@
-"""Word documents: the body, then notes, comments, headers and footers."""
+"""Reads Word documents: the body, then footnotes, comments, headers and footers."""
 
 import re
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from mcp_gateway.engine.documents.readers import drawings
 from mcp_gateway.engine.documents.readers.equations import equation
 from mcp_gateway.engine.documents.readers.formatting import (
     Cell,
-    flattened,
+    flatten,
     grid,
     linked,
     styled,
@@ -31,12 +31,12 @@ def read(package: Package, part: str, root: Element) -> Extract:
     for kind, prefix in _NOTES.items():
         for notes in package.related(part, f"{kind}s"):
             for note in package.xml(notes).findall(kind):
-                if text := _Story(package, notes, styles).flattened(note):
+                if text := _Story(package, notes, styles).plain_text(note):
                     author = f"{note.get('author')}: " if note.get("author") else ""
                     blocks.append(Block(author + text, f"[^{prefix}{note.get('id')}]: "))
     for kind in ("header", "footer"):
         margins = package.related(part, kind)
-        texts = (_Story(package, each, styles).flattened(package.xml(each)) for each in margins)
+        texts = (_Story(package, each, styles).plain_text(package.xml(each)) for each in margins)
         blocks += (Block(text, f"Page {kind}: ") for text in dict.fromkeys(texts) if text)
     is_tracked = any(each.tag in _CHANGES for each in root.iter())
     return Extract(blocks, ["tracked changes are shown as accepted"] if is_tracked else [])
@@ -61,10 +61,10 @@ class _Story:
                 yield Block(rows=grid([list(self._cells(row)) for row in rows], keeps_blanks=True))
             else:
                 embedded = self._package.target(self._part, element.get("r:id"))
-                yield Block(self._package.mark(embedded))
+                yield Block(self._package.placeholder(embedded))
 
-    def flattened(self, holder: Element) -> str:
-        return flattened(self.blocks(holder))
+    def plain_text(self, holder: Element) -> str:
+        return flatten(self.blocks(holder))
 
     def _paragraph(self, paragraph: Element) -> Iterator[Block]:
         floating: list[Block] = []
@@ -111,7 +111,7 @@ class _Story:
         return _CHARACTERS.get(tag) or self._inline(element, floating)
 
     def _field(self, element: Element) -> str:
-        """What a field adds to its result, which is ordinary text."""
+        """Follow a field, and return what it adds to its result, which is ordinary text."""
         if element.get("fldCharType") == "begin":
             self._fields.append("")
             box = element.find("ffData/checkBox")
@@ -133,7 +133,7 @@ class _Story:
         for cell in outermost(row, "tc"):
             merge, across = cell.find("tcPr/vMerge"), int(attribute(cell, "tcPr/gridSpan") or 1)
             continues = merge is not None and merge.get("val") != "restart"
-            yield Cell(self.flattened(cell), across, continues=continues)
+            yield Cell(self.plain_text(cell), across, continues=continues)
 
 
 def _styled(run: Element, text: str) -> str:

@@ -1,4 +1,4 @@
-"""What makes a Word paragraph a heading or a numbered item. Neither is in its text."""
+"""Works out whether a Word paragraph is a heading or a numbered item. Its text does not say."""
 
 import re
 from collections.abc import Iterator
@@ -26,7 +26,7 @@ class Styles:
         self._begun: set[tuple[str | None, int]] = set()
 
     def heading_level(self, paragraph: Element) -> int:
-        """From 1, or 0 for body text."""
+        """Return a heading's level from 1, or 0 for body text."""
         for source in self._sources(paragraph):
             # A style's id is translated with the program, but a built-in name is not.
             name = (attribute(source, "name") or "").lower()
@@ -37,7 +37,7 @@ class Styles:
         return 0
 
     def number(self, paragraph: Element) -> tuple[int, str] | None:
-        """A list item's depth and its bullet or number. Call it once for each, in order."""
+        """Count a list item, and return its depth and bullet or number. Call it once for each."""
         list_id = self._setting(paragraph, "pPr/numPr/numId")
         instance = self._lists.get(list_id)
         if instance is None:
@@ -81,7 +81,7 @@ class Styles:
         return next(filter(None, (attribute(s, path) for s in self._sources(paragraph))), None)
 
     def _sources(self, paragraph: Element) -> Iterator[Element]:
-        """The paragraph, its style, and the styles that it is based on."""
+        """Yield the paragraph, its style, and the styles that this is based on."""
         yield paragraph
         name, seen = attribute(paragraph, "pPr/pStyle"), set()
         while name is not None and name in self._styles and name not in seen:

@@ -1,6 +1,6 @@
-"""PDF: the text of each page with its tables, form answers, comments and links.
+"""Reads PDF: the text of each page with its tables, form answers, comments and links.
 
-Where the text may not say what the page does, a note says why and the page's image is sent too.
+Where the text may not say what the page does, a remark says why and the page's image is sent too.
 """
 
 import ctypes
@@ -16,16 +16,16 @@ from pypdfium2 import raw
 from mcp_gateway.engine.documents.jobs import Block, Extract, Image, Job, UnreadableFileError, View
 from mcp_gateway.engine.documents.readers import image
 from mcp_gateway.engine.documents.readers.formatting import Pictures, counted
-from mcp_gateway.engine.documents.readers.members import Member
-from mcp_gateway.engine.documents.readers.pdf.annotations import fetched
-from mcp_gateway.engine.documents.readers.pdf.page import Page
+from mcp_gateway.engine.documents.readers.members import MemberFile
+from mcp_gateway.engine.documents.readers.pdf.annotations import get_bytes
+from mcp_gateway.engine.documents.readers.pdf.page import PdfPage
 
 _POINTS_PER_INCH = 72
 _DOTS_PER_INCH = 150
 # Smaller images are bullets and rules.
-_SMALLEST_PICTURE = 16
+_MIN_PICTURE_SIDE = 16
 _BOOKMARK_LEVELS = 2
-_PAGES_WORTH_BOOKMARKS = 8
+_MIN_PAGES_FOR_BOOKMARKS = 8
 
 
 def read(job: Job) -> Extract:
@@ -54,10 +54,11 @@ def read(job: Job) -> Extract:
     return extract
 
 
-def members(job: Job) -> Iterator[Member]:
+def members(job: Job) -> Iterator[MemberFile]:
+    """Yield the files that are attached to the document or to its pages."""
     document = _open(job, with_forms=False)
     attachments = [document.get_attachment(at) for at in range(document.count_attachments())]
-    yield from (Member.of(each.get_name(), bytes(each.get_data())) for each in attachments)
+    yield from (MemberFile.of(each.get_name(), bytes(each.get_data())) for each in attachments)
     # Loading every page again is slow, and a file that is pinned to one leaves these traces.
     if re.search(rb"/EmbeddedFile\b|/FileAttachment|/Params\b", job.data):
         for page in document:
@@ -66,6 +67,7 @@ def members(job: Job) -> Iterator[Member]:
 
 
 def draw(job: Job, view: View) -> Image:
+    """Draw a page, or one picture on it."""
     document = _open(job)
     page = document[view.page - 1]
     # Drawing decodes each of the page's images whole.
@@ -76,7 +78,7 @@ def draw(job: Job, view: View) -> Image:
         return image.encode(picture.get_bitmap(render=True).to_pil())
     for picture in pictures:
         image.check_pixels(picture.get_px_size(), job.limits)
-    scale = min(_DOTS_PER_INCH / _POINTS_PER_INCH, image.DRAWN_SIDE / max(page.get_size()))
+    scale = min(_DOTS_PER_INCH / _POINTS_PER_INCH, image.MAX_SIDE / max(page.get_size()))
     return image.encode(page.render(scale=scale).to_pil())
 
 
@@ -97,7 +99,7 @@ def _add_page(extract: Extract, document: Any, page: Any, number: int, pictures:
     if not (raw.FPDFPage_CountObjects(page) or raw.FPDFPage_GetAnnotCount(page)):
         extract.blocks.append(Block(label=f"{label}\n\n[blank page]", page=number))
         return
-    content = Page(document, page)
+    content = PdfPage(document, page)
     if doubt := content.doubt():
         label += f"\n\n[The text below may be wrong: {doubt}. Go by the page's image.]"
     is_drawn = content.is_scan or doubt is not None
@@ -107,7 +109,7 @@ def _add_page(extract: Extract, document: Any, page: Any, number: int, pictures:
     numbers = [
         pictures.number(View(number, str(place)))
         for place, each in enumerate(_images(page) if content.has_pictures else ())
-        if not content.is_scan and min(each.get_px_size()) >= _SMALLEST_PICTURE
+        if not content.is_scan and min(each.get_px_size()) >= _MIN_PICTURE_SIDE
     ]
     if numbers:
         which = f"pictures {numbers[0]} to" if len(numbers) > 1 else "picture"
@@ -115,9 +117,9 @@ def _add_page(extract: Extract, document: Any, page: Any, number: int, pictures:
 
 
 def _bookmarks(document: Any) -> dict[int, list[Block]]:
-    """The chapters and sections, as headings for each page."""
+    """Turn the chapters and sections into headings for each page."""
     found: dict[int, list[Block]] = defaultdict(list)
-    if len(document) < _PAGES_WORTH_BOOKMARKS:
+    if len(document) < _MIN_PAGES_FOR_BOOKMARKS:
         return found
     for each in document.get_toc(max_depth=_BOOKMARK_LEVELS):
         target = each.get_dest()
@@ -132,19 +134,19 @@ def _images(page: Any) -> list[Any]:
     return list(page.get_objects([raw.FPDF_PAGEOBJ_IMAGE]))
 
 
-def _pinned_files(document: Any, page: Any) -> Iterator[Member]:
+def _pinned_files(document: Any, page: Any) -> Iterator[MemberFile]:
     for index in range(raw.FPDFPage_GetAnnotCount(page)):
-        note = raw.FPDFPage_GetAnnot(page, index)
-        if attached := raw.FPDFAnnot_GetFileAttachment(note):
+        annotation = raw.FPDFPage_GetAnnot(page, index)
+        if attached := raw.FPDFAnnot_GetFileAttachment(annotation):
             file = pypdfium2.PdfAttachment(attached, document)
-            yield Member.of(file.get_name(), bytes(file.get_data()))
-        raw.FPDFPage_CloseAnnot(note)
+            yield MemberFile.of(file.get_name(), bytes(file.get_data()))
+        raw.FPDFPage_CloseAnnot(annotation)
 
 
 def _stored_answers(document: Any) -> Iterator[Block]:
-    """An XFA form keeps them in XML, apart from its pages."""
+    """Read an XFA form's answers, which it keeps in XML apart from its pages."""
     for index in range(raw.FPDF_GetXFAPacketCount(document)):
-        if fetched(raw.FPDF_GetXFAPacketName, document, index) not in (b"datasets\0", b"\0"):
+        if get_bytes(raw.FPDF_GetXFAPacketName, document, index) not in (b"datasets\0", b"\0"):
             continue
         size = ctypes.c_ulong()
         raw.FPDF_GetXFAPacketContent(document, index, None, 0, size)

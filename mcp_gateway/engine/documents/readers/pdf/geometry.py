@@ -1,4 +1,4 @@
-"""Things on a page that has been turned upright. Distances are in points, and y grows downwards."""
+"""Measures and groups boxes on an upright page. Distances are in points, and y grows downwards."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -46,15 +46,16 @@ class Box:
         return shared > min(self.height, other.height) / 2
 
     def gap_to(self, other: "Box") -> float:
-        """Sideways. It is negative if they overlap."""
+        """Measure the gap sideways. It is negative if they overlap."""
         return max(other.left - self.right, self.left - other.right)
 
     def holds(self, other: "Box") -> bool:
+        """Tell whether the other's centre is inside this box."""
         return self.left <= other.x <= self.right and self.top <= other.y <= self.bottom
 
 
 def upright(left: float, bottom: float, right: float, top: float, turns: int) -> Box:
-    """From PDF's coordinates, on a page whose text is turned clockwise by so many quarters."""
+    """Make a box from PDF's coordinates, on a page turned clockwise by so many quarters."""
     match turns:
         case 0:
             return Box(left, -top, right, -bottom)
@@ -65,7 +66,7 @@ def upright(left: float, bottom: float, right: float, top: float, turns: int) ->
     return Box(bottom, left, top, right)
 
 
-def around(boxes: Sequence[Box]) -> Box:
+def bounding_box(boxes: Sequence[Box]) -> Box:
     left, right = min(each.left for each in boxes), max(each.right for each in boxes)
     return Box(left, min(each.top for each in boxes), right, max(each.bottom for each in boxes))
 
@@ -75,7 +76,7 @@ def is_number(text: str) -> bool:
 
 
 def lines(words: Iterable[Box]) -> list[list[Box]]:
-    """The words in the order in which they are written, divided where that leaves a line."""
+    """Group words into lines, in the order in which they are written."""
     found: list[list[Box]] = []
     for word in words:
         last = found[-1][-1] if found else None
@@ -87,7 +88,7 @@ def lines(words: Iterable[Box]) -> list[list[Box]]:
 
 
 def bands(words: Iterable[Box]) -> list[list[Box]]:
-    """The words that stand level with each other, from the top down, however they are written."""
+    """Group the words that stand level, from the top down, however they are written."""
     found: list[list[Box]] = []
     for word in sorted(words, key=lambda each: each.top + each.bottom):
         if found and found[-1][len(found[-1]) // 2].is_level_with(word):
@@ -98,7 +99,7 @@ def bands(words: Iterable[Box]) -> list[list[Box]]:
 
 
 def phrases(band: list[Box]) -> list[list[Box]]:
-    """A band's words from left to right, divided at each gap that is more than a space."""
+    """Group a band's words from left to right, divided at each gap wider than a space."""
     words = sorted(band, key=lambda each: each.left)
     found = [words[:1]]
     for before, word in pairwise(words):
@@ -110,6 +111,7 @@ def phrases(band: list[Box]) -> list[list[Box]]:
 
 
 def text_of(words: Iterable[Box]) -> str:
+    """Join words into lines, in the order in which they are written."""
     ordered = sorted(words, key=lambda each: each.order)
     return "\n".join(" ".join(word.text for word in line) for line in lines(ordered))
 

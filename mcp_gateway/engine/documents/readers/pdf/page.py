@@ -1,4 +1,4 @@
-"""One page as blocks, and whether they can be trusted without its image."""
+"""Turns one page into blocks, and judges whether they can be trusted without its image."""
 
 import re
 import unicodedata
@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from mcp_gateway.engine.documents.jobs import Block
-from mcp_gateway.engine.documents.readers.pdf.annotations import Annotations
+from mcp_gateway.engine.documents.readers.pdf.annotations import PageAnnotations
 from mcp_gateway.engine.documents.readers.pdf.geometry import Box, text_of
 from mcp_gateway.engine.documents.readers.pdf.ink import Ink
 from mcp_gateway.engine.documents.readers.pdf.ruled_tables import ruled_tables
@@ -24,26 +24,26 @@ _FALSE_SYMBOLS = re.compile(r"\b[a-zA-Z] ¼ |Þ ¼ |ð.{1,30}Þ(?![a-zá-ý])| �
 # Some programs give the stroke that stretches an Arabic word as a letter, and others go wrong too.
 _STRETCHED = re.compile(r"([\u0621-\u063a\u0641-\u064a])\1\1")
 
-_SHORTEST_WORD = 4
-_FEWEST_LETTERS = 100
+_MIN_WORD_LENGTH = 4
+_MIN_LETTERS = 100
 # Languages in the Latin alphabet have a third or more, and letters taken at random under a quarter.
-_FEWEST_VOWELS = 0.22
+_MIN_VOWEL_SHARE = 0.22
 _VOWEL = re.compile("[aeiouyAEIOUY]")
-# A font that numbers its shapes as it meets them starts with the marks after the space.
-_LETTER_OR_MARK = re.compile(r"""[A-Za-z!"#&;<=>?@\\^`{|}~]""")
+# A font that numbers its shapes as it meets them starts with the punctuation after the space.
+_LETTER_OR_SIGN = re.compile(r"""[A-Za-z!"#&;<=>?@\\^`{|}~]""")
 _PLAIN_LETTER = re.compile("[A-Za-z]")
 # Where Windows' code pages keep the Cyrillic, Greek, Hebrew and Arabic alphabets.
 _ACCENTED_LETTER = re.compile("[\xc0-\xd6\xd8-\xf6\xf8-\xff]")
 
 
-class Page:
-    """Reads the page as it is made."""
+class PdfPage:
+    """The words, tables and annotations of one page."""
 
     def __init__(self, document: Any, page: Any) -> None:
-        self._read = Words(page)
-        self._ink = Ink(page, self._read.turns)
-        self._annotations = Annotations(document, page, self._read.turns)
-        words = self._read.all
+        self._page_words = Words(page)
+        self._ink = Ink(page, self._page_words.turns)
+        self._annotations = PageAnnotations(document, page, self._page_words.turns)
+        words = self._page_words.all
         self._text = text_of(words)
         if self._text.count(UNKNOWN) > len(self._text) / 4:
             words, self._text = [], ""
@@ -54,9 +54,9 @@ class Page:
         self._signs = Signs(self._ink, self._words)
         self._signs.add_minus_signs()
         self._tables: dict[Box, Table] = {}
-        self._claim(ruled_tables(self._ink.rules, self._words))
+        self._add_tables(ruled_tables(self._ink.rules, self._words))
         rest = [word for word in self._words if not (word.is_turned or word in self._tables)]
-        self._claim(spaced_tables(rest))
+        self._add_tables(spaced_tables(rest))
 
     @property
     def is_scan(self) -> bool:
@@ -65,17 +65,17 @@ class Page:
         return not self._text or is_stamped or self._has_recognised_text
 
     def doubt(self) -> str | None:
-        """Why its text may say something other than the page does."""
+        """Say why its text may differ from what the page shows, if it may."""
         if not self._text:
             return None
         if self._has_recognised_text:
             return "it was made from a scan by OCR"
         is_garbled = _UNKNOWN_IN_A_LINE.search(self._text) or _STRETCHED.search(self._text)
-        if self._read.has_guesses or is_garbled:
+        if self._page_words.has_guesses or is_garbled:
             return "its fonts do not say what some characters are"
         if is_gibberish(self._text):
             return "it does not read as words, so its fonts may misname their characters"
-        has_symbols = self._read.has_formula_font or _FALSE_SYMBOLS.search(self._text)
+        has_symbols = self._page_words.has_formula_font or _FALSE_SYMBOLS.search(self._text)
         if has_symbols or self._signs.has_fraction(self._tables):
             return "formulas lose their symbols and their layout"
         if self._signs.has_tick_boxes(self._annotations.fields):
@@ -85,7 +85,7 @@ class Page:
         return None
 
     def blocks(self, number: int) -> Iterator[Block]:
-        """A table stands where its first word is written."""
+        """Yield its text and tables. A table stands where its first word is written."""
         pending = {id(table) for table in self._tables.values()}
         for _, group in groupby(self._words, key=lambda word: id(self._tables.get(word))):
             words = list(group)
@@ -101,13 +101,13 @@ class Page:
     def _has_recognised_text(self) -> bool:
         return self.has_pictures and self._ink.unseen_texts > self._ink.visible_texts
 
-    def _claim(self, tables: Iterator[Table]) -> None:
+    def _add_tables(self, tables: Iterator[Table]) -> None:
         for table in tables:
             self._tables |= dict.fromkeys(table.words, table)
 
 
 def _with_fields(words: list[Box], fields: list[Box]) -> list[Box]:
-    """Each answer goes beside the word that it stands beside, or else after the one above it."""
+    """Put each answer next to the word that it stands beside, or else after the one above."""
     placed = list(words)
     for field in sorted(fields, key=lambda each: (round(each.y / 4), each.left)):
         level = [word for word in placed if word.is_level_with(field) and word.gap_to(field) > -5]
@@ -127,11 +127,12 @@ def _with_fields(words: list[Box], fields: list[Box]) -> list[Box]:
 
 
 def is_gibberish(text: str) -> bool:
+    """Tell words from what a font with a wrong character map makes of them."""
     # Each word counts once, so that a table's repeated codes do not decide it.
-    words = "".join({word for word in text.split() if len(word) >= _SHORTEST_WORD})
+    words = "".join({word for word in text.split() if len(word) >= _MIN_WORD_LENGTH})
     accented, plain = len(_ACCENTED_LETTER.findall(words)), len(_PLAIN_LETTER.findall(words))
-    if accented > max(_FEWEST_LETTERS, plain):
+    if accented > max(_MIN_LETTERS, plain):
         return True
     unaccented = unicodedata.normalize("NFD", words)
-    letters, vowels = len(_LETTER_OR_MARK.findall(unaccented)), len(_VOWEL.findall(unaccented))
-    return letters >= _FEWEST_LETTERS and vowels < letters * _FEWEST_VOWELS
+    letters, vowels = len(_LETTER_OR_SIGN.findall(unaccented)), len(_VOWEL.findall(unaccented))
+    return letters >= _MIN_LETTERS and vowels < letters * _MIN_VOWEL_SHARE

@@ -1,11 +1,11 @@
-"""Arabic and Hebrew lines. A PDF stores them as they look, so their order comes from that."""
+"""Orders Arabic and Hebrew lines, which a PDF stores as they look and not as they are read."""
 
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
 from itertools import groupby
 
-from mcp_gateway.engine.documents.readers.pdf.geometry import Box, around
+from mcp_gateway.engine.documents.readers.pdf.geometry import Box, bounding_box
 
 LETTER = re.compile("[\u05d0-\u05f2\u0620-\u064a\u066e-\u06d3\ufb1d-\ufdff\ufe70-\ufefc]")
 
@@ -19,7 +19,7 @@ _SPACE, _WIDE_GAP = 0.15, 0.8
 
 
 def has_reversed_ligature(text: str, box: Callable[[int], Box]) -> bool:
-    """PDFium reverses the letters that share one shape, in fonts that spell them out.
+    """Tell whether PDFium has reversed the letters that share one shape, as it does in some fonts.
 
     Lam and alef show it, since they are joined only in that order.
     """
@@ -28,6 +28,7 @@ def has_reversed_ligature(text: str, box: Callable[[int], Box]) -> bool:
 
 
 def words(characters: list[Box], *, has_reversed_ligatures: bool) -> Iterator[Box]:
+    """Group a line's characters into words, in reading order."""
     shapes = sorted(_shapes(characters, has_reversed_ligatures), key=lambda each: each.x)
     shapes = list(_spaced(shapes))
     kinds = "".join(map(_kind, shapes))
@@ -40,18 +41,18 @@ def words(characters: list[Box], *, has_reversed_ligatures: bool) -> Iterator[Bo
     for is_gap, group in groupby(shapes, key=lambda each: each.text.isspace()):
         if not is_gap:
             letters = list(group)
-            word = around(letters)
+            word = bounding_box(letters)
             word.text = "".join(each.text for each in letters)
             yield word
 
 
 def _shapes(characters: list[Box], has_reversed_ligatures: bool) -> list[Box]:
-    """Each ligature as one, and each vowel mark with its letter."""
+    """Merge each ligature into one box, and each vowel sign into its letter's."""
     shapes: list[Box] = []
-    marks: list[Box] = []
+    vowels: list[Box] = []
     for each in characters:
         if unicodedata.combining(each.text[0]):
-            marks.append(each)
+            vowels.append(each)
         elif each.text.isspace():
             if each.width:  # PDFium adds spaces that have no width.
                 shapes.append(each)
@@ -62,8 +63,8 @@ def _shapes(characters: list[Box], has_reversed_ligatures: bool) -> list[Box]:
         else:
             shapes[-1].text += each.text
     letters = [each for each in shapes if not each.text.isspace()]
-    for mark in marks:
-        min(letters, key=lambda each: abs(each.x - mark.x), default=mark).text += mark.text
+    for vowel in vowels:
+        min(letters, key=lambda each: abs(each.x - vowel.x), default=vowel).text += vowel.text
     return shapes
 
 

@@ -1,25 +1,32 @@
-"""Tables whose cells are divided by rules."""
+"""Finds tables whose cells are divided by rules."""
 
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby
 
-from mcp_gateway.engine.documents.readers.pdf.geometry import Box, around, bands, is_number, phrases
+from mcp_gateway.engine.documents.readers.pdf.geometry import (
+    Box,
+    bands,
+    bounding_box,
+    is_number,
+    phrases,
+)
 from mcp_gateway.engine.documents.readers.pdf.tables import Table
 
 # Rules closer than this are one, and rules that come this close meet.
 _NEAR = 3
-_MOST_RULES = 600
-_LONGEST_REPEATED_WORDS = 12
+_MAX_RULES = 600
+_MAX_REPEATED_WORDS = 12
 
 Place = tuple[int, int]
 
 
 def ruled_tables(rules: list[Box], words: list[Box]) -> Iterator[Table]:
-    across = _merged([each for each in rules if each.width > each.height])
-    down = list(map(_flipped, _merged([_flipped(e) for e in rules if e.width <= e.height])))
-    if len(across) + len(down) > _MOST_RULES:
+    """Yield a table for each grid of rules that has words in its cells."""
+    across = _merge([each for each in rules if each.width > each.height])
+    down = list(map(_flipped, _merge([_flipped(e) for e in rules if e.width <= e.height])))
+    if len(across) + len(down) > _MAX_RULES:
         return
     # The smallest first, since a frame may run round a table.
     for grid in sorted(_grids(across, down), key=lambda each: each.area.width * each.area.height):
@@ -33,12 +40,13 @@ class _Grid:
     """Rules that touch each other."""
 
     def __init__(self, across: list[Box], down: list[Box]) -> None:
-        self.area = around(across + down)
+        self.area = bounding_box(across + down)
         self._across = _inner(across, self.area)
         self._down = _inner(list(map(_flipped, down)), _flipped(self.area))
         self._ys, self._xs = sorted(self._across), sorted(self._down)
 
     def table(self, words: list[Box]) -> Table | None:
+        """Put words into the grid's cells, unless they do not look like a table."""
         if not (self._xs and self._ys) or sum(word.is_turned for word in words) > len(words) / 2:
             return None
         if sum(map(self._is_cut, words)) > len(words) / 8:  # It is an ornament behind the text.
@@ -74,11 +82,11 @@ class _Grid:
         )
 
     def _columns(self, band: list[Box]) -> Iterator[tuple[int, list[Box]]]:
-        """Each phrase and its column. One that has several columns to itself is in the first."""
+        """Yield each phrase and its column. One that has several to itself is in the first."""
         for first, group in groupby(sorted(band, key=lambda e: e.x), key=self._first_column):
             found = phrases(list(group))
             for phrase in found:
-                column = bisect(self._xs, around(phrase).x) if len(found) > 1 else first
+                column = bisect(self._xs, bounding_box(phrase).x) if len(found) > 1 else first
                 yield column, phrase
 
     def _first_column(self, word: Box) -> int:
@@ -104,7 +112,7 @@ class _Grid:
                 words = [word for each in held for word in each]
                 # Otherwise they are rows that only lack their rules.
                 if len(held) == 1 or (held and len(held) < len(places) and _is_one_text(words)):
-                    is_short = len(words) <= _LONGEST_REPEATED_WORDS
+                    is_short = len(words) <= _MAX_REPEATED_WORDS
                     is_repeated = is_short and not is_number(words[0].text)
                     cells |= {place: words if is_repeated else [] for place in places}
                     cells[places[0]] = words
@@ -117,7 +125,7 @@ def _is_one_text(words: list[Box]) -> bool:
 
 
 def _records(row: list[list[Box]]) -> list[list[list[Box]]]:
-    """The row, or its lines if each is a row of figures with no rule under it."""
+    """Split a row into its lines, if each is a row of figures with no rule under it."""
     levels = [set(band) for band in bands(word for cell in row for word in cell)]
     if len(levels) < 2:
         return [row]
@@ -135,8 +143,8 @@ def _flipped(box: Box) -> Box:
     return Box(box.top, box.left, box.bottom, box.right)
 
 
-def _merged(rules: list[Box]) -> list[Box]:
-    """Level rules, with those that continue each other made one."""
+def _merge(rules: list[Box]) -> list[Box]:
+    """Join the level rules that continue each other."""
     levels: list[list[Box]] = []
     for rule in sorted(rules, key=lambda each: each.y):
         if not levels or rule.y - levels[-1][0].y > _NEAR:
@@ -168,7 +176,7 @@ def _grids(across: list[Box], down: list[Box]) -> list[_Grid]:
 
 
 def _inner(rules: list[Box], area: Box) -> dict[float, list[Box]]:
-    """The level rules that are not the area's own border, by their height on the page."""
+    """Group the level rules that are not the area's own border by their height on the page."""
     found: dict[float, list[Box]] = defaultdict(list)
     for rule in rules:
         if area.top + _NEAR < rule.top < area.bottom - _NEAR:

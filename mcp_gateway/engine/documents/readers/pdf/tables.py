@@ -1,4 +1,4 @@
-"""Tables that are shown by gaps alone.
+"""Finds tables that are shown by gaps alone.
 
 A table is written in one stretch, whether by rows or by columns. So only what lies between two
 paragraphs is looked at together, which keeps a page's own columns from being taken for a table's.
@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise
 
 from mcp_gateway.engine.documents.readers.pdf import geometry
-from mcp_gateway.engine.documents.readers.pdf.geometry import Box, around, is_number, phrases
+from mcp_gateway.engine.documents.readers.pdf.geometry import Box, bounding_box, is_number, phrases
 
 _PARAGRAPH_LINES = 4
 _PROSE_WORDS = 4
 # These are in heights of the text.
 _PROSE_WIDTH = 12
-_WIDEST_ROW_GAP = 2.5
-_MOST_LONE_ROWS = 3
+_MAX_ROW_GAP = 2.5
+_MAX_LONE_ROWS = 3
 
 Row = list[list[Box]]
 
@@ -40,6 +40,7 @@ class Table:
 
 
 def spaced_tables(words: list[Box]) -> Iterator[Table]:
+    """Yield the tables that these words form."""
     for stretch in _stretches(geometry.lines(words)):
         for run in _runs([phrases(band) for band in geometry.bands(stretch)]):
             if table := _table(run):
@@ -71,7 +72,7 @@ def _is_prose(line: list[Box]) -> bool:
 
 
 def _are_row_labels(run: list[list[Box]], lines: list[list[Box]]) -> bool:
-    """Whether they are a wide first column, with figures that are written later."""
+    """Tell whether lines are a wide first column, with figures that are written later."""
     figures = [line[0] for line in lines if len(line) == 1 and is_number(line[0].text)]
     beside = [
         any(each.left > line[-1].right and abs(each.y - line[0].y) < 1 for each in figures)
@@ -81,14 +82,14 @@ def _are_row_labels(run: list[list[Box]], lines: list[list[Box]]) -> bool:
 
 
 def _runs(rows: list[Row]) -> Iterator[list[Row]]:
-    """Rows of several phrases that follow each other closely, with the few lone ones between."""
+    """Group rows of several phrases that follow closely, with the few lone ones between."""
     run: list[Row] = []
     lone: list[Row] = []
     above = None
     for row in rows:
         first = row[0][0]
-        is_far = above is not None and first.top - above.bottom > _WIDEST_ROW_GAP * first.height
-        if run and (is_far or len(lone) > _MOST_LONE_ROWS or _is_a_sentence(row, run)):
+        is_far = above is not None and first.top - above.bottom > _MAX_ROW_GAP * first.height
+        if run and (is_far or len(lone) > _MAX_LONE_ROWS or _is_a_sentence(row, run)):
             yield run + _last_lines(lone, run)
             run, lone = [], []
         if len(row) > 1:
@@ -101,13 +102,13 @@ def _runs(rows: list[Row]) -> Iterator[list[Row]]:
 
 
 def _is_a_sentence(row: Row, run: list[Row]) -> bool:
-    """Whether one phrase reaches from the first column to the last."""
-    area, widest = around(row[0]), max(run, key=len)
+    """Tell whether one phrase reaches from the first column to the last."""
+    area, widest = bounding_box(row[0]), max(run, key=len)
     return len(row) == 1 and area.left < widest[0][-1].right and area.right > widest[-1][0].left
 
 
 def _last_lines(lone: list[Row], run: list[Row]) -> list[Row]:
-    """Those that still belong to the table, since they stand under one of its later cells."""
+    """Keep the lone rows that still belong to the table, being under one of its later cells."""
     for count, row in enumerate(lone):
         if not any(abs(row[0][0].left - phrase[0].left) < 1 for phrase in run[-1][1:]):
             return lone[:count]
@@ -115,6 +116,7 @@ def _last_lines(lone: list[Row], run: list[Row]) -> list[Row]:
 
 
 def _table(run: list[Row]) -> Table | None:
+    """Sort a run's phrases into columns, unless they do not look like a table."""
     if len(run) < 2:
         return None
     columns = _columns(run)
@@ -148,10 +150,10 @@ def _table(run: list[Row]) -> Table | None:
 
 
 def _columns(run: list[Row]) -> list[Box]:
-    """The fullest rows set the columns, and the others widen them or add to them."""
+    """Find the columns. The fullest rows set them, and the others widen them or add to them."""
     columns: list[Box] = []
     for row in sorted(run, key=len, reverse=True):
-        for area in map(around, row) if len(row) > 1 else ():
+        for area in map(bounding_box, row) if len(row) > 1 else ():
             touched = [each for each in columns if each.gap_to(area) < 0]
             if not touched:
                 columns.append(area)
@@ -167,7 +169,7 @@ def _nearest(columns: list[Box], word: Box) -> int:
 
 
 def _divides(phrase: list[Box], places: list[int], columns: list[Box]) -> bool:
-    """Whether it is really several cells that stand close, and not a heading over several."""
+    """Tell whether a phrase is several cells that stand close, and not a heading over several."""
     return all(
         columns[place].left - 1 < word.x < columns[place].right + 1
         and (is_number(word.text) or before.gap_to(word) > 0.4 * word.height)
@@ -177,7 +179,7 @@ def _divides(phrase: list[Box], places: list[int], columns: list[Box]) -> bool:
 
 
 def _with_headings_aligned(rows: list[Row]) -> list[Row]:
-    """A heading on the left of figures on the right, or a currency sign, is no column by itself."""
+    """Merge a column that is only an offset heading, or currency signs, with the next."""
     for at in reversed(range(len(rows[0]) - 1)):
         left, right = ([n for n, row in enumerate(rows) if row[each]] for each in (at, at + 1))
         is_heading = left == [0] and right[:1] != [0] and at > 0
@@ -189,7 +191,7 @@ def _with_headings_aligned(rows: list[Row]) -> list[Row]:
 
 
 def _with_wrapped_cells_joined(rows: list[Row]) -> list[Row]:
-    """A line is the rest of the row above if its cells are written straight after that row's."""
+    """Join a line to the row above, if its cells are written straight after that row's."""
     if _is_written_by_columns(rows):
         return rows
     joined = rows[:1]
@@ -215,7 +217,7 @@ def _is_written_by_columns(rows: list[Row]) -> bool:
 
 
 def _is_running_text(rows: list[Row]) -> bool:
-    """Whether it is only the page's own columns, a few lines long."""
+    """Tell whether the rows are only the page's own columns, a few lines long."""
     cells = [cell for row in rows for cell in row if cell]
     is_wordy = sum(len(cell) >= _PROSE_WORDS for cell in cells) > 0.6 * len(cells)
     return is_wordy and sum(_goes_on(*pair) for pair in pairwise(rows)) >= (len(rows) - 1) / 2

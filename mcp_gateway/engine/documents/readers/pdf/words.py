@@ -1,4 +1,4 @@
-"""A page's words and where they stand.
+"""Finds a page's words and where they stand.
 
 Asking PDFium about a character is slow, so most words are measured by their two ends.
 """
@@ -14,8 +14,8 @@ from pypdfium2 import raw
 
 from mcp_gateway.engine.documents.readers.formatting import symbol
 from mcp_gateway.engine.documents.readers.pdf import right_to_left
-from mcp_gateway.engine.documents.readers.pdf.geometry import Box, around, upright
-from mcp_gateway.engine.documents.subscripts import lowered
+from mcp_gateway.engine.documents.readers.pdf.geometry import Box, bounding_box, upright
+from mcp_gateway.engine.documents.subscripts import to_subscript
 
 UNKNOWN = "\ufffd"
 
@@ -35,7 +35,7 @@ _EAST_ASIAN = "\u2e80"
 
 
 class Words:
-    """Reads a page's words as it is made."""
+    """The words of one page."""
 
     def __init__(self, page: Any) -> None:
         self._owner = page.get_textpage()
@@ -64,7 +64,7 @@ class Words:
                 each.text = each.text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
     def _characters(self) -> str:
-        """One for each of PDFium's indices. Its own text leaves out those that it cannot map."""
+        """Return a character for each of PDFium's indices. Its own text omits the unmapped."""
         count = raw.FPDFText_CountChars(self._page)
         text: str = self._owner.get_text_range() if count > 0 else ""
         if len(text) == count:
@@ -88,7 +88,7 @@ class Words:
 
     def _turned_line(self, start: int, end: int) -> Box:
         characters = [self._character(at) for at in range(start, end)]
-        line = around([each for each in characters if not each.text.isspace()] or characters)
+        line = bounding_box([each for each in characters if not each.text.isspace()] or characters)
         line.text, line.is_turned = "".join(each.text for each in characters).strip(), True
         return line
 
@@ -108,16 +108,16 @@ class Words:
             yield Box(first.left, first.top, last.right, first.bottom, text)
         else:
             characters = [self._character(at) for at in range(start, end)]
-            yield from _joined(characters, [self._baseline(at) for at in range(start, end)])
+            yield from _join(characters, [self._baseline(at) for at in range(start, end)])
 
     def _character(self, at: int) -> Box:
         box, text = self._box(at), self._text[at].replace(_HYPHEN, "-")
         if text not in " \t\xa0" and not "\ud800" <= text <= "\udfff":
-            text = self._identified(at, text)
+            text = self._identify(at, text)
         box.text = text
         return box
 
-    def _identified(self, at: int, text: str) -> str:
+    def _identify(self, at: int, text: str) -> str:
         name = ctypes.create_string_buffer(128)
         raw.FPDFText_GetFontInfo(self._page, at, name, len(name), None)
         font = name.value.decode("latin-1")
@@ -132,7 +132,7 @@ class Words:
         return UNKNOWN if is_unmapped or "wingdings" in font.lower() else text
 
     def _is_a_bar(self, at: int) -> bool:
-        """Publishers' fonts often leave the minus sign unmapped. Its shape gives it away."""
+        """Recognise a minus sign by its shape, since publishers' fonts often leave it unmapped."""
         left, bottom, right, top = self._owner.get_charbox(at)
         ink, room = upright(left, bottom, right, top, self.turns), self._box(at)
         return 0 < ink.height < ink.width / 5 and ink.width < 1.5 * max(room.height, room.width)
@@ -149,13 +149,13 @@ class Words:
 
 
 def _is_level(first: Box, other: Box) -> bool:
-    """A subscript's smaller box may end as low as the others do, but it starts lower."""
+    """Tell whether two characters are level. A subscript may end as low, but starts lower."""
     tolerance = first.height / 10
     return abs(first.bottom - other.bottom) < tolerance and other.top - first.top < 2 * tolerance
 
 
-def _joined(characters: list[Box], baselines: list[float]) -> Iterator[Box]:
-    """Characters with no space between them, as words. What is raised is marked: 10^6."""
+def _join(characters: list[Box], baselines: list[float]) -> Iterator[Box]:
+    """Make words of characters with no space between them. What is raised gets a caret: 10^6."""
     word: list[Box] = []
     text = subscript = ""
     base, level, is_raised = characters[0], baselines[0], False
@@ -163,12 +163,12 @@ def _joined(characters: list[Box], baselines: list[float]) -> Iterator[Box]:
         # PDFium runs a column of figures together, as if it were Japanese written downwards.
         is_next_line = abs(baseline - level) > 0.8 * base.height and each.text < _EAST_ASIAN
         if word and (is_next_line or each.gap_to(word[-1]) > max(each.height, base.height)):
-            yield _word(word, text + lowered(subscript))
+            yield _word(word, text + to_subscript(subscript))
             word, text, subscript = [], "", ""
             base, level, is_raised = each, baseline, False
         is_lowered = each.height < 0.9 * base.height and baseline - level > 0.05 * base.height
         if subscript and not is_lowered:
-            text, subscript = text + lowered(subscript), ""
+            text, subscript = text + to_subscript(subscript), ""
         was_raised = is_raised
         is_raised = 0.2 * base.height < level - baseline < base.height
         if is_raised and not was_raised and (each.text.isalnum() or each.text in "-\u2212"):
@@ -180,10 +180,10 @@ def _joined(characters: list[Box], baselines: list[float]) -> Iterator[Box]:
         else:
             text += each.text
         word.append(each)
-    yield _word(word, text + lowered(subscript))
+    yield _word(word, text + to_subscript(subscript))
 
 
 def _word(characters: list[Box], text: str) -> Box:
-    word = around(characters)
+    word = bounding_box(characters)
     word.text = text
     return word
