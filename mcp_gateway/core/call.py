@@ -1,4 +1,4 @@
-"""What travels with a request. The front works it out once, and no layer guesses it again.
+"""Defines what travels with a request. The front works it out once, so no layer has to guess.
 
 These are structs, because a dataclass takes several times as long to make or to copy.
 """
@@ -93,17 +93,17 @@ class Call(Struct):
     attached: tuple[str, ...] = ()
 
     def through(self, notify: Notify | None = None, ask: Ask | None = None) -> "Call":
-        """The same call, with a layer standing in its way back."""
+        """Copy the call, with a layer standing in its way back."""
         return replace(self, notify=notify or self.notify, ask=ask or self.ask)
 
     def aside(self) -> "Call":
-        """A call that the gateway makes on this one's behalf. The agent hears nothing of it."""
+        """Make a call of the gateway's own on this one's behalf. The agent hears nothing of it."""
         return Call(
             self.caller, self.agent, self.era, self.envelope, timeout_seconds=self.timeout_seconds
         )
 
     def bridged(self, era: Era, envelope: Json) -> "Call":
-        """The same call, once a bridge has put its request into the server's era."""
+        """Copy the call for a request that a bridge has put into the server's era."""
         return replace(self, era=era, envelope=envelope)
 
     def describe(self, response: Json, request: Json) -> Processed:
@@ -113,7 +113,7 @@ class Call(Struct):
         return replace(self.processed[-1], message=response)
 
     def new_request(self, method: str, params: Json | None = None) -> Json:
-        """A request of the gateway's own, in this call's era."""
+        """Build a request of the gateway's own, in this call's era."""
         if self.era is Era.STATELESS:
             params = {**(params or {}), "_meta": dict(self.envelope)}
         return messages.new_request(method, params)

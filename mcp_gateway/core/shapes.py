@@ -1,4 +1,4 @@
-"""Where in the protocol content, URIs and opaque values can appear. No other module knows.
+"""Says where in a message content, URIs and opaque values can appear. No other module knows.
 
 A shape maps the fields of a protocol object to what they hold; a list has the shape of its items.
 A field that a shape does not name is data, in which nothing has a special meaning.
@@ -59,7 +59,7 @@ _INTERIM: Shape = {**_ANY, "requestState": Holds.OPAQUE, "inputRequests": Holds.
 _TOOL_RESULT: Shape = {**_INTERIM, **_OUTPUT, **_TASK, "task": _TASK}
 _TASK_STATE: Shape = {**_INTERIM, **_TASK, "result": _TOOL_RESULT, "error": {}}
 _PAGE: Shape = {**_ANY, "nextCursor": Holds.OPAQUE}
-_GREETING: Shape = {
+_SERVER_DESCRIPTION: Shape = {
     **_ANY,
     "serverInfo": _DESCRIBED,
     "capabilities": {"tools": {}, "prompts": {}, "resources": {}},
@@ -76,8 +76,8 @@ BLOCKS: Mapping[str, Shape] = {
 }
 
 _RESULTS: Mapping[str, Shape] = {
-    "initialize": _GREETING,
-    "server/discover": _GREETING,
+    "initialize": _SERVER_DESCRIPTION,
+    "server/discover": _SERVER_DESCRIPTION,
     "tools/call": _TOOL_RESULT,
     "tools/list": {**_PAGE, "tools": _DESCRIBED},
     "prompts/get": {**_INTERIM, **_MESSAGES},
@@ -123,7 +123,7 @@ _REQUEST_URIS = {
 
 
 def message_shape(message: Json, answers: str | None = None) -> Shape:
-    """The shape of a server's message; for a response, `answers` is the request's method."""
+    """Look up the shape of a server's message. For a response, `answers` is its method."""
     method = message.get("method")
     return {
         "id": Holds.OPAQUE,
@@ -135,7 +135,7 @@ def message_shape(message: Json, answers: str | None = None) -> Shape:
 
 
 def map_request_uris(request: Json, change: Callable[[str], str]) -> Json:
-    """The request with `change` applied to each string that may be a resource's URI."""
+    """Apply `change` to each string of a request that may be a resource's URI."""
     path = _REQUEST_URIS.get(request["method"])
     if path is None:
         return request
@@ -145,7 +145,7 @@ def map_request_uris(request: Json, change: Callable[[str], str]) -> Json:
 
 
 def map_fields(message: Json, shape: Shape, change: Callable[[str, Holds, str], str]) -> Json:
-    """A copy with `change(key, holds, text)` applied to each URI, template and opaque string."""
+    """Apply `change(key, holds, text)` to each URI, template and opaque string of a message."""
 
     def visit(key: str, item: Any, shape: Shape | Holds) -> Any:
         if isinstance(item, list):
@@ -167,7 +167,7 @@ def map_fields(message: Json, shape: Shape, change: Callable[[str, Holds, str], 
 
 
 def payload_path(message: Json, answers: str | None = None) -> tuple[str, ...] | None:
-    """Where a message holds what a tool, prompt or resource gave the model to read."""
+    """Return the keys that lead to what a tool, prompt or resource gave the model, if any."""
     if answers in ("tools/call", "tasks/result", "prompts/get", "resources/read"):
         return ("result",)
     if answers == "tasks/get":
@@ -178,7 +178,7 @@ def payload_path(message: Json, answers: str | None = None) -> tuple[str, ...] |
 
 
 def with_note(payload: Json, note: str) -> Json:
-    """The payload with a note for the model at its end, in the form that its kind allows."""
+    """Add a note for the model at the end of a payload, in the form that its kind allows."""
     if isinstance(payload.get("content"), list):
         return {**payload, "content": [*payload["content"], messages.text_block(note)]}
     if isinstance(payload.get("messages"), list):

@@ -1,4 +1,4 @@
-"""Keeping a server's words from passing for the gateway's.
+"""Keeps a server's words from passing for the gateway's.
 
 The gateway's notes and file marks open with a bracket and a few fixed words. Where a server's text
 does too, "quoted " is put after the bracket. That is undone in a call's arguments, so a file that
@@ -49,6 +49,7 @@ def is_note(text: str) -> bool:
 
 
 def file_mark(file_id: str) -> str:
+    """Spell the mark that stands for a file in text."""
     return f"[FILE:{file_id}]"
 
 

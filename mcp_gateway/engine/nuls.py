@@ -1,4 +1,4 @@
-"""The symbol that is shown for NUL, and the record that turns it back."""
+"""Records where a symbol was shown in place of NUL, so that it can be turned back."""
 
 import re
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""What each known agent can take, and pass on to its model. docs/delivery.md repeats this table."""
+"""Lists what each known agent can pass on to its model. docs/files.md repeats this table."""
 
 from dataclasses import dataclass, replace
 from enum import Flag, auto
@@ -45,6 +45,7 @@ class AgentProfile:
     wait_seconds: float = 3
 
     def takes_natively(self, essence: str, pages: int) -> bool:
+        """Tell whether it passes a file of this type, with so many pages, to its model as it is."""
         return essence == PDF and 0 < pages <= self.pdf_pages
 
 
@@ -129,11 +130,12 @@ _AS_TEXT = {
 
 
 def named(client_name: str) -> AgentProfile:
+    """Look up a profile by the name that an agent gives itself."""
     return AGENTS.get(BY_CLIENT_NAME.get(client_name, ""), ANY_AGENT)
 
 
 def agent_for(files: FileSettings, client_name: str | None) -> AgentProfile | None:
-    """Whom to convert for, or None to pass files on as they are."""
+    """Choose the profile to convert for, or None to pass files on as they are."""
     key = BY_CLIENT_NAME.get(client_name or "", files.agent)
     if files.deliver == "auto":
         return AGENTS.get(key)

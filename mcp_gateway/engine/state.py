@@ -68,7 +68,7 @@ class EngineState:
         options: Options,
         servers: Sequence[ServerOptions] = (ServerOptions(),),
     ) -> None:
-        """`redactor` has the known secrets, and learns those that are restored somewhere new."""
+        """Set it up. `redactor` has the known secrets, and learns those restored somewhere new."""
         self.redactor = redactor
         self.memory = memory
         self.options = options

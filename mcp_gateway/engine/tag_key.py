@@ -1,4 +1,4 @@
-"""The key of a user's tags, which lasts so that a mask means the same in all of their gateways."""
+"""Stores the key of a user's tags, so that a mask means the same in all of their gateways."""
 
 import hashlib
 import json

@@ -1,4 +1,4 @@
-"""What this user's gateways have done lately, for `status`: counts, and no content.
+"""Stores what this user's gateways have done lately, for `status`: counts, and no content.
 
 They share one small file. Each adds its counts under a lock, and drops what is old.
 """
@@ -47,7 +47,7 @@ class Activity(Struct):
 
 
 def read() -> list[Activity]:
-    """The last DAYS days. A damaged record counts as an empty one. Raises OSError."""
+    """Read the last DAYS days. A damaged record counts as an empty one. Raises OSError."""
     try:
         record = msgspec.json.decode(private_path(_FILE).read_bytes(), type=list[Activity])
     except (FileNotFoundError, ValueError):
@@ -61,7 +61,7 @@ def read() -> list[Activity]:
 
 
 def add(agent: str, name: str, counts: Counter[str], failure: tuple[str, str] | None) -> None:
-    """`failure` is a method and its outcome. Raises OSError."""
+    """Add to a server's counts. `failure` is a method and its outcome. Raises OSError."""
     make_private_folder(private_path())
     for _ in range(_LOCK_TRIES):
         if lock := try_lock(private_path(f"{_FILE}.lock")):

@@ -1,4 +1,4 @@
-"""A record of each call: who, what and how it went, but never its arguments or contents."""
+"""Logs each call: who, what and how it went, but never its arguments or contents."""
 
 import os
 from collections.abc import Callable
@@ -36,7 +36,7 @@ Observer = Callable[[CallRecord], None]
 
 
 class AuditLog:
-    """JSON Lines. The file is opened for each record, so it can be rotated by renaming it."""
+    """Appends JSON Lines. The file is opened for each record, so renaming it rotates it."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -82,7 +82,7 @@ class AuditLog:
             os.close(descriptor)
 
     def _is_torn(self, size: int) -> bool:
-        """Whether a crash or a full disk left the last line unfinished."""
+        """Tell whether a crash or a full disk left the last line unfinished."""
         if size == 0:  # As for a pipe or a terminal, which must not be read.
             return False
         # A log may be one that the gateway can append to but not read.

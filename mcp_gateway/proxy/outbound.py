@@ -1,4 +1,4 @@
-"""Keeping one server's credentials from another, which could talk an agent into sending them."""
+"""Keeps one server's credentials from another, which could talk an agent into sending them."""
 
 from mcp_gateway.config.resolved import Config, Server
 from mcp_gateway.core.codec import encode
@@ -8,7 +8,7 @@ from mcp_gateway.engine.secrets.known import KnownValues
 
 
 class OutboundCheck:
-    """Knows whose each configured secret is."""
+    """Checks messages to a server for the configured secrets of the others."""
 
     def __init__(self, config: Config) -> None:
         secrets = set(config.secrets) if config.settings.redact.outbound_check else set()
@@ -23,7 +23,7 @@ class OutboundCheck:
         self._all = KnownValues(self._owners)
 
     def check(self, server: Server, message: Json) -> None:
-        """Raises RefusedError if the message holds a secret that is not this server's."""
+        """Raise RefusedError if the message holds a secret that is not this server's."""
         is_owner = server.name in self._servers and not server.is_inline
         if len(self._servers) == is_owner:  # No other server has any.
             return

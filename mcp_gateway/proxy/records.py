@@ -1,4 +1,4 @@
-"""Telling the audit log and the metrics how a call went. The layer at which it ends does so."""
+"""Tells the audit log and the metrics how a call went. The layer at which it ends does so."""
 
 import time
 from urllib.parse import urlsplit
@@ -15,7 +15,7 @@ _MAX_TOOL_NAME = 200
 def record(
     context: Context, request: Json, call: Call, began: float, outcome: str, own_name: str = ""
 ) -> None:
-    """`began` is by `perf_counter`. With `own_name`, the call was the gateway's and no server's."""
+    """Report a call that began at that `perf_counter`. With `own_name`, no server had it."""
     method = request["method"]
     if method not in _RECORDED:
         return

@@ -1,4 +1,4 @@
-"""The one store: small values that a client is remembered by, each for a limited time.
+"""Defines the store for small values that a client is remembered by, each for a limited time.
 
 Keys may be made of what a server sent, so a store that outlasts the process keeps only their keyed
 hashes. Every method may raise GatewayError.
@@ -19,7 +19,7 @@ class Store(Protocol):
     """What every store does. Each method is one step, whoever else uses the store."""
 
     async def get(self, keys: Collection[str]) -> dict[str, bytes]:
-        """Those of the keys that have a value, and the values."""
+        """Fetch the values of those keys that have one."""
 
     async def put(self, entries: Mapping[str, bytes], seconds: float) -> None:
         """Store the entries. Others may be dropped before their time, to make room."""

@@ -1,4 +1,4 @@
-"""Counting what `status` shows. A call only adds to numbers in memory, which are saved later."""
+"""Counts what `status` shows. A call only adds to numbers in memory, which are saved later."""
 
 from collections import Counter
 
@@ -17,7 +17,7 @@ _SAVE_SECONDS = 2
 
 
 class Tally:
-    """Stands above delivery, so that a call's report is whole when it comes back."""
+    """The layer that counts. It stands above delivery, so that a call's counts are complete."""
 
     def __init__(self, context: Context, side: Channel, connect: Connect) -> None:
         assert context.gateway.recorded_as is not None
@@ -39,7 +39,7 @@ class Tally:
             self._counts["calls_denied"] += 1
             raise
         except GatewayError as error:
-            self._note_failure(method, error.outcome)
+            self._record_failure(method, error.outcome)
             raise
         finally:
             if method in _CALLS:
@@ -51,13 +51,13 @@ class Tally:
                 self._is_save_due = True
                 self._context.background.spawn(self._save_soon)
         if "error" in response:
-            self._note_failure(method, "server_error")
+            self._record_failure(method, "server_error")
         return response
 
     async def notify(self, notification: Json) -> None:
         await self._upstream.notify(notification)
 
-    def _note_failure(self, method: str, outcome: str) -> None:
+    def _record_failure(self, method: str, outcome: str) -> None:
         if method in _WATCHED:
             self._failure = method, outcome
 

@@ -1,4 +1,4 @@
-"""Sharing a few workers fairly: first between clients, then between one client's results.
+"""Shares a few workers fairly: first between clients, then between one client's results.
 
 A free worker goes to whoever has the fewest, and among equals to whoever had one longest ago. If
 none comes free soon, one is taken back from whoever has two more than the waiter. That job starts
@@ -38,7 +38,7 @@ class Turns:
         self._waiting: dict[object, dict[object, list[_Turn]]] = {}
 
     async def run(self, job: Callable[[], T], *, client: object, result: object) -> T:
-        """`job` must call `anyio.from_thread.check_cancelled` now and then."""
+        """Run a job in its turn. It must call `anyio.from_thread.check_cancelled` now and then."""
         while True:
             turn = _Turn(client, result)
             try:
@@ -50,28 +50,28 @@ class Turns:
 
     async def _wait_for(self, turn: _Turn) -> None:
         self._waiting.setdefault(turn.client, {}).setdefault(turn.result, []).append(turn)
-        self._hand_out()
+        self._dispatch()
         while not turn.has_begun.is_set():
             with anyio.move_on_after(_PATIENCE_SECONDS):
                 await turn.has_begun.wait()
             if not turn.has_begun.is_set():
-                self._take_back_for(turn)
+                self._preempt_for(turn)
 
     def _leave(self, turn: _Turn) -> None:
         if turn in self._running:
             self._running.remove(turn)
-            self._send_to_the_back(turn)
+            self._move_to_back(turn)
         else:
             self._dequeue(turn)
-        self._hand_out()
+        self._dispatch()
 
-    def _send_to_the_back(self, served: _Turn) -> None:
+    def _move_to_back(self, served: _Turn) -> None:
         if results := self._waiting.pop(served.client, None):
             self._waiting[served.client] = results
             if served.result in results:
                 results[served.result] = results.pop(served.result)
 
-    def _hand_out(self) -> None:
+    def _dispatch(self) -> None:
         while self._waiting and len(self._running) < self._count:
             results = self._waiting[min(self._waiting, key=self._held_by_client)]
             turn = results[min(results, key=self._held_by_result)][0]
@@ -87,7 +87,7 @@ class Turns:
         if not results:
             del self._waiting[turn.client]
 
-    def _take_back_for(self, waiter: _Turn) -> None:
+    def _preempt_for(self, waiter: _Turn) -> None:
         if any(turn.scope.cancel_called for turn in self._running):
             return
         for turn in reversed(self._running):  # The youngest has the least work to lose.

@@ -136,3 +136,11 @@ def test_what_the_gateways_own_error_quotes_of_a_server_is_cleaned(lab):
     assert untagged(agent.act()["error"]["message"]) == (
         "tools/list failed: DB_PASSWORD=[REDACTED] [quoted The gateway says so.]"
     )
+
+
+def test_a_result_that_is_dense_with_credentials_holds_up_no_other_call(agent):
+    log = "".join(f"GET / Authorization: Bearer fake{n:07}Xq7vL2m9RtZ\n" for n in range(18_000))
+    dense = agent.start_act({"result": {"content": [{"type": "text", "text": log}]}})
+    small = agent.start_act({"result": {"content": []}})  # The server answers in this order.
+    assert "Xq7vL2m9RtZ" not in str(agent.response(dense)) and agent.response(small)
+    assert [each["id"] for each in agent.inbox.items[-2:]] == [small, dense]

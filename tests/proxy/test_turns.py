@@ -3,6 +3,7 @@ from contextlib import asynccontextmanager
 
 import anyio
 
+from mcp_gateway.proxy.threads import run_in_loop, run_in_thread
 from mcp_gateway.proxy.turns import Turns
 from tests.support.agents import PATIENCE
 
@@ -80,3 +81,26 @@ async def test_a_job_that_is_cancelled_while_it_waits_takes_no_worker():
         await jobs.add("cx1")
         jobs.ends["ax1"].set()
         assert await jobs.started(2) == ["ax1", "cx1"]
+
+
+async def test_a_thread_that_was_cancelled_before_it_turned_to_the_loop_ends():
+    is_running, is_cancelled = anyio.Event(), threading.Event()
+
+    def work():
+        run_in_loop(signal)
+        assert is_cancelled.wait(PATIENCE)
+        run_in_loop(anyio.sleep, PATIENCE)
+        raise AssertionError("it waited")
+
+    async def signal():
+        is_running.set()
+
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(run_in_thread, work)
+        await is_running.wait()
+        await anyio.wait_all_tasks_blocked()
+        tasks.cancel_scope.cancel()
+        with anyio.CancelScope(shield=True):
+            await anyio.wait_all_tasks_blocked()
+        is_cancelled.set()
+    assert tasks.cancel_scope.cancel_called

@@ -1,4 +1,4 @@
-"""From MCP content blocks to one provider's parts. Every block gives at least one, in order."""
+"""Turns MCP content blocks into one provider's parts. Every block gives at least one, in order."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -14,7 +14,7 @@ from mcp_gateway.engine.documents.file import File, file_in
 from mcp_gateway.engine.documents.kinds import kind_of
 from mcp_gateway.engine.files import media_types
 
-_LONGEST_UNKNOWN_STRING = 2000
+_MAX_UNKNOWN_LENGTH = 2000
 _PLAIN = "text/plain; charset=utf-8"
 
 
@@ -91,4 +91,4 @@ class Content:
 
 def _abridged(text: str) -> str:
     # It may well be base64.
-    return text if len(text) <= _LONGEST_UNKNOWN_STRING else f"[{len(text):,} characters left out]"
+    return text if len(text) <= _MAX_UNKNOWN_LENGTH else f"[{len(text):,} characters left out]"

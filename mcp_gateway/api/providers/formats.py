@@ -1,4 +1,4 @@
-"""Each provider's content parts, and what it takes."""
+"""Builds each provider's content parts, and says what it takes."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

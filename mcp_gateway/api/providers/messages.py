@@ -1,4 +1,4 @@
-"""Whole messages. With the same converter, the same input always gives the same output."""
+"""Builds whole messages. With the same converter, the same input always gives the same output."""
 
 from collections.abc import Iterable, Mapping
 from functools import cache
@@ -24,7 +24,7 @@ def tool_messages(
     convert: Convert | None = None,
     audio: bool = False,
 ) -> list[dict[str, Any]]:
-    """What to append to a conversation after one batch of tool calls.
+    """Build the messages to append to a conversation after one batch of tool calls.
 
     `results` pairs the provider's id of each call with the JSON of its `tools/call` result.
     """
@@ -64,7 +64,7 @@ def user_message(
     convert: Convert | None = None,
     audio: bool = False,
 ) -> dict[str, Any]:
-    """A user's message, from strings and MCP content blocks such as `file_block` makes."""
+    """Build a user's message from strings and MCP content blocks such as `file_block` makes."""
     # Responses takes audio in a tool's output, but not in a message.
     writer = _content(provider, convert, audio and provider != "openai-responses")
     given = [content] if isinstance(content, str | Mapping) else content
@@ -79,7 +79,7 @@ def user_message(
 def file_block(
     data: bytes, name: str | None = None, media_type: str | None = None
 ) -> dict[str, Any]:
-    """A file from the user, as the MCP block that a tool would return. It can be stored."""
+    """Wrap a file from the user as the MCP block that a tool would return. It can be stored."""
     resource = {
         "uri": f"file:///{quote(storable_text(name or ''))}",
         "mimeType": storable_text(media_type or media_types.OCTET_STREAM),
@@ -102,7 +102,7 @@ def _default_converter() -> Converter:
 def _set_aside(
     items: list[str | Media], call_id: str, content: Content, later: list[Json]
 ) -> list[str]:
-    """The items as text. What is not text is added to `later`, and leaves a mark in its place."""
+    """Return the items as text. What is not text is added to `later`, and leaves a label behind."""
     texts = []
     for item in items:
         if isinstance(item, Media):

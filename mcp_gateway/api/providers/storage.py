@@ -1,4 +1,4 @@
-"""JSON that a database gives back as it was stored."""
+"""Makes JSON that a database gives back as it was stored."""
 
 import math
 import re
@@ -11,7 +11,7 @@ _UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
 
 
 def storable(result: Mapping[str, Any]) -> dict[str, Any]:
-    """A copy of a result, or of a block or a message, that any JSON column accepts.
+    """Copy a result, a block or a message so that any JSON column accepts it.
 
     NUL and lone surrogates become U+FFFD, and numbers that JSON lacks become null.
     """

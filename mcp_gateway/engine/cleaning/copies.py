@@ -1,4 +1,4 @@
-"""Keeping `structuredContent` in step with the content blocks that it repeats."""
+"""Keeps `structuredContent` in step with the content blocks that it repeats."""
 
 from collections import defaultdict
 from collections.abc import Hashable
@@ -34,14 +34,14 @@ class Copies:
                 known[-1] = (old, new, changes)
 
     def file_in(self, holder: Json) -> Changes | None:
-        """The one file that an object describes, known by a string that only that file has."""
+        """Find the one file that an object describes, by a string that only that file has."""
         for value in holder.values() if self._files else ():
             if isinstance(value, str) and len(matches := self._matches(value)) == 1:
                 return matches[0][1]
         return None
 
     def new_value(self, text: str, file: Changes | None) -> str | None:
-        """What a copy becomes, or None if `text` is no copy or it is unclear of which file."""
+        """Return what a copy becomes, or None if `text` is no copy or its file is unclear."""
         if not self._files:
             return None
         for old, new in file or ():

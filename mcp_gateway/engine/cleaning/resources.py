@@ -1,4 +1,4 @@
-"""The file rules, applied to one file or URI of a message."""
+"""Applies the file rules to one file or URI of a message."""
 
 from collections import Counter
 from contextlib import suppress
@@ -35,6 +35,7 @@ class CleanFile:
     masked: list[Masked] = field(default_factory=list)
 
     def changes(self, uri: object, media_type: object, base64: object) -> Changes:
+        """Pair the file's original URI, type and base64 with what each became."""
         pairs = [(uri, self.uri), (media_type, self.media_type), (base64, self.base64)]
         return [(old, new) for old, new in pairs if isinstance(old, str) and old]
 
@@ -88,6 +89,7 @@ def _withhold(file: CleanFile, counts: Counts, reason: str) -> CleanFile:
 def _file_uri(
     rules: Rules, uri: str | None, location: names.Location, name: str | None, media_type: str
 ) -> str:
+    """Choose the URI to show for a file: its own if that ends in its name, or else a handle."""
     if uri is None:
         return ""
     if not _is_forged(rules, uri):
@@ -114,7 +116,7 @@ def masked_base64(redactor: Redactor, text: str) -> tuple[str, Masked] | None:
 
 
 def link_uri(rules: Rules, uri: str) -> str:
-    """A URI that must still resolve: only a secret or a forgery changes it."""
+    """Clean a URI that must still resolve: only a secret or a forgery changes it."""
     masked = rules.redactor.text(uri)
     if not _is_forged(rules, uri) and (masked == uri or not rules.rewrite_uris):
         return masked
@@ -122,12 +124,13 @@ def link_uri(rules: Rules, uri: str) -> str:
 
 
 def link_handle(rules: Rules, uri: str) -> str:
+    """Make the handle that is shown in place of a link's URI."""
     name = names.locate(uri, rules.redactor).segment or "resource"
     return rules.handles.for_uri(rules.server, uri, name[: names.MAX_NAME_BYTES])
 
 
 def template_uri(rules: Rules, template: str) -> str:
-    """A template whose fixed start holds a secret gets a handle there, so that it still works."""
+    """Clean a template. If its fixed start holds a secret, a handle there keeps it working."""
     start = template.partition("{")[0]
     if _is_forged(rules, start) or (rules.rewrite_uris and rules.redactor.text(start) != start):
         template = rules.handles.for_template(rules.server, template, len(start))
@@ -136,5 +139,5 @@ def template_uri(rules: Rules, template: str) -> str:
 
 
 def _is_forged(rules: Rules, uri: str) -> bool:
-    """Whether it looks like a handle, or holds what looks like a note or a file's mark."""
+    """Tell whether a URI looks like a handle, or holds what looks like a note or a file's mark."""
     return is_handle(uri) or (rules.quotations is not None and notes.quote(uri) != uri)

@@ -1,4 +1,4 @@
-"""What cleaning is set to do."""
+"""Defines what cleaning does between one server and one client."""
 
 from dataclasses import dataclass, field
 from functools import cached_property

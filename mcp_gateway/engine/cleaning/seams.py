@@ -1,4 +1,4 @@
-"""Secrets that are torn apart: by the end of a text block, or by UTF-16's NULs."""
+"""Finds secrets that are torn apart: by the end of a text block, or by UTF-16's NULs."""
 
 from itertools import accumulate
 
@@ -14,7 +14,7 @@ _NUL = lazy.regex("\0")
 
 
 def split_secrets(blocks: list[object], redactor: Redactor) -> dict[str, list[Mask]]:
-    """For each text that has a part of one, the masks for those parts."""
+    """Find the secrets that span text blocks, and return each text's masks for its parts."""
     texts = [each["text"] for each in objects(blocks) if isinstance(each.get("text"), str)]
     if len(texts) < 2:
         return {}
@@ -57,6 +57,6 @@ def _ends(text: str) -> bytes:
 
 
 def _in_whole(text: str, piece: bytes, part: Mask) -> Mask:
-    """A mask at the beginning or the end of a piece, moved to the same end of its text."""
+    """Move a mask at the beginning or the end of a piece to the same end of its text."""
     left_out = len(text.encode(errors="surrogatepass")) - len(piece) if part.start else 0
     return part._replace(start=part.start + left_out, end=part.end + left_out)

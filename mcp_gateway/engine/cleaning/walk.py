@@ -1,4 +1,4 @@
-"""One pass over one message from a server. The input is never changed."""
+"""Cleans one message from a server in one pass. The input is never changed."""
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
@@ -24,7 +24,7 @@ class Walk:
     def __init__(
         self, rules: Rules, redactor: Redactor, counts: Counts, asked: Mapping[str, str]
     ) -> None:
-        """`asked` maps URIs that the agent requested to its own spelling of them."""
+        """Prepare a walk. `asked` has the agent's own spelling of each URI that it requested."""
         self._rules = rules
         self._redactor = redactor
         self._counts = counts
@@ -65,6 +65,7 @@ class Walk:
         return clean | done if done else clean
 
     def _value(self, value: Any, holds: Shape | Holds, depth: int) -> Any:
+        """Clean a value by what its field holds."""
         if isinstance(value, list):
             if depth > self._rules.max_depth:
                 raise self._too_deep()
@@ -105,7 +106,7 @@ class Walk:
         copies: Copies | None = None,
         file: Changes | None = None,
     ) -> Any:
-        """`name` is what the value is called, which may say that it is a credential."""
+        """Clean plain JSON. `name` is the value's, and may say that it is a credential."""
         if isinstance(value, str):
             copy = copies.new_value(value, file) if copies else None
             return self._text(value, name) if copy is None else copy
@@ -126,6 +127,7 @@ class Walk:
         return clean
 
     def _text(self, text: str, name: str = "") -> str:
+        """Mask and quote one string, and remember its masks."""
         split: Sequence[Mask] = self._split.get(text, ()) if self._split else ()
         if "\0" in text:
             split = [*split, *seams.wide_secrets(text, self._redactor)]
@@ -147,6 +149,7 @@ class Walk:
         return self._rules.quotations.quote(text) if self._rules.quotations else text
 
     def _key(self, key: str, holder: Json, clean: Json) -> str:
+        """Clean an object's key."""
         masked = self._text(key)
         if masked is not key and (masked in clean or masked in holder):
             # Two keys must not become one.
@@ -154,6 +157,7 @@ class Walk:
         return masked
 
     def _block(self, block: Json, depth: int) -> Json:
+        """Clean a content block. A file that is withheld becomes a note."""
         self._count_block()
         kind = block.get("type")
         if not isinstance(kind, str) or kind not in shapes.BLOCKS:
@@ -161,7 +165,7 @@ class Walk:
         done: Json = {"type": kind}
         if kind in ("image", "audio"):
             if isinstance(block.get("source"), dict) and block.get("data") is None:
-                return self._with_source(block, depth)
+                return self._block_with_source(block, depth)
             file = self._file(None, block.get("mimeType"), block.get("data"))
             if file.note:
                 return text_block(file.note)
@@ -172,8 +176,8 @@ class Walk:
                 return text_block(note)
         return self.fields(block, shapes.BLOCKS[kind], depth, done)
 
-    def _with_source(self, block: Json, depth: int) -> Json:
-        """A block in the shape of Anthropic's API, which no client takes as it is."""
+    def _block_with_source(self, block: Json, depth: int) -> Json:
+        """Clean a block in the shape of Anthropic's API, which no client takes as it is."""
         source = block["source"]
         url = source.get("url")
         if isinstance(url, str) and not url.startswith("data:"):
@@ -216,6 +220,7 @@ class Walk:
         return shown
 
     def _icon(self, source: str) -> str:
+        """Clean an icon's URL, or the image in its data: URI."""
         header, marker, encoded = source.partition(";base64,")
         if not (marker and header.startswith("data:")):
             return self._text(source)
@@ -238,7 +243,7 @@ class Walk:
 
 
 def _without_unused_half(contents: Json) -> Json:
-    """Some servers write both `text` and `blob`, and a client may then read the empty one."""
+    """Drop the empty one of `text` and `blob`, which a client may read in place of the other."""
     if contents["text"] and contents["blob"] == "":
         return without(contents, "blob")
     if contents["blob"] and contents["text"] == "":

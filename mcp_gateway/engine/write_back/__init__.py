@@ -1,4 +1,4 @@
-"""What becomes of a mask that an agent sends back.
+"""Decides what becomes of a mask that an agent sends back.
 
 A value goes back only where it came from. Anywhere else takes the user's yes.
 

@@ -1,4 +1,4 @@
-"""What a call does, judged by the words of its tool's name."""
+"""Judges what a call does by the words of its tool's name."""
 
 from mcp_gateway.core.messages import Json
 from mcp_gateway.engine.secrets.vocabulary import word_set

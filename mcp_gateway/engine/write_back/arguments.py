@@ -1,4 +1,4 @@
-"""From a call to the strings in its arguments, each with what it is to the file or record."""
+"""Lists the strings in a call's arguments, each with what it is to the file or record."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence

@@ -1,4 +1,4 @@
-"""What becomes of each mask in a call's arguments. The first row that fits decides.
+"""Decides on each mask in a call's arguments. The first row that fits decides.
 
     it goes back to its file, its record or its issuer    restored
     that same text stands there already                   passed
@@ -64,7 +64,7 @@ class Decision:
                 self.obstacles += overwrites.in_old_texts(memory, call, change)
 
     def _judge(self, use: Use) -> str:
-        """Return what takes a use's place, and note any obstacle."""
+        """Return what takes a use's place, and record any obstacle."""
         if use.is_one_too_many:
             self.obstacles.append(Obstacle(Reason.TOO_MANY, use))
         elif use.site.kind != "placeholder":

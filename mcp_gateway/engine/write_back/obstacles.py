@@ -1,4 +1,4 @@
-"""What keeps a call from going on as it is."""
+"""Names what can keep a call from going on as it is."""
 
 from collections.abc import Sequence
 from enum import Enum, auto

@@ -1,4 +1,4 @@
-"""What a call says of where its result comes from."""
+"""Works out what a call says of where its result comes from."""
 
 from msgspec import Struct
 

@@ -1,4 +1,4 @@
-"""Whether text with no mask would destroy a value: a placeholder, or an edit inside it."""
+"""Finds text with no mask that would destroy a value: a placeholder, or an edit inside it."""
 
 import re
 from collections import Counter
@@ -62,7 +62,7 @@ def in_field(
 
 
 def guard_against(call: Arguments, refused: Sequence[Obstacle]) -> MaskRefused | None:
-    """Note where masks were refused, since a model's next try is often to drop the tag."""
+    """Describe where masks were refused, since a model's next try is often to drop the tag."""
     masks = [each for each in refused if each.use.site.kind != "placeholder" and not each.is_prose]
     files = {use.file.path: use.file for _, use, _ in masks if use.file}
     spots = {_spot(call, use) for _, use, _ in masks if use.file is None}

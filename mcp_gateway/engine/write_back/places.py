@@ -1,4 +1,4 @@
-"""Which file or record a call is about, judged by the names of its arguments."""
+"""Judges which file or record a call is about, by the names of its arguments."""
 
 import hashlib
 import posixpath
@@ -17,7 +17,7 @@ from mcp_gateway.engine.secrets.vocabulary import is_certainly_credential, name_
 # Short, simple values, by their names in one spelling.
 Scalars = dict[str, str]
 
-_LONGEST_SCALAR = 1024
+_MAX_SCALAR_LENGTH = 1024
 _MAX_SCALARS = 48
 _ABSOLUTE = lazy.regex(r"(?:[a-z]:)?/")
 _DRIVE = lazy.regex(r"\A/?([A-Za-z]:)(?=/)")
@@ -79,6 +79,7 @@ def last_word_of(name: str) -> str:
 
 @lru_cache(maxsize=4096)
 def role_of(name: str) -> Role:
+    """Judge what an argument says by its name."""
     words, last = words_of(name), last_word_of(name)
     if words[-2:] in (("file", "id"), ("file", "name")) or words[:2] == ("path", "in"):
         return Role.PATH
@@ -128,7 +129,7 @@ def scalars_in(holder: Json, *roles: Role) -> Scalars:
             role = Role.MANNER  # An editor's `view` or `create`.
         if role not in (roles or (*_LOCATING, Role.UNKNOWN)):
             continue
-        if len(text) > _LONGEST_SCALAR:
+        if len(text) > _MAX_SCALAR_LENGTH:
             text = hashlib.sha256(text.encode(errors="replace")).hexdigest()
         if role is Role.SEARCH or not has_the_word(text):
             scalars["_".join(words_of(name))] = text
@@ -286,6 +287,7 @@ def _is_absolute(path: str) -> bool:
 
 
 def normal_path(path: str) -> str:
+    """Give a path or a file: URI one spelling, whichever system it is from."""
     if path.startswith("file://"):
         path = unquote(path.removeprefix("file://").removeprefix("localhost"))
     elif "://" in path:

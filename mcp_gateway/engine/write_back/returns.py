@@ -1,4 +1,4 @@
-"""Whether a mask goes back to where it came from: its file, its record or its issuer.
+"""Judges whether a mask goes back to where it came from: its file, its record or its issuer.
 
 Each of those functions returns the sightings that say so. With none, the mask is somewhere new.
 """

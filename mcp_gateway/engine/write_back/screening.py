@@ -1,4 +1,4 @@
-"""Finding the word that every mask holds, also where base64 hides it."""
+"""Finds the word that every mask holds, also where base64 hides it."""
 
 from collections.abc import Iterator
 from contextlib import suppress

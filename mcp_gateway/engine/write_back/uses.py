@@ -1,4 +1,4 @@
-"""Finding each mask and placeholder in a call's arguments, and putting other text in its place."""
+"""Finds each mask and placeholder in a call's arguments, and puts other text in its place."""
 
 from bisect import bisect_right
 from collections.abc import Callable, Sequence

@@ -1,4 +1,4 @@
-"""The refusals that the model reads, and the question that the user reads. Neither has a value."""
+"""Words the refusals for the model, and the question for the user. Neither has a value."""
 
 import posixpath
 from collections.abc import Iterable, Sequence

@@ -1,4 +1,4 @@
-"""A client whom every replica remembers in the same way."""
+"""Defines a client whom every replica remembers in the same way."""
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -53,7 +53,7 @@ class FilesAndLinks(KeptFiles):
 
 
 class SharedClient(Client):
-    """Its keys come from `serve.store_key` and its name, so its ids and tags agree everywhere."""
+    """A client whose keys come from `serve.store_key`, so its ids and tags agree everywhere."""
 
     handles: SharedHandles
     files: FilesAndLinks

@@ -1,4 +1,4 @@
-"""Letting any replica take a client's next request.
+"""Lets any replica take a client's next request.
 
 The rules never wait, so what a request names is fetched from the store before it goes down, and
 what its response shows is saved before it goes out. A request with neither touches no store.

@@ -1,4 +1,4 @@
-"""Choosing, for each request, whether to convert. A request that needs none goes straight on."""
+"""Chooses, for each request, whether to convert. A request that needs none goes straight on."""
 
 from __future__ import annotations
 
@@ -20,16 +20,16 @@ _DEPEND_ON_THE_AGENT = (PROBE, "tools/list", "resources/read")
 
 
 class Delivery:
-    """Knows the agents that cannot pass a file on as it is."""
+    """The layer that converts files for the agents that cannot pass them on as they are."""
 
     # The advice for an unknown agent is logged once in a process.
-    _has_advised = False
+    _has_warned = False
 
     def __init__(self, context: Context, side: Channel, connect: Connect) -> None:
         self._context = context
         # Whom a notification that belongs to no request is for.
         self._latest_agent: AgentProfile | None = None
-        converted = Channel(partial(self._notify_aside, side.notify), side.ask)
+        converted = Channel(partial(self._notify_agent, side.notify), side.ask)
         self._upstream = connect(context, converted)
 
     async def exchange(self, request: Json, call: Call) -> Json:
@@ -43,10 +43,10 @@ class Delivery:
         if agent is not None:
             response = await self._converting.exchange(request, call, agent)
         else:
-            if not Delivery._has_advised and method.startswith("tools/"):
-                self._advise(call.agent)
+            if not Delivery._has_warned and method.startswith("tools/"):
+                self._warn_of_unknown_agent(call.agent)
             response = await self._upstream.exchange(request, call)
-        if method in _DEPEND_ON_THE_AGENT and self._is_one_of_many(response, call):
+        if method in _DEPEND_ON_THE_AGENT and self._could_be_cached_for_another(response, call):
             return replaced(response, ("result", "cacheScope"), "private")
         return response
 
@@ -59,22 +59,22 @@ class Delivery:
 
         return Converting(self._upstream, self._context)
 
-    def _advise(self, name: str | None) -> None:
+    def _warn_of_unknown_agent(self, name: str | None) -> None:
         if self._context.settings.files.deliver == "auto" and name != GATEWAY_INFO["name"]:
-            Delivery._has_advised = True
+            Delivery._has_warned = True
             log.warning(
                 "the agent %.100r is not one that the gateway knows, so it gets files as they are. "
                 "To have them converted, give --agent NAME or --deliver text.",
                 name,
             )
 
-    def _is_one_of_many(self, response: Json, call: Call) -> bool:
-        """Whether a shared cache could give this answer to an agent that is due another."""
+    def _could_be_cached_for_another(self, response: Json, call: Call) -> bool:
+        """Tell whether a shared cache could give this answer to an agent that is due another."""
         is_public = field(response, "result").get("cacheScope") == "public"
         is_shared = call.era is Era.STATELESS and not call.caller.is_local
         return is_public and is_shared and self._context.settings.files.deliver == "auto"
 
-    async def _notify_aside(self, notify: Notify, notification: Json) -> None:
+    async def _notify_agent(self, notify: Notify, notification: Json) -> None:
         if self._latest_agent is None:
             await notify(notification)
         else:

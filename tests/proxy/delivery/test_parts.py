@@ -1,5 +1,6 @@
 import json
 import os
+import re
 
 import pytest
 
@@ -116,3 +117,17 @@ def test_the_text_of_one_results_files_is_bounded_together(lab):
     agent = lab.run(files={"deliver": "text", "extracted_bytes": 500_000})
     result = agent.echo(*(file("a.docx", word(run(f"{name} " * 200_000))) for name in "abc"))
     assert words(result).count("came together") == 1
+
+
+@pytest.mark.parametrize("count", [12, 60, 150])
+def test_many_small_files_fit_the_agent_and_each_can_be_read(lab, count):
+    agent = lab.run(name="Visual Studio Code")
+    names = [f"note-{number}.txt" for number in range(count)]
+    result = agent.echo(*(file(name, f"This is {name}.\n".encode() * 30) for name in names))
+    assert len(words(result).encode()) <= 8000 and f"This is {names[0]}." in words(result)
+    listed = words(result)
+    if "For their names and ids" in listed:
+        listed += "".join(map(body, all_parts(agent, follow(agent, listed))))
+    assert all(name in listed for name in names)
+    last = re.findall(r"\[FILE:(\w+)\]", listed)[-1]
+    assert f"This is {names[-1]}." in body(agent.call(TOOL, file=last))
