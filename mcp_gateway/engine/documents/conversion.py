@@ -131,18 +131,18 @@ class Conversion(Drawing):
     def _check_encoding(self, document: Document) -> None:
         """Refuse an encoding that garbles a secret: no mask would cover it, yet it can be undone.
 
-        The wrong encoding shows as one in which fewer secrets are found than in UTF-8.
+        Such an encoding finds fewer secrets than the file's own does, or than UTF-8.
         """
         is_in_bytes = self._has_encoded_value(document.file.data)
         document.holds_secret |= is_in_bytes
-        if not document.encoding:
-            return
-        plain = Document(document.file, kind=document.kind, room=document.room, encoding="utf-8")
-        self._extract_into(plain, "")
-        if plain.unchecked:
-            raise UnreadableFileError(plain.unchecked)
-        if document.secret_count < max(plain.secret_count, is_in_bytes):
-            raise UnreadableFileError(f"{HOLDS_SECRET}, which cannot be masked in that encoding")
+        for encoding in ("", "utf-8") if document.encoding else ():
+            other = Document(document.file, kind=document.kind, room=document.room)
+            other.encoding = encoding
+            self._extract_into(other, "")
+            if other.unchecked:
+                raise UnreadableFileError(other.unchecked)
+            if document.secret_count < max(other.secret_count, is_in_bytes):
+                raise UnreadableFileError(f"{HOLDS_SECRET}, which that encoding would uncover")
 
     def _new_masking(self, check: Callable[[], object], label: str = "") -> Masking:
         """Make a masking that also knows what a wrong encoding leaves of each known value."""

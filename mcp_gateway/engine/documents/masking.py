@@ -25,14 +25,15 @@ _TYPESETTING |= {"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ff
 _TYPESET = re.compile("|".join(_TYPESETTING))
 
 # These patterns are for UTF-8 that is read as Latin-1, so that offsets count bytes.
-_BREAK = r"(?<! ) *+\n[ \n]*+"
+# Each alternative opens with a literal, which is far faster.
+_BREAK = r"\n[ \n]*+| (?<!  ) *+\n[ \n]*+"
 _SUBSCRIPTS = {low.encode().decode("latin-1"): plain for low, plain in subscripts.PLAIN.items()}
 _BREAK_OR_STYLE = re.compile("|".join([_BREAK, r"\^|~~", *_SUBSCRIPTS]))
 # Each gap, and what may have stood there. A reader writes ^ and ~~ for formatting.
 _REJOINS: list[tuple[re.Pattern[str], Callable[[str], str]]] = [
     (_BREAK_OR_STYLE, lambda gap: _SUBSCRIPTS.get(gap, "")),
     (re.compile(_BREAK), lambda _gap: " "),
-    (re.compile(f"-?{_BREAK}"), lambda _gap: ""),
+    (re.compile(rf"- *+\n[ \n]*+|{_BREAK}"), lambda _gap: ""),
 ]
 _CONTINUATION_BYTES = range(0x80, 0xC0)
 # A table's headings may follow a sheet's column letters and a title.

@@ -90,6 +90,7 @@ def encoded_forms(values: Iterable[str]) -> set[bytes]:
 
 
 def misreadings(values: Iterable[str], label: str) -> set[str]:
-    """Return what is left of these values where another encoding is read as `label` or UTF-8."""
-    texts = (decode(form, each).text for form in encoded_forms(values) for each in (label, None))
+    """Return what is left of these values where they are misread, as `label` or the usual ways."""
+    readings = (label, "utf-8", "cp1252")
+    texts = (decode(form, each).text for form in encoded_forms(values) for each in readings)
     return {text.strip("\0") for text in texts if text.strip("\0\ufffd")}

@@ -1,6 +1,7 @@
 """Bytes become text by what they declare, and no encoding uncovers a credential."""
 
 import gzip
+from base64 import b64encode
 
 import pytest
 
@@ -87,6 +88,7 @@ def test_a_known_value_is_masked_however_it_is_misread(name, secret, written, as
 def test_a_known_value_in_an_undeclared_encoding_withholds_the_original(secret):
     data = f"Use {secret} now".encode("cp1252" if secret == WESTERN else "cp1251")
     assert read("a.txt", data).withheld and read("a.txt.gz", gzip.compress(data)).withheld
+    assert read("a.eml", b"Content-Transfer-Encoding: base64\n\n" + b64encode(data)).withheld
 
 
 @pytest.mark.parametrize(
@@ -96,9 +98,10 @@ def test_a_known_value_in_an_undeclared_encoding_withholds_the_original(secret):
         ("a.txt", f"Use {TOKEN}".encode(), "cp037"),
         ("a.txt", f"Use {TOKEN}".encode("utf-16-le"), "utf-16be"),
         ("a.txt", f"a {RUSSIAN} ".encode("cp1251"), "utf-32"),
+        ("a.eml", b"Content-Type: text/plain; charset=cp037\n\n" + TOKEN.encode("cp037"), "l1"),
         ("a.html", f"<p>Hello<!-- {TOKEN} -->".encode(), "utf-16le"),
     ],
 )
 def test_an_encoding_that_would_garble_a_credential_is_refused(name, data, asked):
     document = read(name, data, asked)
-    assert "cannot be masked" in document.problem and document.withheld and not document.parts
+    assert "would uncover" in document.problem and document.withheld and not document.parts

@@ -37,7 +37,9 @@ def read(job: Job) -> Extract:
     for part in _parts(message):
         extract.unshown += (_header(part, name, job.encoding) for name in set(part.keys()))
         if _is_body(part):
-            extract.unshown.append(_decode(part, job.encoding).text)
+            text, misfit = _decode(part, job.encoding)
+            # U+FFFD would hide from the search what the original still holds.
+            extract.unshown += (text, _decode(part, "cp1252").text if misfit else "")
     for part in _bodies(message):
         text, misfit = _decode(part, job.encoding)
         extract.blocks += body(text, is_html=part.get_content_subtype() == "html")
