@@ -1,4 +1,4 @@
-"""MCP Apps: a tool may name a page, which the agent shows to the user and which calls tools too."""
+"""Reads the MCP Apps extension: a tool may name a page that the user sees and that calls tools."""
 
 from collections.abc import Callable
 
@@ -16,6 +16,7 @@ _PAGE_PATHS = (
 
 
 def is_declared(client_capabilities: Json) -> bool:
+    """Tell whether an agent says that it shows pages."""
     return _EXTENSION in field(client_capabilities, "extensions")
 
 
@@ -24,7 +25,7 @@ def has_page(tool: Json) -> bool:
 
 
 def map_pages(tool: Json, change: Callable[[str], str]) -> Json:
-    """The tool with `change` applied to its page's URI."""
+    """Copy a tool with `change` applied to its page's URI."""
     for path in _PAGE_PATHS:
         uri = _page_at(tool, path)
         if uri:
@@ -33,6 +34,7 @@ def map_pages(tool: Json, change: Callable[[str], str]) -> Json:
 
 
 def is_app_only(tool: Json) -> bool:
+    """Tell whether a tool is hidden from the model, but open to pages."""
     return "model" not in _visibility(tool) and is_open_to_apps(tool)
 
 

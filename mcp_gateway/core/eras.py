@@ -1,4 +1,4 @@
-"""The protocol's two eras, and what an answer to the probe says of a server's.
+"""Names the protocol's two eras, and reads a server's era from its answer to the probe.
 
 In the handshake era (2024-11-05 to 2025-11-25) a conversation opens with `initialize`, and the
 server may send requests of its own. In the stateless era (2026-07-28) every request carries what
@@ -25,7 +25,7 @@ class Era(Enum):
     STATELESS = auto()
 
 
-class Probed(Enum):
+class ProbeOutcome(Enum):
     """What a server's answer to the probe shows."""
 
     ACCEPTED = auto()  # It serves the stateless version that the gateway knows.
@@ -33,16 +33,17 @@ class Probed(Enum):
     HANDSHAKE_ONLY = auto()
 
 
-def read_probe(response: Json) -> Probed:
+def read_probe(response: Json) -> ProbeOutcome:
+    """Classify a server's response to `server/discover`."""
     code = messages.error_code(response)
     if code in _STATELESS_ERRORS:
-        return Probed.OBJECTED
+        return ProbeOutcome.OBJECTED
     if code == messages.UNSUPPORTED_VERSION:
         offered = field(response, "error", "data").get("supported")
     else:
         offered = field(response, "result").get("supportedVersions")
     if not isinstance(offered, list) or all(v in messages.HANDSHAKE_VERSIONS for v in offered):
-        return Probed.HANDSHAKE_ONLY
+        return ProbeOutcome.HANDSHAKE_ONLY
     if "result" in response and messages.STATELESS_VERSION in offered:
-        return Probed.ACCEPTED
-    return Probed.OBJECTED
+        return ProbeOutcome.ACCEPTED
+    return ProbeOutcome.OBJECTED

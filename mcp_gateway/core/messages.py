@@ -1,4 +1,4 @@
-"""Reading and building JSON-RPC messages.
+"""Reads and builds JSON-RPC messages.
 
 Peers are untrusted, so the readers take a field of the wrong type for an absent one.
 """
@@ -47,6 +47,8 @@ RESOURCE_UPDATED = "notifications/resources/updated"
 HANDSHAKE_ONLY = ("ping", "logging/setLevel", "resources/subscribe", "resources/unsubscribe")
 # A server's requests that wait for a person to answer or approve.
 FOR_A_PERSON = ("elicitation/create", "sampling/createMessage")
+# The stateless requests that a server may answer with questions of its own.
+MAY_ASK = ("tools/call", "prompts/get", "resources/read")
 LOG_LEVELS = ("debug", "info", "notice", "warning", "error", "critical", "alert", "emergency")
 
 # Each list method, and the field of its result that holds the items.
@@ -65,7 +67,7 @@ UNCACHED = {"ttlMs": 0, "cacheScope": "private"}
 
 
 def field(holder: Json, *path: str) -> Json:
-    """The object at `path`, or an empty one."""
+    """Return the object at `path`, or an empty one."""
     for key in path:
         value = holder.get(key)
         if not isinstance(value, dict):
@@ -75,12 +77,12 @@ def field(holder: Json, *path: str) -> Json:
 
 
 def objects(value: object) -> list[Json]:
-    """The objects in a list."""
+    """Return the objects in a list, and nothing for any other value."""
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
 def strings(value: object) -> Iterator[str]:
-    """Every string value inside a JSON value."""
+    """Yield every string value inside a JSON value."""
     pending = [value]
     while pending:
         item = pending.pop()
@@ -93,7 +95,7 @@ def strings(value: object) -> Iterator[str]:
 
 
 def map_strings(value: Any, change: Callable[[str], str]) -> Any:
-    """A JSON value with `change` applied to every string value. What stays as it is, is shared."""
+    """Apply `change` to every string value in a JSON value. What does not change is shared."""
     if isinstance(value, str):
         return change(value)
     if not isinstance(value, (dict, list)):
@@ -109,17 +111,18 @@ def map_strings(value: Any, change: Callable[[str], str]) -> Any:
 
 
 def replaced(holder: Json, path: tuple[str, ...], value: object) -> Json:
-    """A copy of `holder` with `value` at `path`. Everything off the path is shared."""
+    """Copy `holder` with `value` at `path`. Everything off the path is shared."""
     key, rest = path[0], path[1:]
     return {**holder, key: replaced(field(holder, key), rest, value) if rest else value}
 
 
 def without(holder: Json, *keys: str) -> Json:
+    """Copy an object, leaving out some keys."""
     return {key: value for key, value in holder.items() if key not in keys}
 
 
 def as_id(value: object) -> RequestId | None:
-    """The value if it can be a request id or a progress token."""
+    """Return the value if it can be a request id or a progress token."""
     return value if type(value) is int or type(value) is str else None  # True is not an int here.
 
 
@@ -128,11 +131,12 @@ def request_meta(message: Json) -> Json:
 
 
 def is_stateless(message: Json) -> bool:
+    """Tell whether a request is written in the stateless era."""
     return VERSION in request_meta(message) and message.get("method") != "initialize"
 
 
 def envelope(request: Json) -> Json:
-    """The part of a request's `_meta` that every stateless request must carry."""
+    """Return the part of a request's `_meta` that every stateless request must carry."""
     meta = request_meta(request)
     return {key: meta[key] for key in (VERSION, CLIENT_INFO, CLIENT_CAPABILITIES) if key in meta}
 
@@ -141,24 +145,33 @@ def error_code(response: Json) -> object:
     return field(response, "error").get("code")
 
 
+def error_text(response: Json) -> str:
+    return str(field(response, "error").get("message"))
+
+
 def notification(method: str, params: Json | None = None) -> Json:
     return {"jsonrpc": "2.0", "method": method, **({"params": params} if params else {})}
 
 
+def list_changed(kind: str) -> Json:
+    """Build the notification that the "tools", "prompts" or "resources" have changed."""
+    return notification(LIST_CHANGED[kind])
+
+
 def new_request(method: str, params: Json | None = None) -> Json:
-    """A request of the gateway's own. A link sets its id."""
+    """Build a request of the gateway's own. A link sets its id."""
     return {**notification(method, params), "id": 0}
 
 
 def result_response(request: Json, result: Json) -> Json:
-    """An answer that the gateway gives itself, in the request's era."""
+    """Build a successful response, in the request's era."""
     if is_stateless(request):
         result = {"resultType": "complete", **result}
     return {"jsonrpc": "2.0", "id": request["id"], "result": result}
 
 
 def own_answer(request: Json, result: Json) -> Json:
-    """A list or a resource that no server gave, in the request's era."""
+    """Build the response for a list or a resource that no server gave, and no cache may keep."""
     caching = UNCACHED if is_stateless(request) else {}
     return result_response(request, {**result, **caching})
 
@@ -175,18 +188,3 @@ def text_block(text: str) -> Json:
 def tool_error(text: str) -> Json:
     """Build the result of a tool call that failed, with `text` for the model to read."""
     return {"content": [text_block(text)], "isError": True}
-
-
-def agreed_version(initialize: Json) -> str:
-    """The version with which the gateway answers a handshake itself."""
-    wanted = field(initialize, "params").get("protocolVersion")
-    return str(wanted) if wanted in HANDSHAKE_VERSIONS else HANDSHAKE_VERSIONS[-1]
-
-
-def version_refusal(request: Json) -> Json | None:
-    """The error for a stateless request that the gateway would have to translate but cannot."""
-    requested = request_meta(request).get(VERSION)
-    if requested == STATELESS_VERSION:
-        return None
-    data = {"supported": [STATELESS_VERSION], "requested": str(requested)}
-    return error_response(request["id"], UNSUPPORTED_VERSION, "Unsupported protocol version", data)

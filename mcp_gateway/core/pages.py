@@ -1,4 +1,4 @@
-"""Lists that come a page at a time."""
+"""Reads lists that come a page at a time, within the limits on lists."""
 
 from dataclasses import dataclass
 
@@ -12,48 +12,43 @@ from mcp_gateway.core.messages import LISTS, Json, field, objects
 
 
 def next_cursor(page: Json) -> object:
-    """None on the last page. Some servers end with an empty cursor."""
+    """Return the next page's cursor, or None on the last. Some servers end with an empty one."""
     cursor = page.get("nextCursor")
     return None if cursor == "" else cursor
 
 
 @dataclass(frozen=True, slots=True)
-class ReadSoFar:
+class ListProgress:
     """How much of one list has come."""
 
     method: str
     pages: int = 0
     items: int = 0
 
-    def plus(self, page: Json, limits: Limits) -> "ReadSoFar":
-        """Raises LimitExceededError as soon as it is plain that the list is too long."""
-        method = self.method
-        pages = self.pages + 1
-        items = self.items + len(objects(page.get(LISTS[method])))
+    def add_page(self, page: Json, limits: Limits) -> "ListProgress":
+        """Count one more page. Raise LimitExceededError as soon as the list is plainly too long."""
+        pages, items = self.pages + 1, self.items + len(objects(page.get(LISTS[self.method])))
+        too_many = f"{self.method} has too many"
         if items > limits.list_items:
-            raise LimitExceededError.of(
-                "list_items", limits.list_items, f"{method} has too many items"
-            )
+            raise LimitExceededError.of("list_items", limits.list_items, f"{too_many} items")
         if pages >= limits.list_pages and next_cursor(page) is not None:
-            raise LimitExceededError.of(
-                "list_pages", limits.list_pages, f"{method} has too many pages"
-            )
-        return ReadSoFar(method, pages, items)
+            raise LimitExceededError.of("list_pages", limits.list_pages, f"{too_many} pages")
+        return ListProgress(self.method, pages, items)
 
 
 async def list_all(exchange: Exchange, method: str, call: Call, limits: Limits) -> Json:
-    """The result of a list as if it had one page, asked for on behalf of `call`."""
+    """Fetch every page of a list on behalf of `call`, and return them as one result."""
     items: list[Json] = []
     params: Json = {}
-    read, size = ReadSoFar(method), 0
+    read, size = ListProgress(method), 0
     while True:
         response = await exchange(call.new_request(method, params), call.aside())
         if messages.error_code(response) == messages.METHOD_NOT_FOUND:
             return {LISTS[method]: items}
         if "result" not in response:
-            raise GatewayError(f"{method} failed: {field(response, 'error').get('message')}")
+            raise GatewayError(f"{method} failed: {messages.error_text(response)}")
         page = field(response, "result")
-        read = read.plus(page, limits)
+        read = read.add_page(page, limits)
         items += objects(page.get(LISTS[method]))
         if next_cursor(page) is None:
             return {**messages.without(page, "nextCursor"), LISTS[method]: items}

@@ -1,4 +1,4 @@
-"""Named states, with one table for the ways between them."""
+"""Provides a state machine whose transitions are one table."""
 
 from collections.abc import Collection, Mapping
 from enum import Enum
@@ -10,7 +10,7 @@ S = TypeVar("S", bound=Enum)
 
 
 class States(Generic[S]):
-    """Where something stands. It starts in the table's first state, and tasks can wait on it."""
+    """A state that tasks can wait on. It starts as the table's first."""
 
     def __init__(self, transitions: Mapping[S, Collection[S]]) -> None:
         self._transitions = transitions
@@ -18,6 +18,7 @@ class States(Generic[S]):
         self.now = next(iter(transitions))
 
     def move(self, state: S) -> None:
+        """Enter a state that the table allows, and wake the tasks that wait."""
         if state not in self._transitions[self.now]:
             raise AssertionError(f"there is no way from {self.now} to {state}")
         self.now = state
@@ -25,5 +26,6 @@ class States(Generic[S]):
         self._moved = anyio.Event()
 
     async def wait_while(self, *states: S) -> None:
+        """Wait until the state is none of these."""
         while self.now in states:
             await self._moved.wait()

@@ -1,4 +1,4 @@
-"""The names under which an agent sees each server's tools and prompts.
+"""Makes the names under which an agent sees each server's tools and prompts.
 
 A prefix holds no separator and is never shortened, so every name has exactly one owner.
 """
@@ -18,7 +18,10 @@ _SHORTENED = lazy.regex(rf"-[0-9a-f]{{{_DIGEST_LENGTH}}}\Z")
 
 
 def public_name(prefix: str, name: str, limit: int) -> str:
-    """It depends on nothing but its arguments, so saved permissions keep working."""
+    """Prefix a name, and shorten it with a digest if it is too long or has unusual characters.
+
+    It depends on nothing but its arguments, so saved permissions keep working.
+    """
     whole = f"{prefix}{SEPARATOR}{name}" if prefix else name
     # A name that only looks shortened is shortened too, so that it cannot equal one that is.
     if name and len(whole) <= limit and not _FOREIGN.search(name) and not is_shortened(whole):
@@ -28,10 +31,11 @@ def public_name(prefix: str, name: str, limit: int) -> str:
 
 
 def is_shortened(name: str) -> bool:
+    """Tell whether a name ends in a digest, so that only a list can say what it stands for."""
     return _SHORTENED.search(name) is not None
 
 
 def split(name: str) -> tuple[str, str]:
-    """The prefix and the rest. A name without a separator has an empty prefix."""
+    """Split a name into its prefix and the rest. Without a separator, the prefix is empty."""
     prefix, separator, rest = name.partition(SEPARATOR)
     return (prefix, rest) if separator else ("", name)

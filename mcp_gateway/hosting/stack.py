@@ -6,7 +6,7 @@ from mcp_gateway.core.call import Channel
 from mcp_gateway.core.exchange import Upstream
 from mcp_gateway.hosting.children.children import HostedChildren
 from mcp_gateway.hosting.gateway import HostedGateway
-from mcp_gateway.hosting.reloading.follower import Follower
+from mcp_gateway.hosting.reloading.follower import SettingsFollower
 from mcp_gateway.hosting.roles import has_roles
 from mcp_gateway.proxy.context import Connect, Context, Layer
 from mcp_gateway.proxy.stack import build_stack, only_if
@@ -24,7 +24,7 @@ def build_hosted_stack(gateway: HostedGateway, children: HostedChildren) -> list
 
         optional.update(replicas=Sharing)
     return build_stack(
-        hub=Follower,
+        hub=SettingsFollower,
         personal_login=only_if(_needs_own_login, partial(_personal_login, gateway)),
         roles=only_if(has_roles, _roles),
         supervisor=children.supervise,
@@ -33,9 +33,9 @@ def build_hosted_stack(gateway: HostedGateway, children: HostedChildren) -> list
 
 
 def _roles(context: Context, side: Channel, connect: Connect) -> Upstream:
-    from mcp_gateway.hosting.roles.layer import Roles
+    from mcp_gateway.hosting.roles.layer import RoleCheck
 
-    return Roles(context, side, connect)
+    return RoleCheck(context, side, connect)
 
 
 def _needs_own_login(context: Context) -> bool:
@@ -45,8 +45,6 @@ def _needs_own_login(context: Context) -> bool:
 def _personal_login(
     gateway: HostedGateway, context: Context, side: Channel, connect: Connect
 ) -> Upstream:
-    from mcp_gateway.hosting.logins.auth import PersonalAuth
     from mcp_gateway.hosting.logins.layer import PersonalLogin
 
-    login = PersonalAuth(gateway.logins, context.client.caller, context.server, context.redactor)
-    return PersonalLogin(login, context, side, connect)
+    return PersonalLogin(gateway.logins, context, side, connect)

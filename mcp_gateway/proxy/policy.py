@@ -1,4 +1,4 @@
-"""Which of one server's tools an agent may see and call, and how long its lists may be."""
+"""Decides which of one server's tools an agent may see and call, and bounds its lists."""
 
 import re
 from collections.abc import Callable
@@ -18,31 +18,29 @@ from mcp_gateway.core.eras import GREETINGS
 from mcp_gateway.core.errors import ConfigError, GatewayError, LinkReplacedError, ToolDeniedError
 from mcp_gateway.core.logs import log
 from mcp_gateway.core.messages import LISTS, Json, field, objects, replaced
-from mcp_gateway.core.pages import ReadSoFar, list_all, next_cursor
+from mcp_gateway.core.pages import ListProgress, next_cursor
+from mcp_gateway.core.tool_index import ToolIndex
 from mcp_gateway.engine.cleaning.cleaner import Cleaner
 from mcp_gateway.engine.secrets.masks import untagged
 from mcp_gateway.proxy.context import Connect, Context
 
-_NOTHING = "(?!)"
+_MATCH_NOTHING = "(?!)"
 _MAX_OPEN_LISTS = 64
 # During one call. Each costs a new list.
 _MAX_RESTARTS = 2
 
 
-def is_allowed(server: Server, tool: str) -> bool:
-    return admits(server.allow, server.deny, tool)
-
-
-def admits(allow: tuple[str, ...] | None, deny: tuple[str, ...], tool: str) -> bool:
+def is_allowed(allow: tuple[str, ...] | None, deny: tuple[str, ...], tool: str) -> bool:
+    """Tell whether a tool passes these globs. Without `allow`, all that is not denied passes."""
     # A server may take "Delete " for "delete", so a denial ignores what an allowance does not.
-    if deny and _any_of(deny, str.casefold).match(tool.strip().casefold()):
+    if deny and _compile_globs(deny, str.casefold).match(tool.strip().casefold()):
         return False
-    return allow is None or _any_of(allow, str).match(tool) is not None
+    return allow is None or _compile_globs(allow, str).match(tool) is not None
 
 
 @lru_cache(maxsize=1024)
-def _any_of(globs: tuple[str, ...], fold: Callable[[str], str]) -> re.Pattern[str]:
-    return re.compile("|".join(translate(fold(glob)) for glob in globs) or _NOTHING)
+def _compile_globs(globs: tuple[str, ...], fold: Callable[[str], str]) -> re.Pattern[str]:
+    return re.compile("|".join(translate(fold(glob)) for glob in globs) or _MATCH_NOTHING)
 
 
 class Policy:
@@ -50,12 +48,12 @@ class Policy:
 
     def __init__(self, context: Context, side: Channel, connect: Connect) -> None:
         self._context = context
-        # The definitions that the server has shown since it last said that they had changed.
-        self._shown: BoundedTable[str, Json] = BoundedTable(context.settings.limits.list_items)
+        # Each tool as it is listed, and its definition as it would be pinned.
+        self._tools: ToolIndex[tuple[Json, Json]] = ToolIndex(context.settings.limits)
         # A restarted server may have other definitions, and says nothing of it.
-        self._shown_on = SameLink()
+        self._listed_on = SameLink()
         # What came before each cursor.
-        self._read_so_far: BoundedTable[int, ReadSoFar] = BoundedTable(_MAX_OPEN_LISTS)
+        self._progress: BoundedTable[int, ListProgress] = BoundedTable(_MAX_OPEN_LISTS)
         watched = Channel(partial(self._on_notification, side.notify), side.ask)
         self._upstream = connect(context, watched)
 
@@ -63,13 +61,13 @@ class Policy:
         method = request["method"]
         if method == "tools/call":
             return await self._call_tool(request, call)
-        response = await self._upstream.exchange(request, self._watched(call))
+        response = await self._upstream.exchange(request, self._watch_for_changes(call))
         if not isinstance(response.get("result"), dict):
             return response
         if method in LISTS:
             self._count_page(request, response["result"])
         if method == "tools/list":
-            return self._offered(response)
+            return self._filter_tools(request, response)
         if method in GREETINGS:
             return self._with_pinned_instructions(response)
         return response
@@ -78,7 +76,8 @@ class Policy:
         if notification["method"] != "tools/call":  # With no id, a lax server would still run it.
             await self._upstream.notify(notification)
 
-    def _pins(self, server: Server) -> Pins | None:
+    def _read_pins(self, server: Server) -> Pins | None:
+        """Return the server's pins, or None if its tools need none."""
         lock = self._context.gateway.lock
         if lock is None or server.is_inline:
             return None
@@ -90,12 +89,12 @@ class Policy:
 
     async def _call_tool(self, request: Json, call: Call) -> Json:
         name, server = field(request, "params").get("name"), self._context.server
-        denier = self._denier(server, name)
+        denier = self._find_denier(server, name)
         if denier is not None:
             raise ToolDeniedError(
                 f"The tool {name} is not allowed (servers.{denier.name}.allow or deny)."
             )
-        pins = self._pins(server)
+        pins = self._read_pins(server)
         if pins is None:
             return await self._upstream.exchange(request, call)
         for _ in range(_MAX_RESTARTS):
@@ -104,74 +103,83 @@ class Policy:
         return await self._call_pinned(str(name), pins, request, call)
 
     async def _call_pinned(self, name: str, pins: Pins, request: Json, call: Call) -> Json:
-        pinned, checked_on = pins.tools.get(name), self._shown_on
-        send = partial(self._send_on, checked_on)
-        if checked_on.is_free:
-            self._forget_definitions()
-        if pinned is not None and self._shown.get(name) != pinned:
-            listing = await list_all(send, "tools/list", call, self._context.settings.limits)
-            self._offered({"result": listing})
-        if pinned is None or self._shown.get(name) != pinned:
+        """Send a call only if the link that will run it lists the tool as it was pinned."""
+        pinned, send = pins.tools.get(name), partial(self._send_on, self._listed_on)
+        if self._listed_on.is_free:
+            self._tools.invalidate()
+        if pinned is not None and not self._is_listed_as(name, pinned):
+            limits = self._context.settings.limits
+            await self._tools.load(send, call, limits, partial(self._compare_with_pin, pins))
+        if pinned is None or not self._is_listed_as(name, pinned):
             raise ToolDeniedError(
                 f"The tool {name} is new or has changed since it was pinned. "
                 "The user can review and accept it with `mcp-gateway pin`."
             )
-        return await send(request, self._watched(call))
+        return await send(request, self._watch_for_changes(call))
+
+    def _is_listed_as(self, name: str, pinned: Json) -> bool:
+        entry = (self._tools.current or {}).get(name)
+        return entry is not None and entry[1] == pinned
 
     async def _send_on(self, link: SameLink, request: Json, call: Call) -> Json:
+        """Send a request on that link. Raise LinkReplacedError if the server has restarted."""
         try:
             return await self._upstream.exchange(request, replace(call, same_link=link))
         except LinkReplacedError:
-            if link is self._shown_on:
-                self._shown_on = SameLink()
+            if link is self._listed_on:
+                self._listed_on = SameLink()
             raise
 
-    def _denier(self, server: Server, tool: object) -> Server | None:
-        """The server whose `allow` or `deny` keeps the tool from the agent."""
+    def _find_denier(self, server: Server, tool: object) -> Server | None:
+        """Return the server whose `allow` or `deny` keeps the tool from the agent, if any does."""
         for each in self._context.gateway.config.bound_by(server):
             has_policy = each.allow is not None or each.deny
-            if has_policy and not (isinstance(tool, str) and is_allowed(each, tool)):
+            if has_policy and not (
+                isinstance(tool, str) and is_allowed(each.allow, each.deny, tool)
+            ):
                 return each
         return None
 
-    def _offered(self, response: Json) -> Json:
-        server = self._context.server
-        pins = self._pins(server)
-        listed = objects(response["result"].get("tools"))
-        tools = [tool for tool in listed if self._denier(server, tool.get("name")) is None]
+    def _filter_tools(self, request: Json, response: Json) -> Json:
+        """Remove from a page the tools that are denied, new or changed."""
+        server, page = self._context.server, response["result"]
+        listed, pins = objects(page.get("tools")), self._read_pins(server)
         if pins is not None:
-            tools = [tool for tool in tools if self._is_pinned(tool, pins)]
-        elif len(tools) == len(listed):
-            return response
+            entries = self._tools.record(page, partial(self._compare_with_pin, pins), request)
+            tools = [
+                tool for tool, shown in entries if shown == pins.tools.get(str(shown.get("name")))
+            ]
+        else:
+            tools = [tool for tool in listed if self._find_denier(server, tool.get("name")) is None]
+            if len(tools) == len(listed):
+                return response
         return replaced(response, ("result", "tools"), tools)
 
-    def _is_pinned(self, tool: Json, pins: Pins) -> bool:
+    def _compare_with_pin(self, pins: Pins, tool: Json) -> tuple[str, tuple[Json, Json]] | None:
+        """Make a tool's entry for the index, and warn once if it differs from its pin."""
+        if self._find_denier(self._context.server, tool.get("name")) is not None:
+            return None
         shown = definition(self._as_shown("tools", [tool])[0])
         name = str(shown.get("name"))
-        pinned = pins.tools.get(name)
+        pinned, earlier = pins.tools.get(name), self._tools.get(name)
         if pinned is not None and self._matches("tools", [pinned], [shown]):
-            self._shown.put(name, pinned)
-            return True
-        if self._shown.get(name) != shown:
+            shown = pinned
+        elif earlier is None or earlier[1] != shown:
             self._warn(f"the tool {name}")
-        self._shown.put(name, shown)
-        return False
+        return name, (tool, shown)
 
     def _as_shown(self, key: str, value: object) -> Any:
-        """A result's field as it is pinned: as the agent sees it, but with no user's tags."""
+        """Return a result's field as it is pinned: as the agent sees it, with no user's tags."""
         cleaner = Cleaner(self._context.rules)
         clean = cleaner.to_agent({"result": {key: value}}, {"method": "tools/list"})
         return messages.map_strings(clean["result"][key], untagged)
 
     def _matches(self, key: str, pinned: object, shown: object) -> bool:
-        """Today's rules may mask or quote more of a text than those under which it was pinned."""
+        """Compare with a pin under today's rules, which may mask or quote more than it shows."""
         return pinned == shown or self._as_shown(key, pinned) == shown
 
-    def _forget_definitions(self) -> None:
-        self._shown = BoundedTable(self._context.settings.limits.list_items)
-
     def _with_pinned_instructions(self, response: Json) -> Json:
-        pins, result = self._pins(self._context.server), response["result"]
+        pins, result = self._read_pins(self._context.server), response["result"]
         if pins is None or not result.get("instructions"):
             return response
         shown = self._as_shown("instructions", result["instructions"])
@@ -185,17 +193,18 @@ class Policy:
         log.warning("[%s] withheld %s: new or changed. Run `mcp-gateway pin`.", server, what)
 
     def _count_page(self, request: Json, page: Json) -> None:
+        """Hold a list that the agent reads page by page to the limits on lists."""
         method, cursor = request["method"], field(request, "params").get("cursor")
-        earlier = self._read_so_far.get(hash((method, str(cursor)))) or ReadSoFar(method)
-        read = earlier.plus(page, self._context.settings.limits)
+        earlier = self._progress.get(hash((method, str(cursor)))) or ListProgress(method)
+        read = earlier.add_page(page, self._context.settings.limits)
         if next_cursor(page) is not None:
-            self._read_so_far.put(hash((method, str(page["nextCursor"]))), read)
+            self._progress.put(hash((method, str(page["nextCursor"]))), read)
 
-    def _watched(self, call: Call) -> Call:
-        """News of a change comes on a subscription, or over HTTP on the stream of any call."""
+    def _watch_for_changes(self, call: Call) -> Call:
+        """Watch a call's notifications, since over HTTP any call may carry news of a change."""
         return call.through(partial(self._on_notification, call.notify))
 
     async def _on_notification(self, notify: Notify, notification: Json) -> None:
         if notification["method"] == messages.LIST_CHANGED["tools"]:
-            self._forget_definitions()
+            self._tools.invalidate()
         await notify(notification)

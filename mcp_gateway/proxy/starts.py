@@ -1,4 +1,4 @@
-"""Backing off from a child that dies in its handshake, however many connections ask for it."""
+"""Backs off from a child that dies in its handshake, however many connections ask for it."""
 
 import anyio
 
@@ -6,7 +6,7 @@ from mcp_gateway.core.backoff import BackOff
 
 
 class FailedStarts:
-    """One server's. Each connection has a supervisor of its own, and a retry is a new one."""
+    """One server's back-off. It is shared because each new connection has a new supervisor."""
 
     def __init__(self) -> None:
         self._back_off = BackOff()
@@ -15,6 +15,7 @@ class FailedStarts:
         self.cause = ""
 
     def add(self, began: float, cause: str) -> None:
+        """Record that the start which began at that time has failed, and put off the next."""
         if began < self._failed_at:
             return  # Starts that failed side by side count as one.
         self._failed_at = anyio.current_time()
@@ -22,5 +23,6 @@ class FailedStarts:
         self.cause = cause
 
     def clear(self) -> None:
+        """Allow the next start at once."""
         self._back_off.reset()
         self.not_before = 0.0

@@ -1,4 +1,4 @@
-"""`subscriptions/listen`: keeping one open towards a server, and serving one to an agent."""
+"""Keeps `subscriptions/listen` open towards a server, and serves it to an agent."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,7 +8,7 @@ import anyio
 
 from mcp_gateway.core import messages
 from mcp_gateway.core.backoff import BackOff
-from mcp_gateway.core.call import Call
+from mcp_gateway.core.call import Call, Notify
 from mcp_gateway.core.errors import GatewayError, UnavailableError
 from mcp_gateway.core.exchange import Exchange
 from mcp_gateway.core.messages import LIST_CHANGED, Json, field, replaced
@@ -16,25 +16,28 @@ from mcp_gateway.core.messages import LIST_CHANGED, Json, field, replaced
 _MAX_UNSENT = 1000
 
 
-def wanted_lists(wanted: Json) -> list[str]:
-    return [kind for kind in LIST_CHANGED if wanted.get(f"{kind}ListChanged")]
+def announced_lists(capabilities: Json) -> list[str]:
+    """List the kinds of list whose changes a server says that it announces."""
+    return [kind for kind in LIST_CHANGED if field(capabilities, kind).get("listChanged")]
 
 
-def wanted_uris(wanted: Json) -> list[str]:
+def read_filter(message: Json) -> tuple[list[str], list[str]]:
+    """Return the kinds of list and the URIs that a listen request or its acknowledgement names."""
+    wanted = field(message, "params", "notifications")
+    lists = [kind for kind in LIST_CHANGED if wanted.get(f"{kind}ListChanged")]
     uris = wanted.get("resourceSubscriptions")
-    if isinstance(uris, list):
-        return [uri for uri in uris if isinstance(uri, str)]
-    return []
+    return lists, [uri for uri in uris if isinstance(uri, str)] if isinstance(uris, list) else []
 
 
-def listen_filter(lists: list[str], uris: list[str]) -> Json:
-    changes: Json = {f"{kind}ListChanged": True for kind in lists}
+def build_filter(lists: list[str], uris: list[str]) -> Json:
+    """Build the `notifications` parameter that asks for these kinds of list and these URIs."""
+    wanted: Json = {f"{kind}ListChanged": True for kind in lists}
     if uris:
-        changes["resourceSubscriptions"] = uris
-    return changes
+        wanted["resourceSubscriptions"] = uris
+    return wanted
 
 
-def _of_subscription(notification: Json, request: Json) -> Json:
+def _with_subscription_id(notification: Json, request: Json) -> Json:
     return replaced(notification, ("params", "_meta", messages.SUBSCRIPTION_ID), request["id"])
 
 
@@ -57,9 +60,8 @@ async def keep_listening(
             is_acknowledged = True
             await call.notify(notification)
         if has_missed:
-            for kind in wanted_lists(field(notification, "params", "notifications")):
-                changed = messages.notification(LIST_CHANGED[kind])
-                await call.notify(_of_subscription(changed, request))
+            for kind in read_filter(notification)[0]:
+                await call.notify(_with_subscription_id(messages.list_changed(kind), request))
 
     back_off = BackOff()
     while True:
@@ -77,13 +79,12 @@ async def keep_listening(
 
 
 class Listener:
-    """One agent's subscription, where the gateway is the one who serves it."""
+    """The changes that one agent has asked to hear of, queued so that it holds up nobody else."""
 
-    def __init__(self, request: Json, honoured: Json) -> None:
-        self._request = request
-        self._honoured = honoured
-        self._methods = {LIST_CHANGED[kind] for kind in wanted_lists(honoured)}
-        self._uris = set(wanted_uris(honoured))
+    def __init__(self, lists: list[str], uris: list[str]) -> None:
+        self.uris = set(uris)
+        self._methods = {LIST_CHANGED[kind] for kind in lists}
+        self._filter = build_filter(lists, uris)
         # Two notices of the same change say no more than one, so a slow agent costs little.
         self._unsent: dict[tuple[str, str], Json] = {}
         self._arrival = anyio.Event()
@@ -92,21 +93,49 @@ class Listener:
         """Queue a notification if it is one that was asked for."""
         method, uri = notification["method"], str(field(notification, "params").get("uri"))
         is_wanted = method in self._methods or (
-            method == messages.RESOURCE_UPDATED and uri in self._uris
+            method == messages.RESOURCE_UPDATED and uri in self.uris
         )
-        if is_wanted and len(self._unsent) < _MAX_UNSENT + len(self._uris):
+        if is_wanted and len(self._unsent) < _MAX_UNSENT + len(self.uris):
             self._unsent[method, uri] = notification
             self._arrival.set()
 
-    async def serve(self, call: Call) -> NoReturn:
-        params = {"notifications": self._honoured}
-        acknowledgement = messages.notification(messages.ACKNOWLEDGED, params)
-        await call.notify(_of_subscription(acknowledgement, self._request))
+    async def forward(self, notify: Notify) -> NoReturn:
+        """Send the queued notifications as they come, until cancelled."""
         while True:
             await self._arrival.wait()
             self._arrival, unsent, self._unsent = anyio.Event(), self._unsent, {}
             for notification in unsent.values():
-                await call.notify(_of_subscription(notification, self._request))
+                await notify(notification)
+
+    async def serve(self, request: Json, call: Call) -> NoReturn:
+        """Acknowledge a listen request, and forward to its call until that is cancelled."""
+
+        async def notify(notification: Json) -> None:
+            await call.notify(_with_subscription_id(notification, request))
+
+        await notify(messages.notification(messages.ACKNOWLEDGED, {"notifications": self._filter}))
+        await self.forward(notify)
+
+    async def follow(
+        self, exchange: Exchange, request: Json, call: Call, settled: anyio.Event
+    ) -> None:
+        """Queue what a server sends for `request`. Set `settled` once it answers or fails."""
+        uris = read_filter(request)[1]
+
+        async def relay(notification: Json) -> None:
+            settled.set()
+            uri = field(notification, "params").get("uri")
+            # One server must not announce another's resources.
+            if notification["method"] != messages.RESOURCE_UPDATED or uri in uris:
+                self.offer(notification)
+
+        async def attempt(request: Json, call: Call) -> Json:
+            try:
+                return await exchange(request, call)
+            finally:
+                settled.set()
+
+        await keep_listening(attempt, request, call.aside().through(relay), for_ever=True)
 
 
 class Listeners:
@@ -116,8 +145,9 @@ class Listeners:
         self._all: list[Listener] = []
 
     @contextmanager
-    def open(self, request: Json, honoured: Json) -> Iterator[Listener]:
-        listener = Listener(request, honoured)
+    def open(self, lists: list[str], uris: list[str]) -> Iterator[Listener]:
+        """Add a listener for as long as the block lasts."""
+        listener = Listener(lists, uris)
         self._all.append(listener)
         try:
             yield listener
@@ -125,5 +155,6 @@ class Listeners:
             self._all.remove(listener)
 
     def publish(self, notification: Json) -> None:
+        """Offer a notification to every listener."""
         for listener in self._all:
             listener.offer(notification)

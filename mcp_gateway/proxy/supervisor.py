@@ -1,4 +1,4 @@
-"""Keeping a link to one server, and putting back what the agent had set up when it is replaced.
+"""Keeps a link to one server, and restores the agent's set-up when the link is replaced.
 
 There is at most one attempt at a time. A request is sent a second time only if the server said that
 it did not take it, or if it only asks for a list.
@@ -23,14 +23,14 @@ from mcp_gateway.core.errors import (
 )
 from mcp_gateway.core.exchange import Link
 from mcp_gateway.core.logs import log
-from mcp_gateway.core.messages import Json, field
+from mcp_gateway.core.messages import Json
 from mcp_gateway.core.states import States
 from mcp_gateway.proxy.context import Connect, Context
-from mcp_gateway.proxy.set_up import SetUp
-from mcp_gateway.proxy.subscriptions import keep_listening
+from mcp_gateway.proxy.session_setup import SessionSetup
+from mcp_gateway.proxy.subscriptions import announced_lists, keep_listening
 
 # A call waits this long for the next attempt to begin. Beyond that it is better told why not.
-_WORTH_WAITING_SECONDS = 2
+_MAX_WAIT_SECONDS = 2
 
 
 class SupervisorState(Enum):
@@ -71,7 +71,7 @@ class _Attempt:
 
 
 class Supervisor:
-    """A server that seems never to go away: a call fails only while it really is gone."""
+    """Reconnects to a server, so that a call fails only while the server really is gone."""
 
     def __init__(self, context: Context, side: Channel, connect: Connect) -> None:
         self._context = context
@@ -87,10 +87,11 @@ class Supervisor:
         self._back_off = BackOff()
         self._not_before = 0.0
         self._last_failure = ""
-        self._setup = SetUp()
+        self._setup = SessionSetup()
 
     @property
     def relates_questions(self) -> bool:
+        """Whether the latest link shows which call a server's request belongs to."""
         return self._latest is not None and self._latest.relates_questions
 
     async def exchange(self, request: Json, call: Call) -> Json:
@@ -106,15 +107,15 @@ class Supervisor:
 
     async def notify(self, notification: Json) -> None:
         try:
-            attempt = await self._ready()
+            attempt = await self._wait_ready()
         finally:
             # Not sooner, or a link that is being restored would get it twice.
-            self._setup.note_notification(notification)
+            self._setup.record_notification(notification)
         await attempt.link.notify(notification)
 
     def start_over(self) -> None:
         """Drop the link and all that was set up on it. The next request gets a fresh one."""
-        self._setup.clear()
+        self._setup = SessionSetup()
         self._back_off.reset()
         self._not_before = 0
         self._drop_link()
@@ -127,46 +128,46 @@ class Supervisor:
     async def _exchange(self, request: Json, call: Call) -> Json:
         attempt = self._attempt
         if attempt is None or not attempt.is_usable:
-            attempt = await self._ready()
+            attempt = await self._wait_ready()
         if call.same_link is not None and not call.same_link.admits(self, attempt.number):
             raise LinkReplacedError(
                 f"Server {self._name} keeps restarting, so the call was not sent."
             )
         if request["method"] == "initialize":
-            response = await self._shake_hands(attempt, request, call)
+            response = await self._initialize(attempt, request, call)
         else:
             response = await attempt.link.exchange(request, call)
-        if "result" not in response:
-            return response
-        if request["method"] == "tools/call":
+        if request["method"] != "tools/call":
+            self._setup.record(request, response)
+        elif "result" in response:
             attempt.has_run_a_tool = True
-        else:
-            self._setup.note_accepted(request, response)
         return response
 
-    async def _shake_hands(self, attempt: _Attempt, request: Json, call: Call) -> Json:
+    async def _initialize(self, attempt: _Attempt, request: Json, call: Call) -> Json:
+        """Send the handshake, and record for all connections whether the child survived it."""
         try:
             response = await attempt.link.exchange(request, call)
         except UnavailableError as error:
             has_died = attempt.link.failure is not None and not attempt.lifetime.cancel_called
             if self._starts is not None and has_died and not self._context.background.is_closed:
-                self._starts.add(attempt.starts_at, self._cause_of(error))
+                self._starts.add(attempt.starts_at, self._masked_cause(error))
             raise
         if self._starts is not None:
             self._starts.clear()
         return response
 
-    async def _ready(self) -> _Attempt:
+    async def _wait_ready(self) -> _Attempt:
+        """Return an attempt whose link is ready, and begin one if there is none."""
         attempt = self._attempt
         if attempt is not None and attempt.state.now is SupervisorState.READY:
             if attempt.link.failure is None:
                 return attempt
             self._end(attempt, attempt.link.failure)  # Its own task has yet to notice.
         if self._context.background.is_closed:
-            raise self._closed()
+            raise self._closed_error()
         attempt = self._attempt or self._begin()
         wait = attempt.starts_at - anyio.current_time()
-        if wait > _WORTH_WAITING_SECONDS:
+        if wait > _MAX_WAIT_SECONDS:
             raise UnavailableError(
                 f"{self._last_failure}\nThe gateway tries again in {wait:.0f} s."
             )
@@ -180,11 +181,12 @@ class Supervisor:
         if self._starts is not None and self._starts.not_before > starts_at:
             starts_at, self._last_failure = self._starts.not_before, self._starts.cause
         self._attempt = _Attempt(next(self._attempts), starts_at)
-        self._context.background.spawn(self._live, self._attempt)
+        self._context.background.spawn(self._run, self._attempt)
         return self._attempt
 
-    async def _live(self, attempt: _Attempt) -> None:
-        failure = self._closed()
+    async def _run(self, attempt: _Attempt) -> None:
+        """Open an attempt's link after its pause, and hold it until it is lost or dropped."""
+        failure = self._closed_error()
         try:
             with attempt.lifetime:
                 await anyio.sleep_until(attempt.starts_at)
@@ -202,6 +204,7 @@ class Supervisor:
                 self._end(attempt, failure)
 
     def _end(self, attempt: _Attempt, failure: GatewayError) -> None:
+        """Record why an attempt ended, and schedule the next."""
         was_ready = attempt.state.now is SupervisorState.READY
         attempt.failure = failure
         attempt.state.move(SupervisorState.ENDED if was_ready else SupervisorState.FAILED)
@@ -213,7 +216,7 @@ class Supervisor:
         now = anyio.current_time()
         lasted = now - attempt.starts_at if was_ready else 0
         self._not_before = now + self._back_off.next_pause(lasted)
-        cause = self._cause_of(failure)
+        cause = self._masked_cause(failure)
         if cause != self._last_failure:
             log.warning("%s", cause)
         self._last_failure = cause
@@ -221,25 +224,36 @@ class Supervisor:
             self._begin()
 
     async def _restore(self, link: Link) -> None:
+        """Replay the agent's set-up on a new link. Raise GatewayError if the link is of no use."""
         if not self._setup:
             return
-        await self._setup.repeat(link, self._context)
+
+        def skip(method: str, error: GatewayError) -> None:
+            if link.failure is not None:
+                raise error
+            cause = self._masked_cause(error)
+            log.warning("[%s] did not take %s again: %s", self._name, method, cause)
+
+        context = self._context
+        call = Call(context.client.caller, timeout_seconds=context.server.timeout_seconds)
+        refusal = f"Server {self._name} refused a new handshake"
+        await self._setup.replay_handshake(link, call, refusal)
+        await self._setup.replay_rest(link, call, skip)
         if self._last_failure:
             log.info("[%s] is back", self._name)
         self._context.background.spawn(self._announce_changes)
 
     async def _announce_changes(self) -> None:
         for kind in self._changed_lists():
-            await self._side.notify(messages.notification(messages.LIST_CHANGED[kind]))
+            await self._side.notify(messages.list_changed(kind))
 
     def _changed_lists(self) -> list[str]:
-        """Those that a new link may have changed, of those that the agent expects news of."""
-        offered = self._setup.capabilities
-        return [kind for kind in messages.LIST_CHANGED if field(offered, kind).get("listChanged")]
+        """Return the lists that a new link may have changed, if the agent expects news of them."""
+        return announced_lists(self._setup.capabilities)
 
-    def _cause_of(self, failure: GatewayError) -> str:
-        """It may quote the server, and it goes to the log without passing the guard."""
+    def _masked_cause(self, failure: GatewayError) -> str:
+        """Mask an error's text, which may quote the server and is logged below the guard."""
         return self._context.rules.redactor.text(str(failure))
 
-    def _closed(self) -> GatewayError:
+    def _closed_error(self) -> GatewayError:
         return UnavailableError(f"The connection to server {self._name} was closed.")

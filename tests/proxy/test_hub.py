@@ -7,7 +7,7 @@ from unittest.mock import Mock
 import pytest
 
 from mcp_gateway.core.tool_names import public_name
-from mcp_gateway.proxy.hub.directory import Directory
+from mcp_gateway.proxy.hub.directory import ResourceDirectory
 from tests.support.setups import cli, scripted
 
 PATIENT = {"wait_seconds": 30}
@@ -270,7 +270,7 @@ def test_prefixes_that_could_be_confused_are_refused(lab, servers, cause):
 def test_merging_ten_times_as_many_templates_takes_about_ten_times_as_many_steps():
     def steps(count):
         members = {name: Mock(name=name) for name in "ab"}
-        directory = Directory(members)
+        directory = ResourceDirectory(members)
         for member in members.values():
             member.may_offer = bool
         profile = cProfile.Profile()

@@ -1,6 +1,6 @@
-"""A child that runs only while it is needed.
+"""Runs a child only while it is needed.
 
-Agents greet and list every server, and then use few. So what a fresh child answers to that is kept,
+Agents open and list every server, and then use few. So what a fresh child answers to that is kept,
 and the next agent that asks in the same words gets it with no child started. A child is fresh until
 it has been sent anything else, or has asked anything: until then it knows nothing of a person.
 An agent's own `_meta` may name a person too, so it counts as something else.
@@ -23,43 +23,44 @@ from mcp_gateway.proxy.context import Connect, Context
 from mcp_gateway.proxy.supervisor import Supervisor
 
 # Not resources/list, which shows the world as it is now.
-_OPENINGS = (*GREETINGS, "tools/list", "prompts/list", "resources/templates/list")
+_CACHED = (*GREETINGS, "tools/list", "prompts/list", "resources/templates/list")
 _HOUSEKEEPING = ("ping", "logging/setLevel")
-_IMPERSONAL = (*_OPENINGS, *_HOUSEKEEPING, "resources/list")
+_IMPERSONAL = (*_CACHED, *_HOUSEKEEPING, "resources/list")
 _IMPERSONAL_META = {"progressToken", "traceparent", "tracestate", messages.LOG_LEVEL}
 # A server may be upgraded behind the same command.
-_ANSWER_SECONDS = 600
-_ANSWER_BYTES = 16 << 20
+_CACHE_SECONDS = 600
+_MAX_CACHE_BYTES = 16 << 20
 # A fresh child has nothing to lose by being stopped.
 _FRESH_IDLE_SECONDS = 60
 
 
-class FirstAnswers:
-    """What fresh children have answered lately, by server and by the words of the request."""
+class StartupCache:
+    """What fresh children have answered lately, by server and by request."""
 
     def __init__(self) -> None:
-        self._answers: TTLCache[tuple[str, bytes], tuple[Server, Json, int]] = TTLCache(
-            _ANSWER_BYTES, _ANSWER_SECONDS, getsizeof=lambda entry: entry[2]
+        self._cache: TTLCache[tuple[str, bytes], tuple[Server, Json, int]] = TTLCache(
+            _MAX_CACHE_BYTES, _CACHE_SECONDS, getsizeof=lambda entry: entry[2]
         )
 
-    def get(self, server: Server, asked: bytes) -> Json | None:
-        entry = self._answers.get((server.name, asked))
+    def get(self, server: Server, key: bytes) -> Json | None:
+        """Return a kept response, unless the server's settings have changed since."""
+        entry = self._cache.get((server.name, key))
         return entry[1] if entry is not None and entry[0] == server else None
 
-    def put(self, server: Server, asked: bytes, response: Json) -> None:
-        size = len(asked) + len(encode(response))
-        if size < _ANSWER_BYTES:
-            self._answers[server.name, asked] = server, response, size
+    def put(self, server: Server, key: bytes, response: Json) -> None:
+        size = len(key) + len(encode(response))
+        if size < _MAX_CACHE_BYTES:
+            self._cache[server.name, key] = server, response, size
 
 
-class OnDemand(Supervisor):
-    """A supervisor that may have no link although the agent has shaken hands."""
+class OnDemandSupervisor(Supervisor):
+    """A supervisor that may have no link although the agent has made its handshake."""
 
     def __init__(
-        self, answers: FirstAnswers, context: Context, side: Channel, connect: Connect
+        self, cache: StartupCache, context: Context, side: Channel, connect: Connect
     ) -> None:
         super().__init__(context, Channel(side.notify, self._ask), connect)
-        self._answers = answers
+        self._cache = cache
         self._ask_agent = side.ask
         self._calls = InFlight()
         self._last_used = 0.0
@@ -74,12 +75,12 @@ class OnDemand(Supervisor):
         method = request["method"]
         # A pin has to be checked against the child that will run the call.
         if self._attempt is None and call.same_link is None:
-            response = self._answer_unaided(request, call)
+            response = self._answer_without_child(request, call)
             if response is not None:
                 return response
         if method not in _IMPERSONAL or not self._is_impersonal(request, call):
             self._is_fresh = False
-        self._watch()
+        self._watch_for_idleness()
         try:
             with self._calls:
                 response = await super().exchange(request, call)
@@ -89,8 +90,8 @@ class OnDemand(Supervisor):
         result = field(response, "result")
         if "task" in result or result.get("resultType") == "task":
             self._has_tasks = True
-        if self._is_fresh and method in _OPENINGS and _is_lasting(response):
-            self._answers.put(self._context.server, self._words_of(request, call), response)
+        if self._is_fresh and method in _CACHED and _is_cacheable(response):
+            self._cache.put(self._context.server, self._cache_key(request, call), response)
         return response
 
     async def notify(self, notification: Json) -> None:
@@ -99,36 +100,38 @@ class OnDemand(Supervisor):
                 self._is_fresh = False
             await super().notify(notification)
         else:
-            self._setup.note_notification(notification)
+            self._setup.record_notification(notification)
 
     def _is_impersonal(self, request: Json, call: Call) -> bool:
-        """Whether `_words_of` would have all that the child can tell this agent by."""
+        """Tell whether `_cache_key` holds all that the child could tell this agent by."""
         if request["method"] == "initialize" and self._setup:
             return False  # The child may go by the first one.
-        told = (request_meta(each) for each in (request, *self._setup.in_order))
+        told = map(
+            request_meta, (request, self._setup.handshake or {}, *self._setup.after_handshake)
+        )
         return all(meta.keys() - call.envelope.keys() <= _IMPERSONAL_META for meta in told)
 
-    def _answer_unaided(self, request: Json, call: Call) -> Json | None:
+    def _answer_without_child(self, request: Json, call: Call) -> Json | None:
+        """Answer a ping, a log level or a cached request. Return None if it takes the child."""
         method = request["method"]
         if method in _HOUSEKEEPING and call.era is Era.HANDSHAKE and self._setup:
             if method != "ping" and "logging" not in self._setup.capabilities:
                 return None
             response = messages.result_response(request, {})
-        elif method in _OPENINGS and self._is_impersonal(request, call):
-            kept = self._answers.get(self._context.server, self._words_of(request, call))
+        elif method in _CACHED and self._is_impersonal(request, call):
+            kept = self._cache.get(self._context.server, self._cache_key(request, call))
             if kept is None:
                 return None
             response = {**kept, "id": request["id"]}
         else:
             return None
-        if "result" in response:
-            self._setup.note_accepted(request, response)
+        self._setup.record(request, response)
         if method in messages.LISTS and self._unconfirmed is not None:
             self._unconfirmed.add(method.partition("/")[0])
         return response
 
-    def _words_of(self, request: Json, call: Call) -> bytes:
-        """All that a fresh child has been told by the time that it answers."""
+    def _cache_key(self, request: Json, call: Call) -> bytes:
+        """Encode all that a fresh child has been told by the time that it answers."""
         told = [call.envelope]
         for each in (self._setup.handshake or request, request):
             told.append({each["method"]: without(field(each, "params"), "_meta")})
@@ -147,7 +150,7 @@ class OnDemand(Supervisor):
             return kinds
         return [each for each in kinds if each in unconfirmed]
 
-    def _watch(self) -> None:
+    def _watch_for_idleness(self) -> None:
         if not self._is_watched:
             self._is_watched = True
             if not self._setup:
@@ -168,13 +171,14 @@ class OnDemand(Supervisor):
         return min(seconds, _FRESH_IDLE_SECONDS) if self._is_fresh else seconds
 
     def _seconds_left(self) -> float:
+        """Return how long the child may stay idle. Calls, tasks and subscriptions keep it alive."""
         if self._calls.count or self._has_tasks or self._setup.has_subscriptions:
             return inf
         return self._last_used + self._idle_seconds - anyio.current_time()
 
 
-def _is_lasting(response: Json) -> bool:
-    """Whether another child would say the same: a failure may pass, and a cursor is its own."""
+def _is_cacheable(response: Json) -> bool:
+    """Tell whether another child would say the same. A failure may pass; a cursor is its own."""
     if "result" not in response:
         return messages.error_code(response) == messages.METHOD_NOT_FOUND
     return "nextCursor" not in field(response, "result")

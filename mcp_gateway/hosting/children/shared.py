@@ -1,4 +1,4 @@
-"""One child for everyone.
+"""Shares one child among all sessions.
 
 A session gets only what is provably its own: its answers, its progress, and the changes that it has
 asked to hear of. On stdio a log message or a question names no call, so neither is passed on, and
@@ -11,7 +11,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from itertools import count
-from typing import Protocol
 
 import anyio
 
@@ -19,13 +18,23 @@ from mcp_gateway.config.resolved import Server
 from mcp_gateway.core import messages
 from mcp_gateway.core.background import Background, InFlight, open_background
 from mcp_gateway.core.call import Call, Caller, Channel, Notify, decline
-from mcp_gateway.core.errors import GatewayError, LinkReplacedError, TimedOutError, UnavailableError
+from mcp_gateway.core.eras import Era
+from mcp_gateway.core.errors import (
+    GatewayError,
+    LinkReplacedError,
+    NotDeliveredError,
+    TimedOutError,
+    UnavailableError,
+)
 from mcp_gateway.core.exchange import Upstream
-from mcp_gateway.core.messages import Json, field, replaced, request_meta
-from mcp_gateway.hosting.reloading.branch import reach
+from mcp_gateway.core.messages import Json, field, replaced, request_meta, without
+from mcp_gateway.hosting.reloading.server_stack import link_settings
+from mcp_gateway.hosting.task_scope import TaskScope
+from mcp_gateway.proxy import answers
 from mcp_gateway.proxy.client import Client
 from mcp_gateway.proxy.context import Context
 from mcp_gateway.proxy.eras.switch import EraSwitch
+from mcp_gateway.proxy.subscriptions import Listener
 
 _EVERYONE = Caller("everyone", is_local=False)
 _HANDSHAKE: Json = {
@@ -35,18 +44,8 @@ _HANDSHAKE: Json = {
 }
 
 
-class Sitter(Protocol):
-    """A seat, as its child sees it."""
-
-    uris: set[str]
-
-    def offer(self, method: str, uri: str | None) -> None: ...
-
-    def close(self) -> None: ...
-
-
 class SharedChild:
-    """The gateway's own session with the child, and the seats that share it."""
+    """The gateway's own session with the child, and the links that share it."""
 
     _upstream: Upstream
 
@@ -54,11 +53,11 @@ class SharedChild:
         self, first: Context, supervise: Callable[[Context, Channel], Upstream], host: Background
     ) -> None:
         self.name = first.server.name
-        self.seats: set[Sitter] = set()
+        self.links: set[SharedChildLink] = set()
         self.subscribers: Counter[str] = Counter()
         self._server = first.server
-        self._greeting: Json | None = None
-        self._greeting_lock = anyio.Lock()
+        self._handshake_result: Json | None = None
+        self._handshake_lock = anyio.Lock()
         self._tokens = count(1)
         self._calls = InFlight()
         self._is_ready = anyio.Event()
@@ -66,29 +65,31 @@ class SharedChild:
         self._host = host
         gateway = first.gateway
         own = Context(gateway, Client(_EVERYONE), gateway.redactor.fork(), host, first.servers)
-        host.spawn(self._live, own, supervise)
+        host.spawn(self._run, own, supervise)
 
     def runs(self, server: Server) -> bool:
-        return reach(server) == reach(self._server)
+        """Tell whether it was started with the settings that the server has now."""
+        return link_settings(server) == link_settings(self._server)
 
     def retire(self) -> None:
-        """End it once its calls have. Its seats' supervisors find the next one."""
+        """End it once its calls have. The supervisors of its links find the next one."""
         self._is_retired.set()
-        for seat in list(self.seats):
-            seat.close()
+        for link in list(self.links):
+            link.close()
 
-    async def greeting(self) -> Json:
-        async with self._greeting_lock:
-            if self._greeting is None:
+    async def initialize(self) -> Json:
+        """Make the handshake unless that has been done, and return its result."""
+        async with self._handshake_lock:
+            if self._handshake_result is None:
                 # It is everyone's handshake, which the first to ask must not break off.
                 with anyio.CancelScope(shield=True), self._in_use():
-                    self._greeting = await self._shake_hands()
-            assert self._greeting is not None
-            return self._greeting
+                    self._handshake_result = await self._send_handshake()
+            assert self._handshake_result is not None
+            return self._handshake_result
 
     async def exchange(self, request: Json, call: Call) -> Json:
-        if self._greeting is None:
-            await self.greeting()
+        if self._handshake_result is None:
+            await self.initialize()
         # A token that is never used again, so that late progress finds nobody else.
         token = request_meta(request).get("progressToken")
         if token is not None:
@@ -99,6 +100,7 @@ class SharedChild:
             return await self._upstream.exchange(request, private)
 
     def unsubscribe(self, uri: str) -> None:
+        """Count one subscriber fewer, and tell the child when none is left."""
         self.subscribers[uri] -= 1
         if not self.subscribers[uri]:
             del self.subscribers[uri]
@@ -106,6 +108,7 @@ class SharedChild:
 
     @contextmanager
     def _in_use(self) -> Iterator[None]:
+        """Count a call, and keep the child's standard error out of its failure."""
         try:
             with self._calls:
                 yield
@@ -116,12 +119,12 @@ class SharedChild:
                 f"Server {self.name} failed. The gateway's log says why."
             ) from None
 
-    async def _shake_hands(self) -> Json:
+    async def _send_handshake(self) -> Json:
         await self._is_ready.wait()
         request = messages.new_request("initialize", _HANDSHAKE)
         response = await self._upstream.exchange(request, Call(_EVERYONE))
         if "result" not in response:
-            said = field(response, "error").get("message")
+            said = messages.error_text(response)
             raise GatewayError(f"Server {self.name} refused the handshake: {said}")
         await self._upstream.notify(messages.notification(messages.INITIALIZED))
         return field(response, "result")
@@ -132,7 +135,7 @@ class SharedChild:
             with suppress(GatewayError):
                 await self.exchange(request, Call(_EVERYONE))
 
-    async def _live(
+    async def _run(
         self, context: Context, supervise: Callable[[Context, Channel], Upstream]
     ) -> None:
         async with open_background() as background:
@@ -143,12 +146,87 @@ class SharedChild:
             await self._calls.wait_empty()
 
     async def _publish(self, notification: Json) -> None:
+        """Offer a change to every link, with nothing in it but its URI."""
         method, uri = notification["method"], field(notification, "params").get("uri")
-        for seat in self.seats:
-            if method in messages.LIST_CHANGED.values():
-                seat.offer(method, None)
-            elif method == messages.RESOURCE_UPDATED and isinstance(uri, str) and uri in seat.uris:
-                seat.offer(method, uri)
+        params = {"uri": uri} if method == messages.RESOURCE_UPDATED else None
+        if params is None or isinstance(uri, str):
+            for link in self.links:
+                link.listener.offer(messages.notification(method, params))
+
+
+class SharedChildLink:
+    """One session's link to a shared child, which it takes for a server of the handshake era."""
+
+    relates_questions = True  # There are none, so calls need not take turns.
+
+    def __init__(self, child: SharedChild, side: Channel, background: Background) -> None:
+        self._child = child
+        self._side = side
+        self._lost = anyio.Event()
+        self.listener = Listener(list(messages.LIST_CHANGED), [])
+        self._tasks = TaskScope(background)
+        self._tasks.spawn(self.listener.forward, self._notify_agent)
+        self.failure: GatewayError | None = None
+        child.links.add(self)
+
+    async def exchange(self, request: Json, call: Call) -> Json:
+        method = request["method"]
+        if self.failure is not None:
+            raise NotDeliveredError(str(self.failure))
+        if call.era is Era.STATELESS or method.startswith("tasks/"):
+            return answers.method_not_found(request)
+        if method == "initialize":
+            result = await self._child.initialize()
+            offer = result | answers.offer_in(result, "logging", "tasks")
+            return answers.opening_response(request, offer)
+        if method in ("ping", "logging/setLevel"):
+            return messages.result_response(request, {})
+        if "task" in field(request, "params"):  # Any session could ask for its result.
+            request = {**request, "params": without(request["params"], "task")}
+        uri = str(field(request, "params").get("uri"))
+        if method == "resources/unsubscribe":
+            self._unsubscribe(uri)
+            return messages.result_response(request, {})
+        if method == "resources/subscribe" and uri not in self.listener.uris:
+            return await self._subscribe(uri, request, call)
+        return await self._child.exchange(request, call)
+
+    async def notify(self, notification: Json) -> None:
+        """Drop the notification. One agent's news, such as its roots, would pass for everyone's."""
+
+    async def wait_lost(self) -> GatewayError:
+        await self._lost.wait()
+        assert self.failure is not None
+        return self.failure
+
+    def close(self) -> None:
+        self.failure = UnavailableError(f"The connection to server {self._child.name} was closed.")
+        self._lost.set()
+        self._tasks.close()
+        self._child.links.discard(self)
+        for uri in list(self.listener.uris):
+            self._unsubscribe(uri)
+
+    async def _notify_agent(self, notification: Json) -> None:
+        with suppress(GatewayError):  # The next one may get through.
+            await self._side.notify(notification)
+
+    async def _subscribe(self, uri: str, request: Json, call: Call) -> Json:
+        """Subscribe, and count that from the start, so that another's leaving does not end it."""
+        self.listener.uris.add(uri)
+        self._child.subscribers[uri] += 1
+        response: Json = {}
+        try:
+            response = await self._child.exchange(request, call)
+            return response
+        finally:
+            if "result" not in response:
+                self._unsubscribe(uri)
+
+    def _unsubscribe(self, uri: str) -> None:
+        if uri in self.listener.uris:
+            self.listener.uris.remove(uri)
+            self._child.unsubscribe(uri)
 
 
 async def _pass_progress(notify: Notify, token: object, notification: Json) -> None:

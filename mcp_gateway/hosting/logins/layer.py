@@ -1,86 +1,77 @@
-"""Sending a person's requests on with their login, or asking them for one."""
+"""Sends a person's requests on with their login, or asks them for one."""
 
 import time
-from collections.abc import Callable
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from dataclasses import replace
-from typing import Protocol
 
 import anyio
 
 from mcp_gateway.core import messages
 from mcp_gateway.core.call import Call, Channel
 from mcp_gateway.core.eras import GREETINGS
-from mcp_gateway.core.errors import LoginNeededError, UnavailableError
+from mcp_gateway.core.errors import GatewayError, LoginNeededError, UnavailableError
 from mcp_gateway.core.messages import Json, field
-from mcp_gateway.hosting.logins import prompts, stand_in
-from mcp_gateway.hosting.logins.below import Below
-from mcp_gateway.hosting.logins.listening import Listening
+from mcp_gateway.hosting.logins import logged_out
+from mcp_gateway.hosting.logins.auth import PersonalAuth
+from mcp_gateway.hosting.logins.lazy_stack import LazyStack
+from mcp_gateway.hosting.logins.listening import LoginListeners
+from mcp_gateway.hosting.logins.logins import Logins
 from mcp_gateway.hosting.roles import may_use
 from mcp_gateway.proxy.context import Connect, Context
 from mcp_gateway.proxy.records import record
 
 # For a person who has agreed to open the link. Many agents give a call a minute.
-_LOGIN_SECONDS = 50
-
-
-class Login(Protocol):
-    """One person's login to one server, as the layer needs it."""
-
-    async def renew(self) -> None:
-        """Make sure of a fresh token. Raises LoginNeededError, or UnavailableError."""
-
-    def watching(self, wake: Callable[[], None]) -> AbstractContextManager[None]:
-        """`wake` is called when the person may have logged in or out, on any replica."""
+_MAX_LOGIN_SECONDS = 50
 
 
 class PersonalLogin:
     """Looks for the login at each request, so one that is revoked stops working at once."""
 
-    def __init__(self, login: Login, context: Context, side: Channel, connect: Connect) -> None:
-        self._login = login
+    def __init__(self, logins: Logins, context: Context, side: Channel, connect: Connect) -> None:
+        self._login = PersonalAuth(logins, context.client.caller, context.server, context.redactor)
         self._context = context = replace(context, auth=self._login)
         self._side = side
         self._name = context.server.name
-        self._below = Below(context, side, connect)
-        self._prompts = prompts.Prompts(self._name)
-        self._listening = Listening(self._send)
+        self._tool = logged_out.login_tool(self._name)
+        self._below = LazyStack(context, side, connect)
+        self._prompt = logged_out.LoginPrompt(self._name)
+        self._listeners = LoginListeners(self._send)
         # As far as the agent has been shown. None until it has been shown anything.
         self._has_login: bool | None = None
-        self._has_handshake = False
         self._news = anyio.Event()
         context.background.spawn(self._watch)
 
     async def exchange(self, request: Json, call: Call) -> Json:
         if request["method"] == messages.LISTEN:
-            await self._listening.serve(request, call)
-        request, answer = prompts.take_answer(request)
+            await self._listeners.serve(request, call)
+        request, answer = logged_out.take_reply(request)
         try:
             if answer == "accept":
                 response = await self._send_once_logged_in(request, call)
             else:
                 response = await self._send(request, call)
         except LoginNeededError as need:
-            response = await self._without_login(request, call, need, was_asked=answer is not None)
-        if "result" in response:
-            self._below.remember(request)
-            if request["method"] == "initialize":
-                self._has_handshake = True
-                self._prompts.capabilities = field(request, "params", "capabilities")
+            response = await self._answer_logged_out(
+                request, call, need, was_asked=answer is not None
+            )
+        self._below.setup.record(request, response)
         return response
 
     async def notify(self, notification: Json) -> None:
         await self._below.notify(notification)
 
     async def _send(self, request: Json, call: Call) -> Json:
+        """Send a request with a fresh token. Raise LoginNeededError if there is none."""
         if not may_use(self._context, call.caller):  # Renewing would keep their login alive.
             raise LoginNeededError(f"Your roles do not allow server {self._name}.")
         began = time.perf_counter()
         try:
-            if stand_in.is_called(request, self._name):
+            name = field(request, "params").get("name")
+            if request["method"] == "tools/call" and name == self._tool["name"]:
                 await self._send(call.new_request("tools/list"), call.aside())
                 record(self._context, request, call, began, "ok")
-                return stand_in.logged_in(request, self._name)
+                done = f"The user is logged in to {self._name}, and its tools are now listed."
+                return messages.result_response(request, {"content": [messages.text_block(done)]})
             await self._renew()
         except UnavailableError as error:
             record(self._context, request, call, began, error.outcome)
@@ -88,15 +79,17 @@ class PersonalLogin:
                 raise LoginNeededError(str(error)) from None
             raise
         try:
-            return stand_in.as_promised(request, call, await self._below.exchange(request, call))
+            below = await self._below.open(call)
+            return logged_out.as_promised(request, await below.exchange(request, call))
         except UnavailableError as error:
             # A link that could not open does not say why. A call that may have run stays failed.
-            if isinstance(error, LoginNeededError) or stand_in.answer(request, call, []):
+            if isinstance(error, LoginNeededError) or logged_out.answer(request, []):
                 await self._renew()
             raise
 
     async def _send_once_logged_in(self, request: Json, call: Call) -> Json:
-        deadline = anyio.current_time() + _LOGIN_SECONDS
+        """Send a request as soon as its person, who has agreed to open the link, has logged in."""
+        deadline = anyio.current_time() + _MAX_LOGIN_SECONDS
         while True:
             news = self._news
             try:
@@ -107,57 +100,63 @@ class PersonalLogin:
                 if not news.is_set():
                     raise
 
-    async def _without_login(
+    async def _answer_logged_out(
         self, request: Json, call: Call, need: LoginNeededError, *, was_asked: bool
     ) -> Json:
+        """Answer in the server's place if that can be done, and else ask for the login."""
         if request["method"] in GREETINGS:
-            self._note(has_login=False)
+            self._record_login(has_login=False)
         if request["method"] == "initialize":
             self._below.close()  # The server has yet to have this handshake.
         is_allowed = may_use(self._context, call.caller)
-        tools = [stand_in.tool(self._name)] if is_allowed and need.link else []
-        response = stand_in.answer(request, call, tools)
-        if response is not None:
+        if response := logged_out.answer(request, [self._tool] if is_allowed and need.link else []):
             return response
         if not is_allowed:  # The roles refuse it, and the guard records that.
             return await self._below.refuse(request, call)
         if was_asked or need.link is None:
-            return prompts.as_text(request, need)
-        return self._prompts.ask(request, call, need)
+            return logged_out.refusal(request, need)
+        return self._prompt.ask(request, call, need, self._below.setup.handshake or {})
 
     async def _renew(self) -> None:
+        """Make sure of a fresh token, or close the layers below and raise LoginNeededError."""
         try:
             await self._login.renew()
         except LoginNeededError:
             self._below.close()
-            self._note(has_login=False)
+            self._record_login(has_login=False)
             raise
-        self._note(has_login=True)
+        self._record_login(has_login=True)
 
-    def _note(self, *, has_login: bool) -> None:
+    def _record_login(self, *, has_login: bool) -> None:
         had_login, self._has_login = self._has_login, has_login
         if had_login not in (None, has_login):
             self._announce()
 
     def _announce(self) -> None:
-        self._listening.start_over()
-        for changed in map(messages.notification, messages.LIST_CHANGED.values()):
-            self._listening.publish(changed)
-            if self._has_handshake:
+        """Tell the agent that every list has changed."""
+        self._listeners.start_over()
+        for changed in map(messages.list_changed, messages.LIST_CHANGED):
+            self._listeners.publish(changed)
+            if self._below.setup.handshake:
                 self._context.background.spawn(self._side.notify, changed)
 
     async def _watch(self) -> None:
+        """Follow the person's logins and logouts, on any replica, between the agent's requests."""
         with self._login.watching(self._wake):
             news = self._news
             while True:
                 await news.wait()
                 news, had_login = self._news, self._has_login
-                with suppress(UnavailableError):
+                with suppress(GatewayError):
                     await self._renew()
                     if had_login:  # The new one may allow more.
                         self._announce()
-                    for completion in self._prompts.completions():
+                    if completion := self._prompt.complete():
                         await self._side.notify(completion)
+                    # Waiting for the next request would lose the notifications until then.
+                    caller = self._context.client.caller
+                    if self._below.setup.has_subscriptions and may_use(self._context, caller):
+                        await self._below.open(Call(caller))
 
     def _wake(self) -> None:
         self._news.set()

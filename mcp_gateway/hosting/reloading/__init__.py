@@ -1,1 +1,1 @@
-"""Keeping an open connection in step with settings that `serve` reloads."""
+"""Keeps an open connection in step with the settings that `serve` reloads."""

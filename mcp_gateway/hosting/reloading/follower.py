@@ -1,8 +1,8 @@
-"""Replacing a connection's hub while its agent goes on.
+"""Replaces a connection's hub while its agent goes on.
 
-When the servers change, or which of them the caller may use, a new line-up is made: a new hub, on
-the branches that still suit and on new ones for the rest. It is given the agent's set-up again. The
-old line-up takes no more calls, and ends when those that it has are over.
+When the servers change, or which of them the caller may use, a new generation is made: a new hub,
+on the servers' stacks that still suit and on new ones for the rest. It is given the agent's set-up
+again. The old generation takes no more calls, and ends when those that it has are over.
 """
 
 from collections.abc import Mapping
@@ -17,55 +17,53 @@ from mcp_gateway.core.background import InFlight
 from mcp_gateway.core.call import Call, Caller, Channel
 from mcp_gateway.core.errors import GatewayError, UnavailableError
 from mcp_gateway.core.exchange import Upstream
-from mcp_gateway.core.messages import LIST_CHANGED, Json, field
-from mcp_gateway.hosting.reloading.branch import Branch, reach
-from mcp_gateway.hosting.reloading.part import TaskScope
+from mcp_gateway.core.messages import LIST_CHANGED, Json
+from mcp_gateway.hosting.reloading.server_stack import ServerStack, link_settings
 from mcp_gateway.hosting.roles import has_roles, may_use
+from mcp_gateway.hosting.task_scope import TaskScope
 from mcp_gateway.proxy.context import Connect, Context
 from mcp_gateway.proxy.hub.hub import Hub
-from mcp_gateway.proxy.set_up import SetUp
+from mcp_gateway.proxy.session_setup import SessionSetup
 from mcp_gateway.proxy.subscriptions import keep_listening
 
-_SET_UP = ("logging/setLevel", "resources/subscribe", "resources/unsubscribe")
-_SPECIAL = frozenset({"initialize", messages.LISTEN, *_SET_UP})
 
-
-class _LineUp:
-    """A hub and its branches, or one branch alone."""
+class _Generation:
+    """A hub and its servers' stacks, or one server's stack alone."""
 
     def __init__(
-        self, context: Context, side: Channel, connect: Connect, kept: Mapping[str, Branch]
+        self, context: Context, side: Channel, connect: Connect, kept: Mapping[str, ServerStack]
     ) -> None:
-        self.branches: dict[str, Branch] = {}
+        self.stacks: dict[str, ServerStack] = {}
         self.calls = InFlight()
-        # Whether the agent's handshake was with an earlier line-up, and has yet to be repeated.
+        # Whether the agent's handshake was with an earlier generation, and has yet to be repeated.
         self.lacks_handshake = False
-        self.greeting_lock = anyio.Lock()
+        self.handshake_lock = anyio.Lock(fast_acquire=True)
         self._background = TaskScope(context.background)
 
-        def branch(own: Context, way_back: Channel) -> Upstream:
+        def connect_server(own: Context, way_back: Channel) -> Upstream:
             name = own.server.name
             if name in kept:
-                self.branches[name] = kept[name]
+                self.stacks[name] = kept[name]
                 kept[name].take_over(way_back)
             else:
-                self.branches[name] = Branch(context.of(own.server), way_back, connect)
-            return cast(Upstream, self.branches[name])
+                self.stacks[name] = ServerStack(context.of(own.server), way_back, connect)
+            return cast(Upstream, self.stacks[name])
 
         self.top: Upstream
         if len(context.servers) == 1:
-            self.top = branch(context, side)
+            self.top = connect_server(context, side)
         else:
-            self.top = Hub(replace(context, background=self._background), side, branch)
+            self.top = Hub(replace(context, background=self._background), side, connect_server)
 
     async def retire(self) -> None:
+        """End it once its calls have ended."""
         await self.calls.wait_empty()
         self._background.close()
-        for branch in self.branches.values():
-            branch.release()
+        for stack in self.stacks.values():
+            stack.release()
 
 
-class Follower:
+class SettingsFollower:
     """Stands where the hub does, and follows reloads and renewed tokens."""
 
     def __init__(self, context: Context, side: Channel, connect: Connect) -> None:
@@ -73,71 +71,59 @@ class Follower:
         self._side = side
         self._connect = connect
         self._caller = context.client.caller
-        self._initialize: Json | None = None
-        self._capabilities: Json = {}
-        # All but the handshake, which has to be noted before it is accepted.
-        self._set_up = SetUp()
+        self._setup = SessionSetup()
         self._listens: set[anyio.CancelScope] = set()
-        self._plan = self._new_plan()
-        self._line_up = _LineUp(context, side, connect, {})
+        self._plan = self._read_plan()
+        self._generation = _Generation(context, side, connect, {})
         context.on_reload.append(self._follow)
 
     async def exchange(self, request: Json, call: Call) -> Json:
         if call.caller is not self._caller:
-            self._meet(call.caller)
-        if request["method"] in _SPECIAL:
-            return await self._exchange_special(request, call)
-        line_up = self._line_up
-        with line_up.calls:
-            if line_up.lacks_handshake:
-                await self._greet(line_up)
-            return await line_up.top.exchange(request, call)
-
-    async def notify(self, notification: Json) -> None:
-        line_up = self._line_up
-        with line_up.calls:
-            await self._greet(line_up)
-            await line_up.top.notify(notification)
-
-    async def _exchange_special(self, request: Json, call: Call) -> Json:
-        method, line_up = request["method"], self._line_up
+            self._update_caller(call.caller)
+        method, generation = request["method"], self._generation
         if method == messages.LISTEN:
             return await keep_listening(self._listen, request, call)
-        with line_up.calls:
-            await self._greet(line_up)
+        with generation.calls:
+            if generation.lacks_handshake:
+                await self._replay_setup(generation)
             if method == "initialize":
-                return await self._shake_hands(line_up, request, call)
-            response = await line_up.top.exchange(request, call)
-        if "result" in response:
-            self._set_up.note_accepted(request, response)
+                return await self._initialize(generation, request, call)
+            response = await generation.top.exchange(request, call)
+        if method != "tools/call":
+            self._setup.record(request, response)
         return response
 
-    async def _shake_hands(self, line_up: _LineUp, request: Json, call: Call) -> Json:
-        # It is noted first, since a reload may come before the answer does.
-        earlier, self._initialize = self._initialize, request
+    async def notify(self, notification: Json) -> None:
+        generation = self._generation
+        with generation.calls:
+            await self._replay_setup(generation)
+            await generation.top.notify(notification)
+
+    async def _initialize(self, generation: _Generation, request: Json, call: Call) -> Json:
+        """Send the handshake, and record it first, since a reload may come before the answer."""
+        earlier, self._setup.handshake = self._setup.handshake, request
         response: Json = {}
         try:
-            response = await line_up.top.exchange(request, call)
+            response = await generation.top.exchange(request, call)
+            self._setup.record(request, response)
             return response
         finally:
-            if "result" in response:
-                self._capabilities = field(response, "result", "capabilities")
-            else:
-                self._initialize = earlier
+            if "result" not in response:
+                self._setup.handshake = earlier
 
     async def _listen(self, request: Json, call: Call) -> Json:
-        """Broken off by a change. It is then made again, which tells the agent of the change."""
+        """Listen until the settings change. The retry that follows tells the agent of that."""
         with anyio.CancelScope() as scope:
             self._listens.add(scope)
             try:
                 call.caller = self._caller
-                return await self._line_up.top.exchange(request, call)
+                return await self._generation.top.exchange(request, call)
             finally:
                 self._listens.discard(scope)
         raise UnavailableError("The gateway's settings have changed. Listen again.")
 
-    def _meet(self, caller: Caller) -> None:
-        """A renewed token may bring other roles."""
+    def _update_caller(self, caller: Caller) -> None:
+        """Take a renewed token, and follow any change in its roles."""
         earlier, self._caller = self._caller, caller
         if has_roles(self._context):
             from mcp_gateway.hosting.roles.grant import Grant
@@ -146,59 +132,56 @@ class Follower:
             if Grant(config, earlier).held != Grant(config, caller).held:
                 self._follow()
 
-    def _new_plan(self) -> object:
-        """What a line-up is made for."""
+    def _read_plan(self) -> object:
+        """Return what a generation depends on, to be compared after a change."""
         context = self._context
         servers = [
-            (reach(server), server.tool_prefix, may_use(context.of(server), self._caller))
+            (link_settings(server), server.tool_prefix, may_use(context.of(server), self._caller))
             for server in context.servers
         ]
         return servers, has_roles(context)
 
     def _follow(self) -> None:
-        plan = self._new_plan()
+        """Make a new generation if one is needed, and tell the agent that its lists may differ."""
+        plan = self._read_plan()
         if plan != self._plan:
             self._plan = plan
-            self._replace_line_up()
+            self._replace_generation()
         for scope in self._listens:
             scope.cancel()
-        if self._initialize is not None:
+        if self._setup.handshake is not None:
             self._context.background.spawn(self._announce)
 
-    def _replace_line_up(self) -> None:
-        old, has_handshake = self._line_up, self._initialize is not None
+    def _replace_generation(self) -> None:
+        old, has_handshake = self._generation, self._setup.handshake is not None
         kept = {
-            server.name: old.branches[server.name]
+            server.name: old.stacks[server.name]
             for server in self._context.servers
-            if server.name in old.branches
-            and old.branches[server.name].suits(server, needs_greeting=has_handshake)
+            if server.name in old.stacks
+            and old.stacks[server.name].suits(server, needs_handshake=has_handshake)
         }
-        self._line_up = _LineUp(self._context, self._side, self._connect, kept)
-        self._line_up.lacks_handshake = has_handshake
+        self._generation = _Generation(self._context, self._side, self._connect, kept)
+        self._generation.lacks_handshake = has_handshake
         self._context.background.spawn(old.retire)
 
     async def _announce(self) -> None:
-        line_up = self._line_up
-        with line_up.calls, suppress(GatewayError):  # The agent's next request will say why.
-            await self._greet(line_up)
+        generation = self._generation
+        with generation.calls, suppress(GatewayError):  # The agent's next request will say why.
+            await self._replay_setup(generation)
         for kind in LIST_CHANGED:
-            if kind == "tools" or kind in self._capabilities:
-                await self._side.notify(messages.notification(LIST_CHANGED[kind]))
+            if kind == "tools" or kind in self._setup.capabilities:
+                await self._side.notify(messages.list_changed(kind))
 
-    async def _greet(self, line_up: _LineUp) -> None:
-        if not line_up.lacks_handshake:
-            return
-        async with line_up.greeting_lock:
-            if line_up.lacks_handshake and self._initialize is not None:
-                response = await line_up.top.exchange(self._initialize, Call(self._caller))
-                if "result" not in response:
-                    said = field(response, "error").get("message")
-                    raise UnavailableError(f"The server refused a new handshake: {said}")
-                await line_up.top.notify(messages.notification(messages.INITIALIZED))
-                line_up.lacks_handshake = False
-                self._context.background.spawn(self._set_up_again)
+    async def _replay_setup(self, generation: _Generation) -> None:
+        """Give a new generation the agent's handshake, and the rest in the background."""
+        async with generation.handshake_lock:
+            if generation.lacks_handshake and self._setup.handshake is not None:
+                call, refusal = Call(self._caller), "The server refused a new handshake"
+                await self._setup.replay_handshake(generation.top, call, refusal)
+                await generation.top.notify(messages.notification(messages.INITIALIZED))
+                generation.lacks_handshake = False
+                self._context.background.spawn(self._replay_rest)
 
-    async def _set_up_again(self) -> None:
-        for request in self._set_up.in_order:
-            with suppress(GatewayError):  # Its server may be gone.
-                await self.exchange(request, Call(self._caller))
+    async def _replay_rest(self) -> None:
+        # A request fails if the reload has removed its server, which is no news.
+        await self._setup.replay_rest(self, Call(self._caller), lambda method, error: None)

@@ -1,4 +1,4 @@
-"""Reading the settings again, and bringing everything that is open into line with them."""
+"""Reads the settings again, and brings everything that is open into line with them."""
 
 from collections.abc import Callable
 
@@ -19,12 +19,13 @@ _NEED_A_RESTART = {"serve": ("store", "store_key", "traces"), "files": ("workers
 
 
 def warn_of_unknown_names(config: Config) -> None:
+    """Log each name in the settings that refers to nothing."""
     for problem in hosting.unknown_names(config.settings, config.servers):
         log.warning("%s", problem)
 
 
 class Reloader:
-    """Everything that can fail comes first, so settings are replaced wholly or not at all."""
+    """Replaces the settings wholly or not at all: everything that can fail comes first."""
 
     def __init__(
         self,
@@ -42,10 +43,11 @@ class Reloader:
         self._turn = anyio.Lock()
 
     async def reload(self) -> None:
+        """Read and apply the settings. If they are wrong, log why and keep the earlier ones."""
         async with self._turn:
             earlier = self._gateway.config
             try:
-                config = _continuing(earlier, await anyio.to_thread.run_sync(self._read))
+                config = _carry_over(earlier, await anyio.to_thread.run_sync(self._read))
                 self._gateway.reload(config)
             except ConfigError as error:
                 for problem in str(error).split("\n"):
@@ -56,6 +58,7 @@ class Reloader:
             log.info("the settings were reloaded")
 
     def _follow(self, earlier: Config, config: Config) -> None:
+        """Apply new settings to the clients, their sessions and the shared children."""
         clients = self._app.clients
         revoked = clients.follow_settings()
         self._app.follow_settings()
@@ -74,6 +77,7 @@ class Reloader:
             log.warning("no client is left, so nobody gets in. To need no token, restart.")
 
     def _may_go_on(self, session: Session, earlier: Config, config: Config) -> bool:
+        """Tell whether a session's person and server are still allowed by the new settings."""
         caller, server = session.tenant.client.caller, session.tenant.server
         sign_in = self._app.clients.sign_in
         if caller.person is not None and not (sign_in and sign_in.would_accept(caller)):
@@ -85,8 +89,8 @@ class Reloader:
         return server.name in config.servers
 
 
-def _continuing(earlier: Config, config: Config) -> Config:
-    """The new settings, with what has to stay as it was."""
+def _carry_over(earlier: Config, config: Config) -> Config:
+    """Return the new settings, with what has to stay as it was."""
     settings = config.settings
     for table, keys in _NEED_A_RESTART.items():
         old, new = getattr(earlier.settings, table), getattr(settings, table)

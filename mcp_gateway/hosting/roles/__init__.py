@@ -1,16 +1,16 @@
-"""What a caller's roles let them see and call. Without roles, none of the rest is imported."""
+"""Applies a caller's roles to what they see and call. Without roles, no more is imported."""
 
 from mcp_gateway.core.call import Caller
 from mcp_gateway.proxy.context import Context
 
 
 def has_roles(context: Context) -> bool:
-    """Roles are for the clients of `serve`. A local agent runs as the user who wrote them."""
+    """Tell whether roles apply. A local agent runs as the user who wrote them, so it has none."""
     return bool(context.settings.roles) and not context.client.caller.is_local
 
 
 def may_use(context: Context, caller: Caller) -> bool:
-    """Whether anything of the context's one server is open to the caller."""
+    """Tell whether anything of the context's one server is open to the caller."""
     if not has_roles(context):
         return True
     from mcp_gateway.hosting.roles.grant import Grant

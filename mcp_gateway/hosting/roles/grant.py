@@ -1,4 +1,4 @@
-"""Which roles a caller holds, and what they add up to on each server."""
+"""Works out which roles a caller holds, and what they add up to on each server."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,10 +8,9 @@ from mcp_gateway.config.resolved import Config, Server
 from mcp_gateway.config.team import RoleSettings
 from mcp_gateway.core.call import Caller
 from mcp_gateway.core.claims import claim, is_left_out
-from mcp_gateway.proxy.policy import admits
+from mcp_gateway.proxy.policy import is_allowed
 
-# They hold several values in one string.
-_WORD_LISTS = ("scope", "scp")
+_SPACE_SEPARATED_CLAIMS = ("scope", "scp")
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +21,7 @@ class ServerAccess:
 
     @property
     def is_open(self) -> bool:
+        """Whether any tool may be allowed."""
         return all(allow and "*" not in deny for allow, deny in self.rules)
 
     @property
@@ -34,7 +34,7 @@ class ServerAccess:
         return all("*" in allow and not deny for allow, deny in self.rules)
 
     def admits(self, tool: object) -> bool:
-        return isinstance(tool, str) and all(admits(*each, tool) for each in self.rules)
+        return isinstance(tool, str) and all(is_allowed(*each, tool) for each in self.rules)
 
 
 class Grant:
@@ -58,24 +58,28 @@ class Grant:
 
     @property
     def calls_per_minute(self) -> int | None:
-        """A role that sets no limit does not lift another's."""
+        """The highest limit of any role. One that sets no limit does not lift another's."""
         limits = [role.calls_per_minute for role in self.held if role.calls_per_minute]
         return max(limits, default=None)
 
     def on(self, server: Server) -> ServerAccess:
-        """A client cannot shed a configured server's rules by naming its URL."""
+        """Return the access to a server. Naming its URL does not shed a configured one's rules."""
         names = {server.name, *(each.name for each in self._config.bound_by(server))}
         return self.on_name(*sorted(names))
 
     def on_name(self, *servers: str) -> ServerAccess:
+        """Return the access that the rules for all of these servers allow together."""
         allow = [pattern for role in self.held for pattern in role.allow]
         deny = [pattern for role in self.held for pattern in role.deny]
         if not self._config.settings.roles:  # A reload has removed them.
             allow = ["*/*"]
-        return ServerAccess(tuple((_tools(allow, each), _tools(deny, each)) for each in servers))
+        return ServerAccess(
+            tuple((_tool_globs(allow, each), _tool_globs(deny, each)) for each in servers)
+        )
 
 
-def _tools(patterns: Iterable[str], server: str) -> tuple[str, ...]:
+def _tool_globs(patterns: Iterable[str], server: str) -> tuple[str, ...]:
+    """Return the tool half of each SERVER/TOOL pattern that matches the server."""
     halves = (pattern.partition("/") for pattern in patterns)
     return tuple(tools for servers, _, tools in halves if fnmatchcase(server, servers))
 
@@ -87,7 +91,7 @@ def _holds(role: RoleSettings, caller: Caller) -> bool:
 
 
 def _claims_in_doubt(role: RoleSettings, caller: Caller) -> list[str]:
-    """The claims that a person's token lacks, if nothing else shows that a denial spares them."""
+    """List the claims that a token lacks, if nothing else shows that a denial spares its person."""
     if caller.person is None or not role.deny:
         return []
     missing = [name for name in role.claims if is_left_out(caller.claims, name)]
@@ -98,7 +102,7 @@ def _claims_in_doubt(role: RoleSettings, caller: Caller) -> list[str]:
 
 def _matches(role: RoleSettings, name: str, caller: Caller) -> bool:
     wanted, given = role.claims[name], claim(caller.claims, name)
-    if name in _WORD_LISTS and isinstance(given, str):
+    if name in _SPACE_SEPARATED_CLAIMS and isinstance(given, str):
         given = given.split()
     values = given if isinstance(given, list) else [given]
     choices = wanted if isinstance(wanted, tuple) else (wanted,)
@@ -106,7 +110,7 @@ def _matches(role: RoleSettings, name: str, caller: Caller) -> bool:
 
 
 def _as_text(value: object) -> str | None:
-    """Issuers differ on whether true and 42 stand in quotes."""
+    """Spell a claim's value as text, since issuers differ on whether true and 42 are quoted."""
     if isinstance(value, bool):
         return str(value).lower()
     return str(value) if isinstance(value, str | int) else None

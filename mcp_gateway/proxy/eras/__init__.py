@@ -1,1 +1,1 @@
-"""Letting an agent of one protocol era use a server of the other, when nothing else will do."""
+"""Lets an agent of one protocol era use a server of the other, when nothing else will do."""

@@ -1,4 +1,4 @@
-"""A stateless server, as a handshake-era agent sees it."""
+"""Presents a stateless server to an agent of the handshake era."""
 
 import uuid
 
@@ -8,11 +8,12 @@ from mcp_gateway.core import messages
 from mcp_gateway.core.background import Background
 from mcp_gateway.core.call import Call, Channel
 from mcp_gateway.core.codec import encode
-from mcp_gateway.core.eras import PROBE, Era, Probed, read_probe
+from mcp_gateway.core.eras import PROBE, Era, ProbeOutcome, read_probe
 from mcp_gateway.core.errors import GatewayError, InvalidParamsError
 from mcp_gateway.core.exchange import Upstream
 from mcp_gateway.core.messages import Json, field, objects, without
-from mcp_gateway.proxy.subscriptions import keep_listening, listen_filter
+from mcp_gateway.proxy.answers import offer_in, opening_response
+from mcp_gateway.proxy.subscriptions import announced_lists, build_filter, keep_listening
 
 # A server that never stops asking must not keep a call alive for ever.
 _MAX_ROUNDS = 100
@@ -22,7 +23,7 @@ _ACKNOWLEDGE_SECONDS = 2
 _STATELESS_FIELDS = ("resultType", "ttlMs", "cacheScope")
 
 
-class AsHandshake:
+class AsHandshakeServer:
     """Answers the handshake itself, and repeats what that said in every request."""
 
     def __init__(self, server: Upstream, agent_side: Channel, background: Background) -> None:
@@ -36,42 +37,35 @@ class AsHandshake:
         self.server_side = Channel(self._forward)
 
     async def open(self, initialize: Json, call: Call) -> Json | None:
-        """The answer to the agent's handshake, or None if the server is not stateless either."""
+        """Probe the server and answer the handshake. Return None if it is not stateless either."""
         params = field(initialize, "params")
+        capabilities = without(field(params, "capabilities"), "tasks", "extensions")
         self._envelope = {
             messages.VERSION: messages.STATELESS_VERSION,
             messages.CLIENT_INFO: params.get("clientInfo", messages.GATEWAY_INFO),
-            messages.CLIENT_CAPABILITIES: without(
-                field(params, "capabilities"), "tasks", "extensions"
-            ),
+            messages.CLIENT_CAPABILITIES: capabilities,
         }
         try:
-            probe = self._stateless(messages.new_request(PROBE))
+            probe = self._with_envelope(messages.new_request(PROBE))
             response = await self._server.exchange(probe, self._bridged(call.aside()))
         except GatewayError:
             return None
-        if read_probe(response) is not Probed.ACCEPTED:
+        if read_probe(response) is not ProbeOutcome.ACCEPTED:
             return None
         found = field(response, "result")
         self._capabilities = field(found, "capabilities")
         if "logging" in self._capabilities:
             self._envelope[messages.LOG_LEVEL] = "info"
         await self._listen(call)
-        greeting = {
-            "protocolVersion": messages.agreed_version(initialize),
-            "capabilities": without(self._capabilities, "extensions"),
-            "serverInfo": field(found, "_meta", messages.SERVER_INFO) or messages.GATEWAY_INFO,
-            **{key: found[key] for key in ("instructions",) if key in found},
-        }
-        return messages.result_response(initialize, greeting)
+        server_info = field(found, "_meta", messages.SERVER_INFO)
+        return opening_response(initialize, offer_in(found, "extensions"), server_info)
 
     async def exchange(self, request: Json, call: Call) -> Json:
         method, params = request["method"], field(request, "params")
         if method == "logging/setLevel":
             if params.get("level") not in messages.LOG_LEVELS:  # It would spoil every later call.
-                raise InvalidParamsError(
-                    f"The level must be one of {', '.join(messages.LOG_LEVELS)}."
-                )
+                levels = ", ".join(messages.LOG_LEVELS)
+                raise InvalidParamsError(f"The level must be one of {levels}.")
             self._envelope[messages.LOG_LEVEL] = params["level"]
         elif method == "resources/subscribe":
             self._uris[str(params.get("uri"))] = None
@@ -84,17 +78,18 @@ class AsHandshake:
         return messages.result_response(request, {})
 
     async def notify(self, notification: Json) -> None:
-        """A stateless server takes none: it asks for what it needs in each call."""
+        """Drop the notification. A stateless server asks for what it needs in each call."""
 
     async def _call(self, request: Json, call: Call) -> Json:
+        """Send a request, and again with the agent's answers for as long as the server asks."""
         answers: Json = {}
         for _ in range(_MAX_ROUNDS):
-            response = await self._server.exchange(self._stateless(request, answers), call)
+            response = await self._server.exchange(self._with_envelope(request, answers), call)
             result = field(response, "result")
             if "result" not in response:
                 return response
             if result.get("resultType") != "input_required":
-                return {**response, "result": _for_handshake(request["method"], result)}
+                return {**response, "result": _to_handshake_era(request["method"], result)}
             answers = {key: result[key] for key in ("requestState",) if key in result}
             if questions := field(result, "inputRequests"):
                 answers["inputResponses"] = {
@@ -104,23 +99,20 @@ class AsHandshake:
                 await anyio.sleep(_POLL_SECONDS)
         raise GatewayError(f"The server still asked for input after {_MAX_ROUNDS} rounds.")
 
-    def _stateless(self, request: Json, answers: Json | None = None) -> Json:
+    def _with_envelope(self, request: Json, answers: Json | None = None) -> Json:
         meta = messages.request_meta(request) | self._envelope
         params = {**without(field(request, "params"), "task"), **(answers or {}), "_meta": meta}
         return {**request, "params": params}
 
     def _bridged(self, call: Call) -> Call:
-        envelope = without(self._envelope, messages.LOG_LEVEL)
-        return call.bridged(Era.STATELESS, envelope)
+        return call.bridged(Era.STATELESS, without(self._envelope, messages.LOG_LEVEL))
 
     async def _listen(self, call: Call) -> None:
         """Replace the subscription with one for what the agent wants now, leaving no gap."""
-        lists = [
-            k for k in messages.LIST_CHANGED if field(self._capabilities, k).get("listChanged")
-        ]
+        lists = announced_lists(self._capabilities)
         earlier, self._listening = self._listening, anyio.CancelScope()
         try:
-            if wanted := listen_filter(lists, list(self._uris)):
+            if wanted := build_filter(lists, list(self._uris)):
                 acknowledged = anyio.Event()
                 self._background.spawn(self._follow, call, wanted, self._listening, acknowledged)
                 with anyio.move_on_after(_ACKNOWLEDGE_SECONDS):
@@ -138,7 +130,9 @@ class AsHandshake:
             else:
                 await self._forward(notification)
 
-        request = self._stateless(messages.new_request(messages.LISTEN, {"notifications": wanted}))
+        request = self._with_envelope(
+            messages.new_request(messages.LISTEN, {"notifications": wanted})
+        )
         request["params"]["_meta"].pop(messages.LOG_LEVEL, None)
         own = self._bridged(call.aside()).through(relay)
         with scope:
@@ -146,6 +140,7 @@ class AsHandshake:
         settled.set()
 
     async def _forward(self, notification: Json) -> None:
+        """Pass a notification to the agent, without the id of the bridge's subscription."""
         params = field(notification, "params")
         meta = without(field(params, "_meta"), messages.SUBSCRIPTION_ID)
         params = without(params, "_meta")
@@ -155,6 +150,7 @@ class AsHandshake:
 
 
 async def _ask(call: Call, question: Json) -> Json:
+    """Put one of a result's input requests to the agent as a request, and return its result."""
     method, params = question.get("method"), field(question, "params")
     if not isinstance(method, str):  # Made into one, it would pass the guard unread.
         raise GatewayError("The server asked for input with a request that names no method.")
@@ -162,23 +158,22 @@ async def _ask(call: Call, question: Json) -> Json:
         params = {"elicitationId": uuid.uuid4().hex, **params}
     answer = await call.ask(messages.new_request(method, params))
     if "result" not in answer:
-        said = field(answer, "error").get("message")
+        said = messages.error_text(answer)
         raise GatewayError(f"The server needs {method}, but the agent said: {said}")
     return field(answer, "result")
 
 
-def _for_handshake(method: str, result: Json) -> Json:
-    """In the handshake era structured output is an object, and clients reject anything else."""
+def _to_handshake_era(method: str, result: Json) -> Json:
+    """Convert a result. In that era clients reject structured output that is not an object."""
     result = without(result, *_STATELESS_FIELDS)
     if method == "tools/list":
-        result["tools"] = [_tool_for_handshake(tool) for tool in objects(result.get("tools"))]
+        result["tools"] = [
+            tool
+            if field(tool, "outputSchema").get("type") == "object"
+            else without(tool, "outputSchema")
+            for tool in objects(result.get("tools"))
+        ]
     elif not isinstance(result.get("structuredContent", {}), dict):
         as_text = messages.text_block(encode(result.pop("structuredContent")).decode())
         result["content"] = result.get("content") or [as_text]
     return result
-
-
-def _tool_for_handshake(tool: Json) -> Json:
-    if field(tool, "outputSchema").get("type") == "object":
-        return tool
-    return without(tool, "outputSchema")

@@ -1,4 +1,4 @@
-"""A handshake-era server, as a stateless agent sees it."""
+"""Presents a server of the handshake era to a stateless agent."""
 
 from collections import Counter
 from contextlib import suppress
@@ -12,38 +12,37 @@ from mcp_gateway.core.call import Call, Channel, Notify
 from mcp_gateway.core.eras import PROBE, Era
 from mcp_gateway.core.errors import GatewayError, MethodNotFoundError, UnavailableError
 from mcp_gateway.core.messages import Json, field, replaced, request_meta, without
-from mcp_gateway.proxy import subscriptions
+from mcp_gateway.proxy import answers, subscriptions
 from mcp_gateway.proxy.context import Context
-from mcp_gateway.proxy.eras.questions import Questions
+from mcp_gateway.proxy.eras.questions import QuestionRouter
 from mcp_gateway.proxy.supervisor import Supervisor
 
-_MAY_ASK = ("tools/call", "prompts/get", "resources/read")
 _ASKABLE = ("sampling", "elicitation", "roots")
 _CACHEABLE = (*messages.LISTS, "resources/read")
 _CHANGES = (*messages.LIST_CHANGED.values(), messages.RESOURCE_UPDATED)
 
 
-class AsStateless:
-    """Shakes hands on the agent's behalf, and keeps the session that the agent has no word for."""
+class AsStatelessServer:
+    """Makes the handshake on the agent's behalf, and keeps the session that the agent lacks."""
 
     def __init__(self, server: Supervisor, context: Context) -> None:
         self._server = server
         self._caller = context.client.caller
         self._background = context.background
-        self._greeting: Json = {}
+        self._offered: Json = {}
         # What the server has been told that the agent can do.
         self._declared: Json = {}
         self._log_level: str | None = None
         self._is_open = False
         self._sent = InFlight()
         self._reopening = anyio.Lock()
-        self._questions = Questions(self._send, self._needs_turns, context.background)
+        self._questions = QuestionRouter(self._send, self._needs_turns, context.background)
         self._listeners = subscriptions.Listeners()
         self._subscribers: Counter[str] = Counter()
         self.server_side = Channel(self._on_notification, self._questions.ask)
 
     async def open(self, call: Call) -> bool:
-        """Shake hands on behalf of the agent that made `call`. False if the server refuses."""
+        """Make the handshake for the agent that made `call`. Return False if the server refuses."""
         declared = self._declared | _askable(call)
         params = {
             "protocolVersion": messages.HANDSHAKE_VERSIONS[-1],
@@ -53,27 +52,28 @@ class AsStateless:
         response = await self._request("initialize", params)
         if "result" not in response:
             return False
-        self._greeting, self._log_level = field(response, "result"), None
+        self._offered, self._log_level = field(response, "result"), None
         await self._server.notify(messages.notification(messages.INITIALIZED))
         for uri in list(self._subscribers):
-            await self._tell("resources/subscribe", {"uri": uri})
+            await self._try_request("resources/subscribe", {"uri": uri})
         self._declared, self._is_open = declared, True
         return True
 
     async def exchange(self, request: Json, call: Call) -> Json:
-        if refusal := messages.version_refusal(request):
+        if refusal := answers.version_refusal(request):
             return refusal
         method = request["method"]
         if method in messages.HANDSHAKE_ONLY or method.startswith("tasks/"):
             raise MethodNotFoundError("Method not found")
         if method == PROBE:
-            return messages.result_response(request, self._discovery())
+            offer = answers.offer_in(self._offered, "tasks")
+            return answers.opening_response(request, offer, field(self._offered, "serverInfo"))
         if not self._is_open or not _askable(call).keys() <= self._declared.keys():
             await self._declare_more(call)
         if method == messages.LISTEN:
             return await self._listen(request, call)
         await self._lower_log_level(request_meta(request).get(messages.LOG_LEVEL))
-        send = self._questions.exchange if method in _MAY_ASK else self._send
+        send = self._questions.exchange if method in messages.MAY_ASK else self._send
         response = await send(request, call)
         if messages.error_code(response) == messages.RESOURCE_NOT_FOUND:
             return replaced(response, ("error", "code"), messages.INVALID_PARAMS)
@@ -88,25 +88,15 @@ class AsStateless:
 
     @property
     def _capabilities(self) -> Json:
-        return field(self._greeting, "capabilities")
+        return field(self._offered, "capabilities")
 
     def _needs_turns(self) -> bool:
+        """Tell whether calls must run one at a time, so that a question can be told whose it is."""
         may_ask = "sampling" in self._declared or "elicitation" in self._declared
         return may_ask and not self._server.relates_questions
 
-    def _discovery(self) -> Json:
-        return {
-            "supportedVersions": [messages.STATELESS_VERSION],
-            "capabilities": without(self._capabilities, "tasks"),
-            **{key: self._greeting[key] for key in ("instructions",) if key in self._greeting},
-            **messages.UNCACHED,
-            "_meta": {
-                messages.SERVER_INFO: self._greeting.get("serverInfo", messages.GATEWAY_INFO)
-            },
-        }
-
     async def _declare_more(self, call: Call) -> None:
-        """A session's capabilities are fixed, so an agent with more of them needs a new one."""
+        """Open a new session for an agent with more capabilities, since a session's are fixed."""
         async with self._reopening:
             is_idle = self._questions.is_idle and not self._sent.count
             if is_idle and not _askable(call).keys() <= self._declared.keys():
@@ -127,31 +117,29 @@ class AsStateless:
     async def _request(self, method: str, params: Json) -> Json:
         return await self._server.exchange(messages.new_request(method, params), Call(self._caller))
 
-    async def _tell(self, method: str, params: Json) -> None:
+    async def _try_request(self, method: str, params: Json) -> None:
         with suppress(GatewayError):
             await self._request(method, params)
 
     async def _lower_log_level(self, level: object) -> None:
-        """The session gets the lowest level that any call wanted, and each call is filtered."""
+        """Give the session the lowest level that any call has wanted. Each call filters its own."""
         levels = messages.LOG_LEVELS
         lower = levels[: levels.index(self._log_level)] if self._log_level else levels
         if level in lower and "logging" in self._capabilities:
             self._log_level = str(level)
-            await self._tell("logging/setLevel", {"level": level})
+            await self._try_request("logging/setLevel", {"level": level})
 
     async def _listen(self, request: Json, call: Call) -> Json:
-        wanted = field(request, "params", "notifications")
-        lists = [kind for kind in subscriptions.wanted_lists(wanted) if kind in self._capabilities]
-        can_subscribe = field(self._capabilities, "resources").get("subscribe")
-        uris = subscriptions.wanted_uris(wanted) if can_subscribe else []
+        """Serve a listen request, and subscribe to its resources for as long as it lasts."""
+        lists, uris = subscriptions.read_filter(request)
+        lists = [kind for kind in lists if kind in self._capabilities]
+        uris = uris if field(self._capabilities, "resources").get("subscribe") else []
         self._subscribers += Counter(set(uris))
         try:
-            with self._listeners.open(
-                request, subscriptions.listen_filter(lists, uris)
-            ) as listener:
+            with self._listeners.open(lists, uris) as listener:
                 for uri in uris:
-                    await self._tell("resources/subscribe", {"uri": uri})
-                await listener.serve(call)
+                    await self._try_request("resources/subscribe", {"uri": uri})
+                await listener.serve(request, call)
         finally:
             self._subscribers -= Counter(set(uris))
             for uri in uris:
@@ -159,10 +147,10 @@ class AsStateless:
 
     async def _unsubscribe(self, uri: str) -> None:
         if uri not in self._subscribers:
-            await self._tell("resources/unsubscribe", {"uri": uri})
+            await self._try_request("resources/unsubscribe", {"uri": uri})
 
     async def _on_calls_notification(self, notify: Notify, notification: Json) -> None:
-        """Over HTTP, a server may announce a change on the stream of the call that made it."""
+        """Publish a change, which over HTTP may come on a call's stream. Pass the rest on."""
         if notification["method"] in _CHANGES:
             self._listeners.publish(notification)
         else:
@@ -176,5 +164,6 @@ class AsStateless:
 
 
 def _askable(call: Call) -> Json:
+    """Return those of the agent's capabilities that let a server ask it something."""
     capabilities = field(call.envelope, messages.CLIENT_CAPABILITIES)
     return {key: capabilities[key] for key in _ASKABLE if key in capabilities}

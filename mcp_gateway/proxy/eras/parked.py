@@ -1,33 +1,33 @@
-"""A handshake-era call that outlives the stateless request which began it.
+"""Keeps a call of the handshake era alive beyond the stateless request that began it.
 
 The server asks its questions in the middle of a call, and a stateless agent takes them only as that
 call's result. So the call is parked until the agent comes back with the answers.
 """
 
 import secrets
-from dataclasses import dataclass, field
 
 import anyio
 
 from mcp_gateway.core import messages
 from mcp_gateway.core.call import Call
-from mcp_gateway.core.messages import Json, error_response, replaced, request_meta
+from mcp_gateway.core.messages import Json, error_response, field, replaced, request_meta
 
 
-@dataclass(eq=False)
-class Question:
+class ServerQuestion:
     """A server's request, and its answer once there is one."""
 
-    request: Json
-    key: str = field(default_factory=lambda: secrets.token_hex(4))
-    answer: Json | None = None
-    settled: anyio.Event = field(default_factory=anyio.Event)
+    def __init__(self, request: Json) -> None:
+        self.request = request
+        self.key = secrets.token_hex(4)
+        self.answer: Json | None = None
+        self.settled = anyio.Event()
 
     @property
     def is_open(self) -> bool:
         return not self.settled.is_set()
 
     def settle(self, answer: Json) -> None:
+        """Give the answer, unless there already is one."""
         if self.is_open:
             self.answer = answer
             self.settled.set()
@@ -44,7 +44,7 @@ class ParkedCall:
         self.first_request = self.request = request
         # The agent's call that is waiting on this one, if any is.
         self.waiting: Call | None = None
-        self.questions: list[Question] = []
+        self.questions: list[ServerQuestion] = []
         self.outcome: Json | Exception | None = None
         self.is_sent = False
         self.is_abandoned = False
@@ -54,10 +54,10 @@ class ParkedCall:
         self._news = anyio.Event()
 
     @property
-    def open_questions(self) -> list[Question]:
+    def open_questions(self) -> list[ServerQuestion]:
         return [question for question in self.questions if question.is_open]
 
-    def add(self, question: Question) -> None:
+    def add(self, question: ServerQuestion) -> None:
         self.questions = [*self.open_questions, question]
         self._news.set()
 
@@ -66,23 +66,22 @@ class ParkedCall:
         self._news.set()
 
     def take_answers(self, request: Json) -> None:
-        answers = messages.field(request, "params", "inputResponses")
+        """Settle the open questions that a request's `inputResponses` answer."""
+        answers = field(request, "params", "inputResponses")
         for question in self.open_questions:
             if question.key in answers:
                 question.settle({"jsonrpc": "2.0", "result": answers[question.key]})
 
     async def wait_for_news(self) -> None:
+        """Wait until the call has ended or has an open question."""
         while self.outcome is None and not self.open_questions:
             self._news = anyio.Event()
             await self._news.wait()
 
-    def asking(self) -> Json:
-        """The result that puts the open questions to the agent."""
+    def input_required(self) -> Json:
+        """Build the response that puts the open questions to the agent."""
         questions = {
-            each.key: {
-                "method": each.request["method"],
-                "params": messages.field(each.request, "params"),
-            }
+            each.key: {"method": each.request["method"], "params": field(each.request, "params")}
             for each in self.open_questions
         }
         asked = {"inputRequests": questions, "requestState": self.state}
@@ -103,8 +102,5 @@ class ParkedCall:
 
 def _wants_log(meta: Json, notification: Json) -> bool:
     levels = messages.LOG_LEVELS
-    wanted, level = (
-        meta.get(messages.LOG_LEVEL),
-        messages.field(notification, "params").get("level"),
-    )
+    wanted, level = meta.get(messages.LOG_LEVEL), field(notification, "params").get("level")
     return wanted in levels and level in levels[levels.index(wanted) :]

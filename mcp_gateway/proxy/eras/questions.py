@@ -1,4 +1,4 @@
-"""Putting a handshake-era server's questions to a stateless agent.
+"""Puts the questions of a server of the handshake era to a stateless agent.
 
 Over stdio and HTTP+SSE a question does not say which call it belongs to. So where the server may
 ask a person or a model, calls take turns, and a question belongs to the call whose turn it is. One
@@ -17,7 +17,7 @@ from mcp_gateway.core.call import Call, decline
 from mcp_gateway.core.errors import GatewayError, InvalidParamsError
 from mcp_gateway.core.exchange import Exchange
 from mcp_gateway.core.messages import Json, field
-from mcp_gateway.proxy.eras.parked import ParkedCall, Question
+from mcp_gateway.proxy.eras.parked import ParkedCall, ServerQuestion
 
 # By then a server has asked all that it asks at once, and is waiting. Others may have their turn.
 _SETTLE_SECONDS = 1
@@ -33,7 +33,7 @@ _CAPABILITY_OF = {
 }
 
 
-class Questions:
+class QuestionRouter:
     """Runs the calls that may ask, and gives each question to the call that it belongs to."""
 
     def __init__(
@@ -45,14 +45,15 @@ class Questions:
         self._turn = anyio.Semaphore(1, fast_acquire=True)
         self._calls: dict[str, ParkedCall] = {}
         self._a_call_ended = anyio.Event()
-        self._held: list[Question] = []
+        self._held: list[ServerQuestion] = []
 
     @property
     def is_idle(self) -> bool:
         return not self._calls
 
     async def exchange(self, request: Json, call: Call) -> Json:
-        parked = self._call_of(request)
+        """Start or resume a call, and return its outcome or the questions that it waits on."""
+        parked = self._find_or_park(request)
         parked.expiry.cancel()
         parked.request, parked.waiting = request, call
         is_parked = False
@@ -73,7 +74,7 @@ class Questions:
                 return {**parked.outcome, "id": request["id"]}
             is_parked, parked.expiry = True, anyio.CancelScope()
             self._background.spawn(self._expire, parked, parked.expiry)
-            return parked.asking()
+            return parked.input_required()
         finally:
             parked.waiting = None
             if not is_parked:
@@ -85,7 +86,7 @@ class Questions:
             return messages.result_response(request, {})
         if request["method"] not in _CAPABILITY_OF:
             return await decline(request)
-        question = Question(request)
+        question = ServerQuestion(request)
         try:
             await self._place(question, [parked] if parked else self._possible_askers())
             await question.settled.wait()
@@ -100,7 +101,8 @@ class Questions:
         if len(waiting) == 1:
             await waiting[0].notify(notification)
 
-    def _call_of(self, request: Json) -> ParkedCall:
+    def _find_or_park(self, request: Json) -> ParkedCall:
+        """Return the call that a request resumes, or a new one if it has no `requestState`."""
         params = field(request, "params")
         if "requestState" not in params:
             new = ParkedCall(request)
@@ -119,17 +121,15 @@ class Questions:
         return parked
 
     def _possible_askers(self) -> list[ParkedCall]:
-        running = [
-            parked for parked in self._calls.values() if parked.is_sent and parked.outcome is None
-        ]
+        running = _unfinished([parked for parked in self._calls.values() if parked.is_sent])
         if not self._needs_turns():  # It is about no call in particular.
             return running[:1]
         # A call that waits for a person is not asking, unless no other can be.
-        return [
-            parked for parked in running if parked.has_turn or not parked.open_questions
-        ] or running
+        active = [parked for parked in running if parked.has_turn or not parked.open_questions]
+        return active or running
 
-    async def _place(self, question: Question, askers: list[ParkedCall]) -> None:
+    async def _place(self, question: ServerQuestion, askers: list[ParkedCall]) -> None:
+        """Give a question to its one possible call, hold it for the next, or decline it."""
         askers = _unfinished(askers)
         with anyio.move_on_after(_AMBIGUOUS_SECONDS):
             while len(askers) > 1:
@@ -138,7 +138,7 @@ class Questions:
         if len(askers) > 1:
             question.decline("The gateway cannot tell which call this question belongs to.")
         elif askers and askers[0].state in self._calls and not askers[0].is_abandoned:
-            _put(question, askers[0])
+            _assign(question, askers[0])
         elif askers:
             question.decline("The agent abandoned the call.")
         else:
@@ -147,9 +147,10 @@ class Questions:
     def _hand_over_held(self, parked: ParkedCall) -> None:
         held, self._held = self._held, []
         for question in held:
-            _put(question, parked)
+            _assign(question, parked)
 
     async def _run(self, parked: ParkedCall, first: Call) -> None:
+        """Run the server's call, which may outlive the agent's request."""
         call = first.through(parked.notify, partial(self.ask, parked=parked))
         call.headers = {}
         with parked.work:
@@ -169,6 +170,7 @@ class Questions:
                     self._forget(parked)
 
     async def _expire(self, parked: ParkedCall, until_resumed: anyio.CancelScope) -> None:
+        """Give up a parked call's turn, and later the call, unless the agent resumes it."""
         with until_resumed:
             await anyio.sleep(_SETTLE_SECONDS)
             self._give_up_turn(parked)
@@ -176,6 +178,7 @@ class Questions:
             self._end(parked)
 
     def _end(self, parked: ParkedCall) -> None:
+        """Stop a call that no request waits on, and hold or decline its open questions."""
         for question in parked.open_questions:
             # If the call did not need the answer, the question was not the call's.
             if isinstance(parked.outcome, dict) or not parked.is_sent:
@@ -201,7 +204,8 @@ def _unfinished(calls: list[ParkedCall]) -> list[ParkedCall]:
     return [parked for parked in calls if parked.outcome is None]
 
 
-def _put(question: Question, parked: ParkedCall) -> None:
+def _assign(question: ServerQuestion, parked: ParkedCall) -> None:
+    """Add a question to a call, or decline it if that call's agent cannot answer it."""
     needed = _CAPABILITY_OF[question.request["method"]]
     if needed in field(messages.request_meta(parked.request), messages.CLIENT_CAPABILITIES):
         parked.add(question)

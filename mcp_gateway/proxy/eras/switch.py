@@ -1,4 +1,4 @@
-"""Finding out whether one server needs a bridge. If it does not, messages pass as they are.
+"""Finds out whether one server needs a bridge. If it does not, messages pass as they are.
 
 An agent that speaks both eras is left to choose, so a bridge is built only when a request would
 otherwise fail. An outage is never taken for an old server.
@@ -12,11 +12,12 @@ import anyio
 from mcp_gateway.core import messages
 from mcp_gateway.core.background import open_background
 from mcp_gateway.core.call import Call, Channel
-from mcp_gateway.core.eras import PROBE, Era, Probed, read_probe
+from mcp_gateway.core.eras import PROBE, Era, ProbeOutcome, read_probe
 from mcp_gateway.core.errors import GatewayError, UnavailableError
 from mcp_gateway.core.exchange import Upstream
 from mcp_gateway.core.messages import Json
 from mcp_gateway.core.states import States
+from mcp_gateway.proxy.answers import method_not_found
 from mcp_gateway.proxy.context import Connect, Context
 from mcp_gateway.proxy.supervisor import Supervisor
 
@@ -50,7 +51,7 @@ _TRANSITIONS = {
     EraState.AS_HANDSHAKE: (),
 }
 _UNDECIDED = (EraState.FREE, EraState.TOUCHED)
-_SHOOK_HANDS = (EraState.HANDSHAKE, EraState.AS_HANDSHAKE)
+_AFTER_HANDSHAKE = (EraState.HANDSHAKE, EraState.AS_HANDSHAKE)
 
 
 class EraSwitch:
@@ -59,7 +60,9 @@ class EraSwitch:
     def __init__(self, context: Context, side: Channel, connect: Connect) -> None:
         self._context = context
         self._agent_side = self._side = side
-        server = connect(context, Channel(self._side_notify, self._side_ask))
+        # `_side` is looked up for each message, since a bridge replaces it.
+        switched = Channel(lambda each: self._side.notify(each), lambda each: self._side.ask(each))
+        server = connect(context, switched)
         assert isinstance(server, Supervisor)
         self._server = server
         self._route: Upstream = server
@@ -69,7 +72,7 @@ class EraSwitch:
         self._refusal: Json | None = None
 
     async def exchange(self, request: Json, call: Call) -> Json:
-        if self._state.now in _SHOOK_HANDS:
+        if self._state.now in _AFTER_HANDSHAKE:
             return await self._route.exchange(request, call)
         if request["method"] == "initialize":
             return await self._initialize(request, call)
@@ -84,6 +87,7 @@ class EraSwitch:
         await self._route.notify(notification)
 
     async def _initialize(self, request: Json, call: Call) -> Json:
+        """Send the agent's handshake, and bridge to the server if it turns out to be stateless."""
         if self._state.now is not EraState.FREE:
             self._server.start_over()
         self._state.move(EraState.HANDSHAKE)
@@ -99,24 +103,25 @@ class EraSwitch:
                 self._state.move(EraState.FREE)
 
     async def _open_as_handshake(self, initialize: Json, call: Call) -> Json | None:
-        from mcp_gateway.proxy.eras.as_handshake import AsHandshake
+        from mcp_gateway.proxy.eras.as_handshake import AsHandshakeServer
 
-        bridge = AsHandshake(self._server, self._agent_side, self._context.background)
-        greeting = await bridge.open(initialize, call)
-        if greeting is not None:
+        bridge = AsHandshakeServer(self._server, self._agent_side, self._context.background)
+        response = await bridge.open(initialize, call)
+        if response is not None:
             self._state.move(EraState.AS_HANDSHAKE)
             self._route, self._side = bridge, bridge.server_side
-        return greeting
+        return response
 
     async def _discover(self, request: Json, call: Call) -> Json:
+        """Answer the agent's probe: from the server or a bridge, or with the server's refusal."""
         if self._state.now in _UNDECIDED:
             response = await self._probe(request, call)
             if response is not None:
                 return response
         context = self._context
-        # A seat at a shared child speaks only the handshake era, whatever the child does.
-        is_seat = context.server.shared and context.gateway.is_hosted
-        always_bridge = is_seat or context.settings.hub.bridge == "always"
+        # A link to a shared child speaks only the handshake era, whatever the child does.
+        is_shared = context.server.shared and context.gateway.is_hosted
+        always_bridge = is_shared or context.settings.hub.bridge == "always"
         if always_bridge:
             await self._bridge_if_refused(call)
         is_bridged = always_bridge and self._state.now is EraState.AS_STATELESS
@@ -126,24 +131,24 @@ class EraSwitch:
         return await self._route.exchange(request, call)
 
     async def _probe(self, request: Json, call: Call) -> Json | None:
-        """Learn the server's era. Returns its answer, unless that shows the handshake era."""
+        """Learn the server's era, and return its answer unless that shows the handshake era."""
         async with self._probing:
-            if self._state.now in _SHOOK_HANDS:
+            if self._state.now in _AFTER_HANDSHAKE:
                 raise UnavailableError("The agent has moved on to a handshake.")
             if self._state.now not in _UNDECIDED:
                 return None
             self._touch()
             response = await self._ask_era(request, call)
             if self._state.now is EraState.AS_STATELESS:
-                code = messages.METHOD_NOT_FOUND
-                self._refusal = messages.error_response(None, code, "Method not found")
+                self._refusal = method_not_found(request)
                 return None
             if response is None or self._state.now is not EraState.TOUCHED:
                 return response  # A handshake has overtaken it.
             return self._conclude(response, call)
 
     def _conclude(self, response: Json, call: Call) -> Json | None:
-        if read_probe(response) is not Probed.HANDSHAKE_ONLY:
+        """Move to the state that the answer to the probe shows, and return as `_probe` does."""
+        if read_probe(response) is not ProbeOutcome.HANDSHAKE_ONLY:
             self._state.move(EraState.STATELESS)
             self._refusal = None
             return response
@@ -155,14 +160,14 @@ class EraSwitch:
         return None
 
     async def _ask_era(self, request: Json, call: Call) -> Json | None:
-        """None if the server turns out to ignore the probe, or to die of it; it is then bridged."""
+        """Send the probe. If the server ignores it or dies of it, bridge and return None."""
         if self._context.server.url is not None:
             return await self._server.exchange(request, call)
         for is_last in (False, True):
             try:
                 return await self._probe_child(request, call)
             except UnavailableError:
-                if self._state.now in _SHOOK_HANDS:
+                if self._state.now in _AFTER_HANDSHAKE:
                     raise
                 # Once may be chance, and an outage must not be taken for an old server.
                 if is_last and not await self._open_as_stateless(call):
@@ -170,6 +175,7 @@ class EraSwitch:
         return None
 
     async def _probe_child(self, request: Json, call: Call) -> Json | None:
+        """Race the probe against a later handshake. Return None if the handshake wins."""
         has_tried = False
         async with open_background() as race:
 
@@ -184,7 +190,7 @@ class EraSwitch:
 
             race.spawn(try_handshake)
             response = await self._server.exchange(request, call)
-            is_old = read_probe(response) is Probed.HANDSHAKE_ONLY
+            is_old = read_probe(response) is ProbeOutcome.HANDSHAKE_ONLY
             if has_tried and is_old and self._state.now is EraState.TOUCHED:
                 # It is about to accept that handshake, and may not accept another.
                 self._server.start_over()
@@ -197,13 +203,13 @@ class EraSwitch:
                 await self._open_as_stateless(call)
 
     async def _open_as_stateless(self, call: Call) -> bool:
-        """Whether this has bridged the server."""
+        """Try a handshake on the agent's behalf, and return whether that bridged the server."""
         if self._state.now not in _UNDECIDED:
             return False
-        from mcp_gateway.proxy.eras.as_stateless import AsStateless
+        from mcp_gateway.proxy.eras.as_stateless import AsStatelessServer
 
         self._touch()
-        bridge = AsStateless(self._server, self._context)
+        bridge = AsStatelessServer(self._server, self._context)
         self._side = bridge.server_side
         try:
             if await bridge.open(call) and self._state.now is EraState.TOUCHED:
@@ -217,9 +223,3 @@ class EraSwitch:
     def _touch(self) -> None:
         if self._state.now is EraState.FREE:
             self._state.move(EraState.TOUCHED)
-
-    async def _side_notify(self, notification: Json) -> None:
-        await self._side.notify(notification)
-
-    async def _side_ask(self, question: Json) -> Json:
-        return await self._side.ask(question)

@@ -1,1 +1,1 @@
-"""Many servers as one. A server that is down or slow costs only its own part."""
+"""Makes many servers one. A server that is down or slow costs only its own part."""

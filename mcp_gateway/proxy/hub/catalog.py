@@ -1,4 +1,4 @@
-"""What the servers list, as one list, and whose each name and URI is."""
+"""Merges the servers' lists, and finds the server that each name, URI and task belongs to."""
 
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -16,13 +16,13 @@ from mcp_gateway.core.shapes import Holds
 from mcp_gateway.engine.profiles import agent_for
 from mcp_gateway.proxy.context import Context
 from mcp_gateway.proxy.hub import merge
-from mcp_gateway.proxy.hub.directory import Directory, without_alias
-from mcp_gateway.proxy.hub.member import HubServer
+from mcp_gateway.proxy.hub.directory import ResourceDirectory, without_alias
 from mcp_gateway.proxy.hub.open_apps import OpenApps
+from mcp_gateway.proxy.hub.server import HubServer
 
 _RESOURCE_LISTS = ("resources/list", "resources/templates/list")
 # How long a finished result may wait for other servers' lists.
-_BRIEF_SECONDS = 0.25
+_MAX_LIST_WAIT_SECONDS = 0.25
 # No server's name holds it.
 _TASK_SEPARATOR = ":"
 
@@ -33,24 +33,21 @@ class Catalog:
     def __init__(
         self,
         context: Context,
-        members: Mapping[str, HubServer],
+        servers: Mapping[str, HubServer],
         deadline: Callable[[HubServer], float],
     ) -> None:
-        self._members = members
-        self._by_prefix = {member.prefix: member for member in members.values()}
+        self._servers = servers
+        self._by_prefix = {server.prefix: server for server in servers.values()}
         self._context = context
         self._deadline = deadline
-        self._directory = Directory(members)
+        self._directory = ResourceDirectory(servers)
         self._apps = OpenApps()
         self._has_resources = False
-        self._originals: dict[tuple[HubServer, str], dict[str, str]] = {}
+        # The server whose names have no prefix, if there is one.
+        self.unprefixed = self._by_prefix.get("")
 
-    @property
-    def unprefixed(self) -> HubServer | None:
-        return self._by_prefix.get("")
-
-    async def merged(self, method: str, call: Call) -> Json:
-        """The result of a list request, with every server's pages in one."""
+    async def merge_list(self, method: str, call: Call) -> Json:
+        """Return the result of a list request, with every server's pages in one."""
         wanted = _RESOURCE_LISTS if method in _RESOURCE_LISTS else (method,)
         found = (await self._load(wanted, call))[method]
         result = {LISTS[method]: [item for items, _, _ in found for item in items]}
@@ -60,86 +57,91 @@ class Catalog:
         parts = [part for items, part, _ in found if items or "ttlMs" in part]
         return result | merge.cache_hints(parts, is_complete=is_complete)
 
-    async def tool(self, name: object, call: Call) -> tuple[HubServer, str]:
-        """The server that has a tool, and its own name for it."""
+    async def route_tool(self, name: object, call: Call) -> tuple[HubServer, str]:
+        """Return the server that has a tool, and its own name for it. A page may be the caller."""
         name = str(name)
-        member = self._server_of_page(name)
-        if member is None:
-            member, name = await self.named("tools/list", name, call)
-        self._apps.note_call(member, name)
-        return member, name
+        server = self._server_of_page(name)
+        if server is None:
+            server, name = await self.route_name("tools/list", name, call)
+        self._apps.check_call(server, name)
+        return server, name
 
-    async def named(self, method: str, name: object, call: Call) -> tuple[HubServer, str]:
-        """The server that has a tool or prompt of the list `method`, and its own name for it."""
+    async def route_name(self, method: str, name: object, call: Call) -> tuple[HubServer, str]:
+        """Return the server that has a tool or prompt of the list `method`, and its own name."""
         name = str(name)
         prefix, rest = tool_names.split(name)
         if prefix not in self._by_prefix or not prefix:
             prefix, rest = "", name
-        if member := self._by_prefix.get(prefix):
+        if server := self._by_prefix.get(prefix):
             if not tool_names.is_shortened(name):
-                return member, rest
-            if name not in self._originals.get((member, method), {}):
-                listing, _ = await member.listing(method, call, self._deadline(member))
-                self._show_items(member, method, listing, call)
-            if name in self._originals[member, method]:
-                return member, self._originals[member, method][name]
+                return server, rest
+            index = server.indexes[method]
+            if name not in (index.current or ()):
+                listing, _ = await server.get_list(method, call, self._deadline(server))
+                self._show_items(server, method, listing, call)
+            if index.current and name in index.current:
+                return server, index.current[name]["name"]
         raise InvalidParamsError(f"Unknown {LISTS[method][:-1]}: {name}")
 
-    async def holder(self, uri: object, call: Call) -> HubServer:
-        """The server that has a resource."""
+    async def route_uri(self, uri: object, call: Call) -> HubServer:
+        """Return the server that has a resource, and fetch the lists if that is unknown."""
         uri = str(uri)
-        member = self._directory.owner(uri)
+        server = self._directory.owner(uri)
         is_page = uri.startswith(apps.SCHEME)
-        if member is None and is_page:  # A page need not be listed: a tool's `_meta` names it.
+        if server is None and is_page:  # A page need not be listed: a tool's `_meta` names it.
             await self._load(("tools/list",), call)
-            member = self._directory.owner(uri)
-        if member is None:
+            server = self._directory.owner(uri)
+        if server is None:
             await self._load(_RESOURCE_LISTS, call)
-            member = self._directory.owner(uri) or self._likely_holder(uri)
-        if member is None:
+            server = self._directory.owner(uri) or self._likely_holder(uri)
+        if server is None:
             raise ResourceNotFoundError.of(uri, is_stateless=call.era is Era.STATELESS)
         if is_page:
-            self._apps.note_page(member)
-        self._directory.show_uri(member, without_alias(uri))
-        return member
+            self._apps.record_page(server)
+        self._directory.show_uri(server, without_alias(uri))
+        return server
 
-    def task(self, task_id: object) -> tuple[HubServer, str]:
-        server, _, own_id = str(task_id).partition(_TASK_SEPARATOR)
-        if server not in self._members:
+    def route_task(self, task_id: object) -> tuple[HubServer, str]:
+        """Return a task's server and its own id for it. The id that is shown holds both."""
+        owner, _, own_id = str(task_id).partition(_TASK_SEPARATOR)
+        if owner not in self._servers:
             raise InvalidParamsError(f"Unknown task: {task_id}")
-        return self._members[server], own_id
+        return self._servers[owner], own_id
 
-    async def show_result(self, member: HubServer, response: Json, method: str, call: Call) -> Json:
+    async def show_result(self, server: HubServer, response: Json, method: str, call: Call) -> Json:
+        """Translate a response as `show` does, and record which server sent each link in it."""
         if not self._has_resources:
             uris: list[str] = []
 
-            def note(key: str, holds: Holds, text: str) -> str:
+            def collect(key: str, holds: Holds, text: str) -> str:
                 if holds is Holds.URI:
                     uris.append(text)
                 return text
 
-            shapes.map_fields(response, shapes.message_shape(response, method), note)
+            shapes.map_fields(response, shapes.message_shape(response, method), collect)
             if uris:  # What a server lists must be its own before another can mention it.
-                await self._load(_RESOURCE_LISTS, call, anyio.current_time() + _BRIEF_SECONDS)
-        shown = self.show(member, response, method)
+                await self._load(
+                    _RESOURCE_LISTS, call, anyio.current_time() + _MAX_LIST_WAIT_SECONDS
+                )
+        shown = self.show(server, response, method)
         for block in objects(field(shown, "result").get("content")):
             if block.get("type") == "resource_link" and isinstance(block.get("uri"), str):
-                self._context.client.files.note_link(block["uri"], member.name)
+                self._context.client.files.note_link(block["uri"], server.name)
         return shown
 
-    def show(self, member: HubServer, message: Json, answers: str | None = None) -> Json:
-        """A server's message, with URIs and task ids that lead back to that server."""
+    def show(self, server: HubServer, message: Json, answers: str | None = None) -> Json:
+        """Give a server's message the URIs and task ids that lead back to that server."""
         aliases: dict[str, str] = {}
 
         def change(key: str, holds: Holds, text: str) -> str:
             if holds is Holds.TEMPLATE:
-                return self._directory.show_template(member, text)
+                return self._directory.show_template(server, text)
             if holds is Holds.URI:
-                shown = self._directory.show_uri(member, text)
+                shown = self._directory.show_uri(server, text)
                 if shown != text:
                     aliases[text] = shown
                 return shown
-            return f"{member.name}{_TASK_SEPARATOR}{text}" if key == "taskId" else text
+            return f"{server.name}{_TASK_SEPARATOR}{text}" if key == "taskId" else text
 
         message = shapes.map_fields(message, shapes.message_shape(message, answers), change)
         structured = field(message, "result").get("structuredContent")
@@ -149,71 +151,74 @@ class Catalog:
         return message
 
     def _likely_holder(self, uri: str) -> HubServer | None:
-        """A link may have come on another of the client's connections."""
-        sender = self._members.get(self._context.client.files.sender_of(uri) or "")
+        """Guess an unlisted URI's server. Its link may have come on another connection."""
+        sender = self._servers.get(self._context.client.files.sender_of(uri) or "")
         if sender is not None and sender.may_offer("resources"):
             return sender
         return self._directory.likely_owner(uri)
 
     def _server_of_page(self, name: str) -> HubServer | None:
-        """For a name that is not one of those shown, but that an app's page could mean."""
+        """Find the server of a name that is not shown, but that an app's page could mean."""
         prefix = tool_names.split(name)[0]
         if prefix and prefix in self._by_prefix:
             return None
-        if self.unprefixed and name in self._originals.get((self.unprefixed, "tools/list"), ()):
+        if self.unprefixed and name in (self.unprefixed.indexes["tools/list"].current or ()):
             return None
         return self._apps.server_of(name)
 
     async def _load(
         self, methods: tuple[str, ...], call: Call, latest: float = inf
     ) -> dict[str, list[tuple[list[Json], Json, bool]]]:
-        """For each list and server: the items as shown, its result, and whether that is fresh."""
+        """Fetch lists, each as the items that are shown, the result, and whether it is fresh."""
         listings: dict[tuple[HubServer, str], tuple[Json, bool]] = {}
 
-        async def load(member: HubServer, method: str) -> None:
-            deadline = min(self._deadline(member), latest)
-            listings[member, method] = await member.listing(method, call, deadline)
+        async def load(server: HubServer, method: str) -> None:
+            deadline = min(self._deadline(server), latest)
+            listings[server, method] = await server.get_list(method, call, deadline)
 
-        order = [(member, method) for member in self._members.values() for method in methods]
+        order = [(server, method) for server in self._servers.values() for method in methods]
         async with anyio.create_task_group() as tasks:
-            for member, method in order:
-                tasks.start_soon(load, member, method)
+            for server, method in order:
+                tasks.start_soon(load, server, method)
         self._has_resources |= methods == _RESOURCE_LISTS
         found: dict[str, list[tuple[list[Json], Json, bool]]] = {method: [] for method in methods}
-        for member, method in order:
-            listing, is_fresh = listings[member, method]
-            items = self._show_items(member, method, listing, call)
+        for server, method in order:
+            listing, is_fresh = listings[server, method]
+            items = self._show_items(server, method, listing, call)
             found[method].append((items, listing, is_fresh))
         return found
 
-    def _show_items(self, member: HubServer, method: str, listing: Json, call: Call) -> list[Json]:
+    def _show_items(self, server: HubServer, method: str, listing: Json, call: Call) -> list[Json]:
+        """Return a server's well-formed items as the agent is to see them, and index them."""
         listed = objects(listing.get(LISTS[method]))
         # Some servers write null for what they leave out.
-        whole = [
-            {key: value for key, value in each.items() if value is not None} for each in listed
-        ]
+        whole = [{k: value for k, value in each.items() if value is not None} for each in listed]
         is_repaired = agent_for(self._context.settings.files, call.agent) is not None
         whole = [item for item in whole if merge.is_well_formed(method, item, is_repaired)]
         if len(whole) < len(listed):
-            log.warning("[%s] malformed items are left out of %s", member.name, method)
-        listing = {LISTS[method]: whole}
-        if method not in ("tools/list", "prompts/list"):
-            return objects(
-                self.show(member, {"result": listing}, method)["result"].get(LISTS[method])
-            )
+            log.warning("[%s] malformed items are left out of %s", server.name, method)
+        if method not in server.indexes:
+            shown = self.show(server, {"result": {LISTS[method]: whole}}, method)
+            return objects(shown["result"].get(LISTS[method]))
         if method == "tools/list":
-            self._apps.note_tools(member, whole)
-            show_page = partial(self._directory.show_uri, member)
+            self._apps.record_tools(server, whole)
+            show_page = partial(self._directory.show_uri, server)
             whole = [apps.map_pages(tool, show_page) for tool in whole]
-        originals: dict[str, str] = {}
-        items, name_length = [], self._context.settings.hub.name_length
-        for item in whole:
-            name = tool_names.public_name(member.prefix, str(item.get("name")), name_length)
-            prefix = tool_names.split(name)[0]
-            if name in originals or (prefix and self._by_prefix.get(prefix, member) is not member):
-                log.warning("[%s] %s is left out: that name is taken", member.name, name)
-                continue
-            originals[name] = str(item.get("name"))
-            items.append({**item, "name": name})
-        self._originals[member, method] = originals
-        return items
+        items: dict[str, Json] = {}
+        server.indexes[method].record(
+            {LISTS[method]: whole}, partial(self._add_named, server, items)
+        )
+        return list(items.values())
+
+    def _add_named(
+        self, server: HubServer, items: dict[str, Json], item: Json
+    ) -> tuple[str, Json] | None:
+        """Add a tool or prompt to `items` under its public name, unless that is taken."""
+        name_length = self._context.settings.hub.name_length
+        name = tool_names.public_name(server.prefix, item["name"], name_length)
+        prefix = tool_names.split(name)[0]
+        if name in items or (prefix and self._by_prefix.get(prefix, server) is not server):
+            log.warning("[%s] %s is left out: that name is taken", server.name, name)
+            return None
+        items[name] = {**item, "name": name}
+        return name, item

@@ -1,4 +1,4 @@
-"""Which server each resource URI leads to.
+"""Records which server each resource URI leads to.
 
 A URI is shown as it is by the first server that names it, and stays that server's. Another
 server's resource at the same URI is shown as a handle, which names its server. The page of an MCP
@@ -12,20 +12,20 @@ from mcp_gateway.core import apps
 from mcp_gateway.core.bounded import BoundedTable
 from mcp_gateway.engine.cleaning.resources import link_handle
 from mcp_gateway.engine.files import handles
-from mcp_gateway.proxy.hub.member import HubServer
+from mcp_gateway.proxy.hub.server import HubServer
 
 # Each server has a table of its own, so that one cannot push another's URIs out.
-_URI_CHARACTERS = 8 << 20
+_MAX_URI_CHARACTERS = 8 << 20
 _ENTRY_OVERHEAD = 200
 _MAX_TEMPLATES = 1000
 _ALIAS = f"{apps.SCHEME}gateway.servers/"
 
 
-class _Claims:
+class _ClaimedUris:
     """The URIs, templates and schemes that one server has named."""
 
     def __init__(self) -> None:
-        self.uris: BoundedTable[str, bool] = BoundedTable(_URI_CHARACTERS)
+        self.uris: BoundedTable[str, bool] = BoundedTable(_MAX_URI_CHARACTERS)
         self.schemes: BoundedTable[str, bool] = BoundedTable(_MAX_TEMPLATES)
         # The fixed start of each template.
         self.starts: set[str] = set()
@@ -48,56 +48,60 @@ class _Claims:
         return any(uri[:length] in self.starts for length in self._start_lengths)
 
     def has_any_under(self, start: str) -> bool:
+        """Tell whether any of its URIs or templates begins with `start`."""
         if self._sorted is None:
             self._sorted = sorted([*self.uris, *self.starts])
         at = bisect_left(self._sorted, start)
         return at < len(self._sorted) and self._sorted[at].startswith(start)
 
 
-class Directory:
-    """What every server has named."""
+class ResourceDirectory:
+    """The URIs and templates that every server has named."""
 
-    def __init__(self, members: Mapping[str, HubServer]) -> None:
-        self._members = members
-        self._claims = {member: _Claims() for member in members.values()}
+    def __init__(self, servers: Mapping[str, HubServer]) -> None:
+        self._servers = servers
+        self._claims = {server: _ClaimedUris() for server in servers.values()}
 
     def owner(self, uri: str) -> HubServer | None:
+        """Return the server that a handle or alias names, or that first named the URI."""
         if handles.is_handle(uri):
-            return self._members.get(handles.server_of(uri) or "")
+            return self._servers.get(handles.server_of(uri) or "")
         if uri.startswith(_ALIAS):
-            return self._members.get(uri.removeprefix(_ALIAS).partition("/")[0])
-        for member, claims in self._claims.items():
+            return self._servers.get(uri.removeprefix(_ALIAS).partition("/")[0])
+        for server, claims in self._claims.items():
             if claims.uris.get(uri):
-                return member
-        for member, claims in self._claims.items():
+                return server
+        for server, claims in self._claims.items():
             if claims.has_template_for(uri):
-                return member
+                return server
         return None
 
     def likely_owner(self, uri: str) -> HubServer | None:
-        """For a URI that no server has named: the only one that it could be meant for."""
-        offering = [member for member in self._members.values() if member.may_offer("resources")]
+        """Return the only server that a URI could be meant for, although none has named it."""
+        offering = [server for server in self._servers.values() if server.may_offer("resources")]
         for candidates in (
-            [member for member in offering if self._claims[member].schemes.get(_scheme(uri))],
-            [member for member in offering if not member.prefix],
+            [server for server in offering if self._claims[server].schemes.get(_scheme(uri))],
+            [server for server in offering if not server.prefix],
             offering,
         ):
             if len(candidates) == 1:
                 return candidates[0]
         return None
 
-    def show_uri(self, member: HubServer, uri: str) -> str:
+    def show_uri(self, server: HubServer, uri: str) -> str:
+        """Claim a URI for a server and return it, or a handle or alias if it is another's."""
         if handles.is_handle(uri):  # The guard made it: a server's own are replaced.
             return uri
         is_page = uri.startswith(apps.SCHEME)
-        if uri.startswith(_ALIAS) or self.owner(uri) not in (None, member):
-            return _alias(member, uri) if is_page else link_handle(member.rules, uri)
-        if is_page or member.may_offer("resources"):
-            self._claims[member].add_uri(uri)
+        if uri.startswith(_ALIAS) or self.owner(uri) not in (None, server):
+            return _alias(server, uri) if is_page else link_handle(server.context.rules, uri)
+        if is_page or server.may_offer("resources"):
+            self._claims[server].add_uri(uri)
         return uri
 
-    def show_template(self, member: HubServer, template: str) -> str:
-        start, own = template.partition("{")[0], self._claims[member]
+    def show_template(self, server: HubServer, template: str) -> str:
+        """Claim a template as `show_uri` does, unless it overlaps with another server's URIs."""
+        start, own = template.partition("{")[0], self._claims[server]
         if handles.is_handle(template) or start in own.starts:
             return template
         others = (claims for claims in self._claims.values() if claims is not own)
@@ -107,19 +111,19 @@ class Directory:
             own.add_start(start)
             return template
         if start.startswith(apps.SCHEME):
-            return _alias(member, template)
-        return member.rules.handles.for_template(member.name, template, len(start))
+            return _alias(server, template)
+        return server.context.rules.handles.for_template(server.name, template, len(start))
 
 
 def without_alias(uri: str) -> str:
-    """The URI as its server knows it. The guard does the same for a handle."""
+    """Return the URI as its server knows it. The guard does the same for a handle."""
     if not uri.startswith(_ALIAS):
         return uri
     return apps.SCHEME + uri.removeprefix(_ALIAS).partition("/")[2]
 
 
-def _alias(member: HubServer, uri: str) -> str:
-    return f"{_ALIAS}{member.name}/{uri.removeprefix(apps.SCHEME)}"
+def _alias(server: HubServer, uri: str) -> str:
+    return f"{_ALIAS}{server.name}/{uri.removeprefix(apps.SCHEME)}"
 
 
 def _scheme(uri: str) -> str:

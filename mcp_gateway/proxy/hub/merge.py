@@ -1,17 +1,11 @@
-"""Several servers' answers as one."""
+"""Merges several servers' answers into one."""
 
 from collections.abc import Mapping
 
 from mcp_gateway.core import messages
 from mcp_gateway.core.messages import Json, field
+from mcp_gateway.proxy.answers import ALL_CAPABILITIES
 
-# What a server that has yet to answer may turn out to offer. It cannot be added later.
-_ANYTHING: Json = {
-    "prompts": {},
-    "resources": {"subscribe": True},
-    "completions": {},
-    "logging": {},
-}
 _ADDRESS = {"resources/list": ["uri"], "resources/templates/list": ["uriTemplate"]}
 _TYPES: dict[str, type] = {
     **dict.fromkeys(("name", "title", "description", "uri", "uriTemplate", "mimeType"), str),
@@ -20,11 +14,11 @@ _TYPES: dict[str, type] = {
 }
 
 
-def greeting(results: Mapping[str, Json], *, is_complete: bool) -> Json:
-    """The capabilities and instructions in the results of `initialize` or `server/discover`."""
-    capabilities: Json = {"tools": {}} if is_complete else {"tools": {}, **_ANYTHING}
+def offers(results: Mapping[str, Json], *, is_complete: bool) -> Json:
+    """Merge the capabilities and instructions in the results of `initialize` or the probe."""
+    capabilities: Json = {"tools": {}} if is_complete else dict(ALL_CAPABILITIES)
     for result in results.values():
-        capabilities = _union(capabilities, _well_formed(field(result, "capabilities")))
+        capabilities = _union(capabilities, _valid_capabilities(field(result, "capabilities")))
     for kind in capabilities.keys() & messages.LIST_CHANGED:  # Servers come and go.
         capabilities[kind] = {**field(capabilities, kind), "listChanged": True}
     instructions = "\n\n".join(
@@ -39,7 +33,7 @@ def greeting(results: Mapping[str, Json], *, is_complete: bool) -> Json:
 
 
 def cache_hints(results: list[Json], *, is_complete: bool) -> Json:
-    """A merged result may be kept only as long, and shared only as widely, as each of its parts."""
+    """Merge cache hints: the whole may be kept only as long, and as widely, as each part."""
     lifetimes = [result.get("ttlMs") for result in results]
     if not (is_complete and lifetimes and all(isinstance(each, int) for each in lifetimes)):
         return messages.UNCACHED
@@ -49,7 +43,7 @@ def cache_hints(results: list[Json], *, is_complete: bool) -> Json:
 
 
 def is_well_formed(method: str, item: Json, is_schema_repaired: bool) -> bool:
-    """Clients reject a whole list for one bad item, which would cost every server its part."""
+    """Check a listed item. Clients reject a whole list, every server's part, for a bad one."""
     required = {"name", *_ADDRESS.get(method, ())}
     has_schema = is_schema_repaired or field(item, "inputSchema").get("type") == "object"
     if method == "tools/list" and not has_schema:
@@ -59,7 +53,7 @@ def is_well_formed(method: str, item: Json, is_schema_repaired: bool) -> bool:
     )
 
 
-def _well_formed(capabilities: Json) -> Json:
+def _valid_capabilities(capabilities: Json) -> Json:
     kept = {key: value for key, value in capabilities.items() if isinstance(value, dict)}
     for key, value in kept.items():
         kind = bool if key in messages.LIST_CHANGED else dict

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.agents import Inbox
 from tests.support.found import untagged
 from tests.support.http_agents import fetch
 from tests.support.issuer import PUBLIC_URL
@@ -59,6 +60,35 @@ def test_a_session_opens_before_the_login_and_follows_it_in_and_out(team, lab, p
     browser.headers["x-person"] = "second-account"
     log_in(browser, link)
     assert account(agent) == "second-account@crm"
+
+
+def test_a_new_login_gets_the_agents_set_up_without_waiting_for_a_request(
+    team, lab, person, monkeypatch
+):
+    heard, usual = Inbox(), team.crm._answer
+
+    def answer(message, account, token):
+        if not message["method"].startswith(("resources/", "logging/")):
+            return usual(message, account, token)
+        heard.add((account, *message["params"].values()))
+        return {"jsonrpc": "2.0", "id": message["id"], "result": {}}
+
+    monkeypatch.setattr(team.crm, "_answer", answer)
+    agent, browser = team.agent(person, "crm"), new_browser(lab, person)
+    log_in(browser, team.link(agent))
+    agent.expect(CHANGED)
+    assert "result" in agent.request("logging/setLevel", {"level": "debug"})
+    for uri in ("crm://dropped", "crm://kept"):
+        assert "result" in agent.request("resources/subscribe", {"uri": uri})
+    browser.post(link_in(browser.get(f"{team.url}/logins")))
+    agent.expect(CHANGED)
+    assert "result" in agent.request("resources/unsubscribe", {"uri": "crm://dropped"})
+
+    link = team.link(agent)
+    browser.headers["x-person"] = "returning"
+    log_in(browser, link)
+    replayed = [heard.take(lambda each: each[0] == "returning@crm")[1] for _ in range(2)]
+    assert replayed == ["debug", "crm://kept"]
 
 
 @pytest.mark.parametrize("transport", ["http", "sse"])

@@ -5,7 +5,7 @@ from mcp_gateway.config.schema import Settings
 from mcp_gateway.config.team import RoleSettings
 from mcp_gateway.core.call import Caller
 from mcp_gateway.core.errors import LimitExceededError
-from mcp_gateway.hosting.roles import rate
+from mcp_gateway.hosting.roles import layer
 from mcp_gateway.hosting.roles.grant import Grant
 from mcp_gateway.proxy.store import MemoryStore
 
@@ -90,12 +90,12 @@ def test_the_highest_limit_that_is_set_holds(limits, limit):
 
 async def test_a_call_is_let_through_at_the_time_that_its_refusal_named(monkeypatch):
     now = [1000.0]
-    monkeypatch.setattr(rate.time, "time", lambda: now[0])
+    monkeypatch.setattr(layer.time, "time", lambda: now[0])
     store = MemoryStore(clock=lambda: now[0])
-    await rate.count_call(store, "ana", 1)
+    await layer.count_call(store, "ana", 1)
     now[0] += 17.5
     with pytest.raises(LimitExceededError, match="try again in 43 s") as refusal:
-        await rate.count_call(store, "ana", 1)
-    await rate.count_call(store, "ben", 1)
+        await layer.count_call(store, "ana", 1)
+    await layer.count_call(store, "ben", 1)
     now[0] += refusal.value.data["retryAfterSeconds"]
-    await rate.count_call(store, "ana", 1)
+    await layer.count_call(store, "ana", 1)

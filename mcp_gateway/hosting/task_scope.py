@@ -1,4 +1,4 @@
-"""Tasks that can be ended before their connection is."""
+"""Groups tasks so that they can be ended before their connection is."""
 
 from collections.abc import Awaitable, Callable
 
