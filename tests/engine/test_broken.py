@@ -155,3 +155,28 @@ def test_each_of_hundreds_of_known_values_can_be_masked():
     assert redactor.text(f"a {last} b {first[:30]} c") == f"a {MASK} b {MASK} c"
     assert redactor.holds_known_value(base64.b64encode(last.encode()))
     assert not redactor.holds_known_value(first[:30].encode())
+
+
+@pytest.mark.parametrize("secret", ["7", "q", "é", "語", "+", "\\", "\0", "zq", "zqj"])
+def test_a_very_short_secret_is_masked_where_it_stands_and_nowhere_else(secret):
+    around = "cX N3 enE ABCDEFGHIJKLMNOPQRSTUVWXYZ w6"
+    result = clean_result({"content": [text(f"{around} {secret} .")]}, secrets=["", secret])
+    assert result["content"][0] == text(f"{around} {MASK} .")
+
+
+@pytest.mark.parametrize("secret", ["E", "[", "]", ":", "RED", "REDACTED", "12", "a"])
+def test_a_secret_that_occurs_in_masks_does_not_damage_them(secret):
+    masks = f"{MASK} [REDACTED:0123abcd]"
+    assert Redactor([secret]).text(f"{masks} x{secret}x") == f"{masks} x{MASK}x"
+
+
+def test_a_secret_is_not_spared_for_standing_where_a_tag_would():
+    assert "0123abcd" not in Redactor(["0123abcd"]).text("[REDACTED:0123abcd]")
+
+
+@pytest.mark.parametrize("secret", [KNOWN, f"{KNOWN[:4]}\x02{KNOWN[4:]}"])
+def test_a_known_value_is_found_in_each_part_of_a_large_file(secret):
+    redactor, half = Redactor([secret]), b"\x02\xff" * (1 << 20)
+    assert not redactor.holds_known_value(half * 2)
+    for before, after in ((b"", half * 2), (half * 2, b""), (half, half[len(secret) - 4 :])):
+        assert redactor.holds_known_value(before + secret.encode() + after)

@@ -6,6 +6,7 @@ import random
 import pytest
 
 from mcp_gateway import clean_result
+from mcp_gateway.engine.secrets import automata
 from mcp_gateway.engine.secrets.found import memory, search
 from mcp_gateway.engine.secrets.found.cues import CUES
 from mcp_gateway.engine.secrets.found.memory import FoundValues
@@ -51,10 +52,12 @@ def test_a_cue_opens_wherever_a_syntax_finds_a_credential(wrapping, monkeypatch)
     # A line at a time too, so that another line's cue cannot stand in.
     texts = [each for template in templates for each in (template, *template.splitlines())]
     data = [WRAPPINGS[wrapping](filled(each, random.Random(each))).encode() for each in texts]
-    cued = [{found[:2] for found in search.credentials(each)} for each in data]
-    gate = search._GATE.open_to
-    monkeypatch.setattr(search._GATE, "open_to", lambda each: {*gate(each), *CUES})
-    assert [{found[:2] for found in search.credentials(each)} for each in data] == cued
+    cued = [{(found.start, found.end) for found in search.credentials(each)} for each in data]
+    gate = search._CUES.matching
+    monkeypatch.setattr(search._CUES, "matching", lambda each: {*gate(each), *CUES})
+    assert [
+        {(found.start, found.end) for found in search.credentials(each)} for each in data
+    ] == cued
 
 
 @pytest.mark.parametrize(
@@ -125,6 +128,13 @@ def test_an_export_is_masked_whole_and_its_last_values_are_remembered():
     assert shown == "user,password\n" + f"a,{MASK}\n" * len(values)
     kept = values[-(memory.CAPACITY_BYTES // 200) :]
     assert redactor.text(" ".join(kept)) == " ".join([MASK] * len(kept))
+
+
+def test_names_and_remembered_values_are_found_across_the_stretches_of_a_long_text():
+    for padding in range(automata._STRETCH_BYTES - 30, automata._STRETCH_BYTES + 2, 4):
+        redactor, spaces = Redactor().finding(FoundValues()), " " * padding
+        assert redactor.text(f"{spaces}password={VALUE}").strip() == f"password={MASK}"
+        assert redactor.text(f"{spaces}{VALUE}{VALUE}").strip() == MASK * 2
 
 
 def test_a_password_that_is_a_word_is_not_masked_in_other_text():

@@ -1,6 +1,6 @@
 """RE2 over bytes, which takes time linear in the input whatever the input holds."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 import re2
@@ -11,6 +11,9 @@ from mcp_gateway.system import memory
 _AUTOMATON_BYTES = 256 << 20
 # Compiling takes some 80 bytes of memory for each of a pattern's, and the heap would keep them.
 _WORTH_GIVING_BACK = 200_000
+# A `StringSet` holds the GIL, so it searches this much at a time.
+_STRETCH_BYTES = 1 << 18
+_MAX_BYTES_IN_A_DFA = 2048
 _TOO_MUCH = "there are too many secrets, or they are too long, to search for"
 
 
@@ -24,8 +27,8 @@ def _options() -> Any:
     return options
 
 
-class Gate:
-    """Says in one pass which of several families of patterns match anywhere in a text."""
+class PatternSet:
+    """Tells in one pass which of several families of patterns match anywhere in a text."""
 
     def __init__(self, families: Mapping[str, Iterable[str]]) -> None:
         self._names: list[str] = []
@@ -45,7 +48,8 @@ class Gate:
         if size > _WORTH_GIVING_BACK:
             memory.give_back()
 
-    def open_to(self, data: bytes) -> Collection[str]:
+    def matching(self, data: bytes | memoryview) -> Collection[str]:
+        """Return the names of the families that match."""
         matched = self._set.Match(data)
         if matched == self._end:
             return ()
@@ -54,19 +58,41 @@ class Gate:
         return {self._names[index] for index in matched if index < len(self._names)}
 
 
+class StringSet:
+    """Finds any of some fixed strings.
+
+    Unlike RE2, it compiles a thousand in milliseconds, and needs no call for each match.
+    """
+
+    def __init__(self, strings: Collection[bytes]) -> None:
+        from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
+
+        self._overlap = max(map(len, strings))
+        # A DFA is faster, but takes up to a kilobyte for each byte of the strings.
+        is_small = sum(map(len, strings)) <= _MAX_BYTES_IN_A_DFA
+        kind = Implementation.DFA if is_small else Implementation.ContiguousNFA
+        self._automaton = BytesAhoCorasick(strings, MatchKind.LeftmostLongest, kind)
+
+    def spans(self, data: bytes) -> Iterator[tuple[int, int]]:
+        """Yield the longest match from each place, without overlaps."""
+        offset = 0
+        while offset < len(data):
+            done = _STRETCH_BYTES
+            stretch = data[offset : offset + _STRETCH_BYTES + self._overlap]
+            for _, start, end in self._automaton.find_matches_as_indexes(stretch):
+                if start < _STRETCH_BYTES:
+                    yield offset + start, offset + end
+                    if end > done:
+                        done = end
+            offset += done
+
+
 def compile_any(alternatives: Iterable[str]) -> Any:
     """An automaton that finds the longest match of any of the patterns."""
     try:
         return re2.compile("|".join(alternatives).encode(), _options())
     except re2.error:
         raise ValueError(_TOO_MUCH) from None
-
-
-def compile_once(alternatives: Iterable[str]) -> Any:
-    """For patterns that change often: re2's own cache would keep a hundred old ones alive."""
-    automaton = compile_any(alternatives)
-    re2.purge()
-    return automaton
 
 
 def literal(data: bytes) -> str:

@@ -64,6 +64,9 @@ def check() -> None:
 
 
 def checked(matches: Iterable[T]) -> Iterator[T]:
+    """Yield the items, and call `check` before each."""
+    allowance = _allowance.get()
     for match in matches:
-        check()
+        if allowance:
+            allowance.step()
         yield match

@@ -9,8 +9,8 @@ from typing import Any
 
 from mcp_gateway.core import lazy
 from mcp_gateway.engine.secrets import effort, spellings
-from mcp_gateway.engine.secrets.automata import Gate, compile_any
-from mcp_gateway.engine.secrets.masks import Mask
+from mcp_gateway.engine.secrets.automata import PatternSet, compile_any, literal
+from mcp_gateway.engine.secrets.masks import Mask, is_inside_mask
 from mcp_gateway.engine.secrets.spans import Span
 from mcp_gateway.engine.secrets.tokens import is_plain_words
 
@@ -19,13 +19,11 @@ _SHORTEST_PART = 10
 _SHORTEST_BEGINNING = 6
 _SHORTEST_END = 4
 _ELLIPSIS = lazy.regex(rb"\.\.\.++|\xe2\x80\xa6")
-# A large file is searched in two halves, cut at a byte that no match can span.
-_WORTH_TWO_CORES = 2 << 20
+# A larger file is searched in two halves, cut at a byte that no match can span.
+_MAX_BYTES_FOR_ONE_CORE = 2 << 20
 _DIVIDER = b"\x02"
 # Each character of a value takes some 30 KB to compile, and RE2 refuses a few thousand at once.
 _BATCH_CHARACTERS = 1024
-# Unlike a gate, one automaton keeps what it was compiled from.
-_MOST_CUES_AS_ONE = 256
 
 
 class _Batch:
@@ -65,28 +63,18 @@ class KnownValues:
         return _cues(self.values)
 
     def may_be_in(self, data: bytes) -> bool:
-        if not self.values:
-            return False
-        if len(self.cues) > _MOST_CUES_AS_ONE:
-            return bool(self._gate.open_to(data))
-        cut = data.find(_DIVIDER, len(data) // 2) if len(data) > _WORTH_TWO_CORES else -1
-        if cut == -1 or any(spellings.can_hold(each, _DIVIDER) for each in self.cues):
-            return self._cue.search(data) is not None
-        from concurrent.futures import ThreadPoolExecutor
-
-        with ThreadPoolExecutor(1) as other_core:  # RE2 lets go of the interpreter.
-            second_half = other_core.submit(self._cue.search, data, cut)
-            return bool(self._cue.search(data, 0, cut) or second_half.result())
+        """Tell quickly whether `masks` could find anything."""
+        return bool(self._cued(data))
 
     def found_in(self, data: bytes) -> bool:
         """Whether the data holds a whole value."""
-        return self.may_be_in(data) and any(each.whole.search(data) for each in self._cued(data))
+        return any(each.whole.search(data) for each in self._cued(data))
 
     def masks(self, data: bytes) -> Iterator[Mask]:
         """Where a value stands, or most of one. They may overlap."""
-        batches, covered = self._cued(data), 0
+        batches, covered = self._cued(data) if len(self._batches) > 1 else self._batches, 0
         for start, end in heapq.merge(*(each.spans(data) for each in batches), key=_longest_first):
-            if end <= covered:
+            if end <= covered or is_inside_mask(data, start, end):
                 continue
             covered = end
             is_as_it_is = data[start:end] in self._as_they_are
@@ -110,9 +98,19 @@ class KnownValues:
 
     def _cued(self, data: bytes) -> list[_Batch]:
         """The batches that are worth compiling and running for this data."""
-        if len(self._batches) < 2:
-            return self._batches
-        return [self._batches[int(number)] for number in self._gate.open_to(data)]
+        if not self.values:
+            return []
+        search = self._batch_cues.matching
+        cut = data.find(_DIVIDER, len(data) // 2) if len(data) > _MAX_BYTES_FOR_ONE_CORE else -1
+        # No class of characters in a cue has the divider, so only a literal can.
+        if cut == -1 or any(literal(_DIVIDER) in cue for cue in self.cues):
+            return [self._batches[int(number)] for number in search(data)]
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(1) as other_core:  # RE2 releases the GIL.
+            second_half = other_core.submit(search, memoryview(data)[cut:])
+            numbers = {*search(memoryview(data)[:cut]), *second_half.result()}
+        return [self._batches[int(number)] for number in numbers]
 
     @cached_property
     def _batches(self) -> list[_Batch]:
@@ -126,16 +124,12 @@ class KnownValues:
         return batches
 
     @cached_property
-    def _gate(self) -> Gate:
-        return Gate({str(at): _cues(batch.values) for at, batch in enumerate(self._batches)})
+    def _batch_cues(self) -> PatternSet:
+        return PatternSet({str(at): _cues(batch.values) for at, batch in enumerate(self._batches)})
 
     @cached_property
     def _as_they_are(self) -> frozenset[bytes]:
         return frozenset(map(spellings.utf8, self.values))
-
-    @cached_property
-    def _cue(self) -> Any:
-        return compile_any(self.cues)
 
     @cached_property
     def _around_part(self) -> dict[bytes, tuple[bytes, bytes]]:

@@ -4,10 +4,14 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from mcp_gateway.core import lazy
+
 PLACEHOLDER = "[REDACTED]"
 OPENING = "[REDACTED"
 TAG_DIGITS = 8
 TAGGED = re.compile(rf"\[REDACTED:[0-9a-f]{{{TAG_DIGITS}}}\]")
+_ANY_MASK = lazy.regex(rb"\[REDACTED(?::([0-9a-f]{%d}))?\]" % TAG_DIGITS)
+_MAX_MASK_LENGTH = len(f"{OPENING}:]") + TAG_DIGITS
 
 
 class Mask(NamedTuple):
@@ -39,6 +43,16 @@ def untagged(text: str) -> str:
 def has_the_word(text: str) -> bool:
     """Tell quickly whether a text may hold a mask, whole or damaged, or a placeholder."""
     return "EDACTED" in text or "edacted" in text
+
+
+def is_inside_mask(data: bytes, start: int, end: int) -> bool:
+    """Tell whether a span is only a piece of a mask, which a second masking must not damage.
+
+    A span that holds the whole tag is not, since that could be the secret itself.
+    """
+    opening = data.rfind(b"[", max(start - _MAX_MASK_LENGTH, 0), start + 1)
+    mask = _ANY_MASK.match(data, opening) if opening != -1 else None
+    return mask is not None and end <= mask.end() and not (mask[1] and mask[1] in data[start:end])
 
 
 def disjoint(masks: list[Mask]) -> list[Mask]:

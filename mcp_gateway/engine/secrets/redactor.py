@@ -14,7 +14,7 @@ from itertools import chain
 import msgspec
 
 from mcp_gateway.engine.secrets import effort, masks, private_keys, vocabulary
-from mcp_gateway.engine.secrets.automata import Gate
+from mcp_gateway.engine.secrets.automata import PatternSet
 from mcp_gateway.engine.secrets.found.memory import SHORTEST as _SHORTEST_FOUND
 from mcp_gateway.engine.secrets.found.memory import FoundValues
 from mcp_gateway.engine.secrets.known import KnownValues
@@ -48,14 +48,14 @@ class _Configured:
         self._families = {"known": self.known.cues, **(_FORMATS if patterns else {})}
 
     @cached_property
-    def plain(self) -> Gate:
-        return Gate(self._families)
+    def plain(self) -> PatternSet:
+        return PatternSet(self._families)
 
     @cached_property
-    def finding(self) -> Gate:
+    def finding(self) -> PatternSet:
         from mcp_gateway.engine.secrets.found.cues import CUES
 
-        return Gate({**self._families, "found": CUES.values()})
+        return PatternSet({**self._families, "found": CUES.values()})
 
 
 class _Learned:
@@ -149,11 +149,6 @@ class Redactor:
         found = self.masks(data, tally, name, also)
         return masks.in_text(data, found) if found else None
 
-    def data(self, data: bytes, tally: Counter[str] | None = None) -> bytes:
-        """The bytes with their secrets masked; the same object if they have none."""
-        found = self.masks(data, tally)
-        return masks.in_bytes(data, found) if found else data
-
     def masks(
         self,
         data: bytes,
@@ -167,7 +162,7 @@ class Redactor:
         `also` are masks that are needed because of what stands round it.
         """
         configured = self._configured[0]
-        cued = (configured.finding if self._finds else configured.plain).open_to(data)
+        cued = (configured.finding if self._finds else configured.plain).matching(data)
         is_named = bool(name) and self._finds and vocabulary.may_name_credential(name)
         has_found = self._found is not None and self._found.count
         if not (cued or is_named or also or has_found or self._learned.by_source):

@@ -2,11 +2,25 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from mcp_gateway.engine.secrets import effort
 
 Span = tuple[int, int]
+
+_STRETCH_LENGTH = 1 << 16
+
+
+def find_by_lines(pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
+    """Find each match, some lines at a time, since `re` holds the GIL until it has found one.
+
+    In a text of over 64K characters, the pattern must not span lines.
+    """
+    start = 0
+    while start < len(text):
+        end = text.find("\n", start + _STRETCH_LENGTH) + 1 or len(text)
+        yield from effort.checked(pattern.finditer(text, start, end))
+        start = end
 
 
 def merged(spans: Iterable[Span]) -> list[Span]:
@@ -31,7 +45,7 @@ class Rewritten:
         # From each of these places in `text` on, the place in the original is further by its shift.
         self._places, self._shifts = [0], [0]
         pieces, done = [], 0
-        for match in effort.checked(pattern.finditer(original)):
+        for match in find_by_lines(pattern, original):
             new = replace(match[0]) if replace else ""
             pieces += [original[done : match.start()], new]
             done = match.end()

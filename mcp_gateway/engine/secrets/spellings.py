@@ -18,15 +18,12 @@ _LINE_WRAP = r"(?:\s|\\[rn])*"
 _HEX_GAP = r"(?:[\s:,-]|\\[nx]|0x|  [ -~]*\n[0-9a-f]+:? )*"
 # Anything shorter would be found by chance, across lines or among other digits.
 _SHORTEST_BROKEN = 8
+# Fewer bytes have two digits of their own or less, even none, and those stand in any text.
+_MIN_BASE64_BYTES = 3
 
 
 def pattern(value: str) -> str:
     return "|".join([as_text(value), *_utf16(value), *_base64(value), *_hexadecimal(value)])
-
-
-def can_hold(pattern: str, control: bytes) -> bool:
-    """Whether a match can hold this control byte. No class matches one, except white space."""
-    return literal(control) in pattern
 
 
 def _hex(data: bytes) -> str:
@@ -88,6 +85,8 @@ def base64_digits(raw: bytes) -> Iterator[str]:
 
 def _base64(value: str) -> Iterator[str]:
     raw = utf8(value)
+    if len(raw) < _MIN_BASE64_BYTES:
+        return
     for offset, digits in enumerate(base64_digits(raw)):
         own = _LINE_WRAP.join(_BASE64_SYMBOLS.get(digit, digit) for digit in digits)
         yield own + (r"(?:[A-Za-z0-9+/]={0,2})?" if (offset + len(raw)) % 3 else "")

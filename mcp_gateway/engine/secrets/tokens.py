@@ -4,7 +4,8 @@ Used only on URL segments, settings and values that have a name, never on runnin
 """
 
 import re
-from functools import lru_cache
+from functools import cache, lru_cache
+from itertools import pairwise
 
 from mcp_gateway.core import lazy
 
@@ -22,7 +23,7 @@ _TIMESTAMP = lazy.regex(r"(?:19|20)\d\d-?\d\d-?\d\d(?:T[\d:.-]+Z?)?")
 # Versions, years and the like: v2, 2026, k8s, oauth2.
 _LABEL = lazy.regex(r"\d{1,4}|[A-Za-z]{1,6}\d[a-z]?|[a-z]\d\d[a-z]{1,4}|v\d+(?:alpha|beta)\d*")
 _HEX_OR_UUID = lazy.regex(rf"{_UUID}|(?<![0-9a-z])(?=\d*[a-f])(?=[a-f]*\d)[0-9a-f]{{16}}", re.I)
-_NEIGHBOURS = lazy.regex(r"(?!\d\d)(?=([^_./: -]{2}))")
+_WORD_SEPARATORS = "_./: -"
 # Each letter, and those that follow it in 95% of the words of Python's standard library.
 _FOLLOWERS = (
     "abcdgiklmnprstuvy baeijlorsu cacehiklortu dadeilosu eacdefgilmnpqrstvxy faefilortu gehilnrsu "
@@ -70,16 +71,29 @@ def looks_generated(text: str) -> bool:
 def _looks_generated(sample: str) -> bool:
     if len(sample) < _SHORTEST_GENERATED or " " in sample or not sample.isascii():
         return False
-    if _HEX_OR_UUID.search(sample):
+    if _MORE_THAN_A_LABEL.search(sample) and not reads_as_words(_TIMESTAMP.sub("-", sample)):
         return True
-    is_labels = _MORE_THAN_A_LABEL.search(sample) is None
-    return not (is_labels or reads_as_words(_TIMESTAMP.sub("-", sample)))
+    return _HEX_OR_UUID.search(sample) is not None
 
 
 def reads_as_words(text: str) -> bool:
     """Whether at least half of the neighbouring characters could be neighbours in a word."""
-    pairs = _NEIGHBOURS.findall(text, 0, _ENOUGH_TO_TELL)
-    return sum(map(_USUAL_PAIRS.__contains__, pairs)) >= len(pairs) / 2
+    scores, data = _pair_scores(), text[:_ENOUGH_TO_TELL].encode("ascii", "replace")
+    return sum([scores[first][second] for first, second in pairwise(data)]) >= 0
+
+
+@cache
+def _pair_scores() -> list[list[int]]:
+    characters = list(map(chr, range(128)))
+    return [[_pair_score(first, second) for second in characters] for first in characters]
+
+
+def _pair_score(first: str, second: str) -> int:
+    """Return 1 for neighbours that words have, -1 for others, and 0 for those that say nothing."""
+    pair = first + second
+    if pair.isdecimal() or first in _WORD_SEPARATORS or second in _WORD_SEPARATORS:
+        return 0
+    return 1 if pair in _USUAL_PAIRS else -1
 
 
 def _noise(piece: str) -> int:

@@ -65,14 +65,15 @@ _ASKED_FOR = (
     r"(?:[a-z]*(?:key|token|secret|password|passphrase)|pass|pat|credentials?|value|string|id|url"
     r"|me|this|it|own|your|insert|enter|replace|paste)"
 )
+_PREFIX = r"(?:(?=[^-_]*+[-_])\w+[-_])?"  # Looking ahead spares most values the backtracking.
 _PLACEHOLDER = lazy.regex(
     r"\$\{.*\}|\$\(.*\)|\$[A-Z_][A-Z0-9_]*|%[A-Z_][A-Z0-9_]*%|<.*>|\{\{.*\}\}|\{env:.*\}"
     r"|\[[A-Z_ ]+\]"
     # An instruction ends in what it asks for. A passphrase that begins like one does not.
-    r"|(?i:(?:\w+[-_])?(?:your|insert|enter|replace|paste)[-_ ]?"
+    rf"|(?i:{_PREFIX}(?:your|insert|enter|replace|paste)[-_ ]?"
     rf"(?:[a-z0-9]+[-_ ]){{0,6}}{_ASKED_FOR}"
-    rf"|(?:[a-z]+[-_ ]){{0,6}}{_ASKED_FOR}(?:[-_ ](?:goes|in))?[-_ ]?here"
-    r"|(?:\w+[-_])?[x*.]{6,}|change[-_ ]?(?:me|this)|placeholder|not[-_ ]?(?:set|needed|used))",
+    rf"|(?=.*+(?<=here))(?:[a-z]+[-_ ]){{0,6}}{_ASKED_FOR}(?:[-_ ](?:goes|in))?[-_ ]?here"
+    rf"|{_PREFIX}[x*.]{{6,}}|change[-_ ]?(?:me|this)|placeholder|not[-_ ]?(?:set|needed|used))",
     re.DOTALL,
 )
 _PATH_START = lazy.regex(r"(?:~|\.[\w.]*|[A-Za-z]:|\$\{?\w+\}?|%\w+%)[/\\]|\\\\")

@@ -1,6 +1,7 @@
 """How masks stand in a text. The same functions read what was shown and what is written."""
 
 import re
+import string
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
@@ -41,7 +42,7 @@ _LINE_BREAK = lazy.regex(r"\n|\r\n?|\\\\*+(?:r\\++)?n")
 _LINE_PREFIX = lazy.regex(r"(?:\s*+(?:(?:[^\s:]++:)?\d++[:\t→|]|[+-](?![\w-]*+ *\Z|-)))*+")
 _LAYOUT = lazy.regex(rf"{COLOUR}|\\+[rt]|[\s\"'\\\ufeff]")
 _COLOUR = lazy.regex(COLOUR)
-_QUOTE = lazy.regex(r"""(\\*+)(["'`])""")
+_QUOTE = lazy.regex(r"""[\\"'`](?:(?<=\\)\\*+["'`]|(?<!\\))""")
 
 # What stands between a name and a mask that is only a part of its value.
 _START_OF_URL = lazy.regex(r"(?<![\w+:])[\w+:]++//[^\s\"']*+\Z")
@@ -57,9 +58,11 @@ _NO_NAMES = vocabulary.word_set(
     "newstring oldstring"
 )
 _WORDS_BEFORE = lazy.regex(r"(?<![^\s(])(?:[A-Za-z'’]++[,:]? ){1,4}[`*\"']*+\Z")  # noqa: RUF001
-_SENTENCE_OR_REMARK = lazy.regex(
-    r"\A\W*+[A-Z][a-z]++[,:]? [a-z][a-z-]*+ "
-    r"|(?:(?<!\S)(?:#|//|/\*|<!--)|\A\s*+(?:;|-- |\* ))[\s#/*]*+"
+_IN_WORDS_BEFORE = string.ascii_letters + "'’,: `*\""  # noqa: RUF001
+_SENTENCE = lazy.regex(r"\W*+[A-Z][a-z]++[,:]? [a-z][a-z-]*+ ")
+_REMARK_SIGN = lazy.regex(r"#|\*|;|//|--")
+_REMARK = lazy.regex(
+    r"(?:(?<!\S)(?:#|//|/\*|<!--)|\A\s*+(?:;|-- |\* ))[\s#/*]*+"
     r"(?!(?:export|const|let|var|set|ENV|ARG) \Z)[A-Za-z][^=\"']*\s[`\"']?\Z"
 )
 _WORDS_AFTER = lazy.regex(r"[`*\"']*+[,.]?((?: [A-Za-z']++){1,3})(?![^\s.,])")
@@ -161,7 +164,8 @@ def follows_bearer(text: str, site: Site) -> bool:
 
 def normal(name: str) -> str:
     """Spell a name in a way that reformatting does not change."""
-    return _NOT_OF_A_NAME.sub("", name[-_WINDOW:].lower())
+    name = name[-_WINDOW:].lower().replace("_", "")
+    return name if name.isalnum() or not name else _NOT_OF_A_NAME.sub("", name)
 
 
 def _mentions(text: str) -> Iterator[re.Match[str]]:
@@ -182,7 +186,7 @@ def _follow_quotes(quotes: list[str], stretch: str) -> None:
     if line_break:
         quotes.clear()
     for found in _QUOTE.finditer(line):
-        quote = found[0] if len(found[1]) % 2 else found[2]
+        quote = found[0][-1] if len(found[0]) % 2 else found[0]  # With its escapes, if any.
         is_apostrophe = quote == "'" and line[found.start() - 1 : found.start()].isalnum()
         if quote in quotes:
             del quotes[quotes.index(quote) :]
@@ -212,7 +216,9 @@ def _name_after(lead: str, previous_line: str) -> tuple[str, bool]:
 
 
 def _without_start_of_value(lead: str) -> str:
-    return _BEARER.sub("", _START_OF_URL.sub("", lead) if "//" in lead else lead)
+    lead = _START_OF_URL.sub("", lead) if "//" in lead else lead
+    scheme = lead.endswith(" ") and _BEARER.search(lead, max(len(lead.rstrip()) - len("bearer"), 0))
+    return lead[: scheme.start()] if scheme else lead
 
 
 def _is_an_ordinary_word(mention: str, lead: str, rest: str) -> bool:
@@ -223,9 +229,9 @@ def _is_an_ordinary_word(mention: str, lead: str, rest: str) -> bool:
 
 def _is_a_sentence(opening: str) -> bool:
     """Judge what stands before a name. A comment holds a setting only if it opens with one."""
-    if _SENTENCE_OR_REMARK.search(opening):
+    if _SENTENCE.match(opening) or (_REMARK_SIGN.search(opening) and _REMARK.search(opening)):
         return True
-    words = _WORDS_BEFORE.search(opening)
+    words = _WORDS_BEFORE.search(opening, len(opening.rstrip(_IN_WORDS_BEFORE)))
     return words is not None and _has_small_word(words[0])
 
 
@@ -252,4 +258,7 @@ def _without_prefix(line: str) -> str:
 
 def without_layout(text: str) -> str:
     """Drop spacing and quotes, and blank masks, so that a rewritten line equals its original."""
-    return _LAYOUT.sub("", _MENTION.sub("_", text) if "EDACTED" in text else text)
+    text = _MENTION.sub("_", text) if "EDACTED" in text else text
+    if "\\" in text or not text.isprintable():
+        return _LAYOUT.sub("", text)
+    return text.replace(" ", "").replace('"', "").replace("'", "")  # The same, but faster.

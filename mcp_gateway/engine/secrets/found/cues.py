@@ -13,6 +13,10 @@ _CERTAIN = (
 _DOUBTFUL = "pass|pwd?|pswd|psk|key|auth|cred|jwt|pat|bearer|salt|pepper"
 # A name from its credential's word on.
 NAME = rf"(?i:{_CERTAIN}|{_DOUBTFUL})[\w.-]*"
+# How each of those words begins. A new word needs its beginning here.
+NAME_BEGINNINGS = (
+    b"pass pw pswd psk bindpw rootpw secret token api key auth cred jwt pat bearer salt pepper"
+).split()
 
 _CLOSE = r"""[\\"'`\]*]*"""
 _QUOTE = r"""\\*["'`]"""
@@ -62,7 +66,7 @@ CUES = {
             r"[Aa]uth ?[=(]|Credentials?\(|getConnection\(|-stdin|chpasswd|&sig=",
         ]
     ),
-    "records": r":(?:\d{4,5}|\*):[\w*.-]+:[\w*@.-]+:\S",
+    "pgpass": r":(?:\d{4,5}|\*):[\w*.-]+:[\w*@.-]+:\S",
     "kubernetes": r"""kind[\\"']*: *[\\"']*Secret""",
     "tables": rf"(?i:{_CERTAIN}|[_ ]key|pwd)[\w.-]*{_CLOSE}{_END_OF_CELL}",
 }

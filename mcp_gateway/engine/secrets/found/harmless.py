@@ -80,14 +80,14 @@ _SMALL_WORDS = word_set(
     "that used de la le el du des mot der die das ein di da do"
 )
 _BASE64_WITH_SLASH = re.compile(r"(?:/[A-Za-z0-9+]*){1,4}=*")
-_LOGIN = re.compile(r"[\w.@$-]+:[!-~]{4,}")
+_LOGIN = re.compile(r"[\w.@$-]+:[!-~]{4,}", re.ASCII)
 
 
-def may_be_name(meaning: Meaning, name: str) -> bool:
+@lru_cache(maxsize=256)
+def may_be_name(name: str) -> bool:
     """Whether what could name a credential in a setting also does in running text."""
-    if meaning.certainty == "no" or meaning.word in _NOT_IN_TEXT:
-        return False
-    if meaning.qualifier in _DERIVED:
+    meaning = vocabulary.meaning(name)
+    if meaning.certainty == "no" or meaning.word in _NOT_IN_TEXT or meaning.qualifier in _DERIVED:
         return False
     if meaning.word.endswith("token"):
         kind = meaning.word.removesuffix("token") or meaning.qualifier
@@ -101,13 +101,16 @@ def may_be_name(meaning: Meaning, name: str) -> bool:
 @lru_cache(maxsize=256)  # A log repeats its values.
 def is_value(value: str) -> bool:
     """Whether a value is a stand-in, a reference, a hash or a quantity."""
-    if _KEPT_ELSEWHERE.match(value) or _HASH.match(value) or _COMPOUND.match(value):
+    lower = value.lower()
+    if _HASH.match(value) or _QUANTITY.fullmatch(value) or _REPEATED.search(value):
         return True
-    if vocabulary.is_stock(value) or _STOCK.fullmatch(value[:64].lower()):
+    if vocabulary.is_stock(value) or _STOCK.fullmatch(lower[:64]) or _STAND_IN.search(lower):
         return True
-    if _STAND_IN.search(value.lower()) or _BLANKED.search(value) or _REPEATED.search(value):
+    if value.isalnum():  # As most credentials are. All that follows needs some other character.
+        return False
+    if _KEPT_ELSEWHERE.match(value) or _COMPOUND.match(value):
         return True
-    if _QUANTITY.fullmatch(value) or _REGEX_OR_LINK.search(value):
+    if _BLANKED.search(value) or _REGEX_OR_LINK.search(value):
         return True
     if vocabulary.is_location(value) and not _is_random_path(value):
         return True
@@ -154,7 +157,7 @@ def is_sentence(value: str) -> bool:
 def is_login(value: str) -> bool:
     """Whether a value is a user and a password, in base64 as Docker and npm keep them."""
     try:
-        login = base64.b64decode(value, validate=True).decode("ascii")
+        login = base64.b64decode(value, validate=True).decode("latin-1")
     except ValueError:
         return False
     return _LOGIN.fullmatch(login) is not None and not is_value(login.partition(":")[2])

@@ -18,6 +18,7 @@ from mcp_gateway.engine.secrets.found.source import (
     Form,
     Source,
 )
+from mcp_gateway.engine.secrets.masks import OPENING
 from mcp_gateway.engine.secrets.tokens import looks_generated, reads_as_words
 from mcp_gateway.engine.secrets.vocabulary import Meaning
 
@@ -45,33 +46,34 @@ _WEB_LINK = re.compile(r"(?<![=:])(?<![=:][\"'])https?://[^\s\"']*[?&#](?:amp;)?
 
 
 def is_credential(source: Source, candidate: Candidate) -> bool:
-    start, end, name, form = candidate
+    start, end, name, form = candidate.start, candidate.end, candidate.name, candidate.form
     # What is longer still, or has lines, is a file.
     if not _SHORTEST_PASSWORD <= end - start < LONGEST_VALUE or "\n" in source.text[start:end]:
         return False
-    value = source.sample(start, end)
+    value = source.text[start:end][:NEIGHBOURHOOD]  # Enough to judge it by.
+    if value.startswith(OPENING):
+        return False
     if form is Form.CERTAIN:
         return not harmless.is_value(value)
     meaning = vocabulary.meaning(name)
-    if not harmless.may_be_name(meaning, name) or harmless.is_value(value):
+    if not harmless.may_be_name(name) or harmless.is_value(value):
         return False
     if _is_tests_name(value, name, form) or harmless.spells_name(value, name, meaning):
         return False
-    is_generated = looks_generated(value)
     is_quoted = source.text[start - 1 : start] in ("'", '"')
-    if form is not Form.LITERAL and not is_quoted and _is_code(source, candidate, is_generated):
+    if form is not Form.LITERAL and not is_quoted and _is_code(source, candidate, value):
         return False
-    if form is Form.BESIDE and not _can_stand_beside(value, meaning, is_generated):
+    if form is Form.BESIDE and not _can_stand_beside(value, meaning):
         return False
     if _is_in_link_for_user(source, candidate, meaning):
         return False
     is_doubtful = meaning.certainty == "maybe" and meaning.word != "pwd"
     if is_doubtful or not (meaning.is_last or name.isupper()):
-        return _by_value_alone(source, candidate, meaning, is_generated)
-    if is_generated:
+        return _by_value_alone(source, candidate, value, meaning)
+    if looks_generated(value):
         return True
     if meaning.is_password or meaning.word.endswith("secret") or meaning.qualifier == "secret":
-        return _is_password(source, candidate, meaning)
+        return _is_password(source, candidate, value, meaning)
     return _is_token(value, meaning, form)
 
 
@@ -80,35 +82,34 @@ def _is_tests_name(value: str, name: str, form: Form) -> bool:
     return name == "PASS" and form is Form.BARE and _TEST.search(value) is not None
 
 
-def _is_code(source: Source, candidate: Candidate, is_generated: bool) -> bool:
+def _is_code(source: Source, candidate: Candidate, value: str) -> bool:
     """Whether a value without quotes is part of a program, where only a literal can be one."""
-    start, end, _, form = candidate
-    value = source.sample(start, end)
+    is_generated = looks_generated(value)
+    if is_generated and value.isalnum():
+        return False
     if harmless.is_expression(value):
         return True
-    if form is Form.VARIABLE and _is_chosen(value) and not _CONSTANT.fullmatch(value):
+    if candidate.form is Form.VARIABLE and _is_chosen(value) and not _CONSTANT.fullmatch(value):
         return False
     if is_generated and _TOKEN_CHARACTERS.fullmatch(value) and not _IDENTIFIER.fullmatch(value):
         return False
-    return source.is_code_near(start, end)
+    return source.is_code_near(candidate.start, candidate.end)
 
 
-def _can_stand_beside(value: str, meaning: Meaning, is_generated: bool) -> bool:
+def _can_stand_beside(value: str, meaning: Meaning) -> bool:
     """Whether a value is unlike the next word of a sentence, or the next name of a list."""
     is_verb = meaning.word == "pass" and not meaning.qualifier
     if is_verb or _OPTION.match(value):
         return False
-    return is_generated or _CHOSEN_BEYOND_DOUBT.fullmatch(value) is not None
+    return looks_generated(value) or _CHOSEN_BEYOND_DOUBT.fullmatch(value) is not None
 
 
-def _by_value_alone(
-    source: Source, candidate: Candidate, meaning: Meaning, is_generated: bool
-) -> bool:
-    start, end, name, form = candidate
-    value = source.sample(start, end)
+def _by_value_alone(source: Source, candidate: Candidate, value: str, meaning: Meaning) -> bool:
+    """Judge a value whose name may as well be that of something harmless."""
+    start, name, form = candidate.start, candidate.name, candidate.form
     if meaning.word == "auth" and harmless.is_login(value):
         return True
-    if not is_generated:
+    if not looks_generated(value):
         is_setting = meaning.is_password or (form is Form.VARIABLE and meaning.qualifier != "")
         is_long = len(value) >= _SHORTEST_TOKEN and not value.isdigit()
         return is_setting and is_long and _CHOSEN_BEYOND_DOUBT.fullmatch(value) is not None
@@ -119,9 +120,9 @@ def _by_value_alone(
     return _ABOUT_SECRETS.search(before) is not None or before.endswith(("?key=", "&key="))
 
 
-def _is_password(source: Source, candidate: Candidate, meaning: Meaning) -> bool:
-    start, end, _, form = candidate
-    value = source.sample(start, end)
+def _is_password(source: Source, candidate: Candidate, value: str, meaning: Meaning) -> bool:
+    """Judge a value that is not generated, and that has a password's name."""
+    start, end, form = candidate.start, candidate.end, candidate.form
     if not value.isascii():  # A translation, unless it has what no word has.
         return " " not in value and bool(_DIGIT.search(value)) and form is not Form.BESIDE
     if _SYMBOLS_INSIDE.search(value) or (" " not in value and _is_chosen(value)):

@@ -1,15 +1,15 @@
 """The credentials that one client's servers have shown, so that they are known when bare."""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from threading import Lock
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from urllib.parse import quote_from_bytes, unquote_to_bytes
 
 from cachetools import LRUCache
 
 from mcp_gateway.engine.secrets import effort
-from mcp_gateway.engine.secrets.automata import compile_once, literal
+from mcp_gateway.engine.secrets.automata import StringSet
 from mcp_gateway.engine.secrets.found import spreading
 from mcp_gateway.engine.secrets.found.spreading import LONGEST
 from mcp_gateway.engine.secrets.spans import Span
@@ -17,13 +17,12 @@ from mcp_gateway.engine.secrets.spans import Span
 # Of all spellings together: about a thousand credentials of the usual length.
 CAPACITY_BYTES = 48 << 10
 # No shorter value is ever found.
-SHORTEST = _HEAD = 6
+SHORTEST = 6
 _MAX_NAMES = 256
 # New values are looked for one by one, until that has cost about as much as compiling them in.
 # Costs are in bytes searched.
-_LEAST_COST_OF_COMPILING = 8 << 20
-_COST_OF_COMPILING_A_BYTE = 2048
-_COST_OF_A_STEP = 256
+_COST_OF_COMPILING_A_BYTE = 128
+_COST_OF_STARTING_A_SEARCH = 128
 
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
 
@@ -46,17 +45,16 @@ class FoundValues:
             CAPACITY_BYTES, getsizeof=lambda each: len(each.value)
         )
         self._names: LRUCache[bytes, None] = LRUCache(_MAX_NAMES)
-        self._automaton: Any = None
-        # The spellings that the automaton lacks, by their first bytes.
-        self._uncompiled: dict[bytes, list[bytes]] = {}
-        self._uncompiled_bytes = 0
-        self._searched = 0
+        self._automaton: StringSet | None = None
+        # The spellings that the automaton lacks, and what looking for them has cost.
+        self._uncompiled: list[bytes] = []
+        self._cost = 0
         # How many values it has ever learned.
         self.count = 0
 
     def learn(self, values: Sequence[bytes]) -> None:
         """Remember those of the values that spread."""
-        for value in effort.checked(_last_of(values)):
+        for value in effort.checked(self._last_that_fit(values)):
             if self.adopt(value, is_restored=False) and self._on_learn is not None:
                 self._on_learn(value, False)
 
@@ -78,25 +76,21 @@ class FoundValues:
             self._names.pop(value, None)
             for spelling in _spellings(value):
                 self._by_spelling[spelling] = entry
-                self._uncompiled.setdefault(spelling[:_HEAD], []).append(spelling)
-                self._uncompiled_bytes += len(spelling)
+                self._uncompiled.append(spelling)
             self.count += 1
             return True
 
     def bare_in(self, data: bytes, field: str = "") -> list[Span]:
         """Find each span that spells a value. `field` names the JSON field that holds the data."""
         with self._lock:
-            uncompiled = self._left_to_look_for(data) if self._uncompiled else []
-            automaton = self._automaton
-        matches = effort.checked(automaton.finditer(data)) if automaton else ()
-        spans = [match.span() for match in matches]
-        for spelling in uncompiled:
+            self._compile_if_cheaper(data)
+            automaton, uncompiled = self._automaton, self._uncompiled.copy()
+        spans = list(automaton.spans(data)) if automaton else []
+        for spelling in filter(data.__contains__, uncompiled):
             start = data.find(spelling)
             while start != -1:
                 spans.append((start, start + len(spelling)))
                 start = data.find(spelling, start + len(spelling))
-        if not spans:
-            return spans
         for start, end in effort.checked(spans):
             with self._lock:
                 entry = self._by_spelling.get(data[start:end])
@@ -105,45 +99,23 @@ class FoundValues:
                     self._names[data[start:end]] = None
         return [(start, end) for start, end in spans if data[start:end] not in self._names]
 
-    def _left_to_look_for(self, data: bytes) -> list[bytes]:
-        """The spellings that the data may hold and the automaton, which this may renew, lacks."""
-        cost = _COST_OF_A_STEP + len(data)
-        heads: Iterable[bytes] = self._uncompiled
-        # Each field of a table of credentials is short, and adds one more to look for.
-        if len(data) < min(len(self._uncompiled) * 2, LONGEST):
-            self._searched += len(data) * _COST_OF_A_STEP
-            own = {data[at : at + _HEAD] for at in range(len(data) - _HEAD + 1)}
-            heads = self._uncompiled.keys() & own
-        spellings = [spelling for head in heads for spelling in self._uncompiled[head]]
-        self._searched += len(spellings) * cost
-        if not self._is_worth_compiling():
-            return spellings
-        # RE2 merges the beginnings that neighbours share, which makes its states far smaller.
-        self._automaton = compile_once(map(literal, sorted(self._by_spelling)))
-        self._uncompiled, self._uncompiled_bytes, self._searched = {}, 0, 0
-        return []
+    def _compile_if_cheaper(self, data: bytes) -> None:
+        """Renew the automaton if that is now cheaper than going on without. Old values then go."""
+        self._cost += len(self._uncompiled) * (_COST_OF_STARTING_A_SEARCH + len(data))
+        if self._cost > self._by_spelling.currsize * _COST_OF_COMPILING_A_BYTE:
+            self._automaton = StringSet(self._by_spelling)
+            self._uncompiled, self._cost = [], 0
 
-    def _is_worth_compiling(self) -> bool:
-        if self._searched <= _LEAST_COST_OF_COMPILING:
-            return False
-        if self._uncompiled_bytes > CAPACITY_BYTES:  # Only compiling lets go of the old ones.
-            return True
-        return self._searched > self._by_spelling.currsize * _COST_OF_COMPILING_A_BYTE
-
-
-def _last_of(values: Sequence[bytes]) -> list[bytes]:
-    """Those that are worth learning, without the ones that later ones are sure to push out."""
-    last, seen, room = [], set(), 4 * CAPACITY_BYTES
-    for value in effort.checked(reversed(values)):
-        if value in seen:
-            last.append(value)
-        elif spreading.spreads(value):
-            last.append(value)
-            seen.add(value)
-            room -= len(value)
-        if room < 0:
-            break
-    return last[::-1]
+    def _last_that_fit(self, values: Sequence[bytes]) -> list[bytes]:
+        """List the values that spread, without those that later ones are sure to push out."""
+        last, room = [], CAPACITY_BYTES
+        for value in effort.checked(dict.fromkeys(reversed(values))):
+            if value not in self._names and spreading.spreads(value):
+                last.append(value)
+                room -= len(value)
+            if room < 0:
+                break
+        return last[::-1]
 
 
 def _spellings(value: bytes) -> set[bytes]:

@@ -4,15 +4,24 @@ import json
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
-from functools import cache
-from importlib import import_module
-from typing import NamedTuple
+from functools import cache, partial
+from itertools import chain, filterfalse
+
+from msgspec import Struct
 
 from mcp_gateway.engine.secrets import effort
-from mcp_gateway.engine.secrets.automata import Gate
+from mcp_gateway.engine.secrets.automata import PatternSet
 from mcp_gateway.engine.secrets.found.cues import CUES
 from mcp_gateway.engine.secrets.found.judgement import is_credential
 from mcp_gateway.engine.secrets.found.source import Candidate, Source
+from mcp_gateway.engine.secrets.found.syntaxes import (
+    assignments,
+    commands,
+    files,
+    headers,
+    tables,
+    urls,
+)
 from mcp_gateway.engine.secrets.found.values import whole_value
 from mcp_gateway.engine.secrets.gaps import UNSEEN
 from mcp_gateway.engine.secrets.spans import Rewritten, Span
@@ -23,17 +32,26 @@ _LINE_NUMBER = r"(?m:^(?: *\d+(?:\t|\xe2\x86\x92|\| ?)|[\w./-]*[./][\w./-]*[:-]\
 # But not a time of day, or a line of .pgpass.
 _LINE_NUMBERS = re.compile(_LINE_NUMBER + r"(?!\d+:\d|[\w*.-]+:[\w*@.-]+:\S)")
 _STRING = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?|(?<![\w\'])\'(?:[^\'\\\n]++|\\.)*+\'?')
-_HOLDS_TEXT = r"""\\[nt"']"""
+_HOLDS_TEXT = re.compile(r"""\\[nt"']""")
 _ESCAPE = re.compile(r"""\\(?:[nrt"'\\/]|u00[0-7][0-9a-fA-F])""")
 _DEEPEST = 5
 _DECORATIONS = {"unseen": _UNSEEN, "numbered": _LINE_NUMBERS}
-_GATE = Gate(
+_SYNTAXES = {
+    "assignments": assignments.candidates,
+    "headers": headers.candidates,
+    "urls": urls.candidates,
+    "commands": commands.candidates,
+    "pgpass": files.in_pgpass,
+    "kubernetes": files.in_kubernetes_secrets,
+    "tables": tables.candidates,
+}
+_CUES = PatternSet(
     {syntax: [cue] for syntax, cue in CUES.items()}
-    | {"unseen": [UNSEEN], "numbered": [_LINE_NUMBER], "escaped": [_HOLDS_TEXT]}
+    | {"unseen": [UNSEEN], "numbered": [_LINE_NUMBER], "escaped": [_HOLDS_TEXT.pattern]}
 )
 
 
-class Found(NamedTuple):
+class Found(Struct, gc=False):
     """A credential's span, and its value without the escapes of the text round it."""
 
     start: int
@@ -46,44 +64,51 @@ def credentials(data: bytes, name: str = "") -> Iterator[Found]:
     text = data.decode("latin-1")
     if name:
         source = Source(text)
-        yield from _judged(source, whole_value(source, 0, len(text), name))
+        yield from _credentials_among(source, whole_value(source, 0, len(text), name))
     yield from _in_text(text, _DEEPEST)
 
 
 def _in_text(text: str, depth: int) -> Iterator[Found]:
     source = Source(text)
-    cued = _GATE.open_to(source.data)
-    syntaxes = [syntax for syntax in CUES if syntax in cued]
+    cued = _CUES.matching(source.data)
+    syntaxes = [_SYNTAXES[name] for name in CUES if name in cued]
     if not syntaxes:
         return
     for name, decoration in _DECORATIONS.items():
         if depth and name in cued and (plain := Rewritten(text, decoration)).text != text:
             yield from _moved(_in_text(plain.text, depth - 1), plain, 0)
             return
-    strings = _strings_that_hold_text(text) if depth and "escaped" in cued else []
+    strings = list(_strings_that_hold_text(text)) if depth and "escaped" in cued else []
     for start, end in strings:
         inner = Rewritten(text[start:end], _ESCAPE, _unescaped)
         yield from _moved(_in_text(inner.text, depth - 1), inner, start)
-    for syntax in syntaxes:
-        candidates = import_module(f"{__package__}.syntaxes.{syntax}").candidates(source)
-        yield from _judged(source, (each for each in candidates if not _is_inside(each, strings)))
+    candidates: Iterator[Candidate] = chain.from_iterable(syntax(source) for syntax in syntaxes)
+    if strings:
+        candidates = filterfalse(partial(_is_inside, strings), candidates)
+    yield from _credentials_among(source, candidates)
 
 
-def _judged(source: Source, candidates: Iterator[Candidate]) -> Iterator[Found]:
+def _credentials_among(source: Source, candidates: Iterator[Candidate]) -> Iterator[Found]:
+    """Yield the candidates that are credentials, once each, although several syntaxes find them."""
     for candidate in effort.checked(candidates):
-        if is_credential(source, candidate):
-            value = source.text[candidate.start : candidate.end]
-            yield Found(candidate.start, candidate.end, value.encode("latin-1"))
+        start, end = candidate.start, candidate.end
+        if (start, end) not in source.accepted and is_credential(source, candidate):
+            source.accept(start, end)
+            yield Found(start, end, source.data[start:end])
 
 
-def _strings_that_hold_text(text: str) -> list[Span]:
-    """The insides of the strings that have lines or quotes of their own."""
-    matches = effort.checked(_STRING.finditer(text))
-    strings = (match for match in matches if re.search(_HOLDS_TEXT, match[0]))
-    return [(each.start() + 1, each.end() - (each[0][-1] == each[0][0])) for each in strings]
+def _strings_that_hold_text(text: str) -> Iterator[Span]:
+    """Yield the insides of the strings that have lines or quotes of their own."""
+    line_end = 0
+    while escape := _HOLDS_TEXT.search(text, line_end):  # No string spans lines.
+        line_start = text.rfind("\n", 0, escape.start()) + 1
+        line_end = text.find("\n", escape.end()) + 1 or len(text)
+        for match in effort.checked(_STRING.finditer(text, line_start, line_end)):
+            if _HOLDS_TEXT.search(string := match[0]):
+                yield match.start() + 1, match.end() - (string[-1] == string[0])
 
 
-def _is_inside(candidate: Candidate, strings: list[Span]) -> bool:
+def _is_inside(strings: list[Span], candidate: Candidate) -> bool:
     """Whether it lies within a string, where only the unescaped text is read right."""
     index = bisect_right(strings, (candidate.start, 0)) - 1
     return index >= 0 and candidate.start < strings[index][1]

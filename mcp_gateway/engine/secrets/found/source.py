@@ -1,12 +1,16 @@
 """What a syntax reads, and what it yields."""
 
+import re
 from collections.abc import Iterator
 from enum import Enum, auto
-from functools import cache
-from typing import Any, NamedTuple
+from functools import cache, cached_property
+from typing import Any
+
+from msgspec import Struct
 
 from mcp_gateway.engine.secrets import effort
-from mcp_gateway.engine.secrets.automata import compile_any
+from mcp_gateway.engine.secrets.automata import StringSet, compile_any
+from mcp_gateway.engine.secrets.masks import OPENING
 from mcp_gateway.engine.secrets.spans import Span
 
 # No syntax looks further than this from where it stands, which keeps every one of them linear.
@@ -21,6 +25,8 @@ _CODE = (
     r"|\) *=>|\w\(\)|\);$|\) *\{$|\w\($|\"\"\"|\w = [\w.]+\("
     r"|\b(?:if|for|function)\(|\)[;{}]\w|^# ?(?:define|include|endif)\b|\btypedef |\*/$"
 )
+# No syntax would take such a value to end anywhere else.
+_PLAIN_TOKEN = re.compile(r"""[\w.~+/-]++(?<!\.)=*+(?=["']?(?:\s|\Z)|["'][,}\]])""", re.ASCII)
 
 
 class Form(Enum):
@@ -33,7 +39,7 @@ class Form(Enum):
     CERTAIN = auto()  # In a place that only a credential has, such as a URL's password.
 
 
-class Candidate(NamedTuple):
+class Candidate(Struct, gc=False):
     """A span of a source that may be a credential."""
 
     start: int
@@ -48,13 +54,35 @@ class Source:
     def __init__(self, text: str) -> None:
         self.text = text
         self.data = text.encode("latin-1")
+        # The credentials found so far, and the starts of those that need no second reading.
+        self.accepted: set[Span] = set()
+        self._settled: set[int] = set()
+
+    def accept(self, start: int, end: int) -> None:
+        """Record that a span is a credential."""
+        self.accepted.add((start, end))
+        if (token := _PLAIN_TOKEN.match(self.text, start)) and token.end() == end:
+            self._settled.add(start)
+
+    def is_settled(self, start: int) -> bool:
+        """Tell whether a value needs no reading: it is masked, or is about to be."""
+        return start in self._settled or self.text.startswith(OPENING, start)
+
+    def matches(self, words: StringSet, pattern: re.Pattern[str]) -> Iterator[re.Match[str]]:
+        """Find each match of a pattern that begins with one of the words, in either case."""
+        done = 0
+        for start, _ in effort.checked(words.spans(self._lower_case)):
+            if start >= done and (match := pattern.match(self.text, start)):
+                done = match.end()
+                yield match
+
+    @cached_property
+    def _lower_case(self) -> bytes:
+        return self.data.lower()
 
     def spans(self, pattern: str) -> Iterator[Span]:
+        """Find each match of an RE2 pattern."""
         return (match.span() for match in effort.checked(_automaton(pattern).finditer(self.data)))
-
-    def sample(self, start: int, end: int) -> str:
-        """Enough of a value to judge it by."""
-        return self.text[start : min(end, start + NEIGHBOURHOOD)]
 
     def before(self, position: int) -> str:
         """The nearer part of what precedes a position on its line."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from mcp_gateway.engine.secrets import vocabulary
 from mcp_gateway.engine.secrets.found.source import LONGEST_VALUE, Candidate, Form, Source
+from mcp_gateway.engine.secrets.found.syntaxes.headers import in_header
 
 _QUOTED = re.compile(
     r'''(?:[bBrRuUL@N]|u8)?(?:"""([^\n]+?)"""|\'\'\'([^\n]+?)\'\'\'|"((?:[^"\\\n]|\\.)*+)"'''
@@ -29,6 +30,7 @@ _END_INSIDE_A_LINE = re.compile(
 )
 _PHRASE = re.compile(r"[A-Za-z][a-z]*+(?: [A-Za-z0-9][a-z0-9'!]*+){2,11}+(?= *(?:\r?\n|\Z|#))")
 _FIELD = re.compile(r"[^;\r\n\"'=]++(?=;)")
+_WORD = re.compile(r"[A-Za-z0-9_]++")
 _CLOSERS = {")": "(", "]": "[", "}": "{", ">": "<"}
 
 
@@ -44,11 +46,9 @@ def whole_value(
     text = source.text
     if end - start > LONGEST_VALUE:
         return
-    start += len(text[start:end]) - len(text[start:end].lstrip(" \t\r\n"))
+    start = end - len(text[start:end].lstrip(" \t\r\n"))
     end = start + len(text[start:end].rstrip(" \t\r\n"))
     if vocabulary.meaning(name).word in ("cookie", "authorization"):
-        from mcp_gateway.engine.secrets.found.syntaxes.headers import in_header
-
         yield from in_header(source, start, end, name)
         return
     if scheme := _SCHEME.match(text, start, end):
@@ -68,7 +68,7 @@ def value_at(
     if scheme := _SCHEME.match(text, position, limit):
         position = scheme.end()
     opens_line = _LINE_START.fullmatch(before_name) is not None
-    if vocabulary.meaning(name).is_password and form is not Form.BESIDE:
+    if form is not Form.BESIDE and vocabulary.meaning(name).is_password:
         spaced = _FIELD if before_name.endswith(";") else _PHRASE if opens_line else None
         if spaced and (phrase := spaced.match(text, position, limit)):
             yield Candidate(*phrase.span(), name, form)
@@ -85,6 +85,9 @@ def value_at(
 
 
 def _inside_a_line(value: str, before_name: str) -> str:
+    """Cut off what belongs to the quotes, query or brackets that the name stands in."""
+    if value.isalnum():
+        return value
     for quote in "\"'`":
         if before_name.count(quote) % 2:
             value = value.partition(quote)[0]
@@ -97,5 +100,7 @@ def _inside_a_line(value: str, before_name: str) -> str:
 
 
 def _until(end: re.Pattern[str], text: str, position: int) -> str:
-    found = end.search(text, position, position + LONGEST_VALUE)
+    limit = position + LONGEST_VALUE
+    word = _WORD.match(text, position, limit)  # No end begins in one, and this is much faster.
+    found = end.search(text, word.end() if word else position, limit)
     return text[position : found.start()] if found else ""

@@ -7,7 +7,8 @@ from functools import cache
 from typing import NamedTuple
 
 from mcp_gateway.engine.secrets import vocabulary
-from mcp_gateway.engine.secrets.found.cues import NAME
+from mcp_gateway.engine.secrets.automata import StringSet
+from mcp_gateway.engine.secrets.found.cues import NAME, NAME_BEGINNINGS
 from mcp_gateway.engine.secrets.found.source import (
     LONGEST_VALUE,
     NEIGHBOURHOOD,
@@ -16,6 +17,9 @@ from mcp_gateway.engine.secrets.found.source import (
     Source,
 )
 from mcp_gateway.engine.secrets.found.values import quoted_at, value_at, whole_value
+
+_NAME = re.compile(NAME, re.ASCII)
+_NAME_BEGINNINGS = StringSet(NAME_BEGINNINGS)
 
 _CLOSE = r"""["'`]?\]?"""
 _QUOTE = r"""(?=(?:[bBrRuUL@N]|u8)?["'`])"""
@@ -51,7 +55,7 @@ _JOINTS = [
     Joint("a shell's or Spring's default", r":[-=]?(?=[^\s}?+$]+\})", Form.BARE, r"\$\{"),
     Joint("YAML, with the value below", rf"{_CLOSE}: *[|>][+-]?{_NEXT_LINE}", Form.LITERAL),
     Joint("a literal below", rf"{_CLOSE} *[=:] *[(\\]?{_NEXT_LINE}{_QUOTE}(?!.*:)", Form.BARE),
-    Joint("a typed declaration", rf"{_TYPE} *= *{_QUOTE}", Form.BARE),
+    Joint("a typed declaration", rf"(?=[^=\"\n]*+=){_TYPE} *= *{_QUOTE}", Form.BARE),
     Joint("a literal in a wrapper", rf"{_CLOSE} *:?[=:] *{_WRAPPER}\({_QUOTE}", Form.BARE),
     Joint("a comparison", rf"{_CLOSE} *[=!]==? *{_QUOTE}", Form.BESIDE),
     Joint("dotenv, shell, a query, a connection string", r"=(?![=>\s])", Form.VARIABLE),
@@ -80,8 +84,7 @@ _JOINTS = [
 ]
 _NAME_CHARACTERS = string.ascii_letters + string.digits + "_.-"
 _SPACED_NAME = re.compile(r"(?i:api|secret|access|license|private|page|next|sync) \Z")
-# The word is a part of a resource's name, or says what a digest is of.
-_NOT_A_NAME = re.compile(r":(?<=\b[au]rn:)[\w:/-]*\Z|/\Z(?:(?<=checksum/)|(?<=hash/))")
+_URN = re.compile(r"\b[au]rn:[\w:/-]*\Z")
 _LIST = re.compile(rf"{_CLOSE} *[:=] *\[\s*|:{_NEXT_LINE}(?<=- )")
 _NEXT_ITEM = re.compile(rf""",\s*{_QUOTE}|{_NEXT_LINE}(?<=- )""")
 _ELEMENT = re.compile(r"[^<\n]*+(?=\s*+</)")
@@ -93,13 +96,15 @@ _MOST_ITEMS = 32
 
 def candidates(source: Source) -> Iterator[Candidate]:
     done = 0
-    for start, end in source.spans(NAME):
-        if start < done:
+    for match in source.matches(_NAME_BEGINNINGS, _NAME):
+        start, end = match.span()
+        # As in `Authorization: Bearer value`, where the first name has led to the value already.
+        if start < done or (source.text.startswith(" ", end) and source.is_settled(end + 1)):
             continue
         before, name = _name_at(source, start, end)
-        if not vocabulary.may_name_credential(name) or _NOT_A_NAME.search(before[-100:]):
+        if not vocabulary.may_name_credential(name) or _is_part_of_id(before):
             continue
-        if before.endswith('"'):
+        if before.endswith('"') and before[:-1].rstrip(" ").endswith('":'):
             yield from _before_name(source, name, end - len(name))
         for candidate in _after_name(source, name, before, end):
             yield candidate
@@ -120,6 +125,12 @@ def _name_at(source: Source, start: int, end: int) -> tuple[str, str]:
     return before, name
 
 
+def _is_part_of_id(before: str) -> bool:
+    """Tell whether what follows is in a resource's name, or says what a digest is of."""
+    is_urn = "rn:" in before and _URN.search(before[-100:]) is not None
+    return is_urn or before.endswith(("checksum/", "hash/"))
+
+
 def _before_name(source: Source, name: str, position: int) -> Iterator[Candidate]:
     """JSON's fields come in any order, so the value may precede its name."""
     if field := _VALUE_FIELD.search(source.text, max(position - NEIGHBOURHOOD, 0), position):
@@ -135,7 +146,7 @@ def _after_name(source: Source, name: str, before: str, position: int) -> Iterat
     while match := _joints_from(tried).match(text, position, limit):
         tried += match.lastindex or 1
         joint = _JOINTS[tried - 1]
-        if not _fits(joint, before, name):
+        if (joint.before or joint.name) and not _fits(joint, before, name):
             continue
         form = joint.form
         if form is Form.VARIABLE and not name.isupper():

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from mcp_gateway.core import lazy
 from mcp_gateway.engine.secrets.found.cues import CUES
 from mcp_gateway.engine.secrets.found.source import NEIGHBOURHOOD, Candidate, Form, Source
 
@@ -31,7 +32,7 @@ _COMMANDS = {
     "Azure's SAS": r"""(?:SharedAccessSignature|SAS\w*)=["'?]*\w\w=\S{0,200}?&sig=([\w%+/=]+)""",
     "JDBC": rf"getConnection\({_USER}{_USER}{_LITERAL}",
 }
-_ANY_COMMAND = re.compile("|".join(_COMMANDS.values()), re.ASCII | re.MULTILINE)
+_ANY_COMMAND = lazy.regex("|".join(_COMMANDS.values()), re.ASCII | re.MULTILINE)
 
 
 def candidates(source: Source) -> Iterator[Candidate]:

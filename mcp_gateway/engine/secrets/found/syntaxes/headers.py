@@ -4,12 +4,15 @@ import re
 from collections.abc import Iterator
 
 from mcp_gateway.engine.secrets import effort
+from mcp_gateway.engine.secrets.automata import StringSet
 from mcp_gateway.engine.secrets.found import harmless
 from mcp_gateway.engine.secrets.found.source import LONGEST_VALUE, Candidate, Form, Source
 from mcp_gateway.engine.secrets.tokens import looks_generated
 
-_HEADER = r"(?i:cookie|authorization): *[^\r\n]*|--cookie [^\r\n]*"
-_WITH_SCHEME = r"(?i:bearer|basic)(?: +|%20)[\w+/.~|:-]{8,}=*"
+_HEADER_NAMES = StringSet([b"cookie", b"authorization"])
+_HEADER = re.compile(r"""(?a:(?i:cookie|authorization):|(?<=--)cookie )[ "']*+([^\r\n]*+)""")
+_SCHEME_NAMES = StringSet([b"bearer", b"basic"])
+_WITH_SCHEME = re.compile(r"(?i:bearer|basic)(?: ++|%20)([\w+/.~|:-]{8,}+=*+)", re.ASCII)
 _SCHEME = re.compile(r"[A-Za-z][\w-]{1,20}(?: +|%20)(?:(?:token|key)=\"?)?")
 # These schemes sign a request, and do not send the credential.
 _NO_TOKEN_FOLLOWS = re.compile(r"(?i)aws4|digest |mac |signature ")
@@ -23,14 +26,12 @@ _OTHER_COOKIE = re.compile(
 
 
 def candidates(source: Source) -> Iterator[Candidate]:
-    for start, end in source.spans(_HEADER):
-        name = source.text[start : start + len("authorization")].lower()
-        name = "cookie" if "cookie" in name else "authorization"
-        line = source.text[start:end]
-        value = line.partition(" " if line.startswith("-") else ":")[2].lstrip(" \"'")
-        yield from in_header(source, end - len(value), end, name)
-    for start, end in source.spans(_WITH_SCHEME):
-        yield from in_header(source, start, end, "bearer")
+    for header in source.matches(_HEADER_NAMES, _HEADER):
+        name = "authorization" if source.text[header.start()] in "Aa" else "cookie"
+        yield from in_header(source, *header.span(1), name)
+    for scheme in source.matches(_SCHEME_NAMES, _WITH_SCHEME):
+        if not source.is_settled(scheme.start(1)):
+            yield from in_header(source, *scheme.span(), "bearer")
 
 
 def in_header(source: Source, start: int, end: int, name: str) -> Iterator[Candidate]:
@@ -40,6 +41,8 @@ def in_header(source: Source, start: int, end: int, name: str) -> Iterator[Candi
         return
     scheme = _SCHEME.match(text, start, end)
     position = scheme.end() if scheme else start
+    if source.is_settled(position):
+        return
     token = _TOKEN.match(text, position, min(end, position + LONGEST_VALUE))
     assert token is not None
     if harmless.is_login(token[0]):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from mcp_gateway.core import lazy
 from mcp_gateway.engine.secrets import effort
 from mcp_gateway.engine.secrets.found.cues import CUES
 from mcp_gateway.engine.secrets.found.source import Candidate, Form, Source
@@ -11,12 +12,12 @@ from mcp_gateway.engine.secrets.vocabulary import is_certainly_credential
 
 _DIVIDERS = ("|", "\xe2\x94\x82", "\t", ",", ";", "  ")
 _CELLS = {
-    divider: re.compile(rf' *+"[^"\n]*+"|(?:[^{divider[0]}\n]++|(?!{re.escape(divider)}).)*+')
+    divider: lazy.regex(rf' *+"[^"\n]*+"|(?:[^{divider[0]}\n]++|(?!{re.escape(divider)}).)*+')
     for divider in _DIVIDERS
 }
-_HEADING = re.compile(r"(?:[A-Za-z#][\w .()/-]{0,40})?")
-_WRAPPED = re.compile(r'("|`|\*\*)(.*)\1')
-_RULE = re.compile(r"[\s|+:=\x80-\xff-]+")
+_HEADING = lazy.regex(r"(?:[A-Za-z#][\w .()/-]{0,40})?")
+_WRAPPED = lazy.regex(r'("|`|\*\*)(.*)\1')
+_RULE = lazy.regex(r"[\s|+:=\x80-\xff-]+")
 _LONGEST_HEADER = 1024
 
 

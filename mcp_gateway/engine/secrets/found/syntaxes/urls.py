@@ -1,24 +1,24 @@
 """A URL's password, a token in place of its user, and the secret part of a webhook's URL."""
 
-import re
 from collections.abc import Iterator
 
+from mcp_gateway.core import lazy
 from mcp_gateway.engine.secrets import effort
 from mcp_gateway.engine.secrets.found.source import LONGEST_VALUE, Candidate, Form, Source
 from mcp_gateway.engine.secrets.tokens import looks_generated
 
 _URL = r"""://[^\s"<>`]+"""
 # People leave `/`, `#` and `@` unescaped. A port and a path are no password.
-_USER_PART = re.compile(
+_USER_PART = lazy.regex(
     r"([^:/?#\[]{0,256})(?::(?!\d+(?:[/?,#']|\Z))(.{0,256}?))?@(?=[\w\[$%{][^@/?]*+(?:[/?]|\Z)|/)"
 )
-_USER_ALONE = re.compile(r"([\w.~%-]{16,256}+)@")
-_NEXT_URL = re.compile(r"[,;'()|]\s*[\w+:]{1,30}://")
+_USER_ALONE = lazy.regex(r"([\w.~%-]{16,256}+)@")
+_NEXT_URL = lazy.regex(r"[,;'()|]\s*[\w+:]{1,30}://")
 _WITHOUT_SCHEME = r"[\w.-]+:[^\s:@/\"']+@(?:(?:tcp|unix)\(|[a-z][\w.-]*:\d\d+\b)|:thin:\w+/[^\s@]+@"
-_DRIVERS_PASSWORD = re.compile(r"(?::thin:\w+/|[\w.-]+:)([^@]+)@")
+_DRIVERS_PASSWORD = lazy.regex(r"(?::thin:\w+/|[\w.-]+:)([^@]+)@")
 
 # Each service's URL up to its secret, which is then the rest of the path.
-_WEBHOOKS = re.compile(
+_WEBHOOKS = lazy.regex(
     "(?:"
     + "|".join(
         [
@@ -31,10 +31,11 @@ _WEBHOOKS = re.compile(
     )
     + r")([\w-]+(?::[\w-]+|(?:/[\w-]{20,})*))"
 )
-_ANY_HOOK = re.compile(r"(?i)hooks?[./]")
-_LAST_SEGMENT = re.compile(r"[^?#]*/([\w-]{20,}+)/?(?:[?#'),]|\Z)")
+_MAX_NAME_DISTANCE = 40
+_ANY_HOOK = lazy.regex(r"(?i)hooks?[./]")
+_LAST_SEGMENT = lazy.regex(r"[^?#]*/([\w-]{20,}+)/?(?:[?#'),]|\Z)")
 # An API that manages webhooks has their ids in its paths.
-_MANAGEMENT = re.compile(
+_MANAGEMENT = lazy.regex(
     r"(?!.*/hook/)(?:api\.|.*/(?:api|v\d|repos|docs|settings|blob|tree|commit)/)"
 )
 
@@ -59,10 +60,13 @@ def _in_url(source: Source, start: int, end: int) -> Iterator[Candidate]:
             yield Candidate(*user.span(2), "password", Form.CERTAIN)
         elif _USER_ALONE.fullmatch(f"{user[1]}@") and looks_generated(user[1]):
             yield Candidate(*user.span(1), "token", Form.CERTAIN)
+    around = text[max(start - _MAX_NAME_DISTANCE, 0) : end].lower()
+    if "hook" not in around and "telegram" not in around:  # As with nearly every URL.
+        return
     if hook := _WEBHOOKS.match(text, start, end):
         yield Candidate(*hook.span(1), "token", Form.CERTAIN)
         return
-    is_named = "hook" in source.before(start)[-40:].lower()
+    is_named = "hook" in source.before(start)[-_MAX_NAME_DISTANCE:].lower()
     is_hook = _ANY_HOOK.search(text, start, end) and not _MANAGEMENT.match(text, start, end)
     last = _LAST_SEGMENT.match(text, start, end) if is_named or is_hook else None
     if last and looks_generated(last[1]):
