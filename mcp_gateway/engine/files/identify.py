@@ -3,11 +3,14 @@
 import codecs
 import re
 
+from mcp_gateway.core import lazy
 from mcp_gateway.engine.files import media_types
 from mcp_gateway.engine.files.media_types import DOCX, OCTET_STREAM, PDF, PLAIN_TEXT, PPTX, XLSX
 
 _ZIP = "application/zip"
 _HEAD_BYTES = 512
+_MIN_TEXT_BYTES = 64
+_CONTROL = lazy.regex(rb"[\x00-\x08\x0e-\x19\x1c-\x1f]")
 
 # Signatures that text does not start with by chance. The first match wins.
 _STRONG = {
@@ -103,13 +106,15 @@ def markup_type(data: bytes) -> str | None:
 
 
 def looks_like_text(data: bytes) -> bool:
-    """Tell whether the data has a byte-order mark, or is UTF-8 with no NUL."""
+    """Tell whether the data is text in any encoding, so that it is read and searched as text."""
     if marked_encoding(data):
         return True
     try:
         return b"\0" not in data and (data.isascii() or bool(data.decode()))
     except UnicodeDecodeError:
-        return False
+        # Random bytes soon have a control character. A few may not, but few of those are ASCII.
+        is_mostly_ascii = len(data[:_MIN_TEXT_BYTES].decode("ascii", "ignore")) > len(data) * 0.8
+        return (len(data) >= _MIN_TEXT_BYTES or is_mostly_ascii) and not _CONTROL.search(data)
 
 
 def _essence(data: bytes, declared: str, extension: str) -> str:

@@ -181,7 +181,14 @@ class FileStore:
 
         def read() -> StoredFile:
             if encoding := encodings.named_by(key, parent):
-                document = conversion.read(parent.document.file, room, file_id, encoding=encoding)
+                document = conversion.read(
+                    parent.document.file,
+                    room,
+                    file_id,
+                    as_text=parent.document.kind == "text",
+                    depth=parent.document.depth,
+                    encoding=encoding,
+                )
             else:
                 document = self._fit(conversion.member(parent.document, key, room, file_id))
             return StoredFile(file_id, document, parent.server, is_masked=parent.is_masked)

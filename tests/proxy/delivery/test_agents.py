@@ -79,7 +79,7 @@ def test_nothing_for_converting_is_loaded_for_an_unknown_agent(lab):
     agent.process.close()
     loaded = set(re.findall(r"^import time:.*\| +(\S+)$", agent.process.log, re.MULTILINE))
     assert [name.rpartition(".")[2] for name in loaded if ".delivery." in name] == ["layer"]
-    heavy = {"PIL", "pypdfium2", "openpyxl", "chardet", "platformdirs", "multiprocessing"}
+    heavy = {"PIL", "pypdfium2", "openpyxl", "platformdirs", "multiprocessing"}
     assert not loaded & {*heavy, "mcp_gateway.engine.documents.conversion"}
 
 

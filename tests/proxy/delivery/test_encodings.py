@@ -1,3 +1,4 @@
+import base64
 import re
 
 import pytest
@@ -47,3 +48,10 @@ def test_a_file_that_held_a_credential_is_not_read_in_another_encoding(agent, li
 def test_a_reading_that_makes_no_sense_says_why(agent, name, data, encoding, reason):
     again = agent.call(TOOL, file=file_id(deliver(agent, name, data)), encoding=encoding)
     assert again["isError"] and reason in words(again)
+
+
+@pytest.mark.parametrize("declared", [None, "application/vnd.ms-excel"])
+def test_windows_text_that_is_not_typed_as_text_is_still_masked(lab, declared):
+    data = "PRICE=£5\nDB_PASSWORD=fake-Xq7vL2m9Rt\n".encode("cp1252")
+    blob = deliver(lab.run(), "settings", data, declared)["content"][0]["resource"]["blob"]
+    assert base64.b64decode(blob).startswith(b"PRICE=\xa35\nDB_PASSWORD=[REDACTED:")

@@ -1,4 +1,7 @@
-"""Reads Office files from before 2007 and Outlook's messages, told apart by their streams."""
+"""Reads Office files from before 2007 and Outlook's messages, told apart by their streams.
+
+The reader of DOC and PPT is imported only for those, since an install may leave its library out.
+"""
 
 import struct
 import zlib
@@ -11,7 +14,7 @@ from mcp_gateway.engine.documents.jobs import (
     UnsupportedFileError,
     View,
 )
-from mcp_gateway.engine.documents.readers import old_office, old_sheets, outlook
+from mcp_gateway.engine.documents.readers import old_sheets, outlook
 from mcp_gateway.engine.documents.readers.members import MemberFile
 from mcp_gateway.engine.documents.readers.storages import Storage, embedded, unwrap
 
@@ -24,7 +27,9 @@ def read(job: Job) -> Extract:
     storage = Storage.open(job.data)
     match storage.extension:
         case "doc" | "ppt" as extension:
-            return old_office.OldOfficeFile(job.data, extension).extract
+            from mcp_gateway.engine.documents.readers.old_office import OldOfficeFile
+
+            return OldOfficeFile(job.data, extension).extract
         case "xls":
             return old_sheets.read(storage.read("Workbook") or storage.read("Book"))
         case "msg":
@@ -35,8 +40,9 @@ def read(job: Job) -> Extract:
 
 
 def picture(job: Job, view: View) -> bytes:
-    reader = old_office.OldOfficeFile(job.data, Storage.open(job.data).extension or "")
-    return reader.picture(view)
+    from mcp_gateway.engine.documents.readers.old_office import OldOfficeFile
+
+    return OldOfficeFile(job.data, Storage.open(job.data).extension or "").picture(view)
 
 
 def members(job: Job) -> Iterator[MemberFile]:

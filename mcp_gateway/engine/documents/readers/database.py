@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from mcp_gateway.engine.documents.jobs import Block, Extract, Job
 from mcp_gateway.engine.documents.readers.members import MemberFile, member_placeholder
-from mcp_gateway.engine.files.identify import has_signature, identify, looks_like_text
+from mcp_gateway.engine.files.identify import has_signature, identify
 from mcp_gateway.engine.files.names import default_name
 
 _JOURNAL_MODE = slice(18, 20)
@@ -49,7 +49,7 @@ def members(job: Job) -> Iterator[MemberFile]:
 
 def format_bytes(data: bytes) -> str:
     """Show bytes as text if they are text, in hexadecimal if they are few, or as a count."""
-    if looks_like_text(data) and (text := data.decode(errors="replace")).isprintable():
+    if (text := data.decode(errors="surrogateescape")).isprintable():
         return text
     if len(data) <= _MAX_HEX_BYTES:
         return f"x'{data.hex()}'"
