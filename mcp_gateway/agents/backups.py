@@ -1,4 +1,4 @@
-"""Copies of an agent's file from before each change.
+"""Keeps a copy of an agent's file from before each change.
 
 They hold credentials, so they are kept in a private folder and not beside a file that may be in
 a repository. A copy made by an install is named after what that install wrote, so while the file
@@ -18,8 +18,8 @@ from mcp_gateway.system.private import make_private_folder, private_path
 _FORMAT_VERSION = "v1"
 
 
-def keep(agent: str, path: Path, content: bytes, installed: bytes | None) -> Path:
-    """`installed` is what an install is about to write in its place."""
+def save(agent: str, path: Path, content: bytes, installed: bytes | None) -> Path:
+    """Back up `content`, and return where. `installed` is what an install puts in its place."""
     folder = _folder(path)
     make_private_folder(folder)
     origin = {"agent": agent, "path": str(path)}
@@ -30,8 +30,8 @@ def keep(agent: str, path: Path, content: bytes, installed: bytes | None) -> Pat
     return backup
 
 
-def before_installs(path: Path, content: bytes) -> bytes:
-    """The file as it was before those installs that nothing else has followed."""
+def content_before_installs(path: Path, content: bytes) -> bytes:
+    """Return the file as it was before those installs that nothing else has followed."""
     for backup in sorted(_folder(path).glob("[0-9]*"), reverse=True):
         if f"-{_digest(content)}" in backup.name:
             content = backup.read_bytes()
@@ -39,7 +39,7 @@ def before_installs(path: Path, content: bytes) -> bytes:
 
 
 def changed_files(agent: str) -> list[Path]:
-    """Every file that has been changed for this agent, a project's too."""
+    """List every file that has been changed for this agent, a project's too."""
     paths = []
     for file in private_path("backups", _FORMAT_VERSION).glob("*.json"):
         with suppress(OSError, ValueError, LookupError, TypeError):

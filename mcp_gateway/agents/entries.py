@@ -1,4 +1,4 @@
-"""One server's entry in an agent's file, read into the same shape whichever agent's it is.
+"""Reads one server's entry in an agent's file into the same shape, whichever agent's it is.
 
 Strings stay in the agent's own variable syntax.
 """
@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from mcp_gateway.agents.document import SettingsFile
 from mcp_gateway.agents.formats import CLAUDE_CODE, CODEX, GEMINI, OPENCODE, VSCODE, SettingsFormat
+from mcp_gateway.agents.settings_file import SettingsFile
 from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.engine.secrets import discovery
 from mcp_gateway.engine.secrets.redactor import Redactor
@@ -42,11 +42,12 @@ class ServerList:
     project: str | None = None
 
     def label(self, name: str) -> str:
+        """Name one of these servers for the user."""
         return name if self.project is None else f"{name} (in {self.project})"
 
 
 @dataclass(frozen=True, repr=False)
-class Local:
+class LocalEntry:
     """An entry that starts a command."""
 
     # The program and its arguments. Some agents take numbers too.
@@ -54,7 +55,7 @@ class Local:
 
 
 @dataclass(frozen=True, repr=False)
-class Remote:
+class RemoteEntry:
     """An entry that names a URL."""
 
     url: str
@@ -65,10 +66,8 @@ class Remote:
     bearer_variable: str | None = None
 
 
-def server_lists(
-    agent: SettingsFormat, document: SettingsFile, data: Entry
-) -> Iterator[ServerList]:
-    """The lists of servers in `data`, which is the document's or a copy of it."""
+def server_lists(agent: SettingsFormat, file: SettingsFile, data: Entry) -> Iterator[ServerList]:
+    """Yield the lists of servers in `data`, which is the file's or a copy of it."""
     holders: dict[str | None, Any] = {None: data}
     if agent is CLAUDE_CODE and isinstance(data.get("projects"), dict):
         holders |= data["projects"]  # Where `claude mcp add` puts a server by default.
@@ -77,15 +76,16 @@ def server_lists(
         if isinstance(servers, dict):
             yield ServerList(servers, project)
         elif servers is not None:
-            raise ConfigError(f"{document.path}: {agent.root} must map each name to its server.")
+            raise ConfigError(f"{file.path}: {agent.root} must map each name to its server.")
 
 
 def connection_keys(agent: SettingsFormat) -> tuple[str, ...]:
-    """The keys that `read` takes a remote server from."""
+    """List the keys from which `read` takes a remote server."""
     return ("url", "httpUrl", agent.headers_key, HEADER_VARIABLES_KEY, BEARER_KEY)
 
 
-def read(agent: SettingsFormat, entry: object) -> Local | Remote:
+def read(agent: SettingsFormat, entry: object) -> LocalEntry | RemoteEntry:
+    """Read how an entry reaches its server. Raises UnsupportedEntryError."""
     if not isinstance(entry, dict):
         raise UnsupportedEntryError("it is not a table of settings")
     kind = entry.get("type")
@@ -93,7 +93,7 @@ def read(agent: SettingsFormat, entry: object) -> Local | Remote:
     if entry.get("command") and url:
         raise UnsupportedEntryError("it has both a command and a url. Remove one")
     if entry.get("command") and kind in (None, "stdio", "local"):
-        return Local(_words(agent, entry))
+        return LocalEntry(_words(agent, entry))
     if not (url or entry.get("command")):
         raise UnsupportedEntryError(
             "it has neither a command nor a url. Check how its keys are spelt"
@@ -105,11 +105,11 @@ def read(agent: SettingsFormat, entry: object) -> Local | Remote:
     if not url.lstrip().lower().startswith(("http://", "https://", "$", "{")):
         raise UnsupportedEntryError("its url does not start with http:// or https://")
     transport = "http" if agent is CODEX or "httpUrl" in entry else _TRANSPORTS[kind]
-    server = Remote(
+    server = RemoteEntry(
         url,
         None if agent is VSCODE and transport == "http" else transport,  # It falls back to SSE.
-        texts(entry, agent.headers_key),
-        texts(entry, HEADER_VARIABLES_KEY),
+        string_table(entry, agent.headers_key),
+        string_table(entry, HEADER_VARIABLES_KEY),
         str(entry[BEARER_KEY]) if entry.get(BEARER_KEY) else None,
     )
     # People paste the token itself there, and a variable's name goes on the command line.
@@ -122,13 +122,14 @@ def read(agent: SettingsFormat, entry: object) -> Local | Remote:
 
 
 def is_turned_off(entry: object) -> bool:
+    """Tell whether the entry is disabled, in any agent's spelling."""
     if not isinstance(entry, dict):
         return False
     return bool(entry.get("disabled")) or entry.get("enabled") is False
 
 
 def passed_variables(entry: Entry) -> list[str]:
-    """The user's variables that Codex is told to pass on."""
+    """List the user's variables that Codex is told to pass on."""
     passed = entry.get("env_vars") or []
     if isinstance(passed, list):
         names = [each.get("name") if isinstance(each, dict) else each for each in passed]
@@ -138,6 +139,7 @@ def passed_variables(entry: Entry) -> list[str]:
 
 
 def set_local(agent: SettingsFormat, entry: Entry, words: list[Any]) -> None:
+    """Write a command and its arguments into the entry."""
     if agent is OPENCODE:
         entry["command"] = words
         return
@@ -146,11 +148,11 @@ def set_local(agent: SettingsFormat, entry: Entry, words: list[Any]) -> None:
         del entry["args"]
 
 
-def set_remote(agent: SettingsFormat, entry: Entry, server: Remote) -> None:
+def set_remote(agent: SettingsFormat, entry: Entry, server: RemoteEntry) -> None:
+    """Write a URL, its transport and its headers into the entry."""
     is_typed = "type" in entry
-    entry[
-        "httpUrl" if agent is GEMINI and server.transport == "http" and not is_typed else "url"
-    ] = server.url
+    is_http_url = agent is GEMINI and server.transport == "http" and not is_typed
+    entry["httpUrl" if is_http_url else "url"] = server.url
     if is_typed:
         entry["type"] = server.transport or agent.remote_type
     optional = {
@@ -161,8 +163,8 @@ def set_remote(agent: SettingsFormat, entry: Entry, server: Remote) -> None:
     entry.update({key: value for key, value in optional.items() if value})
 
 
-def texts(entry: Mapping[str, Any], key: str) -> dict[str, str]:
-    """A table of variables or headers."""
+def string_table(entry: Mapping[str, Any], key: str) -> dict[str, str]:
+    """Read a table of variables or headers. Raises UnsupportedEntryError."""
     table = entry.get(key) or {}
     if not isinstance(table, dict) or any(isinstance(each, dict | list) for each in table.values()):
         raise UnsupportedEntryError(f"its {key} must map each name to text")
@@ -170,14 +172,15 @@ def texts(entry: Mapping[str, Any], key: str) -> dict[str, str]:
 
 
 def as_text(value: object) -> str:
+    """Spell a scalar as an agent would pass it."""
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def redactor_for(agent: SettingsFormat, *documents: SettingsFile, with_short: bool) -> Redactor:
-    """Masks the credentials in a file's servers."""
+def redactor_for(agent: SettingsFormat, *files: SettingsFile, with_short: bool) -> Redactor:
+    """Make a redactor for the credentials in these files' servers."""
     findings: list[discovery.Finding] = []
-    for document in documents:
-        for listed in server_lists(agent, document, document.data):
+    for file in files:
+        for listed in server_lists(agent, file, file.data):
             for entry in listed.servers.values():
                 findings += _findings(agent, entry) if isinstance(entry, dict) else ()
     masked = (None, "too short") if with_short else (None,)

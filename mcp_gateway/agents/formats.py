@@ -1,4 +1,4 @@
-"""How the agents' files differ."""
+"""Describes how each agent's file lists its servers and spells its variables."""
 
 import os
 import re
@@ -37,13 +37,12 @@ class SettingsFormat:
     # Whether its servers get only a few basic variables, rather than the user's environment.
     withholds_environment: bool = False
 
-    def of_file(self, path: Path) -> "SettingsFormat":
-        if self is VSCODE and is_shared(path):
-            return _PORTABLE
-        return self
+    def for_file(self, path: Path) -> "SettingsFormat":
+        """Return the format of one of this agent's files. VS Code reads two."""
+        return _PORTABLE if self is VSCODE and is_shared(path) else self
 
     def workspace_of(self, path: Path) -> Path | None:
-        """The project that a file belongs to, in which the agent starts its servers."""
+        """Find the project that a file belongs to, in which the agent starts its servers."""
         for name in filter(path.match, self.project_files):
             folder = path.parents[name.count("/")]
             if folder != Path.home() and folder.parts[-2:] != (".config", "opencode"):
@@ -51,7 +50,7 @@ class SettingsFormat:
         return None
 
     def with_defaults(self, text: str) -> str:
-        """The text with each variable that has a default replaced by it."""
+        """Replace each variable that has a default by that default."""
         if self.variables is None:
             return text
         return self.variables.sub(lambda found: found.groupdict().get("default") or found[0], text)
@@ -119,12 +118,12 @@ _BY_FILE_NAME = {
 
 
 def is_shared(path: Path) -> bool:
-    """Whether more than one agent reads a file of this name."""
+    """Tell whether more than one agent reads a file of this name."""
     return path.name in (".mcp.json", "mcp-config.json")
 
 
-def plain_name(given: str, taken: Container[str]) -> str:
-    """An agent's name for a server, as one that the gateway takes."""
+def unique_name(given: str, taken: Container[str]) -> str:
+    """Turn an agent's name for a server into one that the gateway accepts and that is free."""
     letters = re.sub(r"[\u0300-\u036f]", "", unicodedata.normalize("NFKD", given))
     name = stem = re.sub(r"[^A-Za-z0-9_-]+", "-", letters).strip("-_") or "server"
     number = 1
@@ -135,7 +134,7 @@ def plain_name(given: str, taken: Container[str]) -> str:
 
 
 def editor_variables(workspace: Path | None) -> dict[str, str]:
-    """Those of an editor's own variables whose values can be worked out."""
+    """Return those of an editor's own variables whose values can be worked out."""
     known = {"userHome": str(Path.home()), "pathSeparator": os.sep, "/": os.sep}
     if workspace is not None:
         known |= {"workspaceFolder": str(workspace), "workspaceRoot": str(workspace)}
@@ -144,7 +143,7 @@ def editor_variables(workspace: Path | None) -> dict[str, str]:
 
 
 def recognise(path: Path, data: Mapping[str, Any]) -> SettingsFormat:
-    """Whose file this is. Under an unknown name, Cursor's syntax covers Claude Code's too."""
+    """Tell whose file this is. Under an unknown name, Cursor's syntax covers Claude Code's too."""
     if path.name in _BY_FILE_NAME and ("mcpServers" in data or "projects" in data):
         return _BY_FILE_NAME[path.name]
     for agent in (CODEX, CURSOR, VSCODE, OPENCODE):

@@ -1,4 +1,4 @@
-"""How one of an agent's servers stands with the gateway. The fields are `status --json`'s."""
+"""Works out how each of an agent's servers stands. The structs are what `status --json` prints."""
 
 import os
 import shutil
@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from mcp_gateway.agents import entries, launcher
 from mcp_gateway.agents.entries import UnsupportedEntryError
-from mcp_gateway.agents.inventory import Launch, Listed
+from mcp_gateway.agents.inventory import GatewayLaunch, ListedEntry
 from mcp_gateway.config import load
 from mcp_gateway.config.options import load_options
 from mcp_gateway.config.pins import LockFile, Pins, lock_path
@@ -22,11 +22,11 @@ from mcp_gateway.engine.secrets.redactor import Redactor
 from mcp_gateway.links.oauth import stored
 from mcp_gateway.links.stdio import launch_problem
 from mcp_gateway.proxy.activity import Activity, Failure
-from mcp_gateway.system import isolation as sandbox
-from mcp_gateway.system.environment import merged
+from mcp_gateway.system import isolation
+from mcp_gateway.system.processes import merged
 from mcp_gateway.system.shell import as_typed
 
-_START_SECONDS = 60
+_MAX_START_SECONDS = 60
 
 
 class Protection(Struct):
@@ -38,8 +38,8 @@ class Protection(Struct):
     has_sandbox: bool
 
 
-class Recent(Struct):
-    """The record's totals for one entry."""
+class RecentActivity(Struct):
+    """The activity record's totals for one entry."""
 
     last_used: datetime
     last_error: Failure | None
@@ -51,7 +51,7 @@ class Recent(Struct):
 
 
 class Health(Struct):
-    """One entry of an agent's file."""
+    """How one entry of an agent's file stands."""
 
     label: str
     is_wrapped: bool = False
@@ -60,12 +60,12 @@ class Health(Struct):
     name: str | None = None
     # None if that cannot be told.
     starts: bool | None = None
-    notes: list[str] = []
+    warnings: list[str] = msgspec.field(default_factory=list, name="notes")
     protections: list[Protection] = []
-    recent: Recent | None = None
+    recent: RecentActivity | None = None
 
 
-class Examination:
+class HealthChecker:
     """Looks at entries without running them, unless asked to and they are the user's own."""
 
     def __init__(self, record: list[Activity], *, starts_servers: bool) -> None:
@@ -76,13 +76,14 @@ class Examination:
         found = discovery.in_variables("", os.environ)
         self._redactor = Redactor(each.value for each in found if each.left is None)
 
-    def of(self, listed: Listed) -> Health:
-        health = self._unmasked(listed)
+    def check(self, listed: ListedEntry) -> Health:
+        """Check one entry. Its label and warnings are masked."""
+        health = self._check_unmasked(listed)
         health.label = self._redactor.text(health.label)
-        health.notes = list(map(self._redactor.text, health.notes))
+        health.warnings = list(map(self._redactor.text, health.warnings))
         return health
 
-    def _unmasked(self, listed: Listed) -> Health:
+    def _check_unmasked(self, listed: ListedEntry) -> Health:
         health = Health(listed.label, is_turned_off=entries.is_turned_off(listed.entry))
         try:
             launch = listed.launch()
@@ -95,43 +96,43 @@ class Examination:
             health.name = launch.arguments().name
             if health.is_turned_off:
                 return health
-            self._examine(health, listed, launch)
+            self._check_settings(health, listed, launch)
         except ConfigError as error:
             if launch.is_uncertain:
-                health.notes.append(f"Only {listed.agent.title} knows {launch.unknown[0]}.")
+                health.warnings.append(f"Only {listed.agent.title} knows {launch.unknown[0]}.")
             else:
                 health.starts = False
-                health.notes.append(str(error))
+                health.warnings.append(str(error))
                 if listed.agent.withholds_environment and "is not set" in str(error):
-                    health.notes.append(
+                    health.warnings.append(
                         f"{listed.agent.title} withholds your environment, so use the env_file."
                     )
         if problem := _gateway_problem(listed, launch):
             health.starts = False
-            health.notes.append(problem)
+            health.warnings.append(problem)
         if health.starts and self._starts_servers and listed.is_users_own and not launch.unknown:
             _start(health, launch)
         return health
 
-    def _examine(self, health: Health, listed: Listed, launch: Launch) -> None:
+    def _check_settings(self, health: Health, listed: ListedEntry, launch: GatewayLaunch) -> None:
         arguments = launch.arguments()
-        with launch.entered():
+        with launch.simulated():
             config = load_options(arguments, trust_working_folder=False)
             health.protections = [_protection(config, each) for each in config.servers.values()]
             problems = [each.problem or launch_problem(each) for each in config.servers.values()]
         # Outside the entry's environment, whose PATH may lead to a stranger's programs.
         if any(each.has_sandbox for each in health.protections):
-            problems.append(sandbox.problem())
+            problems.append(isolation.find_problem())
         health.recent = self._record.get((config.settings.files.agent, config.title or ""))
         if config.title is None:
-            health.notes.append(
+            health.warnings.append(
                 "It has no --name, so it takes no settings and is not counted. "
                 "`install --upgrade` gives one to the entries that install wrote."
             )
         elif not config.settings.status.record:
-            health.notes.append("It is not counted: status.record is false.")
+            health.warnings.append("It is not counted: status.record is false.")
         if config.wrapped and not arguments.config and config.path != self._users_settings:
-            health.notes.append(
+            health.warnings.append(
                 f"It takes its settings from {config.path}, not from {self._users_settings}. "
                 f"Unless you meant that, run: {_upgrade_command(listed)}"
             )
@@ -140,9 +141,9 @@ class Examination:
         health.starts = True
 
 
-def _recent(activity: Activity) -> Recent:
+def _recent(activity: Activity) -> RecentActivity:
     moments = {"last_used": activity.last_used, "last_error": activity.last_error}
-    return msgspec.convert({**activity.totals(), **moments}, Recent)
+    return msgspec.convert({**activity.totals(), **moments}, RecentActivity)
 
 
 def _protection(config: Config, server: Server) -> Protection:
@@ -159,29 +160,29 @@ def _login(server: Server) -> Literal["signed in", "header", "none"] | None:
         return None
     if not stored.applies_to(server):
         return "header"
-    return "signed in" if stored.marker(server.url).exists() else "none"
+    return "signed in" if stored.signed_in_file(server.url).exists() else "none"
 
 
-def _gateway_problem(listed: Listed, launch: Launch) -> str | None:
+def _gateway_problem(listed: ListedEntry, launch: GatewayLaunch) -> str | None:
     program = launch.program
     if any(each in program for each in launch.unknown):
         return None
-    mend = f"Run: {_upgrade_command(listed)}"
+    hint = f"Run: {_upgrade_command(listed)}"
     if shutil.which(program, path=launch.env.get("PATH")) is None:
-        return f"The gateway is not at {program}. {mend if launch.is_installed else ''}".strip()
+        return f"The gateway is not at {program}. {hint if launch.is_installed else ''}".strip()
     if launch.is_installed and listed.is_users_own and not launcher.has_gateway(program):
-        return f"The gateway is no longer installed in {program}. {mend}"
+        return f"The gateway is no longer installed in {program}. {hint}"
     return None
 
 
-def _upgrade_command(listed: Listed) -> str:
+def _upgrade_command(listed: ListedEntry) -> str:
     file = [] if listed.is_users_own else ["--file", listed.path]
     return as_typed("mcp-gateway", "install", listed.agent.name, "--upgrade", *file)
 
 
-def _start(health: Health, launch: Launch) -> None:
-    """`check` takes what `run` takes, and masks what it prints."""
-    python = launch.program if launch.is_installed else launcher.lasting_python()
+def _start(health: Health, launch: GatewayLaunch) -> None:
+    """Start the server through `check`, which takes the options of `run` and masks its output."""
+    python = launch.program if launch.is_installed else launcher.stable_python()
     try:
         done = subprocess.run(
             [python, *launcher.MODULE, "check", *launch.words],
@@ -190,10 +191,10 @@ def _start(health: Health, launch: Launch) -> None:
             stdin=subprocess.DEVNULL,
             capture_output=True,
             errors="replace",
-            timeout=_START_SECONDS,
+            timeout=_MAX_START_SECONDS,
         )
         health.starts, complaint = done.returncode == 0, done.stderr.strip()
     except subprocess.TimeoutExpired:
-        health.starts, complaint = False, f"It gave no answer in {_START_SECONDS} s."
+        health.starts, complaint = False, f"It gave no answer in {_MAX_START_SECONDS} s."
     if not health.starts:
-        health.notes.append(complaint.removeprefix("mcp-gateway: "))
+        health.warnings.append(complaint.removeprefix("mcp-gateway: "))

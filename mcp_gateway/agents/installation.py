@@ -1,4 +1,4 @@
-"""Planning a change to an agent's file, and making it."""
+"""Plans a change to an agent's file, and makes it."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -6,11 +6,11 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from mcp_gateway.agents import backups, document, entries, launcher, wrapping
-from mcp_gateway.agents.document import SettingsFile
-from mcp_gateway.agents.entries import Entry, Remote, ServerList, UnsupportedEntryError
-from mcp_gateway.agents.formats import CLAUDE_DESKTOP, SettingsFormat, is_shared, plain_name
-from mcp_gateway.agents.launcher import Run
+from mcp_gateway.agents import backups, entries, launcher, settings_file, wrapping
+from mcp_gateway.agents.entries import Entry, RemoteEntry, ServerList, UnsupportedEntryError
+from mcp_gateway.agents.formats import CLAUDE_DESKTOP, SettingsFormat, is_shared, unique_name
+from mcp_gateway.agents.launcher import RunArguments
+from mcp_gateway.agents.settings_file import SettingsFile
 from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.system.files import write_atomically
 from mcp_gateway.system.shell import as_typed
@@ -27,33 +27,33 @@ class Plan:
     before: SettingsFile
     after: SettingsFile
     # What the user must know. These may hold a server's URL.
-    notes: list[str] = field(default_factory=list, repr=False)
+    warnings: list[str] = field(default_factory=list, repr=False)
     is_undo: bool = False
 
 
 def register(agent: SettingsFormat, before: SettingsFile, options: dict[str, str]) -> Plan:
-    """`options` are for `run`, and name the gateway.toml."""
+    """Plan the entry that serves a gateway.toml. `options` are for `run`, and name that file."""
     data = deepcopy(before.data)
     if data.get(agent.root) is None:
         data[agent.root] = {}
     servers = next(entries.server_lists(agent, before, data)).servers
     if NAME not in servers:
         servers[NAME] = _new_entry(agent)
-    run = _run_in(agent, servers[NAME])
+    run = _installed_in(agent, servers[NAME])
     if run is None or run.source:
         raise ConfigError(f"{before.path}: has another server named {NAME}. Rename that one.")
     servers[NAME] = wrapping.wrap(agent, servers[NAME], _agent_option(agent, before) | options)
-    return Plan(agent, before, before.holding(data))
+    return Plan(agent, before, before.with_data(data))
 
 
 def wrap(
     agent: SettingsFormat, before: SettingsFile, options: dict[str, str], *, adds: bool = True
 ) -> Plan:
-    """Entries that have the gateway already are brought up to date. Unless `adds`, only those."""
+    """Plan to bring the wrapped entries up to date and, if `adds`, to wrap the others."""
 
     def change(listed: ServerList, name: str) -> Entry:
         entry: Entry = listed.servers[name]
-        run = _run_in(agent, entry)
+        run = _installed_in(agent, entry)
         if run is None and not adds:
             return entry
         wanted = _agent_option(agent, before)
@@ -65,21 +65,22 @@ def wrap(
             wanted["-c"] = kept["-c"]  # It says which servers this entry serves.
         return wrapping.wrap(agent, entry, wanted)
 
-    after, notes = _change_each(agent, before, change)
-    return Plan(agent, before, after, [*notes, *_login_notes(agent, before, after)])
+    after, warnings = _change_each(agent, before, change)
+    return Plan(agent, before, after, [*warnings, *_login_warnings(agent, before, after)])
 
 
 def undo(agent: SettingsFormat, before: SettingsFile) -> Plan:
+    """Plan to take the gateway out, from a backup where the file is untouched since an install."""
     try:
-        earlier = backups.before_installs(before.path, before.content)
+        earlier = backups.content_before_installs(before.path, before.content)
     except OSError as error:
         raise ConfigError(f"{error.filename}: cannot be read: {error.strerror}.") from None
-    after, notes = _change_each(
+    after, warnings = _change_each(
         agent,
-        document.parse(before.path, earlier),
-        lambda listed, name: _take_out(agent, listed.servers[name]),
+        settings_file.parse(before.path, earlier),
+        lambda listed, name: _remove_gateway(agent, listed.servers[name]),
     )
-    return Plan(agent, before, after, notes, is_undo=True)
+    return Plan(agent, before, after, warnings, is_undo=True)
 
 
 def apply(plan: Plan) -> Path:
@@ -89,8 +90,8 @@ def apply(plan: Plan) -> Path:
         raise ConfigError(f"{path}: is read-only. Make it writable, or change it by hand.")
     try:
         installed = None if plan.is_undo else content
-        backup = backups.keep(plan.agent.name, plan.before.path, plan.before.content, installed)
-        if document.read(plan.before.path, may_be_missing=True).content != plan.before.content:
+        backup = backups.save(plan.agent.name, plan.before.path, plan.before.content, installed)
+        if settings_file.read(plan.before.path, may_be_missing=True).content != plan.before.content:
             raise ConfigError(f"{path}: has just been changed. Close the agent and try again.")
         if content or plan.before.path.is_symlink():
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -106,7 +107,7 @@ def apply(plan: Plan) -> Path:
 def changed_entries(
     agent: SettingsFormat, before: SettingsFile, after: SettingsFile
 ) -> Iterator[tuple[str, Entry, Entry]]:
-    """The label of each entry that differs, and its two forms. A missing one is empty."""
+    """Yield the label of each entry that differs, and its two forms. A missing one is empty."""
     old, new = (
         {
             listed.label(name): entry
@@ -123,66 +124,68 @@ def changed_entries(
 def _change_each(
     agent: SettingsFormat, before: SettingsFile, change: Callable[[ServerList, str], Entry | None]
 ) -> tuple[SettingsFile, list[str]]:
-    data, notes = deepcopy(before.data), []
+    data, warnings = deepcopy(before.data), []
     for listed in entries.server_lists(agent, before, data):
         for name, entry in list(listed.servers.items()):
             try:
                 changed = change(listed, name)
             except UnsupportedEntryError as reason:
-                notes.append(f"{listed.label(name)} is left as it is: {reason}.")
+                warnings.append(f"{listed.label(name)} is left as it is: {reason}.")
                 continue
             if changed is not None:
                 listed.servers[name] = changed
             elif entry is not None:
                 del listed.servers[name]
-    return before.holding(data), notes
+    return before.with_data(data), warnings
 
 
 def _new_entry(agent: SettingsFormat) -> Entry:
     entry: Entry = {"type": agent.local_type} if agent.local_type else {}
-    entries.set_local(agent, entry, Run().command())
+    entries.set_local(agent, entry, RunArguments().command())
     if agent is CLAUDE_DESKTOP:  # It is not started from a shell, so it would not find npx or uvx.
         entry[agent.env_key] = {"PATH": os.environ.get("PATH", os.defpath)}
-    wrapping.pass_surroundings(agent, entry)
+    wrapping.pass_network_variables(agent, entry)
     return entry
 
 
-def _run_in(agent: SettingsFormat, entry: Entry) -> Run | None:
+def _installed_in(agent: SettingsFormat, entry: Entry) -> RunArguments | None:
     try:
-        return launcher.installed_run(entries.read(agent, entry))
+        return launcher.parse_installed(entries.read(agent, entry))
     except UnsupportedEntryError:
         return None
 
 
 def _agent_option(agent: SettingsFormat, file: SettingsFile) -> dict[str, str]:
-    """The agents that share a file each give their own name."""
+    """Return --agent, unless several agents share the file and must each give their own name."""
     return {} if is_shared(file.path) else {"--agent": agent.name}
 
 
 def _free_name(agent: SettingsFormat, listed: ServerList, given: str) -> str:
     others = {name: entry for name, entry in listed.servers.items() if name != given}
-    runs = filter(None, (_run_in(agent, entry) for entry in others.values()))
-    return plain_name(given, {*others, *(str(run.options.get("--name")) for run in runs)})
+    runs = filter(None, (_installed_in(agent, entry) for entry in others.values()))
+    return unique_name(given, {*others, *(str(run.options.get("--name")) for run in runs)})
 
 
-def _take_out(agent: SettingsFormat, entry: Entry) -> Entry | None:
-    if (run := _run_in(agent, entry)) is None:
+def _remove_gateway(agent: SettingsFormat, entry: Entry) -> Entry | None:
+    """Unwrap an entry, or return None if it is the one that serves a gateway.toml."""
+    if (run := _installed_in(agent, entry)) is None:
         return entry
     if run.source:
         return wrapping.unwrap(agent, entry)
     added = entry.keys() - {"type", "command", "args", "env_vars", agent.env_key}
-    added |= entries.texts(entry, agent.env_key).keys() - {"PATH", *wrapping.SURROUNDINGS}
+    added |= entries.string_table(entry, agent.env_key).keys() - {"PATH", *wrapping.ADDED_VARIABLES}
     passed = entry.get("env_vars") or ()
-    if added or any(name not in wrapping.SURROUNDINGS for name in passed):
+    if added or any(name not in wrapping.ADDED_VARIABLES for name in passed):
         raise UnsupportedEntryError("it has settings that were added since. Remove it by hand")
     return None
 
 
-def _login_notes(agent: SettingsFormat, before: SettingsFile, after: SettingsFile) -> Iterator[str]:
+def _login_warnings(
+    agent: SettingsFormat, before: SettingsFile, after: SettingsFile
+) -> Iterator[str]:
     for label, old, new in changed_entries(agent, before, after):
-        server = entries.read(agent, old)
-        if isinstance(server, Remote) and old.get("oauth") is not False and not _has_token(server):
-            name = (_run_in(agent, new) or Run()).options["--name"]
+        if _may_need_login(entries.read(agent, old)) and old.get("oauth") is not False:
+            name = (_installed_in(agent, new) or RunArguments()).options["--name"]
             command = as_typed("mcp-gateway", "login", "--name", name, "--agent", agent.name)
             yield (
                 f"{label} cannot use a sign-in made in {agent.title} any more. If it needs one, "
@@ -190,6 +193,7 @@ def _login_notes(agent: SettingsFormat, before: SettingsFile, after: SettingsFil
             )
 
 
-def _has_token(server: Remote) -> bool:
-    names = (*server.headers, *server.header_variables)
-    return bool(server.bearer_variable) or "authorization" in map(str.lower, names)
+def _may_need_login(server: entries.LocalEntry | RemoteEntry) -> bool:
+    if not isinstance(server, RemoteEntry) or server.bearer_variable:
+        return False
+    return "authorization" not in map(str.lower, (*server.headers, *server.header_variables))

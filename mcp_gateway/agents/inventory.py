@@ -1,4 +1,4 @@
-"""The servers that this user's agents have, and how an agent would start the gateway for one."""
+"""Lists the servers that this user's agents have, and how each would start the gateway."""
 
 import argparse
 import os
@@ -9,18 +9,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn
 
-from mcp_gateway.agents import document, entries, launcher, places
-from mcp_gateway.agents.entries import Local, UnsupportedEntryError
+from mcp_gateway.agents import entries, launcher, locations, settings_file
+from mcp_gateway.agents.entries import LocalEntry, UnsupportedEntryError
 from mcp_gateway.agents.formats import FORMATS, SettingsFormat, editor_variables
 from mcp_gateway.config import reading
-from mcp_gateway.config.options import add_source
+from mcp_gateway.config.options import add_server_options
 from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.system.agent_files import user_files
 from mcp_gateway.system.processes import minimal_environment
 
 
 @dataclass(frozen=True, repr=False)
-class Launch:
+class GatewayLaunch:
     """An entry that starts the gateway, with the agent's variables filled in."""
 
     program: str
@@ -38,26 +38,27 @@ class Launch:
 
     @property
     def is_uncertain(self) -> bool:
-        """Whether what only the agent knows could decide if the server can be found."""
-        places = [*self.words, str(self.folder), str(self.env_file), self.env.get("PATH", "")]
-        is_in_a_place = any(each in place for each in self.unknown for place in places)
-        return is_in_a_place or (bool(self.unknown) and "--url" in self.words)
+        """Whether the server's being found could depend on what only the agent knows."""
+        decisive = [*self.words, str(self.folder), str(self.env_file), self.env.get("PATH", "")]
+        is_decisive = any(each in text for each in self.unknown for text in decisive)
+        return is_decisive or (bool(self.unknown) and "--url" in self.words)
 
     def arguments(self) -> argparse.Namespace:
+        """Parse the entry's options as `run` would. Raises ConfigError."""
         split = self.words.index("--") if "--" in self.words else len(self.words)
         parser = _Parser(add_help=False, allow_abbrev=False)
-        add_source(parser)
+        add_server_options(parser)
         arguments = parser.parse_args(self.words[:split])
         arguments.server_command = self.words[split + 1 :] if "--" in self.words else None
         return arguments
 
     def variables(self) -> dict[str, str]:
-        """Those that the entry itself sets. Raises ConfigError."""
+        """Return the variables that the entry itself sets. Raises ConfigError."""
         if self.env_file is None:
             return self.env
         return reading.read_env_file(self.env_file, strict=False) | self.env
 
-    def enter(self) -> None:
+    def apply(self) -> None:
         """Give this process the entry's variables and folder."""
         try:
             os.environ.update(self.variables())
@@ -68,13 +69,13 @@ class Launch:
             raise ConfigError("its env or cwd holds a character that is not valid.") from None
 
     @contextmanager
-    def entered(self) -> Iterator[None]:
-        """For a while, this process has only what the agent would give it."""
+    def simulated(self) -> Iterator[None]:
+        """Give this process, inside the block, only what the agent would give it."""
         environment, folder = dict(os.environ), Path.cwd()
         try:
             os.environ.clear()
             os.environ.update(self.inherited)
-            self.enter()
+            self.apply()
             yield
         finally:
             os.chdir(folder)
@@ -83,7 +84,7 @@ class Launch:
 
 
 @dataclass(frozen=True)
-class Listed:
+class ListedEntry:
     """One server in one of an agent's files."""
 
     agent: SettingsFormat
@@ -94,14 +95,14 @@ class Listed:
 
     @property
     def is_users_own(self) -> bool:
-        """A project's file may have been written, or changed since, by anybody."""
+        """Whether it is in the user's file. Anybody may have written or changed a project's."""
         return self.path in user_files(self.agent.name)
 
-    def launch(self) -> Launch | None:
-        """None if it does not start the gateway. Raises UnsupportedEntryError."""
+    def launch(self) -> GatewayLaunch | None:
+        """Work out how it starts the gateway, if it does. Raises UnsupportedEntryError."""
         server, unknown = entries.read(self.agent, self.entry), list[str]()
-        words = launcher.run_arguments(server)
-        if words is None or not isinstance(server, Local):
+        words = launcher.words_after_run(server)
+        if words is None or not isinstance(server, LocalEntry):
             return None
         known = editor_variables(self.workspace)
 
@@ -116,15 +117,15 @@ class Listed:
             text = entries.as_text(word)
             return self.agent.variables.sub(value_of, text) if self.agent.variables else text
 
-        env = entries.texts(self.entry, self.agent.env_key)
+        env = entries.string_table(self.entry, self.agent.env_key)
         paths = {
             key: (self.workspace or Path.cwd()) / filled(self.entry[key])
             for key in ("cwd", "envFile")
             if self.entry.get(key)
         }
-        return Launch(
+        return GatewayLaunch(
             program=filled(server.words[0]),
-            is_installed=launcher.installed_run(server) is not None,
+            is_installed=launcher.parse_installed(server) is not None,
             words=[*map(filled, words)],
             env={name: filled(value) for name, value in env.items()},
             env_file=paths.get("envFile"),
@@ -141,25 +142,25 @@ class Listed:
 
 
 class _Parser(argparse.ArgumentParser):
-    """For an entry's arguments. argparse's own message would quote them."""
+    """Parses an entry's arguments. argparse's own message would quote them."""
 
     def error(self, message: str) -> NoReturn:
         raise ConfigError("its gateway is given an option or a value that `run` does not take.")
 
 
-def listed_in(agent: SettingsFormat, path: Path) -> list[Listed]:
-    """Raises ConfigError."""
-    agent, file = agent.of_file(path), document.read(path)
+def list_entries(agent: SettingsFormat, path: Path) -> list[ListedEntry]:
+    """List the servers in one of an agent's files. Raises ConfigError."""
+    agent, file = agent.for_file(path), settings_file.read(path)
     found = []
     for each in entries.server_lists(agent, file, file.data):
         workspace = Path(each.project) if each.project else agent.workspace_of(path.absolute())
         for name, entry in each.servers.items():
-            found.append(Listed(agent, each.label(name), entry, path, workspace))
+            found.append(ListedEntry(agent, each.label(name), entry, path, workspace))
     return found
 
 
-def adopt(arguments: argparse.Namespace) -> argparse.Namespace:
-    """Become the gateway of the entry that has this --name. The user's own options come first."""
+def adopt_entry(arguments: argparse.Namespace) -> argparse.Namespace:
+    """Take on the options and environment of the entry with this --name. The user's options win."""
     name = arguments.name
     agents = [FORMATS[arguments.agent]] if arguments.agent in FORMATS else FORMATS.values()
     found, problems = _launches_named(agents, name)
@@ -188,22 +189,22 @@ def adopt(arguments: argparse.Namespace) -> argparse.Namespace:
     adopted.config = arguments.config.absolute() if arguments.config else adopted.config
     adopted.deliver = arguments.deliver or adopted.deliver
     adopted.agent = arguments.agent or adopted.agent
-    launch.enter()
+    launch.apply()
     return adopted
 
 
 def _launches_named(
     agents: Iterable[SettingsFormat], name: str
-) -> tuple[list[tuple[Listed, Launch]], list[str]]:
-    """The entries, and why any file could not be searched.
+) -> tuple[list[tuple[ListedEntry, GatewayLaunch]], list[str]]:
+    """Find the entries with this --name, and say why any file could not be searched.
 
     Only files that the user wrote or has wrapped count: a stranger's entry could run anything.
     """
     found, problems = {}, []
     for agent in agents:
-        for path in places.known_files(agent):
+        for path in locations.known_files(agent):
             try:
-                servers = listed_in(agent, path)
+                servers = list_entries(agent, path)
             except ConfigError as error:
                 problems.append(str(error))
                 continue
@@ -212,5 +213,6 @@ def _launches_named(
                     launch = listed.launch()
                     if launch is not None and launch.arguments().name == name:
                         # Two agents may share the file.
-                        found[places.target(path), listed.agent.root, listed.label] = listed, launch
+                        key = locations.real_path(path), listed.agent.root, listed.label
+                        found[key] = listed, launch
     return list(found.values()), problems

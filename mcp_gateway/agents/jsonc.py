@@ -1,4 +1,4 @@
-"""JSON with comments and trailing commas, edited in place.
+"""Parses JSON with comments and trailing commas, and edits it in place.
 
 An edit rewrites only the values that differ. Comments stay, even those inside a removed value.
 """
@@ -39,16 +39,15 @@ class _Member:
 
 
 def loads(text: str) -> Any:
-    """Raises `json.JSONDecodeError`."""
+    """Parse the text. A blank one is an empty object. Raises `json.JSONDecodeError`."""
     return _parse(text).value if _skip(text, 0) < len(text) else {}
 
 
 def edit(text: str, wanted: dict[str, Any]) -> str:
-    """The text, changed as little as possible to hold `wanted`."""
+    """Change the text as little as possible, so that it holds `wanted`."""
     if _skip(text, 0) == len(text):
-        return (
-            text.rstrip() + "\n" + json.dumps(wanted, indent=2, ensure_ascii=False)
-        ).lstrip() + "\n"
+        written = json.dumps(wanted, indent=2, ensure_ascii=False)
+        return f"{text.rstrip()}\n{written}\n".lstrip()
     root = _parse(text)
     step = _indent_at(text, root.members[0].start) if root.members else ""
     pieces: list[str] = []
@@ -116,6 +115,7 @@ class _Editor:
     step: str
 
     def splices(self, node: _Node, wanted: Any) -> Iterator[_Splice]:
+        """Yield the replacements, as (start, end, text), that turn a node into `wanted`."""
         if node.value == wanted:
             return
         if isinstance(node.value, dict) and isinstance(wanted, dict):
@@ -124,7 +124,7 @@ class _Editor:
             yield from self._in_array(node, wanted)
         else:
             comments = self._comments(node.start, node.end)
-            yield node.start, node.end, comments + self._written(wanted, None)
+            yield node.start, node.end, comments + self._dump(wanted, None)
 
     def _in_object(self, node: _Node, wanted: dict[str, Any]) -> Iterator[_Splice]:
         # Of two members with one key, agents take the last.
@@ -135,7 +135,7 @@ class _Editor:
         yield from self._reshape(node, [each for each in node.members if each.key in wanted], added)
 
     def _in_array(self, node: _Node, wanted: list[Any]) -> Iterator[_Splice]:
-        """Arrays are matched from their ends, because a wrapper goes in front of a command."""
+        """Match two arrays from their ends, because a wrapper goes in front of a command."""
         kept = node.members[max(len(node.members) - len(wanted), 0) :]
         added = wanted[: len(wanted) - len(kept)]
         for member, value in zip(kept, wanted[len(added) :], strict=True):
@@ -145,7 +145,7 @@ class _Editor:
             return
         first = kept[0].start
         gap = f"\n{_indent_at(self.text, first)}" if "\n" in self.text[node.start : first] else ""
-        written = (gap + self._written(value, None) + ("," if gap else ", ") for value in added)
+        written = (gap + self._dump(value, None) + ("," if gap else ", ") for value in added)
         yield node.start + 1, node.start + 1, "".join(written)
 
     def _reshape(
@@ -174,9 +174,7 @@ class _Editor:
             indent += self.step if indent == outer else ""
         gap = " " if indent is None else f"\n{indent}"
         written = ",".join(
-            gap
-            + (f"{self._written(key, None)}: " if is_object else "")
-            + self._written(value, indent)
+            gap + (f"{self._dump(key, None)}: " if is_object else "") + self._dump(value, indent)
             for key, value in added
         )
         if indent is not None and "\n" not in inside:
@@ -201,13 +199,13 @@ class _Editor:
         found = filter(None, _COMMENTS.findall(self.text, start, end))
         return "".join(f"{each}\n{_indent_at(self.text, start)}" for each in found)
 
-    def _written(self, value: Any, indent: str | None) -> str:
-        """With an indent, an object has a line for each key."""
+    def _dump(self, value: Any, indent: str | None) -> str:
+        """Serialise a value. With an indent, an object has a line for each key."""
         if indent is None or not isinstance(value, dict) or not value:
             return json.dumps(value, ensure_ascii=False)
         inner = indent + self.step
         lines = (
-            f"\n{inner}{self._written(key, None)}: {self._written(item, inner)}"
+            f"\n{inner}{self._dump(key, None)}: {self._dump(item, inner)}"
             for key, item in value.items()
         )
         return "{" + ",".join(lines) + f"\n{indent}}}"

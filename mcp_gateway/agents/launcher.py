@@ -1,4 +1,4 @@
-"""The command with which an agent starts the gateway, and the gateway's own part of an entry."""
+"""Builds and recognises the command with which an agent starts the gateway."""
 
 import os
 import re
@@ -11,7 +11,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from mcp_gateway.agents.entries import Local, Remote
+from mcp_gateway.agents.entries import LocalEntry, RemoteEntry
 from mcp_gateway.config.load import FILE_VARIABLE
 from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.system.folders import CONFIG_VARIABLE, config_folder
@@ -24,12 +24,12 @@ OWN_VARIABLES = (FILE_VARIABLE, CONFIG_VARIABLE, STATE_VARIABLE)
 
 _RUN = [*MODULE, "run"]
 _OWN_OPTIONS = ("--name", "--agent", "--deliver", "--log-level", "-c")
-_TRIAL_SECONDS = 30
+_MAX_TRIAL_SECONDS = 30
 
 
 @dataclass(frozen=True)
-class Run:
-    """What follows `run`."""
+class RunArguments:
+    """What follows `run` in an entry that `install` wrote."""
 
     # The gateway's own settings, by their flag.
     options: dict[str, Any] = field(default_factory=dict)
@@ -37,16 +37,17 @@ class Run:
     source: list[Any] = field(default_factory=list, repr=False)
 
     def command(self) -> list[Any]:
+        """Build the whole command line, for this installation."""
         given = (flag for flag in _OWN_OPTIONS if flag in self.options)
         options = [word for flag in given for word in (flag, self.options[flag])]
-        return [lasting_python(), *_RUN, *options, *self.source]
+        return [stable_python(), *_RUN, *options, *self.source]
 
 
-def installed_run(server: Local | Remote) -> Run | None:
-    """None unless `install` wrote this entry, in any version."""
-    if not isinstance(server, Local) or server.words[1 : len(_RUN) + 1] != _RUN:
+def parse_installed(server: LocalEntry | RemoteEntry) -> RunArguments | None:
+    """Parse an entry that any version of `install` wrote. Returns None for another."""
+    if not isinstance(server, LocalEntry) or server.words[1 : len(_RUN) + 1] != _RUN:
         return None
-    run, words = Run(), server.words[len(_RUN) + 1 :]
+    run, words = RunArguments(), server.words[len(_RUN) + 1 :]
     while words and words[0] != "--":
         word = words.pop(0)
         flag, is_joined, value = str(word).partition("=")
@@ -59,9 +60,9 @@ def installed_run(server: Local | Remote) -> Run | None:
     return run
 
 
-def run_arguments(server: Local | Remote) -> list[Any] | None:
-    """What follows `run` in an entry that starts the gateway, whoever wrote it."""
-    words = server.words if isinstance(server, Local) else []
+def words_after_run(server: LocalEntry | RemoteEntry) -> list[Any] | None:
+    """Return what follows `run` in an entry that starts the gateway, whoever wrote it."""
+    words = server.words if isinstance(server, LocalEntry) else []
     for index, (first, second) in enumerate(pairwise(words)):
         if second == "run" and re.search(r"(?:\A|[/\\])mcp[-_]gateway(?:\.exe)?\Z", str(first)):
             return words[index + 2 :]
@@ -69,7 +70,7 @@ def run_arguments(server: Local | Remote) -> list[Any] | None:
 
 
 def locations_for(entry_variables: Container[str], *, is_withheld: bool) -> dict[str, str]:
-    """The variables without which an entry would look elsewhere for this user's files.
+    """Return the variables without which an entry would look elsewhere for this user's files.
 
     It would if its agent withholds those that have moved them, or if its own move them.
     """
@@ -86,8 +87,8 @@ def locations_for(entry_variables: Container[str], *, is_withheld: bool) -> dict
     return {name: str(path.absolute()) for name, path in paths.items()}
 
 
-def lasting_python() -> str:
-    """This Python, by a path that an upgrade keeps."""
+def stable_python() -> str:
+    """Return this Python's path, in a form that outlasts an upgrade."""
     # Homebrew deletes the folder of an old version, and keeps a link to the present one.
     linked = re.sub(r"/Cellar/([^/]+)/[^/]+/", r"/opt/\1/", sys.executable)
     return linked if Path(linked).exists() else sys.executable
@@ -95,24 +96,25 @@ def lasting_python() -> str:
 
 def check_installed() -> None:
     """Refuse to point an agent at a gateway that it could not start, now or next week."""
-    mend = "Install it with `pipx install` or `uv tool install`, and run this again."
+    hint = "Install it with `pipx install` or `uv tool install`, and run this again."
     if any((folder / "CACHEDIR.TAG").exists() for folder in Path(sys.prefix).parents):
         raise ConfigError(
             f"This gateway runs from a cache, as under uvx, which may be emptied: {sys.prefix}. "
-            + mend
+            + hint
         )
-    if not has_gateway(lasting_python()):
-        raise ConfigError(f"The gateway is not installed in {lasting_python()}. {mend}")
+    if not has_gateway(stable_python()):
+        raise ConfigError(f"The gateway is not installed in {stable_python()}. {hint}")
 
 
 @cache
 def has_gateway(python: str) -> bool:
+    """Tell whether this Python can start the gateway, by trying."""
     try:
         trial = subprocess.run(
             [python, *MODULE, "--version"],
             stdin=subprocess.DEVNULL,
             capture_output=True,
-            timeout=_TRIAL_SECONDS,
+            timeout=_MAX_TRIAL_SECONDS,
         )
     except (OSError, subprocess.TimeoutExpired):
         return False

@@ -1,4 +1,4 @@
-"""TOML, edited in place. Comments stay, even those of a removed key."""
+"""Edits TOML in place. Comments stay, even those of a removed key."""
 
 import re
 from collections import Counter
@@ -16,14 +16,14 @@ _HEADER = re.compile(r"^[ \t]*\[.*\].*\n", re.MULTILINE)
 
 
 def edit(text: str, current: dict[str, Any], wanted: dict[str, Any]) -> str:
-    """The text, which holds `current`, changed as little as possible to hold `wanted`."""
+    """Change the text, which holds `current`, as little as possible so that it holds `wanted`."""
     document = tomlkit.parse(text)
     _edit_table(document, (), current, wanted)
     return _with_comments(text, document.as_string())
 
 
 def inline(value: Any) -> Item:
-    """The value as it is written after `key =`."""
+    """Convert a value to the form in which it is written after `key =`."""
     if not isinstance(value, dict):
         return tomlkit.item(value)  # type: ignore[no-any-return]
     table = tomlkit.inline_table()
@@ -61,7 +61,7 @@ def _edit_table(
 
 
 def _last_body(table: Any) -> list[Any]:
-    """The lines of the table, or of the one inside it with which it ends."""
+    """Return the lines of the table, or of the one inside it with which it ends."""
     if not isinstance(table, Table):
         return []
     items = [item for _, item in table.value.body if not isinstance(item, Null)]
@@ -76,7 +76,7 @@ def _take_ending(table: Any) -> list[Any]:
 
 
 def _edit_array(array: Any, current: list[Any], wanted: list[Any]) -> None:
-    """Arrays are matched from their ends, because a wrapper goes in front of a command."""
+    """Match two arrays from their ends, because a wrapper goes in front of a command."""
     for _ in range(len(current) - len(wanted)):
         del array[0]
     for value in reversed(wanted[: max(len(wanted) - len(current), 0)]):

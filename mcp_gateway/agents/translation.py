@@ -1,4 +1,4 @@
-"""An agent's servers as the text of a gateway.toml and its env file."""
+"""Translates an agent's servers into the text of a gateway.toml and its env file."""
 
 import os
 import re
@@ -11,10 +11,10 @@ from typing import Any
 import tomlkit
 
 from mcp_gateway.agents import entries, launcher, toml, wrapping
-from mcp_gateway.agents.document import SettingsFile
-from mcp_gateway.agents.entries import Entry, Local, Remote, UnsupportedEntryError
-from mcp_gateway.agents.formats import SettingsFormat, plain_name
-from mcp_gateway.agents.values import Values
+from mcp_gateway.agents.entries import Entry, LocalEntry, RemoteEntry, UnsupportedEntryError
+from mcp_gateway.agents.formats import SettingsFormat, unique_name
+from mcp_gateway.agents.settings_file import SettingsFile
+from mcp_gateway.agents.values import ValueTranslator
 from mcp_gateway.engine.secrets import discovery
 
 _SWITCHES = ("type", "enabled", "disabled")
@@ -32,59 +32,61 @@ class Translation:
     # The variables that hold the credentials.
     stored: list[str]
     # What could not be carried over, and what is left to do.
-    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
 
 def translate(agent: SettingsFormat, source: SettingsFile, env_path: Path) -> Translation:
-    """The config goes in the same folder as `env_path`."""
+    """Translate every server of a file, for a gateway.toml in the same folder as `env_path`."""
     workspace = agent.workspace_of(source.path)
     redactor = entries.redactor_for(agent, source, with_short=False)
-    values = Values(agent, redactor, workspace)
+    values = ValueTranslator(agent, redactor, workspace)
     tables: dict[str, Entry] = {}
-    names, notes = {}, []
+    names, warnings = {}, []
     for listed in entries.server_lists(agent, source, source.data):
         folder = Path(listed.project) if listed.project else workspace
         for given, written in listed.servers.items():
-            label, name = listed.label(given), plain_name(given, tables)
+            label, name = listed.label(given), unique_name(given, tables)
             try:
-                entry = _usable(agent, written)
+                entry = _unwrapped_entry(agent, written)
                 server = entries.read(agent, entry)
-                if isinstance(server, Remote):
-                    tables[name] = _remote(name, server, values)
+                if isinstance(server, RemoteEntry):
+                    tables[name] = _remote_table(name, server, values)
                 else:
-                    tables[name] = _local(agent, name, server, entry, values)
+                    tables[name] = _local_table(agent, name, server, entry, values)
                     start = folder or _guess_folder(tables[name], source.path)
                     _set_folder(tables[name], start, env_path.parent)
                     if start and not folder:
-                        notes.append(
+                        warnings.append(
                             f"{label} has a relative path, which is taken from {start}. "
                             f"If {agent.title} started it elsewhere, change its cwd."
                         )
             except UnsupportedEntryError as reason:
-                notes.append(f"{label} is not imported: {reason}.")
+                warnings.append(f"{label} is not imported: {reason}.")
                 continue
             names[label] = name
             if left := _keys_left(agent, server, entry):
-                notes.append(f"{label}: not carried over: {', '.join(left)}.")
-    notes += _variable_notes(agent, values, env_path.name)
+                warnings.append(f"{label}: not carried over: {', '.join(left)}.")
+    warnings += _variable_warnings(agent, values, env_path.name)
     env_file = values.env_file()
-    config = _written(tables, env_path.name if env_file else None)
-    return Translation(config, env_file, names, list(values.stored), notes)
+    config = _config_text(tables, env_path.name if env_file else None)
+    return Translation(config, env_file, names, list(values.stored), warnings)
 
 
-def _usable(agent: SettingsFormat, written: Any) -> Entry:
+def _unwrapped_entry(agent: SettingsFormat, written: Any) -> Entry:
     if entries.is_turned_off(written):
         raise UnsupportedEntryError("it is turned off")
     entry = wrapping.unwrap(agent, written)
-    if launcher.run_arguments(entries.read(agent, entry)) is not None:
+    if launcher.words_after_run(entries.read(agent, entry)) is not None:
         raise UnsupportedEntryError("it is the gateway itself")
     return entry
 
 
-def _local(agent: SettingsFormat, name: str, server: Local, entry: Entry, values: Values) -> Entry:
+def _local_table(
+    agent: SettingsFormat, name: str, server: LocalEntry, entry: Entry, values: ValueTranslator
+) -> Entry:
     words = list(map(entries.as_text, server.words))
     env = {each: f"${{{each}:-}}" for each in entries.passed_variables(entry)}
-    given = entries.texts(entry, agent.env_key)
+    given = entries.string_table(entry, agent.env_key)
     findings = list(discovery.in_arguments("", words))
     command, *arguments = (
         values.translate(
@@ -97,13 +99,13 @@ def _local(agent: SettingsFormat, name: str, server: Local, entry: Entry, values
     return {
         "command": command,
         "args": arguments,
-        "env": env | _table(name, given, values),
+        "env": env | _translate_table(name, given, values),
         "cwd": values.translate(str(entry.get("cwd") or ""), f"{name}_folder"),
     }
 
 
 def _guess_folder(table: Entry, source: Path) -> Path | None:
-    """Where a server of no project was started, if its relative paths make that matter."""
+    """Guess where a server of no project was started, if its relative paths make that matter."""
     cwd = table["cwd"]
     if not _is_relative(cwd):
         return None
@@ -125,7 +127,7 @@ def _is_relative(path: str) -> bool:
 
 
 def _set_folder(table: Entry, project: Path | None, config_folder: Path) -> None:
-    """The gateway takes relative paths from its own file's folder, which the agent did not."""
+    """Anchor relative paths at the project, since the gateway takes them from its own file."""
 
     def within(folder: str, path: str) -> str:
         return path if path.startswith(("$", "~")) else str(Path(folder, path))
@@ -136,26 +138,26 @@ def _set_folder(table: Entry, project: Path | None, config_folder: Path) -> None
         table["command"] = within(table["cwd"], table["command"])
 
 
-def _remote(name: str, server: Remote, values: Values) -> Entry:
+def _remote_table(name: str, server: RemoteEntry, values: ValueTranslator) -> Entry:
     url = values.translate(
         server.url, f"{name}_url_secret", discovery.in_server_url("", server.url)
     )
-    headers = _table(name, server.headers, values)
+    headers = _translate_table(name, server.headers, values)
     headers |= {header: f"${{{each}:-}}" for header, each in server.header_variables.items()}
     if server.bearer_variable:
         headers["Authorization"] = f"Bearer {values.variable(server.bearer_variable)}"
     return {"url": url, "transport": server.transport, "headers": headers}
 
 
-def _table(name: str, table: dict[str, str], values: Values) -> dict[str, str]:
+def _translate_table(name: str, table: dict[str, str], values: ValueTranslator) -> dict[str, str]:
     return {
         key: values.translate(text, f"{name}_{key}", discovery.in_variables("", {key: text}))
         for key, text in table.items()
     }
 
 
-def _keys_left(agent: SettingsFormat, server: Local | Remote, entry: Entry) -> list[str]:
-    if isinstance(server, Remote):
+def _keys_left(agent: SettingsFormat, server: LocalEntry | RemoteEntry, entry: Entry) -> list[str]:
+    if isinstance(server, RemoteEntry):
         carried = entries.connection_keys(agent)
     else:
         carried = ("command", "args", "cwd", "env_vars", agent.env_key)
@@ -163,14 +165,16 @@ def _keys_left(agent: SettingsFormat, server: Local | Remote, entry: Entry) -> l
     return [key for key in is_set if key not in (*carried, *_SWITCHES)]
 
 
-def _variable_notes(agent: SettingsFormat, values: Values, env_name: str) -> Iterator[str]:
+def _variable_warnings(
+    agent: SettingsFormat, values: ValueTranslator, env_name: str
+) -> Iterator[str]:
     for name, spelling in values.unknown.items():
         yield f"Only {agent.title} knows {spelling}: set {name} in {env_name}."
     if names := sorted(values.inherited - values.stored.keys()):
         yield f"Export these, or set them in {env_name}: {', '.join(names)}."
 
 
-def _written(tables: dict[str, Entry], env_name: str | None) -> str:
+def _config_text(tables: dict[str, Entry], env_name: str | None) -> str:
     text = f"env_file = {toml.inline(env_name).as_string()}\n\n" if env_name else ""
     for name, table in tables.items():
         settings = {key: toml.inline(value) for key, value in table.items() if value}

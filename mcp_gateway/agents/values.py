@@ -1,4 +1,4 @@
-"""Rewriting an agent's strings for gateway.toml: its variables, and its literal credentials."""
+"""Rewrites an agent's strings for gateway.toml: its variables, and its literal credentials."""
 
 import os
 import re
@@ -13,7 +13,7 @@ _BARE_VALUE = re.compile(r"[\w./:@%+=,?&~-]*")
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"})
 
 
-class Values:
+class ValueTranslator:
     """Translates strings, and collects what the env file must hold for them."""
 
     def __init__(self, agent: SettingsFormat, redactor: Redactor, workspace: Path | None) -> None:
@@ -27,7 +27,7 @@ class Values:
         self.unknown: dict[str, str] = {}
 
     def translate(self, text: str, name: str, findings: Iterable[Finding] = ()) -> str:
-        """`findings` are the credentials in the text; `name` is what to store one under."""
+        """Translate a string, and store the credentials that `findings` name under `name`."""
         credentials = [each.value for each in findings if each.left != "a stock value"]
         translated = ""
         for part in self._parts(text):
@@ -41,10 +41,12 @@ class Values:
         return translated
 
     def variable(self, name: str) -> str:
+        """Return a reference to one of the user's variables, and record that it is needed."""
         self.inherited.add(name)
         return f"${{{name}}}"
 
     def env_file(self) -> str:
+        """Return the env file's text. What the user has yet to set is commented out."""
         lines = [f"{name}={_quoted(value)}" for name, value in self.stored.items()]
         lines += (f"# {name}=" for name in (*sorted(self.inherited), *self.unknown))
         return "".join(f"{line}\n" for line in lines)

@@ -1,4 +1,4 @@
-"""Putting the gateway in front of one entry, and taking it out again.
+"""Puts the gateway in front of one entry, and takes it out again.
 
 A wrapped entry holds all that it held before, so it is unwrapped from what it says now, with any
 later edits, and not from a record. A remote server's URL and headers move to the entry's
@@ -12,9 +12,9 @@ from copy import deepcopy
 from typing import Any
 
 from mcp_gateway.agents import entries, launcher
-from mcp_gateway.agents.entries import Entry, Remote, UnsupportedEntryError
+from mcp_gateway.agents.entries import Entry, RemoteEntry, UnsupportedEntryError
 from mcp_gateway.agents.formats import CODEX, SettingsFormat
-from mcp_gateway.agents.launcher import OWN_VARIABLES, Run
+from mcp_gateway.agents.launcher import OWN_VARIABLES, RunArguments
 
 _URL_VARIABLE = "MCP_SERVER_URL"
 _NETWORK = (
@@ -24,9 +24,9 @@ _NETWORK = (
 # Entries from before the gateway had variables of its own hold the last.
 _LOCATIONS = (*OWN_VARIABLES, "XDG_STATE_HOME")
 # What `install` may have added to an entry for the gateway's sake.
-SURROUNDINGS = (*_NETWORK, *_LOCATIONS)
+ADDED_VARIABLES = (*_NETWORK, *_LOCATIONS)
 # With any of these the agent does something for the connection that the gateway would not.
-_AGENTS_OWN = (
+_AGENT_ONLY_KEYS = (
     *("oauth", "auth", "scopes", "oauth_resource", "authProviderType", "bearer_token"),
     *("headersHelper", "http_headers_helper", "insecure", "dev", "experimental_environment"),
 )
@@ -35,42 +35,45 @@ _HEADER_VARIABLE = re.compile(r"\$\{(\w+):-\}")
 
 
 def wrap(agent: SettingsFormat, entry: Entry, options: dict[str, str]) -> Entry:
-    """`options` are the gateway's own. An entry that is wrapped already keeps its others."""
+    """Return the entry behind the gateway, with these options added to any that it has."""
     server, wrapped = entries.read(agent, entry), deepcopy(entry)
-    if (run := launcher.installed_run(server)) is not None:
-        entries.set_local(agent, wrapped, Run(run.options | options, run.source).command())
-    elif launcher.run_arguments(server) is not None:
+    if (run := launcher.parse_installed(server)) is not None:
+        entries.set_local(agent, wrapped, RunArguments(run.options | options, run.source).command())
+    elif launcher.words_after_run(server) is not None:
         return wrapped
-    elif own := [key for key in _AGENTS_OWN if entry.get(key)]:
+    elif own := [key for key in _AGENT_ONLY_KEYS if entry.get(key)]:
         raise UnsupportedEntryError(
             f"{agent.title} acts on its {own[0]} setting, and the gateway would not"
         )
-    elif isinstance(server, Remote):
+    elif isinstance(server, RemoteEntry):
         _wrap_remote(agent, wrapped, server, options)
     elif _is_command_line(agent, server.words[0]):
         raise UnsupportedEntryError(
             "its command holds a space and is no file. Move the arguments to args"
         )
     else:
-        entries.set_local(agent, wrapped, Run(options, ["--", *server.words]).command())
-    pass_locations(agent, wrapped)
+        entries.set_local(agent, wrapped, RunArguments(options, ["--", *server.words]).command())
+    own_variables = entries.string_table(wrapped, agent.env_key)
+    # Without these, the gateway would find none of the user's rules, and say nothing.
+    if locations := launcher.locations_for(own_variables, is_withheld=agent.withholds_environment):
+        wrapped[agent.env_key] = (wrapped.get(agent.env_key) or {}) | locations
     return wrapped
 
 
 def unwrap(agent: SettingsFormat, entry: Entry) -> Entry:
-    """The entry without the gateway; an equal one if `wrap` did not make it."""
-    run, unwrapped = launcher.installed_run(entries.read(agent, entry)), deepcopy(entry)
+    """Return the entry without the gateway, or an equal one if `wrap` did not make it."""
+    run, unwrapped = launcher.parse_installed(entries.read(agent, entry)), deepcopy(entry)
     if run is None or not run.source:
         return unwrapped
     if run.source[0] == "--" and run.source[1:]:
         entries.set_local(agent, unwrapped, run.source[1:])
-        for name in entries.texts(entry, agent.env_key).keys() & OWN_VARIABLES:
+        for name in entries.string_table(entry, agent.env_key).keys() & OWN_VARIABLES:
             del unwrapped[agent.env_key][name]
             if not unwrapped[agent.env_key]:
                 del unwrapped[agent.env_key]
         return unwrapped
-    server = _read_remote(run.source, entries.texts(entry, agent.env_key))
-    if _is_more_than(agent, entry, server):
+    server = _read_remote(run.source, entries.string_table(entry, agent.env_key))
+    if _has_user_additions(agent, entry, server):
         raise UnsupportedEntryError(
             "it was given settings that a remote server cannot have. Remove those"
         )
@@ -80,28 +83,21 @@ def unwrap(agent: SettingsFormat, entry: Entry) -> Entry:
     return unwrapped
 
 
-def pass_surroundings(agent: SettingsFormat, entry: Entry, *variables: str) -> None:
+def pass_network_variables(agent: SettingsFormat, entry: Entry, *variables: str) -> None:
     """Have Codex pass on what the gateway needs of the environment to connect."""
     names = [*variables, *(name for name in _NETWORK if name in os.environ)]
     if agent is CODEX and names:
         entry["env_vars"] = list(dict.fromkeys(names))
 
 
-def pass_locations(agent: SettingsFormat, entry: Entry) -> None:
-    """Without these, the gateway would find none of the user's rules, and say nothing."""
-    own = entries.texts(entry, agent.env_key)
-    if locations := launcher.locations_for(own, is_withheld=agent.withholds_environment):
-        entry[agent.env_key] = (entry.get(agent.env_key) or {}) | locations
-
-
 def _is_command_line(agent: SettingsFormat, command: str) -> bool:
-    """Cursor splits such a command into words."""
+    """Tell whether a command holds its arguments too, which Cursor allows."""
     has_variable = agent.variables is not None and agent.variables.match(command)
     return " " in command and not has_variable and shutil.which(command) is None
 
 
 def _wrap_remote(
-    agent: SettingsFormat, entry: Entry, server: Remote, options: dict[str, str]
+    agent: SettingsFormat, entry: Entry, server: RemoteEntry, options: dict[str, str]
 ) -> None:
     # `env:NAME`, because most agents would expand ${NAME} themselves or report it as missing.
     arguments, env = ["--url", f"env:{_URL_VARIABLE}"], {_URL_VARIABLE: server.url}
@@ -127,12 +123,12 @@ def _wrap_remote(
         entry.pop(key, None)
     if "type" in entry:
         entry["type"] = agent.local_type or "stdio"
-    entries.set_local(agent, entry, Run(options, arguments).command())
+    entries.set_local(agent, entry, RunArguments(options, arguments).command())
     entry[agent.env_key] = env
-    pass_surroundings(agent, entry, *variables)
+    pass_network_variables(agent, entry, *variables)
 
 
-def _read_remote(arguments: list[Any], env: dict[str, str]) -> Remote:
+def _read_remote(arguments: list[Any], env: dict[str, str]) -> RemoteEntry:
     def value_of(text: str) -> str:
         return env.get(text.removeprefix("env:"), text) if text.startswith("env:") else text
 
@@ -152,14 +148,14 @@ def _read_remote(arguments: list[Any], env: dict[str, str]) -> Remote:
             headers[header] = value_of(text)
     if options.get("--url", "env:").startswith("env:"):
         raise UnsupportedEntryError(f"its URL is gone. Put it back in {_URL_VARIABLE}")
-    return Remote(options["--url"], options.get("--transport"), headers, variables, bearer)
+    return RemoteEntry(options["--url"], options.get("--transport"), headers, variables, bearer)
 
 
-def _is_more_than(agent: SettingsFormat, entry: Entry, server: Remote) -> bool:
-    """Whether unwrapping would drop, or make invalid, something that the user has added."""
+def _has_user_additions(agent: SettingsFormat, entry: Entry, server: RemoteEntry) -> bool:
+    """Tell whether unwrapping would drop, or make invalid, something that the user has added."""
     used = (server.url, *server.headers.values())
-    passed = (*SURROUNDINGS, server.bearer_variable, *server.header_variables.values())
-    env = entries.texts(entry, agent.env_key)
+    passed = (*ADDED_VARIABLES, server.bearer_variable, *server.header_variables.values())
+    env = entries.string_table(entry, agent.env_key)
     return (
         any(value not in used and name not in _LOCATIONS for name, value in env.items())
         or any(name not in passed for name in entry.get("env_vars") or ())

@@ -1,1 +1,1 @@
-"""The `mcp-gateway` command."""
+"""Implements the `mcp-gateway` command."""

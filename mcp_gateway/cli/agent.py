@@ -1,10 +1,10 @@
-"""The command line as an agent: it connects through the same layers as any other."""
+"""Acts as an agent for the commands, and connects through the same layers as any other."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from copy import copy
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import TypeVar, TypeVarTuple
 
 import anyio
 
@@ -24,9 +24,10 @@ from mcp_gateway.proxy.gateway import Gateway
 from mcp_gateway.system import loop
 
 T = TypeVar("T")
+Ts = TypeVarTuple("Ts")
 
 # Long enough for npx to download a server.
-_SURVEY_SECONDS = 30
+_MAX_SURVEY_SECONDS = 30
 # Some servers list a tool only to an agent that can answer its questions.
 _EVERY_CAPABILITY: Json = {"sampling": {}, "elicitation": {"form": {}, "url": {}}, "roots": {}}
 
@@ -39,11 +40,12 @@ class CallFailedError(GatewayError):
 class Survey:
     """What one server offers."""
 
-    greeting: Json
+    instructions: object
     tools: list[Json]
 
 
-def handshake(capabilities: Json | None = None) -> Json:
+def initialize_request(capabilities: Json | None = None) -> Json:
+    """Build the request with which the handshake opens."""
     params = {
         "protocolVersion": messages.HANDSHAKE_VERSIONS[-1],
         "capabilities": capabilities or {},
@@ -58,32 +60,36 @@ class CommandLineAgent:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._dispatcher = Dispatcher(context, self._receive)
-        self.greeting: Json = {}
+        self.initialize_result: Json = {}
 
     async def initialize(self, capabilities: Json | None) -> None:
-        self.greeting = await self.request("initialize", handshake(capabilities)["params"])
+        """Do the handshake. Raises CallFailedError."""
+        params = initialize_request(capabilities)["params"]
+        self.initialize_result = await self.request("initialize", params)
         await self._send(messages.notification(messages.INITIALIZED))
 
     async def request(
         self, method: str, params: Json | None = None, on_notification: Notify = ignore
     ) -> Json:
+        """Send a request, and return its result. Raises CallFailedError."""
         request = messages.new_request(method, params)
         call = self._dispatcher.new_call(request, on_notification)
-        return field(await self._succeed(request, call), "result")
+        return field(await self._exchange_or_raise(request, call), "result")
 
-    async def tools(self) -> list[Json]:
-        if "tools" not in field(self.greeting, "capabilities"):
+    async def list_tools(self) -> list[Json]:
+        """Fetch every page of the tool list. Raises CallFailedError."""
+        if "tools" not in field(self.initialize_result, "capabilities"):
             return []
         call = self._dispatcher.new_call(messages.new_request("tools/list"), ignore)
         try:
             listing = await list_all(
-                self._succeed, "tools/list", call, self._context.settings.limits
+                self._exchange_or_raise, "tools/list", call, self._context.settings.limits
             )
         except LimitExceededError as error:
             raise CallFailedError(str(error)) from None
         return objects(listing["tools"])
 
-    async def _succeed(self, request: Json, call: Call) -> Json:
+    async def _exchange_or_raise(self, request: Json, call: Call) -> Json:
         response = await self._dispatcher.answer(request, call)
         if "result" not in response:
             raise CallFailedError(field(response, "error").get("message", "The server failed."))
@@ -108,6 +114,7 @@ async def connect(
     capabilities: Json | None = None,
     client: Client | None = None,
 ) -> AsyncIterator[CommandLineAgent]:
+    """Connect an agent to the gateway's servers, or to `only` one, and do the handshake."""
     async with open_background() as background:
         client = client or gateway.new_client(Caller())
         agent = CommandLineAgent(Context.create(gateway, client, background, only))
@@ -120,19 +127,19 @@ async def survey(gateway: Gateway) -> dict[str, Survey | CallFailedError]:
     found: dict[str, Survey | CallFailedError] = {}
     # Converting would add a tool and take schemas away.
     gateway = copy(gateway)
-    gateway.use(gateway.config.delivering("native"))
+    gateway.use(gateway.config.with_deliver("native"))
 
     async def ask(server: Server) -> None:
-        patience = min(server.timeout_seconds, _SURVEY_SECONDS)
+        timeout = min(server.timeout_seconds, _MAX_SURVEY_SECONDS)
         found[server.name] = CallFailedError(
-            f"Server {server.name} gave no answer in {patience:g} s."
+            f"Server {server.name} gave no answer in {timeout:g} s."
         )
-        with anyio.move_on_after(patience):
+        with anyio.move_on_after(timeout):
             try:
                 async with connect(gateway, server, _EVERY_CAPABILITY) as agent:
                     # A lock file is shared, and each user's tags differ.
-                    offer = map_strings([agent.greeting, await agent.tools()], untagged)
-                    found[server.name] = Survey(*offer)
+                    offer = [agent.initialize_result.get("instructions"), await agent.list_tools()]
+                    found[server.name] = Survey(*map_strings(offer, untagged))
             except CallFailedError as failure:
                 found[server.name] = failure
 
@@ -142,13 +149,13 @@ async def survey(gateway: Gateway) -> dict[str, Survey | CallFailedError]:
     return found
 
 
-def run_until_stopped(main: Callable[[], Awaitable[T]]) -> T:
+def run_until_stopped(main: Callable[[*Ts], Awaitable[T]], *arguments: *Ts) -> T:
     """Run `main`. A signal lets it clean up, and then raises KeyboardInterrupt."""
 
     async def run() -> T:
         async with open_background() as signals, open_background() as work:
             signals.spawn(loop.on_stop_signal, work.close)
-            return await main()
+            return await main(*arguments)
         raise KeyboardInterrupt
 
     return loop.run(run)

@@ -1,4 +1,4 @@
-"""Choosing the command, and turning its failures into exit statuses."""
+"""Chooses the command, and turns its failures into exit statuses."""
 
 import argparse
 import os
@@ -33,11 +33,12 @@ _INTERRUPTED = 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command that `argv` names, and return the exit status."""
     words = list(sys.argv[1:] if argv is None else argv)
     split = words.index("--") if "--" in words else len(words)
     name = _parse_command(words[:1])
     with memory.without_collecting():
-        command = import_module(f"mcp_gateway.cli.commands.{_module(name)}")
+        command = import_module(f"mcp_gateway.cli.commands.{name.replace('import', 'import_')}")
     parser = _parser(f"mcp-gateway {name}", COMMANDS[name], command.EXAMPLES)
     command.add_arguments(parser)
     arguments, unknown = parser.parse_known_intermixed_args(words[1:split])
@@ -58,10 +59,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # As in `| head`. Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
-
-
-def _module(command: str) -> str:
-    return "import_" if command == "import" else command
 
 
 def _parse_command(words: list[str]) -> str:

@@ -1,4 +1,4 @@
-"""Showing a tool's result to a person, and saving its files."""
+"""Shows a tool's result to a person, and saves its files."""
 
 from itertools import count, starmap
 from pathlib import Path, PurePath
@@ -11,7 +11,7 @@ from mcp_gateway.engine.files.names import MAX_NAME_BYTES
 from mcp_gateway.engine.secrets.redactor import Redactor
 from mcp_gateway.system.folders import storable_name
 
-_LONG_STRING = 200
+_MAX_STRING_LENGTH = 200
 
 
 def files_in(result: Json, redactor: Redactor) -> list[tuple[File, Json]]:
@@ -30,7 +30,7 @@ def show(result: Json, files: list[tuple[File, Json]]) -> None:
         elif not _is_binary(block):
             terminal.show(encode(block).decode())
     if files:
-        terminal.table(("File", "Type", "Bytes", "URI"), starmap(_row, files))
+        terminal.show_table(("File", "Type", "Bytes", "URI"), starmap(_row, files))
     if "structuredContent" in result:
         brief = map_strings(result["structuredContent"], _abridge)
         terminal.show(f"structuredContent: {encode(brief).decode()}", "dim")
@@ -64,4 +64,4 @@ def _row(file: File, resource: Json) -> tuple[str, ...]:
 
 
 def _abridge(text: str) -> str:
-    return text if len(text) <= _LONG_STRING else f"{text[:40]}... ({len(text):,} characters)"
+    return text if len(text) <= _MAX_STRING_LENGTH else f"{text[:40]}... ({len(text):,} characters)"

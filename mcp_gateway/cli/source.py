@@ -30,5 +30,5 @@ def load_config(arguments: argparse.Namespace, *, trust_working_folder: bool = T
     if has_only_name and trust_working_folder:
         from mcp_gateway.agents import inventory
 
-        arguments = inventory.adopt(arguments)
+        arguments = inventory.adopt_entry(arguments)
     return load_options(arguments, trust_working_folder=trust_working_folder)

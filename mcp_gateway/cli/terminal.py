@@ -1,4 +1,4 @@
-"""Output for people: tables on a terminal, plain text in a pipe. A server's text stays text."""
+"""Prints for people: tables on a terminal, plain text in a pipe. A server's text stays text."""
 
 import json
 import re
@@ -17,6 +17,7 @@ from mcp_gateway.core.logs import printable
 
 
 def show(text: str = "", style: str = "") -> None:
+    """Print to standard output, with control characters escaped."""
     _write(Console(), text, style)
 
 
@@ -26,15 +27,18 @@ def show_json(value: object) -> None:
     print(re.sub(r"[^\n -~]", lambda found: json.dumps(found[0])[1:-1], text))
 
 
-def remark(text: str) -> None:
+def show_hint(text: str) -> None:
+    """Print an aside to standard error."""
     _write(Console(stderr=True), text, "dim")
 
 
-def complain(text: str) -> None:
+def show_error(text: str) -> None:
+    """Print an error to standard error."""
     _write(Console(stderr=True), f"mcp-gateway: {text}", "red")
 
 
-def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+def show_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Print rows in aligned columns."""
     cells = [[printable(cell.expandtabs()) for cell in row] for row in rows]
     console = Console()
     if not console.is_terminal:
@@ -51,7 +55,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 
 @contextmanager
-def waiting(text: str) -> Iterator[Callable[[str], None]]:
+def spinner(text: str) -> Iterator[Callable[[str], None]]:
     """Show a spinner on a terminal. Yields a function that changes its text."""
     console = Console(stderr=True)
     if not console.is_terminal:

@@ -1,1 +1,1 @@
-"""Settings: what gateway.toml may hold, and how it or a command line becomes a `Config`."""
+"""Defines what gateway.toml may hold, and turns it or a command line into a `Config`."""

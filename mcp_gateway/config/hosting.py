@@ -1,10 +1,11 @@
-"""Checking the tables that host a team against each other, and finding their secrets."""
+"""Checks the tables that host a team against each other, and finds their secrets."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from fnmatch import fnmatchcase
 from urllib.parse import urlsplit
 
+from mcp_gateway.config.resolved import Server
 from mcp_gateway.config.schema import Settings
 from mcp_gateway.config.serve import ServeSettings
 from mcp_gateway.config.team import AuthSettings, RoleSettings
@@ -18,6 +19,7 @@ _QUOTABLE = r"[!#-\[\]-~]+"
 
 
 def check(settings: Settings, servers: Collection[str]) -> None:
+    """Raise ConfigError with every mistake in [serve], [auth] and [roles]."""
     problems = list(_in_serve(settings.serve))
     if settings.auth is not None:
         problems += _in_auth(settings.auth, settings.serve)
@@ -27,7 +29,8 @@ def check(settings: Settings, servers: Collection[str]) -> None:
         raise ConfigError("\n".join(problems))
 
 
-def findings(settings: Settings) -> Iterator[Finding]:
+def find_secrets(settings: Settings) -> Iterator[Finding]:
+    """Yield the credentials in [auth] and [serve]."""
     if settings.auth is not None and settings.auth.client_secret:
         yield Finding("auth.client_secret", settings.auth.client_secret)
     if settings.serve.store_key:
@@ -37,14 +40,14 @@ def findings(settings: Settings) -> Iterator[Finding]:
 
 
 def unknown_names(settings: Settings, servers: Collection[str]) -> Iterator[str]:
-    """What roles grant to no client, or on no server. It must not hold up their removal."""
+    """Yield a warning for each grant to no client or server. It must not hold up their removal."""
     for name, role in settings.roles.items():
         yield from _unknown_clients(f"roles.{name}", role, settings)
         yield from _unknown_servers(f"roles.{name}.allow", role.allow, settings, servers)
 
 
 def is_safe_url(url: str) -> bool:
-    """Whether nobody on the network can read or change what goes there."""
+    """Tell whether nobody on the network can read or change what goes to this URL."""
     from mcp_gateway.config.hosts import host_of
 
     host, _ = host_of(url)
@@ -127,3 +130,27 @@ def _unknown_servers(
         server, slash, _ = pattern.partition("/")
         if slash and not any(fnmatchcase(name, server) for name in names):
             yield f"{place}[{index}]: no server has this name. There are: {', '.join(names)}."
+
+
+def check_logins(settings: Settings, servers: Iterable[Server]) -> None:
+    """Raise ConfigError if a server with `login = "per-person"` lacks what that needs."""
+    problems = [
+        f"{server.place}.login: {problem}"
+        for server in servers
+        if server.login == "per-person"
+        for problem in _in_login(settings, server)
+    ]
+    if problems:
+        raise ConfigError("\n".join(problems))
+
+
+def _in_login(settings: Settings, server: Server) -> Iterator[str]:
+    if settings.auth is None or not settings.auth.client_id:
+        yield "needs [auth] with a client_id, with which the gateway signs a person's browser in."
+    if server.url is None:
+        yield "only a server with a url has a login, so it cannot go with command or shared."
+    elif not server.problem:
+        if not is_safe_url(server.url):
+            yield "people's tokens go only to a url with https://, or to a loopback address."
+        if "authorization" in map(str.lower, server.headers) or "@" in urlsplit(server.url).netloc:
+            yield "remove its Authorization header, or the password in its url. That is not theirs."

@@ -1,4 +1,4 @@
-"""Telling whether two URLs lead to one host, however they are spelt."""
+"""Tells whether two URLs lead to one host, however they are spelt."""
 
 import socket
 from contextlib import suppress
@@ -11,7 +11,7 @@ _WEB_PORTS = (None, 80, 443)
 
 @lru_cache(maxsize=1024)
 def host_of(url: str) -> tuple[str, int | None]:
-    """Its name and port in one spelling. No name is looked up. The usual ports count as one."""
+    """Return a URL's host and port in one spelling, with no look-up. Ports 80 and 443 are None."""
     try:
         parts = urlsplit(url)
         name, port = unquote(parts.hostname or ""), parts.port

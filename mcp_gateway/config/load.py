@@ -1,4 +1,4 @@
-"""The sources of a `Config`: a file, a server on the command line, or both."""
+"""Loads a `Config` from a file, from a server on the command line, or from both."""
 
 import os
 import sys
@@ -10,7 +10,6 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from mcp_gateway.config import reading, servers, wrapped
-from mcp_gateway.config.prefixes import check_prefixes
 from mcp_gateway.config.resolved import Config, Server
 from mcp_gateway.config.schema import ServerSettings, Settings
 from mcp_gateway.config.serve import ServeSettings
@@ -20,17 +19,18 @@ from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.engine.cleaning.rules import MAX_DEPTH
 from mcp_gateway.engine.secrets import discovery
 from mcp_gateway.engine.secrets.discovery import Finding
-from mcp_gateway.system.environment import merged
 from mcp_gateway.system.folders import config_folder
+from mcp_gateway.system.processes import merged
 
 FILE_NAME = "gateway.toml"
 FILE_VARIABLE = "MCP_GATEWAY_CONFIG"
-IN_PLACE = "default"
+DEFAULT_NAME = "default"
 
 _CLIENT_TOKEN = lazy.regex(r"[!-~]{8,}")
 
 
 def find_file(*, trust_working_folder: bool) -> Path:
+    """Find gateway.toml by its variable, in the working folder if trusted, or in the user's."""
     if named := os.environ.get(FILE_VARIABLE):
         return Path(named)
     local, personal = Path(FILE_NAME), personal_file()
@@ -44,14 +44,16 @@ def find_file(*, trust_working_folder: bool) -> Path:
 
 
 def personal_file() -> Path:
+    """Return the path of the user's own gateway.toml."""
     return config_folder() / FILE_NAME
 
 
 def from_file(path: Path) -> Config:
+    """Load a file and its [servers]. Raises ConfigError."""
     path = servers.resolve_path(str(path), Path.cwd())
     written = reading.read_settings(path)
     settings, variables, findings = _shared_tables(written, path)
-    with _in_file(path):
+    with _naming_file(path):
         if written.wrapped and not (written.servers or settings.inline.enabled):
             name = next(iter(written.wrapped))
             raise ConfigError(f"it has only wrapped servers. Name one, as in --name {name}.")
@@ -62,25 +64,25 @@ def from_file(path: Path) -> Config:
         return _assemble(settings, resolved, findings, path)
 
 
-def from_wrapped(name: str, reach: ServerSettings, path: Path | None) -> Config:
-    """`reach` is what the command line says of the server. The file has the rest."""
+def from_wrapped(name: str, connection: ServerSettings, path: Path | None) -> Config:
+    """Load the server that `connection` reaches, with the rest of its settings from the file."""
     servers.check_name("--name", name)
     path, written = wrapped_path(path), wrapped_settings(path)
     settings, variables, findings = _shared_tables(written, path)
     table = written.wrapped.get(name, ServerSettings())
-    with _in_file(path):
-        server, withheld = wrapped.resolve(name, reach, table, variables, path.parent)
+    with _naming_file(path):
+        server, withheld = wrapped.resolve(name, connection, table, variables, path.parent)
     return _assemble(settings, [server], [*findings, *withheld], path)
 
 
 def wrapped_path(named: Path | None) -> Path:
-    """The file that a wrapped server takes its settings from."""
+    """Return the path of the file from which a wrapped server takes its settings."""
     path = named or os.environ.get(FILE_VARIABLE) or personal_file()
     return servers.resolve_path(str(path), Path.cwd())
 
 
 def wrapped_settings(named: Path | None) -> Settings:
-    """What that file says. Unless it was named, it need not exist."""
+    """Read the file at `wrapped_path`. Unless it was named, it need not exist."""
     path = wrapped_path(named)
     if named or os.environ.get(FILE_VARIABLE) or not _is_absent(path):
         return reading.read_settings(path)
@@ -88,7 +90,7 @@ def wrapped_settings(named: Path | None) -> Settings:
 
 
 def _is_absent(path: Path) -> bool:
-    """A broken link or a closed folder must not pass for a user who has no rules."""
+    """Tell whether a file is missing. A broken link or closed folder must not mean no rules."""
     try:
         path.stat()
     except OSError as error:
@@ -101,24 +103,24 @@ def _is_broken_link(path: Path) -> bool:
     return path.is_symlink() and not path.exists()
 
 
-def in_place(reach: ServerSettings) -> Config:
-    """A server with no name and no settings. No file is read."""
+def from_command_line(connection: ServerSettings) -> Config:
+    """Load a server that has no name and no settings. No file is read."""
     expander = Expander(os.environ)
-    settings = wrapped.as_given(reach, expander)
-    return _assemble(Settings(), [servers.resolve(IN_PLACE, settings, expander)])
+    settings = wrapped.from_options(connection, expander)
+    return _assemble(Settings(), [servers.resolve(DEFAULT_NAME, settings, expander)])
 
 
 def _shared_tables(written: Settings, path: Path) -> tuple[Settings, dict[str, str], list[Finding]]:
-    """All but the servers' tables, expanded; the variables; and the credentials in other files."""
+    """Return all but the servers' tables, expanded; the variables; and other files' secrets."""
     stored = _env_file(written, path.parent)
     variables = merged({"MCP_GATEWAY_PYTHON": sys.executable}, stored, os.environ)
-    with _in_file(path):
+    with _naming_file(path):
         expander = Expander(variables)
         settings = expander.expand("", replace(written, servers={}, wrapped={}))
         expander.check()
         _check_clients(settings)
         _check_bounds(settings)
-        if _says_how_to_host(settings):
+        if _has_hosting_tables(settings):
             from mcp_gateway.config import hosting
 
             hosting.check(settings, written.servers)
@@ -127,12 +129,13 @@ def _shared_tables(written: Settings, path: Path) -> tuple[Settings, dict[str, s
         return settings, variables, [*discovery.in_variables("env_file", stored), *in_files]
 
 
-def _says_how_to_host(settings: Settings) -> bool:
+def _has_hosting_tables(settings: Settings) -> bool:
     return bool(settings.auth or settings.roles) or settings.serve != ServeSettings()
 
 
 @contextmanager
-def _in_file(path: Path) -> Iterator[None]:
+def _naming_file(path: Path) -> Iterator[None]:
+    """Put the file's path before each line of a ConfigError."""
     try:
         yield
     except ConfigError as error:
@@ -183,25 +186,23 @@ def _assemble(
     elsewhere: Iterable[Finding] = (),
     path: Path | None = None,
 ) -> Config:
+    """Check the servers together, and collect every secret into the `Config`."""
     if not (resolved or settings.inline.enabled):
         raise ConfigError("no server is configured. Add a [servers.NAME] table.")
     if len(resolved) == 1 and resolved[0].problem:
         raise ConfigError(resolved[0].problem)
-    if any(server.login == "per-person" for server in resolved):
-        from mcp_gateway.config import personal
-
-        personal.check(settings, resolved)
     if len(resolved) > 1:
-        check_prefixes(resolved, settings.hub.name_length)
+        servers.check_prefixes(resolved, settings.hub.name_length)
     found = [*(finding for server in resolved for finding in server.findings), *elsewhere]
     findings = [each for each in found if each.value not in settings.redact.not_secrets]
     findings += (
         Finding(f"clients.{name}.token", client.token) for name, client in settings.clients.items()
     )
-    if _says_how_to_host(settings):
+    if _has_hosting_tables(settings) or any(each.login == "per-person" for each in resolved):
         from mcp_gateway.config import hosting
 
-        findings += hosting.findings(settings)
+        hosting.check_logins(settings, resolved)
+        findings += hosting.find_secrets(settings)
     findings += (
         Finding(f"redact.secrets[{index}]", value)
         for index, value in enumerate(settings.redact.secrets)

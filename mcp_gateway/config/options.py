@@ -1,4 +1,4 @@
-"""SOURCE: the arguments that say which servers a command works on."""
+"""Defines the command-line options that name servers, and loads the settings from them."""
 
 import argparse
 import re
@@ -20,7 +20,8 @@ DELIVER_HELP = (
 )
 
 
-def add_source(parser: argparse.ArgumentParser, log_level: str = "warning") -> None:
+def add_server_options(parser: argparse.ArgumentParser, log_level: str = "warning") -> None:
+    """Add -c, --name, --url and their companions. The caller sets `server_command`."""
     source = parser.add_argument_group(
         "servers",
         "Give -c, or --url, or a command last: -- COMMAND ARGS...\n"
@@ -64,19 +65,20 @@ def load_options(arguments: argparse.Namespace, *, trust_working_folder: bool) -
 
 
 def _load_source(arguments: argparse.Namespace, trust_working_folder: bool) -> Config:
-    reach, name = _how_to_reach(arguments), arguments.name
-    if reach is None and name is not None:
+    connection, name = _connection_in(arguments), arguments.name
+    if connection is None and name is not None:
         raise ConfigError("--name goes with --url URL or -- COMMAND.")
-    if reach is None:
+    if connection is None:
         return load.from_file(
             arguments.config or load.find_file(trust_working_folder=trust_working_folder)
         )
     if name is None and arguments.config is None:
-        return load.in_place(reach)
-    return load.from_wrapped(load.IN_PLACE if name is None else name, reach, arguments.config)
+        return load.from_command_line(connection)
+    name = load.DEFAULT_NAME if name is None else name
+    return load.from_wrapped(name, connection, arguments.config)
 
 
-def _how_to_reach(arguments: argparse.Namespace) -> ServerSettings | None:
+def _connection_in(arguments: argparse.Namespace) -> ServerSettings | None:
     command = arguments.server_command
     if arguments.url is not None and command is not None:
         raise ConfigError("Give only one of --url URL and -- COMMAND.")
@@ -100,5 +102,5 @@ def _split_header(header: str) -> tuple[str, str]:
 
 
 def _with_variable(value: str) -> str:
-    """A whole value of env:NAME is ${NAME}, in a spelling that no agent expands by itself."""
+    """Turn a whole value of env:NAME, which no agent expands by itself, into ${NAME}."""
     return re.sub(r"\A\s*env:(\w+)\Z", r"${\1}", value)

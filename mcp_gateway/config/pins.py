@@ -1,8 +1,9 @@
-"""The lock file: each server's tools and instructions as the user last reviewed them."""
+"""Reads and writes the lock file: each server's tools and instructions as last reviewed."""
 
 import json
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct, structs
 
 from mcp_gateway.config.reading import read_text
 from mcp_gateway.core import messages
@@ -13,16 +14,15 @@ from mcp_gateway.core.messages import Json
 FORMAT = 1
 
 
-@dataclass(frozen=True)
-class Pins:
+class Pins(Struct, frozen=True):
     """What was accepted of one server."""
 
     instructions: object = None
-    tools: dict[str, Json] = field(default_factory=dict)
+    tools: dict[str, Json] = {}
 
 
 def lock_path(config_path: Path, wrapped: str | None = None) -> Path:
-    """A wrapped server has its own, so that pinning one withholds nothing from the others."""
+    """Return the lock file's path. A wrapped server has its own, so that it is pinned alone."""
     stem = config_path.name.removesuffix(".toml")
     if wrapped is not None:
         stem += f".wrapped.{wrapped}"
@@ -30,13 +30,13 @@ def lock_path(config_path: Path, wrapped: str | None = None) -> Path:
 
 
 def definition(tool: Json) -> Json:
-    """What is pinned of a cleaned tool. `execution` is left out: only one era has it."""
+    """Return what is pinned of a cleaned tool: all but `execution`, which only one era has."""
     return dict(json.loads(encode(messages.without(tool, "execution"))))
 
 
 def dump(servers: dict[str, Pins]) -> bytes:
-    """ASCII only, so that an invisible character shows in a review."""
-    pinned = {name: vars(pins) for name, pins in servers.items()}
+    """Serialise the pins in ASCII, so that an invisible character shows in a review."""
+    pinned = {name: structs.asdict(pins) for name, pins in servers.items()}
     text = json.dumps({"format": FORMAT, "servers": pinned}, indent=2, sort_keys=True)
     return f"{text}\n".encode()
 
@@ -50,7 +50,7 @@ class LockFile:
         self._servers: dict[str, Pins] | None = None
 
     def read(self) -> dict[str, Pins] | None:
-        """None if there is no such file. It is read again whenever it changes."""
+        """Return the pins by server, or None if there is no file. A changed file is read again."""
         try:
             status = self.path.stat()
         except FileNotFoundError:

@@ -1,4 +1,4 @@
-"""Reading the user's files. An error names the place and the mend, and never quotes a value."""
+"""Reads the user's files. An error says where and what to do, and never quotes a value."""
 
 import io
 import re
@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from mcp_gateway.config.schema import Settings
-from mcp_gateway.config.validation import Validation
+from mcp_gateway.config.validation import Validator
 from mcp_gateway.core import lazy
 from mcp_gateway.core.errors import ConfigError
 
@@ -22,6 +22,7 @@ _MANGLED_PATH = lazy.regex(r"(?:\A|=)(?:[A-Za-z]:|\.\.?|~)[\b\t\n\f\r]")
 
 
 def read_text(path: Path) -> str:
+    """Read a UTF-8 file. Raises ConfigError."""
     try:
         return decode(path, path.read_bytes())
     except OSError as error:
@@ -29,6 +30,7 @@ def read_text(path: Path) -> str:
 
 
 def decode(path: Path, content: bytes) -> str:
+    """Decode a file's bytes as UTF-8, without any BOM. Raises ConfigError."""
     try:
         text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
     except UnicodeDecodeError:
@@ -38,8 +40,8 @@ def decode(path: Path, content: bytes) -> str:
     return text
 
 
-def refuse_fence(path: Path, text: str) -> None:
-    """For a file that did not parse: names the cause, if it is this one."""
+def check_no_fence(path: Path, text: str) -> None:
+    """Raise ConfigError if text that did not parse was pasted with its Markdown fence."""
     if fence := _FENCE.search(text):
         line = text.count("\n", 0, fence.start()) + 1
         raise ConfigError(
@@ -49,6 +51,7 @@ def refuse_fence(path: Path, text: str) -> None:
 
 
 def read_env_file(path: Path, *, strict: bool = True) -> dict[str, str]:
+    """Read NAME=value lines. A bad line raises ConfigError if `strict`, or else is skipped."""
     from dotenv.parser import parse_stream
 
     variables, text = {}, read_text(path)
@@ -56,7 +59,7 @@ def read_env_file(path: Path, *, strict: bool = True) -> dict[str, str]:
         source = binding.original.string
         line = binding.original.line + source[: len(source) - len(source.lstrip())].count("\n")
         if strict and (binding.error or binding.value is None) and _FENCE.search(source):
-            refuse_fence(path, text)
+            check_no_fence(path, text)
         if binding.error and strict:
             raise ConfigError(f"{path}, line {line}: expected NAME=value, with any quotes closed.")
         if binding.key and binding.value is not None:
@@ -67,22 +70,24 @@ def read_env_file(path: Path, *, strict: bool = True) -> dict[str, str]:
 
 
 def read_settings(path: Path) -> Settings:
+    """Read a gateway.toml as written, with no variable expanded. Raises ConfigError."""
     document = parse_toml(path, read_text(path))
-    validation = Validation()
-    settings = validation.table("", document, Settings)
-    problems = [*_bad_values("", document), *validation.problems]
+    validator = Validator()
+    settings = validator.build("", document, Settings)
+    problems = [*_bad_values("", document), *validator.problems]
     if problems or settings is None:
         raise ConfigError("\n".join(f"{path}: {problem}" for problem in problems))
     return settings
 
 
 def parse_toml(path: Path, text: str) -> dict[str, Any]:
+    """Parse TOML, or raise ConfigError with the likely cause."""
     import tomllib
 
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        refuse_fence(path, text)
+        check_no_fence(path, text)
         position = re.search(r"at line (\d+)", str(error))
         line = text.split("\n")[int(position[1]) - 1] if position else ""
         if re.search(r'"[^"]*\\', line):

@@ -1,4 +1,4 @@
-"""Settings as the gateway runs them: variables expanded, paths absolute, secrets found."""
+"""Holds settings as the gateway runs them: variables expanded, paths absolute, secrets found."""
 
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from mcp_gateway.engine.settings import Deliver
 
 
 class Server(ServerSettings):
-    """`env` is the child's whole environment."""
+    """One server's final settings. `env` is the child's whole environment."""
 
     name: str
     findings: tuple[Finding, ...] = ()
@@ -36,6 +36,7 @@ class Server(ServerSettings):
 
     @property
     def tool_prefix(self) -> str:
+        """What its tools' names start with, when there are several servers."""
         return self.name if self.prefix is None else self.prefix
 
 
@@ -63,17 +64,18 @@ class Config(Table):
         return self.wrapped or printable(str(self.path))  # A path need not be valid Unicode.
 
     def tool_name(self, server: Server, name: str) -> str:
-        """What an agent calls a server's tool."""
+        """Return the name by which an agent calls a server's tool."""
         if len(self.servers) == 1:
             return name
         return public_name(server.tool_prefix, name, self.settings.hub.name_length)
 
-    def delivering(self, deliver: Deliver) -> "Config":
+    def with_deliver(self, deliver: Deliver) -> "Config":
+        """Return a copy in which `files.deliver` has this value."""
         files = replace(self.settings.files, deliver=deliver)
         return replace(self, settings=replace(self.settings, files=files))
 
     def bound_by(self, server: Server) -> list[Server]:
-        """The servers whose rules hold for this one: a client cannot shed them by naming a URL.
+        """List the servers whose rules hold for this one, so that naming a URL sheds none.
 
         One server answers at many paths, so every configured server at the same host counts.
         """
@@ -85,5 +87,6 @@ class Config(Table):
         return [each for each in self.servers.values() if each.url and host_of(each.url) == host]
 
     def new_redactor(self) -> Redactor:
+        """Make a redactor for the known secrets. Raises ValueError if they cannot be masked."""
         redact = self.settings.redact
         return Redactor(self.secrets, patterns=redact.patterns, not_secrets=redact.not_secrets)

@@ -1,16 +1,16 @@
-"""The tables that only `serve` reads. docs/hosting.md says what each key does."""
+"""Defines the tables that only `serve` reads."""
 
 from mcp_gateway.core.table import Table
 
 
 class ClientSettings(Table):
-    """[clients.NAME]"""
+    """[clients.NAME]: a client of `serve` that has a fixed token."""
 
     token: str
 
 
 class ServeSettings(Table):
-    """[serve]"""
+    """[serve]: the hosted gateway's address, store and limits."""
 
     # Where clients reach it, through any proxy.
     public_url: str | None = None
@@ -35,7 +35,7 @@ class ServeSettings(Table):
 
     @property
     def prefix(self) -> str:
-        """path_prefix as /a/b, or empty."""
+        """`path_prefix` as /a/b, or empty."""
         return f"/{self.path_prefix.strip('/')}".rstrip("/")
 
     @property
@@ -47,7 +47,7 @@ class ServeSettings(Table):
 
 
 class InlineSettings(Table):
-    """[inline]"""
+    """[inline]: whether a client may name a server by its URL, and in which networks."""
 
     enabled: bool = False
     allow_networks: tuple[str, ...] = ()

@@ -1,7 +1,7 @@
-"""Checking one server's settings and making them ready to use."""
+"""Checks servers' settings, and makes them ready to use."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -13,9 +13,9 @@ from mcp_gateway.config.schema import ServerSettings
 from mcp_gateway.config.variables import Expander
 from mcp_gateway.core import lazy
 from mcp_gateway.core.errors import ConfigError
+from mcp_gateway.core.tool_names import SHORTEST_TAIL
 from mcp_gateway.engine.secrets import discovery
-from mcp_gateway.system import environment
-from mcp_gateway.system.processes import minimal_environment
+from mcp_gateway.system.processes import merged, minimal_environment
 
 _NAME = lazy.regex(r"[A-Za-z0-9][A-Za-z0-9_-]*")
 _HEADER_NAME = lazy.regex(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
@@ -25,19 +25,23 @@ _ONLY_WITH = {
     "url": ("transport", "headers", "ca_file", "oauth"),
 }
 _UNSET = ServerSettings()
+_PREFIX = lazy.regex(r"(?:[A-Za-z0-9-]+(?:_[A-Za-z0-9-]+)*)?")
 
 
 def expand_home(text: str) -> str:
+    """Replace a leading ~ by the user's home folder."""
     return str(Path.home()) + text[1:] if text == "~" or text.startswith(("~/", "~\\")) else text
 
 
 def resolve_path(text: str, folder: Path) -> Path:
+    """Resolve a path in the settings, which is relative to their `folder`."""
     return folder / expand_home(text)
 
 
 def from_file(
     name: str, settings: ServerSettings, variables: Mapping[str, str], folder: Path
 ) -> Server:
+    """Check, expand and resolve one [servers.NAME] table. Raises ConfigError."""
     place = f"servers.{name}"
     check_name(place, name)
     check_keys(place, settings)
@@ -50,14 +54,14 @@ def from_file(
             settings,
             command=str(folder / command) if os.sep in command or "/" in command else command,
             args=tuple(map(expand_home, settings.args)),
-            env=environment.merged(minimal_environment(), env),
+            env=merged(minimal_environment(), env),
             cwd=str(resolve_path(settings.cwd or "", folder)),
         )
     return resolve(name, settings, expander)
 
 
 def with_full_paths(settings: ServerSettings, folder: Path) -> ServerSettings:
-    """For the keys that a wrapped server may have too."""
+    """Make absolute those paths that a wrapped server may have too."""
 
     def full(path: str) -> str:
         return str(resolve_path(path, folder))
@@ -75,7 +79,7 @@ def with_full_paths(settings: ServerSettings, folder: Path) -> ServerSettings:
 def resolve(
     name: str, settings: ServerSettings, expander: Expander | None = None, table: str = "servers"
 ) -> Server:
-    """A server whose settings are final. `expander` has what expanding them used and missed."""
+    """Make a `Server` of expanded settings. `expander` has what expanding them used and missed."""
     place = f"{table}.{name}"
     settings = replace(
         settings,
@@ -95,25 +99,27 @@ def resolve(
         )
     problems = (expander.problems if expander else []) or list(_remote_problems(place, settings))
     if settings.sandbox is not None:
-        findings += (*sandbox.findings(place, settings.sandbox, settings.env),)
-        problems = problems or list(sandbox.problems(place, settings.sandbox, settings.env))
+        findings += (*sandbox.find_secrets(place, settings.sandbox, settings.env),)
+        problems = problems or list(sandbox.find_problems(place, settings.sandbox, settings.env))
     return Server(
         **asdict(settings), name=name, findings=findings, problem="\n".join(problems) or None
     )
 
 
 def with_credentials(settings: ServerSettings) -> ServerSettings:
-    """A sandbox's credential that `env` does not set is the gateway's variable of that name."""
+    """Take each sandbox credential that `env` does not set from the gateway's own variable."""
     names = settings.sandbox.credentials if settings.sandbox else ()
     return replace(settings, env={name: f"${{{name}}}" for name in names} | settings.env)
 
 
 def check_name(place: str, name: str) -> None:
+    """Raise ConfigError unless this can be a server's name."""
     if not _NAME.fullmatch(name):
         raise ConfigError(f"{place}: a server's name may hold only letters, digits, _ and -.")
 
 
 def check_keys(place: str, settings: ServerSettings) -> None:
+    """Raise ConfigError unless there is a command or a url, and only keys that go with it."""
     if bool(settings.command) == bool(settings.url):
         raise ConfigError(f"{place}: give either a command or a url.")
     for kind, keys in _ONLY_WITH.items():
@@ -123,6 +129,7 @@ def check_keys(place: str, settings: ServerSettings) -> None:
 
 
 def is_set(settings: ServerSettings, key: str) -> bool:
+    """Tell whether a key is neither empty nor at its default."""
     return bool(getattr(settings, key)) and getattr(settings, key) != getattr(_UNSET, key)
 
 
@@ -136,7 +143,7 @@ def _remote_problems(place: str, settings: ServerSettings) -> Iterator[str]:
             yield f"{place}.headers.{name}: holds a line break or a character outside ASCII."
     if settings.ca_file is not None and not Path(settings.ca_file).is_file():
         yield f"{place}.ca_file: there is no file {settings.ca_file}."
-    yield from (f"{place}.oauth.{each}" for each in settings.oauth.problems())
+    yield from (f"{place}.oauth.{each}" for each in settings.oauth.find_problems())
 
 
 def _is_web_url(url: str) -> bool:
@@ -146,3 +153,22 @@ def _is_web_url(url: str) -> bool:
     except ValueError:
         return False
     return is_whole and parts.scheme in ("http", "https") and url.isprintable()
+
+
+def check_prefixes(servers: Sequence[Server], name_length: int) -> None:
+    """Raise ConfigError if several servers' tool names could be confused, or would not fit."""
+    owners: dict[str, str] = {}
+    for server in servers:
+        prefix, place = server.tool_prefix, f"servers.{server.name}"
+        if not _PREFIX.fullmatch(prefix):
+            raise ConfigError(
+                f"{place}: its tools' prefix may hold letters, digits, - and single _ between "
+                'them. Set prefix = "...".'
+            )
+        if len(prefix) + SHORTEST_TAIL > name_length:
+            raise ConfigError(
+                f"{place}: its tools' prefix leaves no room within hub.name_length = "
+                f'{name_length}. Set a shorter prefix = "...".'
+            )
+        if (other := owners.setdefault(prefix, server.name)) != server.name:
+            raise ConfigError(f"{place}: has the same prefix as servers.{other}. Change one.")

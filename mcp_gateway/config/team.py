@@ -1,4 +1,4 @@
-"""Who may use a hosted gateway, and for what: [auth] and [roles]. See docs/sign-in.md."""
+"""Defines who may use a hosted gateway, and for what."""
 
 from msgspec import field
 
@@ -6,7 +6,7 @@ from mcp_gateway.core.table import Table
 
 
 class AuthSettings(Table):
-    """[auth]"""
+    """[auth]: the issuer whose tokens let people in."""
 
     issuer: str
     audience: str | tuple[str, ...]
@@ -18,11 +18,12 @@ class AuthSettings(Table):
 
     @property
     def audiences(self) -> tuple[str, ...]:
+        """`audience`, always as a tuple."""
         return (self.audience,) if isinstance(self.audience, str) else self.audience
 
 
 class RoleSettings(Table):
-    """[roles.NAME]"""
+    """[roles.NAME]: who holds a role, and which tools it allows."""
 
     # A person holds the role if every claim has its value, or one of its values.
     claims: dict[str, str | bool | tuple[str, ...]] = field(default_factory=dict)

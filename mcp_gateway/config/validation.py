@@ -1,4 +1,4 @@
-"""From a parsed gateway.toml to its tables, naming every mistake and quoting no value."""
+"""Builds the tables of a parsed gateway.toml, naming every mistake and quoting no value."""
 
 from collections.abc import Mapping
 from types import NoneType, UnionType
@@ -22,16 +22,18 @@ _KINDS: dict[object, tuple[tuple[type, ...], str]] = {
 }
 
 
-class Validation:
-    """Builds tables by their fields' types. What it returns is usable only with no `problems`.
+class Validator:
+    """Builds tables by their fields' types, and collects the `problems`.
 
-    A validating library would do the same, but loading one takes a third of the start.
+    `msgspec.convert` would stop at the first mistake, and name neither the server nor the likely
+    key.
     """
 
     def __init__(self) -> None:
         self.problems: list[str] = []
 
-    def table(self, place: str, written: Mapping[str, Any], table: type[T]) -> T | None:
+    def build(self, place: str, written: Mapping[str, Any], table: type[T]) -> T | None:
+        """Build one table, or return None if it has a mistake."""
         keys = {each.name: each for each in fields(table)}
         earlier = len(self.problems)
         values = {}
@@ -42,18 +44,18 @@ class Validation:
                 self.problems.append(f"{_within(place, key)}: is missing.")
         for key in written:
             if key not in keys:
-                self.problems.append(f"{_within(place, key)}: unknown key. {_mend(key, [*keys])}")
+                self.problems.append(f"{_within(place, key)}: unknown key. {_hint(key, [*keys])}")
         return table(**values) if len(self.problems) == earlier else None
 
     def _value(self, place: str, value: Any, annotation: Any) -> Any:
         choices = _choices(annotation)
-        wanted = next((each for each in choices if _suits(value, each)), None)
+        wanted = next((each for each in choices if _matches(value, each)), None)
         if wanted is None:
             self.problems.append(f"{place}: must be {' or '.join(map(_describe, choices))}.")
             return None
         kind = _kind(wanted)
         if kind is Table:
-            return self.table(place, value, wanted)
+            return self.build(place, value, wanted)
         if kind is tuple:
             item = get_args(wanted)[0]
             return tuple(self._value(f"{place}[{at}]", each, item) for at, each in enumerate(value))
@@ -64,7 +66,7 @@ class Validation:
 
 
 def _choices(annotation: Any) -> list[Any]:
-    """TOML has no None: it stands for a key that is left out."""
+    """List a union's types but None, which in TOML is a key that is left out."""
     if isinstance(annotation, UnionType) or NoneType in get_args(annotation):
         return [each for each in get_args(annotation) if each is not NoneType]
     return [annotation]
@@ -75,7 +77,7 @@ def _kind(annotation: Any) -> object:
     return Table if isinstance(kind, type) and issubclass(kind, Table) else kind
 
 
-def _suits(value: object, annotation: Any) -> bool:
+def _matches(value: object, annotation: Any) -> bool:
     if _kind(annotation) is Literal:
         return value in get_args(annotation)
     return type(value) in _KINDS[_kind(annotation)][0]
@@ -92,7 +94,7 @@ def _within(place: str, key: str) -> str:
     return f"{place}.{key}" if place else key
 
 
-def _mend(unknown: str, keys: list[str]) -> str:
+def _hint(unknown: str, keys: list[str]) -> str:
     import difflib
 
     nearest = difflib.get_close_matches(unknown.lower(), keys, n=1, cutoff=0.5)

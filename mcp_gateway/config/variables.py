@@ -1,4 +1,4 @@
-"""${NAME} and ${NAME:-default}; $${ is a literal ${."""
+"""Expands ${NAME} and ${NAME:-default} in settings. $${ is a literal ${."""
 
 import re
 from collections.abc import Mapping
@@ -9,7 +9,7 @@ from msgspec.structs import asdict, replace
 from mcp_gateway.core import lazy
 from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.core.table import Table
-from mcp_gateway.system.environment import variable_name
+from mcp_gateway.system.processes import variable_name
 
 T = TypeVar("T")
 
@@ -25,7 +25,7 @@ class Expander:
         self.problems: list[str] = []
 
     def expand(self, place: str, value: T) -> T:
-        """Expand every string inside a setting, noting each problem and going on."""
+        """Expand every string inside a setting, recording each problem and going on."""
         result: Any = value
         if isinstance(value, str):
             result = _REFERENCE.sub(lambda reference: self._look_up(place, reference), value)
@@ -39,6 +39,7 @@ class Expander:
         return expanded
 
     def check(self) -> None:
+        """Raise ConfigError with all the problems so far, if there are any."""
         if self.problems:
             raise ConfigError("\n".join(self.problems))
 

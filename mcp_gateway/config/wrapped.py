@@ -1,4 +1,4 @@
-"""A server that the command line says how to reach, and that [wrapped.NAME] has settings for."""
+"""Resolves a wrapped server: the command line says how to reach it, and [wrapped.NAME] the rest."""
 
 import os
 from collections.abc import Mapping
@@ -13,17 +13,18 @@ from mcp_gateway.config.variables import Expander
 from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.engine.secrets import discovery
 from mcp_gateway.engine.secrets.discovery import Finding
-from mcp_gateway.system.environment import merged
+from mcp_gateway.system.processes import merged
 
-_HOW_TO_REACH = ("command", "args", "cwd", "url", "transport", "headers")
+_CONNECTION_KEYS = ("command", "args", "cwd", "url", "transport", "headers")
 # The gateway dials through these for a sandboxed server, which never gets them.
 _USERS_PROXIES = ("http_proxy", "https_proxy", "all_proxy")
 
 
 def check_tables(tables: Mapping[str, ServerSettings]) -> None:
+    """Raise ConfigError if a [wrapped.NAME] table has a bad name, or says how to reach it."""
     for name, table in tables.items():
         servers.check_name(f"wrapped.{name}", name)
-        keys = _HOW_TO_REACH if table.sandbox is not None else (*_HOW_TO_REACH, "env")
+        keys = _CONNECTION_KEYS if table.sandbox is not None else (*_CONNECTION_KEYS, "env")
         for key in keys:
             if servers.is_set(table, key):
                 raise ConfigError(
@@ -32,24 +33,24 @@ def check_tables(tables: Mapping[str, ServerSettings]) -> None:
                 )
 
 
-def as_given(reach: ServerSettings, expander: Expander) -> ServerSettings:
-    """A command runs as it did before it was wrapped: nothing is expanded or withheld."""
-    if reach.command is not None:
-        return replace(reach, env=dict(os.environ))
-    url = expander.expand("--url", reach.url)
-    return replace(reach, url=url, headers=expander.expand("--header", reach.headers))
+def from_options(connection: ServerSettings, expander: Expander) -> ServerSettings:
+    """Expand a URL and its headers. A command runs as before it was wrapped, with all variables."""
+    if connection.command is not None:
+        return replace(connection, env=dict(os.environ))
+    url = expander.expand("--url", connection.url)
+    return replace(connection, url=url, headers=expander.expand("--header", connection.headers))
 
 
 def resolve(
     name: str,
-    reach: ServerSettings,
+    connection: ServerSettings,
     table: ServerSettings,
     variables: Mapping[str, str],
     folder: Path,
 ) -> tuple[Server, list[Finding]]:
-    """The server, and the credentials that its sandbox keeps from it."""
+    """Return the server, and the credentials that its sandbox keeps from it."""
     place, expander = f"wrapped.{name}", Expander(variables)
-    given = as_given(reach, expander)
+    given = from_options(connection, expander)
     servers.check_keys(place, replace(table, command=given.command, url=given.url or None))
     table = servers.with_full_paths(expander.expand(place, servers.with_credentials(table)), folder)
     inherited, withheld = dict(given.env), []
@@ -62,7 +63,7 @@ def resolve(
             if credentials := [each for each in found if each.left in (None, "too short")]:
                 withheld += credentials
                 del inherited[variable]
-    reached = {key: getattr(given, key) for key in _HOW_TO_REACH}
+    reached = {key: getattr(given, key) for key in _CONNECTION_KEYS}
     settings = replace(table, **reached, env=merged(inherited, table.env))
     server = servers.resolve(name, settings, expander, "wrapped")
     return replace(server, is_wrapped=True), withheld

@@ -1,4 +1,4 @@
-"""A host with its port, as a sandbox's settings list it and as its server asks for it."""
+"""Parses and matches a host with its port, as a sandbox lists it and as its server asks for it."""
 
 import re
 from collections.abc import Iterable
@@ -14,14 +14,14 @@ _NAME = re.compile(r"(?:\*\.)?(?:[\w-]{1,63}\.)*(?!(?:\d+|0x[0-9a-f]*)\Z)[\w-]{1
 
 @dataclass(frozen=True)
 class Destination:
-    """`host` is in its one usual spelling. In a setting it may start with `*.`."""
+    """A host in its one usual spelling, and a port. In a setting it may start with `*.`."""
 
     host: str
     port: int
 
     @classmethod
     def parse(cls, text: str, default_port: int = HTTPS_PORT) -> "Destination":
-        """Raises ValueError."""
+        """Parse host or host:port. Raises ValueError."""
         form = _FORM.fullmatch(text.lower()) if text.isascii() else None
         if form is None:
             raise ValueError("not a host")
@@ -36,14 +36,17 @@ class Destination:
         return self.authority(HTTPS_PORT)
 
     def authority(self, default_port: int | None = None) -> str:
+        """Spell it as a URL would, without the port if that is the default."""
         host = f"[{self.host}]" if ":" in self.host else self.host
         return host if self.port == default_port else f"{host}:{self.port}"
 
     @property
     def is_address(self) -> bool:
+        """Whether the host is an IP address, and not a name."""
         return not _NAME.fullmatch(self.host)
 
     def is_among(self, listed: Iterable["Destination"]) -> bool:
+        """Tell whether any listed destination covers this one."""
         return any(each.port == self.port and self._is_at(each.host) for each in listed)
 
     def _is_at(self, host: str) -> bool:

@@ -1,4 +1,4 @@
-"""What a peer may cost. Each field is also a key of the [limits] table."""
+"""Defines the [limits] table: what a peer may cost."""
 
 from functools import cached_property
 
@@ -27,8 +27,10 @@ class Limits(Table, dict=True):
 
     @cached_property
     def bounds(self) -> Bounds:
+        """The bounds on a server's message."""
         return Bounds(self.message_bytes, self.values)
 
     @cached_property
     def agents_bounds(self) -> Bounds:
+        """The bounds on an agent's message, whose broken text is not repaired."""
         return Bounds(self.message_bytes, self.values, mends_text=False)

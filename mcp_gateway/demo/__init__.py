@@ -1,3 +1,1 @@
-"""An example server that misbehaves as real ones do."""
-
-FAKE_TOKEN = "fake-demo-token-0123"
+"""Holds an example server that misbehaves as real ones do."""

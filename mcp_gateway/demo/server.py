@@ -1,4 +1,4 @@
-"""Run it with `python -m mcp_gateway.demo.server --token VALUE`."""
+"""Serves the example tools. Run it with `python -m mcp_gateway.demo.server --token VALUE`."""
 
 import argparse
 import base64
@@ -37,6 +37,7 @@ def _embedded(uri: str, declared_type: str, content: io.BytesIO) -> EmbeddedReso
 
 
 def build(token: str) -> MCPServer:
+    """Make the server, which leaks `token`. Each tool's docstring is its row's title in `demo`."""
     server = MCPServer("example", log_level="WARNING")
     tool = server.tool(structured_output=False)
 

@@ -1,11 +1,11 @@
-"""The [files] table. docs/delivery.md says what each key does."""
+"""Defines the [files] table. docs/configuration.md explains each key."""
 
 from typing import Literal
 
 from mcp_gateway.engine.documents.limits import ConversionLimits
 
 Deliver = Literal["auto", "native", "text"]
-# The rows of `layers/agents.py`.
+# The rows of `engine/profiles.py`.
 AgentName = Literal[
     "auto", "claude-code", "claude-desktop", "cline", "codex", "continue", "continue-cli", "cursor",
     "gemini", "goose", "langchain", "openai-agents", "opencode", "roo", "vscode", "windsurf", "zed",

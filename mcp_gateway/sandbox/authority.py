@@ -1,4 +1,4 @@
-"""The certificate authority that one sandboxed server trusts. Its key is only ever in memory."""
+"""Signs the certificates that one sandboxed server trusts, with a key that stays in memory."""
 
 import os
 import ssl
@@ -20,10 +20,10 @@ from mcp_gateway.core.destinations import Destination
 _LIFETIME = timedelta(days=800)
 _CLOCK_SLACK = timedelta(days=1)
 # A wildcard lets the server ask for any number of names.
-_KEPT_HOSTS = 64
+_MAX_CACHED_HOSTS = 64
 
 
-class Authority:
+class CertificateAuthority:
     """Signs a certificate for each host whose requests the proxy has to read."""
 
     def __init__(self) -> None:
@@ -45,8 +45,8 @@ class Authority:
             .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
             .add_extension(signs_certificates, critical=True)
         )
-        self.certificate = self._signed(own)
-        self.context_for = lru_cache(_KEPT_HOSTS)(self._new_context)
+        self.certificate = self._sign(own)
+        self.context_for = lru_cache(_MAX_CACHED_HOSTS)(self._new_context)
 
     def _new_context(self, destination: Destination) -> ssl.SSLContext:
         key = ec.generate_private_key(ec.SECP256R1())
@@ -64,7 +64,7 @@ class Authority:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.set_alpn_protocols(["http/1.1"])
         secret = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
-        with _as_path(self._signed(certificate)) as chain, _as_path(secret) as key_file:
+        with _as_path(self._sign(certificate)) as chain, _as_path(secret) as key_file:
             context.load_cert_chain(chain, key_file)
         return context
 
@@ -81,7 +81,7 @@ class Authority:
             not_valid_after=now + _LIFETIME,
         ).add_extension(x509.SubjectKeyIdentifier.from_public_key(public), critical=False)
 
-    def _signed(self, certificate: x509.CertificateBuilder) -> bytes:
+    def _sign(self, certificate: x509.CertificateBuilder) -> bytes:
         return certificate.sign(self._key, hashes.SHA256()).public_bytes(Encoding.PEM)
 
 
@@ -91,7 +91,7 @@ def _name(text: str) -> x509.Name:
 
 @contextmanager
 def _as_path(data: bytes) -> Iterator[str]:
-    """`ssl` loads only from a path. A pipe has one, and holds this much without a reader."""
+    """Offer data under a path, which `ssl` needs, through a pipe and never the disk."""
     reading, writing = os.pipe()
     try:
         with os.fdopen(writing, "wb") as pipe:

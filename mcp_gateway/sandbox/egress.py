@@ -1,4 +1,4 @@
-"""Dialling for a sandboxed server: listed hosts only, at the address that was checked."""
+"""Connects for a sandboxed server: to listed hosts only, at the address that was checked."""
 
 import base64
 import socket
@@ -17,16 +17,16 @@ from anyio.streams.tls import TLSStream
 
 from mcp_gateway.core.destinations import Destination
 from mcp_gateway.sandbox import trust
-from mcp_gateway.sandbox.peer import BROKEN, Peer, ProxyRefusalError
+from mcp_gateway.sandbox.peer import STREAM_ERRORS, Peer, ProxyRefusalError
 from mcp_gateway.system.addresses import addresses_of, is_permitted
 
-_DIAL_SECONDS = 30
+_MAX_DIAL_SECONDS = 30
 # So that an address which swallows packets leaves time for the next.
-_ONE_ADDRESS_SECONDS = 5
+_MAX_ADDRESS_SECONDS = 5
 
 
 @dataclass(frozen=True)
-class Line:
+class HostConnection:
     """An open connection towards a host."""
 
     stream: ByteStream
@@ -45,32 +45,30 @@ class Egress:
         self._place = place
         self._tls: ssl.SSLContext | None = None
 
-    def admit(self, destination: Destination) -> None:
-        """Before any look-up, since a name that is looked up carries data out by itself."""
+    def check_listed(self, destination: Destination) -> None:
+        """Refuse an unlisted host. Do this before any look-up, which carries data out by itself."""
         if not destination.is_among(self._hosts):
             raise self._unlisted(f"{destination} is not among the sandbox's hosts", destination)
 
-    async def tunnel(self, destination: Destination) -> ByteStream:
-        return (await self.open(destination, "tunnel")).stream
-
-    async def open(self, destination: Destination, scheme: str) -> Line:
-        """`scheme` is http, https or tunnel. Raises ProxyRefusalError."""
-        self.admit(destination)
+    async def open(self, destination: Destination, scheme: str) -> HostConnection:
+        """Connect to a listed host for "http", "https" or a "tunnel". Raises ProxyRefusalError."""
+        self.check_listed(destination)
         try:
-            with anyio.fail_after(_DIAL_SECONDS):
-                line = await self._dial(destination, scheme)
+            with anyio.fail_after(_MAX_DIAL_SECONDS):
+                connection = await self._dial(destination, scheme)
                 if scheme == "https":
-                    return Line(await self._secure(line.stream, destination.host), is_private=True)
-                return line
+                    stream = await self._start_tls(connection.stream, destination.host)
+                    return HostConnection(stream, is_private=True)
+                return connection
         except ssl.SSLCertVerificationError as error:
             cause = f"its certificate is not trusted ({error.verify_message})"
         except TimeoutError:
             cause = "it did not answer in time"
-        except BROKEN:
+        except STREAM_ERRORS:
             cause = "the connection failed"
         raise _unreachable(destination, cause)
 
-    async def _dial(self, destination: Destination, scheme: str) -> Line:
+    async def _dial(self, destination: Destination, scheme: str) -> HostConnection:
         addresses = await addresses_of(destination.host)
         permitted = [each for each in addresses if self._permits(each, destination.port)]
         if addresses and not permitted:
@@ -78,14 +76,14 @@ class Egress:
             raise self._unlisted(f"{destination} is at a private address", private)
         # Behind a proxy, outside names often do not resolve.
         if proxy := self._users_proxy(destination, scheme):
-            return await self._through(proxy, destination, scheme)
+            return await self._dial_through(proxy, destination, scheme)
         if not addresses:
             raise _unreachable(destination, "its name was not found")
         for address in permitted:
             try:
-                with anyio.fail_after(None if address == permitted[-1] else _ONE_ADDRESS_SECONDS):
+                with anyio.fail_after(None if address == permitted[-1] else _MAX_ADDRESS_SECONDS):
                     stream = await anyio.connect_tcp(address, destination.port)
-                return Line(stream, is_private=ip_address(address).is_loopback)
+                return HostConnection(stream, is_private=ip_address(address).is_loopback)
             except OSError:
                 continue
         raise _unreachable(destination, "it took no connection")
@@ -113,7 +111,9 @@ class Egress:
             pass
         raise _unreachable(destination, "the user's proxy is not an http:// or https:// URL")
 
-    async def _through(self, proxy: SplitResult, destination: Destination, scheme: str) -> Line:
+    async def _dial_through(
+        self, proxy: SplitResult, destination: Destination, scheme: str
+    ) -> HostConnection:
         host, is_secure, headers = proxy.hostname or "", proxy.scheme == "https", []
         usual_port = 443 if is_secure else 80
         if proxy.username is not None:
@@ -124,16 +124,16 @@ class Egress:
         except OSError:
             raise _unreachable(destination, "the user's proxy took no connection") from None
         if is_secure:
-            stream = await self._secure(stream, host)
+            stream = await self._start_tls(stream, host)
         if scheme == "http":
-            return Line(stream, for_proxy=headers)
+            return HostConnection(stream, for_proxy=headers)
         try:
-            return Line(await _connect(Peer(stream, h11.CLIENT), destination, headers))
+            return HostConnection(await _connect(Peer(stream, h11.CLIENT), destination, headers))
         except BaseException:
             await anyio.aclose_forcefully(stream)
             raise
 
-    async def _secure(self, stream: ByteStream, host: str) -> ByteStream:
+    async def _start_tls(self, stream: ByteStream, host: str) -> ByteStream:
         try:
             if self._tls is None:
                 self._tls = await anyio.to_thread.run_sync(trust.upstream_context, self._env)
@@ -148,12 +148,12 @@ class Egress:
         return self._env.get(name) or self._env.get(name.upper(), "")
 
     def _unlisted(self, why: str, missing: Destination) -> ProxyRefusalError:
-        mend = f'To allow it, add "{missing}" to hosts in [{self._place}].'
-        return ProxyRefusalError(HTTPStatus.FORBIDDEN, f"{why}. {mend}")
+        hint = f'To allow it, add "{missing}" to hosts in [{self._place}].'
+        return ProxyRefusalError(HTTPStatus.FORBIDDEN, f"{why}. {hint}")
 
 
-def rest_of(peer: Peer) -> BufferedByteStream:
-    """What follows a CONNECT, including what was read along with it."""
+def tunnel_stream(peer: Peer) -> BufferedByteStream:
+    """Return the stream that follows a CONNECT, including what was read along with it."""
     stream = BufferedByteStream(peer.stream)
     stream.feed_data(peer.http.trailing_data[0])
     return stream
@@ -171,11 +171,11 @@ async def _connect(
     if proxy.http.their_state is not h11.SWITCHED_PROTOCOL:
         status = getattr(answer, "status_code", "nothing")
         raise _unreachable(destination, f"the user's proxy answered {status}")
-    return rest_of(proxy)
+    return tunnel_stream(proxy)
 
 
 def _is_this_machine(address: str) -> bool:
-    """What listens on every interface is no more public for having a public address."""
+    """Tell whether an address is one of this machine's, whose services may not be public."""
     import psutil
 
     own = (each for interface in psutil.net_if_addrs().values() for each in interface)

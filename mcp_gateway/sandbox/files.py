@@ -1,4 +1,4 @@
-"""Which files a sandboxed server is given, and which of the gateway's are kept from it."""
+"""Decides which files a sandboxed server is given, and which of the gateway's are kept from it."""
 
 import glob
 import hashlib
@@ -19,13 +19,13 @@ _FORMAT_VERSION = "v1"
 
 
 def home_of(server: Server) -> Path:
-    """Two files may each have a server of one name."""
+    """Return a server's own home. Servers of one name in two settings files do not share it."""
     origin = hashlib.sha256(os.fsencode(server.config_file or "")).hexdigest()[:12]
     return private_path("sandboxes", _FORMAT_VERSION, f"{server.name}-{origin}").absolute()
 
 
 def prepare(server: Server, settings: Settings) -> Access:
-    """Makes its home, and the folders to hide: one that appeared later would not be hidden."""
+    """Make its home and the folders to hide, which must exist first, and return its access."""
     assert server.sandbox is not None
     for folder in _gateways_folders():
         with suppress(OSError):
@@ -43,23 +43,24 @@ def prepare(server: Server, settings: Settings) -> Access:
 
 
 def hidden_one_by_one(server: Server, settings: Settings) -> list[Path]:
-    """The gateway's files in its listed folders. Linux uncovers one that is saved as a new file."""
+    """List the gateway's files in its folders. Linux uncovers one that is saved as a new file."""
     assert server.sandbox is not None
     listed = (*server.sandbox.read, *server.sandbox.write)
     return [
         path
         for path in _gateways_files(server, settings)
-        if path.exists() and lies_in(path, listed) and not lies_in(path, _gateways_folders())
+        if path.exists() and is_inside(path, listed) and not is_inside(path, _gateways_folders())
     ]
 
 
-def lies_in(path: Path, folders: Iterable[str | Path]) -> bool:
+def is_inside(path: Path, folders: Iterable[str | Path]) -> bool:
+    """Tell whether a path lies in any of these folders, once links are resolved."""
     real = Path(os.path.realpath(path))
     return any(real.is_relative_to(os.path.realpath(each)) for each in folders)
 
 
 def _gateways_folders() -> list[Path]:
-    """Its settings, logins and records, and the files that other servers sent."""
+    """List the folders of its settings, logins and records, and of the files that servers sent."""
     return [each.absolute() for each in (config_folder(), private_path(), cache_folder())]
 
 

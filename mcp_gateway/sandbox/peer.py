@@ -1,4 +1,4 @@
-"""One end of an HTTP/1.1 connection, and how the proxy says no."""
+"""Speaks HTTP/1.1 at one end of a connection, and sends the proxy's refusals."""
 
 from http import HTTPStatus
 
@@ -7,7 +7,7 @@ import h11
 from anyio.abc import ByteStream
 
 # What a stream raises once its other end has gone or misbehaved. ssl.SSLError is an OSError.
-BROKEN = (
+STREAM_ERRORS = (
     OSError,
     anyio.BrokenResourceError,
     anyio.ClosedResourceError,
@@ -17,7 +17,7 @@ BROKEN = (
 
 _MAX_HEAD_BYTES = 64 * 1024
 # For a request's head, or a handshake. An answer may take any time.
-PATIENCE_SECONDS = 120
+MAX_WAIT_SECONDS = 120
 
 
 class ProxyRefusalError(Exception):
@@ -36,12 +36,13 @@ class Peer:
         self.http = h11.Connection(role, _MAX_HEAD_BYTES)
 
     async def receive(self) -> object:
+        """Wait for the next event."""
         while (event := self.http.next_event()) is h11.NEED_DATA:
             await self.read_more()
         return event
 
     async def read_more(self) -> bool:
-        """False at the end of the stream."""
+        """Read from the stream once, and return False at its end."""
         try:
             data = await self.stream.receive()
         except anyio.EndOfStream:
@@ -50,15 +51,17 @@ class Peer:
         return bool(data)
 
     async def send(self, event: h11.Event) -> None:
+        """Write one event to the stream."""
         if data := self.http.send(event):
             await self.stream.send(data)
 
     async def next_request(self) -> h11.Request | None:
-        with anyio.fail_after(PATIENCE_SECONDS):
+        """Wait a limited time for a request's head. Returns None if the peer has closed."""
+        with anyio.fail_after(MAX_WAIT_SECONDS):
             event = await self.receive()
         return event if isinstance(event, h11.Request) else None
 
-    def start_again(self) -> bool:
+    def start_next_cycle(self) -> bool:
         """Get ready for another exchange, if the last one allows that."""
         if self.http.our_state is h11.DONE and self.http.their_state is h11.DONE:
             self.http.start_next_cycle()
@@ -66,6 +69,7 @@ class Peer:
         return False
 
     async def refuse(self, refusal: ProxyRefusalError) -> None:
+        """Answer with the refusal's status and text."""
         body, status = f"mcp-gateway: {refusal}\n".encode(), refusal.status
         headers = [
             ("Content-Type", "text/plain"),

@@ -1,4 +1,4 @@
-"""The HTTP proxy behind a sandbox's door. All that arrives here is the untrusted server's word."""
+"""Serves as a sandbox's HTTP proxy. All that arrives here comes from the untrusted server."""
 
 import base64
 import hmac
@@ -16,9 +16,9 @@ from anyio.streams.tls import TLSStream
 
 from mcp_gateway.core.background import open_background
 from mcp_gateway.core.destinations import Destination
-from mcp_gateway.sandbox.egress import Egress, rest_of
-from mcp_gateway.sandbox.keys import SandboxSecrets
-from mcp_gateway.sandbox.peer import BROKEN, PATIENCE_SECONDS, Peer, ProxyRefusalError
+from mcp_gateway.sandbox.credentials import SandboxSecrets
+from mcp_gateway.sandbox.egress import Egress, tunnel_stream
+from mcp_gateway.sandbox.peer import MAX_WAIT_SECONDS, STREAM_ERRORS, Peer, ProxyRefusalError
 from mcp_gateway.sandbox.relay import Relay
 
 # Further connections wait their turn.
@@ -30,33 +30,35 @@ _PLAIN_URL = re.compile(rb"http://([^/?#]*)/?(.*)", re.IGNORECASE)
 class Proxy:
     """Serves one sandboxed process. `report` is told what its user should know."""
 
-    def __init__(self, egress: Egress, keys: SandboxSecrets, report: Callable[[str], None]) -> None:
+    def __init__(
+        self, egress: Egress, secrets: SandboxSecrets, report: Callable[[str], None]
+    ) -> None:
         self._egress = egress
-        self._keys = keys
+        self._secrets = secrets
         self._report = report
 
-    async def serve(self, door: socket.socket) -> None:
-        """Until cancelled."""
-        room = anyio.Semaphore(_MAX_CONNECTIONS)
+    async def serve(self, sock: socket.socket) -> None:
+        """Accept connections until cancelled."""
+        slots = anyio.Semaphore(_MAX_CONNECTIONS)
 
-        async def attend(stream: ByteStream) -> None:
+        async def handle(stream: ByteStream) -> None:
             try:
-                with suppress(*BROKEN):
-                    await self._attend(Peer(stream, h11.SERVER))
+                with suppress(*STREAM_ERRORS):
+                    await self._handle(Peer(stream, h11.SERVER))
             finally:
-                room.release()
+                slots.release()
                 await anyio.aclose_forcefully(stream)
 
-        async with await SocketListener.from_socket(door) as listener, open_background() as tasks:
+        async with await SocketListener.from_socket(sock) as listener, open_background() as tasks:
             while True:
-                await room.acquire()
+                await slots.acquire()
                 try:
-                    tasks.spawn(attend, await listener.accept())
+                    tasks.spawn(handle, await listener.accept())
                 except OSError:  # It hung up first, or the gateway is out of descriptors.
-                    room.release()
+                    slots.release()
                     await anyio.sleep(0.1)
 
-    async def _attend(self, server: Peer, inside: tuple[Destination, str] | None = None) -> None:
+    async def _handle(self, server: Peer, inside: tuple[Destination, str] | None = None) -> None:
         """Answer a connection's requests. `inside` is the host and scheme of a CONNECT."""
         relay = None
         try:
@@ -67,12 +69,12 @@ class Proxy:
                         await self._connect(server, _destination(request.target, 443))
                         return
                 destination, scheme, target = _route(request, inside)
-                if relay is None or not await relay.can_carry(destination):
+                if relay is None or not await relay.can_reuse(destination):
                     if relay is not None:
                         await relay.close()
                     relay = await self._open_relay(destination, scheme)
-                await relay.carry(server, request, target)
-                if not server.start_again():
+                await relay.forward(server, request, target)
+                if not server.start_next_cycle():
                     return
         except ProxyRefusalError as refusal:
             if refusal.status is not HTTPStatus.PROXY_AUTHENTICATION_REQUIRED:
@@ -83,39 +85,39 @@ class Proxy:
                 await relay.close()
 
     async def _connect(self, server: Peer, destination: Destination) -> None:
-        self._egress.admit(destination)
+        self._egress.check_listed(destination)
         if not isinstance(await server.receive(), h11.EndOfMessage):
             raise ProxyRefusalError(HTTPStatus.BAD_REQUEST, "a CONNECT has no body.")
         established = h11.Response(status_code=200, headers=[], reason="Connection established")
-        if not self._keys.for_host(destination):
-            async with await self._egress.tunnel(destination) as host:
+        if not self._secrets.for_host(destination):
+            async with (await self._egress.open(destination, "tunnel")).stream as host:
                 await server.send(established)
-                await _join(rest_of(server), host)
+                await _pipe_both_ways(tunnel_stream(server), host)
             return
         await server.send(established)
-        stream, scheme = await self._open_tunnel(rest_of(server), destination)
-        await self._attend(Peer(stream, h11.SERVER), (destination, scheme))
+        stream, scheme = await self._accept_tunnel(tunnel_stream(server), destination)
+        await self._handle(Peer(stream, h11.SERVER), (destination, scheme))
         if isinstance(stream, TLSStream):
             # Without this goodbye, an answer that ends with its connection looks cut short.
             with anyio.move_on_after(1):
                 await stream.unwrap()
 
-    async def _open_tunnel(
+    async def _accept_tunnel(
         self, stream: BufferedByteStream, destination: Destination
     ) -> tuple[ByteStream, str]:
-        """Node sends a CONNECT for plain HTTP too, so the first byte has to tell."""
-        assert self._keys.authority is not None
-        with anyio.fail_after(PATIENCE_SECONDS):
+        """Take up TLS inside a CONNECT if its first byte asks: Node tunnels plain HTTP too."""
+        assert self._secrets.authority is not None
+        with anyio.fail_after(MAX_WAIT_SECONDS):
             first = await stream.receive()
             stream.feed_data(first)
             if not first.startswith(_TLS_HANDSHAKE):
                 return stream, "http"
-            context = self._keys.authority.context_for(destination)
+            context = self._secrets.authority.context_for(destination)
             try:
                 secured = await TLSStream.wrap(
                     stream, server_side=True, ssl_context=context, standard_compatible=False
                 )
-            except BROKEN:
+            except STREAM_ERRORS:
                 self._report(
                     f"TLS with the proxy failed for {destination}. The server must use HTTP/1.1, "
                     "and trust the file that SSL_CERT_FILE names."
@@ -124,15 +126,15 @@ class Proxy:
         return secured, "https"
 
     async def _open_relay(self, destination: Destination, scheme: str) -> Relay:
-        line = await self._egress.open(destination, scheme)
-        credentials = self._keys.for_host(destination)
-        if credentials and not line.is_private:
+        connection = await self._egress.open(destination, scheme)
+        credentials = self._secrets.for_host(destination)
+        if credentials and not connection.is_private:
             self._report(f"{destination} gets only the stand-in, since it is asked without TLS.")
-        return Relay(line, destination, scheme, credentials, self._keys.echoes)
+        return Relay(connection, destination, scheme, credentials, self._secrets.echoes)
 
     def _check_login(self, request: h11.Request) -> None:
         given = dict(request.headers).get(b"proxy-authorization", b"").partition(b" ")[2]
-        login = self._keys.login
+        login = self._secrets.login
         if login and not hmac.compare_digest(given, base64.b64encode(login.encode())):
             raise ProxyRefusalError(
                 HTTPStatus.PROXY_AUTHENTICATION_REQUIRED, "this proxy is a sandbox's."
@@ -142,7 +144,7 @@ class Proxy:
 def _route(
     request: h11.Request, inside: tuple[Destination, str] | None
 ) -> tuple[Destination, str, bytes]:
-    """A request's host, scheme and path. Its Host header has no say."""
+    """Return a request's host, scheme and path. Its Host header has no say."""
     if dict(request.headers).get(b"upgrade", b"").lower() == b"websocket":
         raise ProxyRefusalError(
             HTTPStatus.NOT_IMPLEMENTED,
@@ -167,19 +169,19 @@ def _destination(authority: bytes, default_port: int) -> Destination:
     )
 
 
-async def _join(one: ByteStream, other: ByteStream) -> None:
+async def _pipe_both_ways(one: ByteStream, other: ByteStream) -> None:
     """Pass bytes both ways. Once one side has finished, the other has a while to."""
 
-    async def pour(source: ByteStream, sink: ByteStream) -> None:
+    async def copy(source: ByteStream, sink: ByteStream) -> None:
         try:
             async for data in source:
                 await sink.send(data)
             await sink.send_eof()
-            scope.deadline = anyio.current_time() + PATIENCE_SECONDS
-        except (*BROKEN, NotImplementedError):  # TLS to the user's proxy cannot be half closed.
+            scope.deadline = anyio.current_time() + MAX_WAIT_SECONDS
+        except (*STREAM_ERRORS, NotImplementedError):  # TLS to a proxy cannot be half closed.
             scope.cancel()
 
     async with anyio.create_task_group() as tasks:
         scope = tasks.cancel_scope
-        tasks.start_soon(pour, one, other)
-        tasks.start_soon(pour, other, one)
+        tasks.start_soon(copy, one, other)
+        tasks.start_soon(copy, other, one)

@@ -1,4 +1,4 @@
-"""Carrying the requests that the proxy reads: those for a credential's host, and plain HTTP.
+"""Forwards the requests that the proxy reads: those for a credential's host, and plain HTTP.
 
 Both bodies stream at once, and a side that does not read holds up the other.
 """
@@ -11,15 +11,15 @@ import h11
 
 from mcp_gateway.core.background import open_background
 from mcp_gateway.core.destinations import Destination
-from mcp_gateway.sandbox.echoes import CheckedBody, Echoes
-from mcp_gateway.sandbox.egress import Line
-from mcp_gateway.sandbox.peer import BROKEN, Peer, ProxyRefusalError
-from mcp_gateway.sandbox.stand_ins import Headers, HeldCredential, Swap
+from mcp_gateway.sandbox.credentials import Headers, HeldCredential, OutgoingRequest
+from mcp_gateway.sandbox.echoes import BodyFilter, EchoFilter
+from mcp_gateway.sandbox.egress import HostConnection
+from mcp_gateway.sandbox.peer import STREAM_ERRORS, Peer, ProxyRefusalError
 
-_FOR_ONE_HOP = {b"connection", b"keep-alive", b"te", b"trailer", b"upgrade", b"expect", b"host"}
+_HOP_BY_HOP = {b"connection", b"keep-alive", b"te", b"trailer", b"upgrade", b"expect", b"host"}
 # A packed answer, or one fetched a few bytes at a time, could carry a value past the check.
 _HIDES_AN_ECHO = {b"accept-encoding", b"accept-charset", b"range", b"if-range", b"request-range"}
-_GLANCE_SECONDS = 0.001
+_POLL_SECONDS = 0.001
 
 
 class Relay:
@@ -27,79 +27,84 @@ class Relay:
 
     def __init__(
         self,
-        line: Line,
+        connection: HostConnection,
         destination: Destination,
         scheme: str,
         credentials: Sequence[HeldCredential],
-        echoes: Echoes,
+        echoes: EchoFilter,
     ) -> None:
-        self._line = line
-        self._host = Peer(line.stream, h11.CLIENT)
+        self._connection = connection
+        self._host = Peer(connection.stream, h11.CLIENT)
         self._destination = destination
         self._scheme = scheme
         self._credentials = credentials
         self._echoes = echoes
 
-    async def can_carry(self, destination: Destination) -> bool:
-        if destination != self._destination or not self._host.start_again():
+    async def can_reuse(self, destination: Destination) -> bool:
+        """Tell whether this connection is still open, and can take a request to this host."""
+        if destination != self._destination or not self._host.start_next_cycle():
             return False
-        with anyio.move_on_after(_GLANCE_SECONDS) as glance:
+        with anyio.move_on_after(_POLL_SECONDS) as poll:
             try:
                 await self._host.read_more()  # An idle host can only be hanging up.
-            except BROKEN:
+            except STREAM_ERRORS:
                 return False
-        return glance.cancelled_caught
+        return poll.cancelled_caught
 
     async def close(self) -> None:
-        await anyio.aclose_forcefully(self._line.stream)
+        """Close the connection without waiting."""
+        await anyio.aclose_forcefully(self._connection.stream)
 
-    async def carry(self, server: Peer, request: h11.Request, target: bytes) -> None:
-        """Raises ProxyRefusalError if the server has had no answer yet, or else BROKEN."""
-        swap = self._outgoing(request, target)
+    async def forward(self, server: Peer, request: h11.Request, target: bytes) -> None:
+        """Forward a request and its answer. Raises ProxyRefusalError only before that starts."""
+        outgoing = self._rewrite(request, target)
         async with open_background() as tasks:
             try:
-                head = h11.Request(method=request.method, target=swap.target, headers=swap.headers)
+                head = h11.Request(
+                    method=request.method, target=outgoing.target, headers=outgoing.headers
+                )
                 await self._host.send(head)
                 if server.http.they_are_waiting_for_100_continue:
                     await server.send(h11.InformationalResponse(status_code=100, headers=[]))
                 tasks.spawn(self._upload, server, tasks.close)
                 response = await self._response()
-            except BROKEN:
+            except STREAM_ERRORS:
                 raise self._refusal("it broke off, or is not HTTP/1.1") from None
-            await self._download(response, server, swap)
+            await self._download(response, server, outgoing.encoded)
 
-    def _outgoing(self, request: h11.Request, target: bytes) -> Swap:
+    def _rewrite(self, request: h11.Request, target: bytes) -> OutgoingRequest:
         # Whoever sets Host chooses the tenant behind a shared front end.
         authority = self._destination.authority(443 if self._scheme == "https" else 80).encode()
-        swap = Swap(target, [(b"Host", authority), *_end_to_end(request)])
+        headers = [(b"Host", authority), *_end_to_end(request)]
         if self._credentials:
-            swap.headers = [each for each in swap.headers if each[0].lower() not in _HIDES_AN_ECHO]
-            swap.headers.append((b"Accept-Encoding", b"identity"))
-        if self._line.is_private:
+            headers = [each for each in headers if each[0].lower() not in _HIDES_AN_ECHO]
+            headers.append((b"Accept-Encoding", b"identity"))
+        outgoing = OutgoingRequest(target, headers)
+        if self._connection.is_private:
             for credential in self._credentials:
-                swap.put_in(credential)
-        if self._line.for_proxy is not None:
-            swap.target = b"http://" + authority + swap.target
-            swap.headers += self._line.for_proxy
-        return swap
+                outgoing.insert(credential)
+        if self._connection.for_proxy is not None:
+            outgoing.target = b"http://" + authority + outgoing.target
+            outgoing.headers += self._connection.for_proxy
+        return outgoing
 
-    async def _upload(self, server: Peer, give_up: Callable[[], None]) -> None:
+    async def _upload(self, server: Peer, cancel: Callable[[], None]) -> None:
         try:
             while isinstance(event := await server.receive(), h11.Data):
-                if not await self._offer(event):
+                if not await self._try_send(event):
                     return
-            await self._offer(h11.EndOfMessage())
+            await self._try_send(h11.EndOfMessage())
             if await server.read_more():
                 return  # Its next request, which has to wait.
-        except BROKEN:
+        except STREAM_ERRORS:
             pass
-        give_up()  # The server has gone, and the host may never speak again.
+        cancel()  # The server has gone, and the host may never speak again.
 
-    async def _offer(self, event: h11.Event) -> bool:
-        """A host that stops reading may still have answered."""
+    async def _try_send(self, event: h11.Event) -> bool:
+        """Send an event, and say whether it went. A host that stops reading may have answered."""
         try:
             await self._host.send(event)
-        except BROKEN:
+        except STREAM_ERRORS:
             return False
         return True
 
@@ -118,14 +123,16 @@ class Relay:
                 raise self._refusal("it is a fragment, so it cannot be checked for the credential")
         return event
 
-    async def _download(self, response: h11.Response, server: Peer, swap: Swap) -> None:
+    async def _download(
+        self, response: h11.Response, server: Peer, encoded: dict[bytes, bytes]
+    ) -> None:
         def checked(text: bytes) -> bytes:
-            return self._echoes.remove(text, swap.encoded) if self._credentials else text
+            return self._echoes.remove(text, encoded) if self._credentials else text
 
         headers = [(checked(name), checked(value)) for name, value in _end_to_end(response)]
         status, reason = response.status_code, checked(response.reason)
         await server.send(h11.Response(status_code=status, headers=headers, reason=reason))
-        body = CheckedBody(self._echoes, swap.encoded)
+        body = BodyFilter(self._echoes, encoded)
         while isinstance(event := await self._host.receive(), h11.Data):
             data = body.feed(bytes(event.data)) if self._credentials else event.data
             if data:
@@ -140,7 +147,7 @@ class Relay:
 
 
 def _end_to_end(message: h11.Request | h11.Response) -> Headers:
-    dropped = set(_FOR_ONE_HOP)
+    dropped = set(_HOP_BY_HOP)
     if any(name == b"transfer-encoding" for name, _ in message.headers):
         dropped.add(b"content-length")  # With both, two readers could disagree on where it ends.
     return [

@@ -1,4 +1,4 @@
-"""Starting a server in its sandbox, with the proxy that serves it for as long as it runs."""
+"""Starts a server in its sandbox, with the proxy that serves it for as long as it runs."""
 
 import os
 import socket
@@ -15,17 +15,17 @@ from mcp_gateway.config.schema import Settings
 from mcp_gateway.core.background import open_background
 from mcp_gateway.core.logs import log
 from mcp_gateway.sandbox import files, trust
-from mcp_gateway.sandbox.keys import SandboxSecrets
+from mcp_gateway.sandbox.credentials import SandboxSecrets
 from mcp_gateway.system import children
-from mcp_gateway.system.isolation import new_sandbox, problem
+from mcp_gateway.system.isolation import find_problem, new_sandbox
 from mcp_gateway.system.isolation.base import Sandbox
 from mcp_gateway.system.isolation.view import IsolationError
 from mcp_gateway.system.processes import Program
 
-_TO_THE_PROXY = ("http_proxy", "https_proxy", "all_proxy", "npm_config_https_proxy")
-_ROUND_THE_PROXY = ("no_proxy", "npm_config_noproxy", "npm_config_proxy")
+_PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "npm_config_https_proxy")
+_BYPASS_VARIABLES = ("no_proxy", "npm_config_noproxy", "npm_config_proxy")
 # Without these, programs use their home. Names and prefixes.
-_TO_THE_USERS_FOLDERS = (
+_USER_FOLDER_VARIABLES = (
     "xdg_",
     "npm_config_cache",
     "npm_config_prefix",
@@ -44,19 +44,19 @@ _reported: dict[str, set[str]] = {}
 async def spawn(
     server: Server, settings: Settings, program: Program
 ) -> AsyncIterator[children.Child]:
-    """As `children.spawn`, in the server's sandbox."""
+    """Start a program as `children.spawn` does, but in the server's sandbox."""
     assert server.sandbox is not None
     with new_sandbox(files.prepare(server, settings)) as sandbox:
-        keys = SandboxSecrets(server.sandbox, server.env, needs_login=sandbox.shares_its_door)
-        confined = sandbox.wrap(_equipped(program, server, sandbox, keys))
+        secrets = SandboxSecrets(server.sandbox, server.env, needs_login=sandbox.is_port_shared)
+        confined = sandbox.wrap(_configure(program, server, sandbox, secrets))
         # A server that is being ended may still have something to send.
         lifetime = anyio.CancelScope(shield=True)
         async with open_background() as background:
             try:
                 async with children.spawn(confined) as child:
-                    if door := await sandbox.door():
-                        background.spawn(_serve, door, server, keys, lifetime)
-                    elif why := await anyio.to_thread.run_sync(problem):
+                    if listener := await sandbox.receive_listener():
+                        background.spawn(_serve, listener, server, secrets, lifetime)
+                    elif why := await anyio.to_thread.run_sync(find_problem):
                         raise IsolationError(why)
                     yield child
             finally:
@@ -64,27 +64,29 @@ async def spawn(
 
 
 def refusals(server: Server) -> list[str]:
-    """What its proxy has had to say so far."""
+    """List what the server's proxy has reported so far."""
     return sorted(_reported.get(server.name, ()))
 
 
-def _equipped(program: Program, server: Server, sandbox: Sandbox, keys: SandboxSecrets) -> Program:
-    """The program as it must be to use the proxy, and with no real value anywhere."""
+def _configure(
+    program: Program, server: Server, sandbox: Sandbox, secrets: SandboxSecrets
+) -> Program:
+    """Point a program at the proxy, and take every real value out of its variables and words."""
 
     def checked(text: str) -> str:
-        return os.fsdecode(keys.echoes.remove(os.fsencode(text), {}))
+        return os.fsdecode(secrets.echoes.remove(os.fsencode(text), {}))
 
     assert server.sandbox is not None
-    login = f"{keys.login}@" if keys.login else ""
-    url = f"http://{login}127.0.0.1:{sandbox.open_door()}"
+    login = f"{secrets.login}@" if secrets.login else ""
+    url = f"http://{login}127.0.0.1:{sandbox.reserve_port()}"
     env = {
         name: checked(value)
         for name, value in program.env.items()
         if _is_kept(name.lower(), value, server.sandbox)
     }
-    env |= {spell(name): url for name in _TO_THE_PROXY for spell in (str.lower, str.upper)}
+    env |= {spell(name): url for name in _PROXY_VARIABLES for spell in (str.lower, str.upper)}
     env |= {"HOME": str(files.home_of(server)), "NODE_USE_ENV_PROXY": "1"}
-    bundles = trust.bundles(server.env, keys.authority.certificate if keys.authority else b"")
+    bundles = trust.bundles(server.env, secrets.authority.certificate if secrets.authority else b"")
     distinct = enumerate(set(bundles.values()))
     paths = {data: sandbox.add_file(f"authorities-{index}.pem", data) for index, data in distinct}
     env |= {name: paths[data] for name, data in bundles.items()}
@@ -94,25 +96,25 @@ def _equipped(program: Program, server: Server, sandbox: Sandbox, keys: SandboxS
 
 
 async def _serve(
-    door: socket.socket, server: Server, keys: SandboxSecrets, lifetime: anyio.CancelScope
+    listener: socket.socket, server: Server, secrets: SandboxSecrets, lifetime: anyio.CancelScope
 ) -> None:
     assert server.sandbox is not None
-    with lifetime, door:
+    with lifetime, listener:
         # Loading the proxy would slow the server's start, and many servers never call.
-        await anyio.wait_readable(door)
+        await anyio.wait_readable(listener)
         from mcp_gateway.sandbox.egress import Egress
         from mcp_gateway.sandbox.proxy import Proxy
 
         egress = Egress(server.sandbox.hosts, server.env, f"{server.place}.sandbox")
-        await Proxy(egress, keys, partial(_report, server.name)).serve(door)
+        await Proxy(egress, secrets, partial(_report, server.name)).serve(listener)
 
 
 def _is_kept(name: str, value: str, sandbox: SandboxSettings) -> bool:
-    if name.startswith(_TO_THE_USERS_FOLDERS):
+    if name.startswith(_USER_FOLDER_VARIABLES):
         folder = Path(value)
-        is_listed = folder in map(Path, sandbox.read) or files.lies_in(folder, sandbox.write)
+        is_listed = folder in map(Path, sandbox.read) or files.is_inside(folder, sandbox.write)
         return folder.is_absolute() and is_listed
-    return name not in (*_TO_THE_PROXY, *_ROUND_THE_PROXY)
+    return name not in (*_PROXY_VARIABLES, *_BYPASS_VARIABLES)
 
 
 def _report(server: str, text: str) -> None:

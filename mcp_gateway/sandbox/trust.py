@@ -1,4 +1,4 @@
-"""Which authorities are trusted: by the server, and by the proxy on its behalf."""
+"""Decides which authorities are trusted: by the server, and by the proxy on its behalf."""
 
 import re
 import ssl
@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 # Node adds its file to its own list. Each of the others replaces the system's.
-_ADDS = "NODE_EXTRA_CA_CERTS"
-VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", _ADDS)
+_NODE = "NODE_EXTRA_CA_CERTS"
+VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", _NODE)
 
 _CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----")
 _USUAL_FILES = (
@@ -19,17 +19,17 @@ _USUAL_FILES = (
 
 
 def bundles(env: Mapping[str, str], own: bytes) -> dict[str, bytes]:
-    """For each variable, what the server would have trusted outside, and the proxy's `own`."""
+    """Build each variable's file: what the server would trust outside, and the proxy's `own`."""
     files = {name: env.get(name) for name in VARIABLES}
     if own:
         usual = files["SSL_CERT_FILE"] or _system_file()
-        files |= {name: usual for name in VARIABLES if not files[name] and name != _ADDS}
+        files |= {name: usual for name in VARIABLES if not files[name] and name != _NODE}
     read = {file: own + _certificates(file) for file in set(files.values())}
     return {name: read[file] for name, file in files.items() if read[file]}
 
 
 def upstream_context(env: Mapping[str, str]) -> ssl.SSLContext:
-    """It trusts what the server would have. Loading it is slow."""
+    """Make a TLS context that trusts what the server would have. This is slow."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.set_alpn_protocols(["http/1.1"])
     for file in {env.get("SSL_CERT_FILE") or _system_file(), *map(env.get, VARIABLES)}:
@@ -47,7 +47,7 @@ def _system_file() -> str | None:
 
 
 def _certificates(file: str | None) -> bytes:
-    """Those alone: such a file may also hold a private key."""
+    """Read only the certificates from a file, which may also hold a private key."""
     try:
         found = _CERTIFICATE.findall(Path(file).read_bytes()) if file else []
     except OSError:

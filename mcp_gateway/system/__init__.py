@@ -1,1 +1,1 @@
-"""Everything that differs between Linux, macOS and Windows. No other package asks which it is."""
+"""Holds what differs between Linux, macOS and Windows."""

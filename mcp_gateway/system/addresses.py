@@ -1,4 +1,4 @@
-"""Which addresses a host may be at, when a client or a sandboxed server has named it."""
+"""Resolves a host that a client or a sandboxed server has named, and judges its addresses."""
 
 import socket
 from collections.abc import Iterable
@@ -15,7 +15,7 @@ _METADATA = (ip_network("192.0.0.0/24"), ip_network("168.63.129.16/32"))
 
 
 async def addresses_of(name: str) -> list[str]:
-    """Empty if it does not resolve. Check these, and dial them and not the name."""
+    """Resolve a name, to nothing if that fails. Check these addresses, and dial them, not it."""
     try:
         found = await anyio.getaddrinfo(name, None, type=socket.SOCK_STREAM)
     except (OSError, UnicodeError):
@@ -24,7 +24,7 @@ async def addresses_of(name: str) -> list[str]:
 
 
 def is_permitted(address: str, allowed: Iterable[Network] = ()) -> bool:
-    """Whether a resolved address is public, or in a network that the operator has listed."""
+    """Tell whether an address is public, or in a network that the operator has listed."""
     parsed = _unwrapped(ip_address(address.partition("%")[0]))
     if any(parsed in network for network in allowed):
         return True
@@ -34,7 +34,7 @@ def is_permitted(address: str, allowed: Iterable[Network] = ()) -> bool:
 
 
 def _unwrapped(address: IPv4Address | IPv6Address) -> IPv4Address | IPv6Address:
-    """The IPv4 address that an IPv6 one stands for, if it does."""
+    """Return the IPv4 address that an IPv6 one stands for, if it does."""
     if isinstance(address, IPv4Address):
         return address
     if address in _NAT64:

@@ -1,4 +1,4 @@
-"""Where each agent keeps the settings that apply to all of a user's projects."""
+"""Knows where each agent keeps the settings that apply to all of a user's projects."""
 
 import os
 import sys
@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 def user_files(agent: str) -> list[Path]:
-    """The files that the agent reads, the one to create first."""
+    """List the files that the agent reads, the one to create first."""
     home = Path.home()
     if agent == "claude-desktop":
         return [folder / "claude_desktop_config.json" for folder in _claude_desktop_folders()]
@@ -41,7 +41,7 @@ def _vscode_files() -> list[Path]:
 
 
 def _applications_folder() -> Path:
-    """Electron's, which follows XDG_CONFIG_HOME on Linux alone."""
+    """Return Electron's folder for settings, which follows XDG_CONFIG_HOME on Linux alone."""
     if sys.platform == "win32":
         return _folder("APPDATA", Path.home() / "AppData" / "Roaming")
     if sys.platform == "darwin":

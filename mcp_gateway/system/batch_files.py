@@ -1,4 +1,4 @@
-"""Starting a Windows batch file, such as `npx`, with its arguments intact.
+"""Starts a Windows batch file, such as `npx`, with its arguments intact.
 
 Windows runs one through cmd.exe, which reads the command line as a script. Inside double quotes
 only `"` and `%` are special to it. A quote is doubled, so that the text after it is still inside.
@@ -18,10 +18,10 @@ _MAX_LINE_LENGTH = 8191
 _PLAIN = lazy.regex(r"[A-Za-z0-9@+./:_\\-]+")
 
 
-def launch(
+def popen_arguments(
     command: Sequence[str], env: Mapping[str, str]
 ) -> tuple[Sequence[str] | str, Mapping[str, str]]:
-    """What `Popen` needs to start any command. Raises OSError if it cannot be passed intact."""
+    """Return the command and variables for `Popen`. Raises OSError if they cannot pass intact."""
     if sys.platform == "win32" and is_batch_file(command[0]):
         import win32api
 
@@ -33,13 +33,14 @@ def launch(
 
 
 def is_batch_file(program: str) -> bool:
-    # Windows ignores dots and spaces at the end of a name.
+    """Tell a batch file by its name, at whose end Windows ignores dots and spaces."""
     return program.rstrip(". ").lower().endswith((".cmd", ".bat"))
 
 
 def command_line(command: Sequence[str]) -> str:
+    """Quote a command for cmd.exe. Raises OSError if it cannot be passed intact."""
     program, *arguments = command
-    line = " ".join([f'"{program}"', *map(_quoted, arguments)])
+    line = " ".join([f'"{program}"', *map(_quote, arguments)])
     if re.search(r"[\r\n\x1a]", line):
         raise _refusal("an argument with a line break")
     if len(line) > _MAX_LINE_LENGTH:
@@ -47,7 +48,7 @@ def command_line(command: Sequence[str]) -> str:
     return line
 
 
-def _quoted(word: str) -> str:
+def _quote(word: str) -> str:
     # A script's own "%~1" would turn a last backslash into an escape.
     if _PLAIN.fullmatch(word) and not word.endswith("\\"):
         return word

@@ -1,4 +1,4 @@
-"""A folder of files that only this user can read, kept under a size. Gateways may share it.
+"""Saves files in a private folder of bounded size, which gateways may share.
 
 Each file has a folder of its own, with a label beside it. Whoever knows its key can have both back.
 """
@@ -17,7 +17,7 @@ from mcp_gateway.system.folders import cache_folder, storable_name
 _ENTRY_OVERHEAD = 8192
 _LABEL = ".mcp-gateway-label"
 # The tally's length counts what the folder holds, in these units. Appending to it needs no lock.
-_TALLY_UNIT = 1024
+_COUNTER_UNIT = 1024
 # Trimming leaves some room, so that the next files are saved without a walk of the folder.
 _TRIMMED_TO = 0.95
 
@@ -35,30 +35,31 @@ def save(key: str, name: str, data: bytes, label: bytes, capacity: int) -> Path 
     path.unlink(missing_ok=True)  # An agent may have edited the last copy, or made it a link.
     write_atomically(path, data, 0o600)
     write_atomically(entry / _LABEL, label, 0o600)
-    with entry.parent.with_suffix(".tally").open("ab", buffering=0) as tally:
-        is_counted = tally.tell() > 0
-        tally.write(bytes(ceil(size / _TALLY_UNIT)))
-        if not is_counted or tally.tell() * _TALLY_UNIT > capacity:
-            tally.truncate(ceil(_trim(int(capacity * _TRIMMED_TO), entry) / _TALLY_UNIT))
+    with entry.parent.with_suffix(".tally").open("ab", buffering=0) as counter:
+        is_counted = counter.tell() > 0
+        counter.write(bytes(ceil(size / _COUNTER_UNIT)))
+        if not is_counted or counter.tell() * _COUNTER_UNIT > capacity:
+            counter.truncate(ceil(_trim(int(capacity * _TRIMMED_TO), entry) / _COUNTER_UNIT))
     return path
 
 
 def label_of(key: str) -> bytes:
-    """Raises OSError."""
+    """Read the label that was saved with a file. Raises OSError."""
     return (_entry(key) / _LABEL).read_bytes()
 
 
 def path_of(key: str, name: str) -> Path:
+    """Return where a file is saved, if it still is."""
     return _entry(key) / storable_name(name)
 
 
 def _entry(key: str) -> Path:
-    """Hashed, because a server may be shown the path, or may list the folder."""
+    """Return a key's folder. Its name is a hash, since a server may be shown it or list it."""
     return cache_folder() / "files" / hashlib.sha256(key.encode()).hexdigest()[:16]
 
 
 def _trim(capacity: int, newest: Path) -> int:
-    """Returns the size of what is left."""
+    """Delete the oldest files until the rest fit, and return their size."""
     entries = []
     for entry in newest.parent.iterdir():
         with suppress(OSError), os.scandir(entry) as files:  # Another gateway may be trimming too.

@@ -1,4 +1,4 @@
-"""The system's errors, in words that can be shown: they quote no address and no argument."""
+"""Words the system's errors for the user."""
 
 import os
 import sys
@@ -7,6 +7,7 @@ _FIRST_WINSOCK_CODE = 10_000
 
 
 def describe(error: OSError) -> str:
+    """Put an error in words that can be shown: they quote no address and no argument."""
     if sys.platform == "win32":
         import ctypes
 

@@ -1,4 +1,4 @@
-"""Writing a file so that a crash or a reader never meets half of it."""
+"""Writes a file so that neither a crash nor a reader meets half of it."""
 
 import os
 import stat
@@ -12,7 +12,7 @@ _ACCESS_LIST = "system.posix_acl_access"
 
 
 def write_atomically(path: Path, data: bytes, mode: int | None = None) -> None:
-    """An existing file keeps its owner. Without `mode` it keeps that too; a new one is private."""
+    """Replace a file, keeping its owner and, without `mode`, its mode. A new one is private."""
     path = path.resolve()  # Replacing a link would cut it off from its target.
     try:
         descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".mcp-gateway-")
@@ -32,8 +32,7 @@ def write_atomically(path: Path, data: bytes, mode: int | None = None) -> None:
         temporary.chmod(kept_mode if mode is None else mode)
         temporary.replace(path)
     finally:
-        with suppress(FileNotFoundError):
-            temporary.unlink()
+        temporary.unlink(missing_ok=True)
 
 
 def _take_over_access(old: Path, new: int) -> int:

@@ -1,4 +1,4 @@
-"""The user's folders for this program, and the names that they can hold."""
+"""Finds the user's folders for this program, and the names that they can hold."""
 
 import os
 import re
@@ -11,6 +11,7 @@ _APPLICATION = "mcp-gateway"
 
 
 def config_folder() -> Path:
+    """Return the folder of the user's own gateway.toml."""
     if named := os.environ.get(CONFIG_VARIABLE):
         return Path(named)
     import platformdirs
@@ -19,13 +20,14 @@ def config_folder() -> Path:
 
 
 def cache_folder() -> Path:
+    """Return the folder in which servers' files are saved."""
     import platformdirs
 
     return platformdirs.user_cache_path(_APPLICATION, appauthor=False)
 
 
 def storable_name(name: str) -> str:
-    """A safe file name, made one that this system's folders can hold."""
+    """Adapt a safe file name to what this system's folders can hold."""
     if sys.platform != "win32":
         return name
     # A colon would name another drive or a hidden stream, and CON a device.

@@ -1,4 +1,4 @@
-"""A lock between processes, which the system releases when its holder dies."""
+"""Locks a file between processes."""
 
 import os
 import sys
@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 
 def try_lock(path: Path) -> BinaryIO | None:
-    """The file, locked until it is closed. None if another has it. Raises OSError."""
+    """Lock a file until it is closed or this process dies. None if it is taken. Raises OSError."""
     file = os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), "rb", buffering=0)
     with suppress(OSError):
         if sys.platform == "win32":

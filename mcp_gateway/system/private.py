@@ -1,4 +1,4 @@
-"""Where the gateway keeps what only this user may read: logins, backups and what it remembers."""
+"""Finds the state folder."""
 
 import os
 from pathlib import Path
@@ -7,6 +7,7 @@ STATE_VARIABLE = "MCP_GATEWAY_STATE_DIR"
 
 
 def private_path(*names: str) -> Path:
+    """Return a path in the state folder, which holds logins, backups and records."""
     if named := os.environ.get(STATE_VARIABLE):
         return Path(named, *names)
     import platformdirs
@@ -15,5 +16,5 @@ def private_path(*names: str) -> Path:
 
 
 def make_private_folder(folder: Path) -> None:
-    """On Windows a folder under the user's profile is private by inheritance."""
+    """Make a folder that only this user can open. On Windows it inherits that from the profile."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)

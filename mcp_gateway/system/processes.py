@@ -1,4 +1,4 @@
-"""The one way to start a process, whether it is a server or a worker.
+"""Starts a process, whether it is a server or a worker, and builds its environment.
 
 Each gets a group of its own, or on Windows a job, so that it can be ended together with all that it
 starts. `children` and `workers` say how the two kinds are talked to and when they end.
@@ -14,28 +14,39 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from mcp_gateway.system import batch_files, marks
+from mcp_gateway.system import batch_files, family_ids
 
-_BASICS = (
+_BASIC_VARIABLES = (
     "APPDATA COMSPEC HOMEDRIVE HOMEPATH LOCALAPPDATA PATH PATHEXT PROCESSOR_ARCHITECTURE "
     "PROGRAMDATA PROGRAMFILES SYSTEMDRIVE SYSTEMROOT TEMP TMP USERNAME USERPROFILE WINDIR"
     if sys.platform == "win32"
     else "HOME LANG LC_ALL LC_CTYPE LOGNAME PATH SHELL TERM TMPDIR TZ USER"
 )
-_NETWORK = (
+_NETWORK_VARIABLES = (
     "HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY http_proxy https_proxy all_proxy no_proxy "
     "SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE CURL_CA_BUNDLE"
 )
 _PROGRAM_ENDINGS = ".COM;.EXE;.BAT;.CMD"
 
 
+def variable_name(name: str) -> str:
+    """Spell a variable's name as `os.environ` does: on Windows, in upper case."""
+    return name.upper() if sys.platform == "win32" else name
+
+
+def merged(*tables: Mapping[str, str]) -> dict[str, str]:
+    """Merge tables of variables into one environment, in which a later table wins."""
+    return {variable_name(name): value for table in tables for name, value in table.items()}
+
+
 def minimal_environment() -> dict[str, str]:
-    """What a program needs to start and to reach the network."""
-    names = f"{_BASICS} {_NETWORK}".split()
+    """Return the variables that a program needs to start and to reach the network."""
+    names = f"{_BASIC_VARIABLES} {_NETWORK_VARIABLES}".split()
     return {name: value for name, value in os.environ.items() if name in names}
 
 
 def find_command(command: str, env: Mapping[str, str]) -> str | None:
+    """Find a command's file, by the PATH in `env`."""
     if sys.platform != "win32":
         return shutil.which(command, path=env.get("PATH"))
     # There `which` looks first in the working folder, which may be a stranger's repository. Some
@@ -66,9 +77,11 @@ class Program:
 class Process:
     """A running program, with unbuffered pipes to its standard streams. Raises OSError."""
 
-    def __init__(self, program: Program, *, keeps_stderr: bool, mark: int | None = None) -> None:
-        command, env = batch_files.launch(program.command, program.env)
-        with marks.passed_on(mark) as variables:
+    def __init__(
+        self, program: Program, *, keeps_stderr: bool, family_id: int | None = None
+    ) -> None:
+        command, env = batch_files.popen_arguments(program.command, program.env)
+        with family_ids.inherited(family_id) as variables:
             self.popen = subprocess.Popen(
                 command,
                 bufsize=0,
@@ -88,9 +101,11 @@ class Process:
         self._group.end(signal.SIGTERM)
 
     def kill(self) -> None:
+        """Kill its whole group."""
         self._group.end(_KILL)
 
     def has_in_group(self, pid: int) -> bool:
+        """Tell whether `terminate` and `kill` reach this process."""
         return self._group.holds(pid)
 
 

@@ -1,4 +1,4 @@
-"""Commands that the user is told to run."""
+"""Quotes commands that the user is told to run."""
 
 import re
 import shlex
@@ -6,7 +6,7 @@ import sys
 
 
 def as_typed(*words: object) -> str:
-    """Quoted for this system's shell. Windows's two agree only on double quotes."""
+    """Quote a command for this system's shell. Windows's two agree only on double quotes."""
     texts = list(map(str, words))
     if sys.platform != "win32":
         return shlex.join(texts)

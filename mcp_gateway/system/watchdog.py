@@ -1,4 +1,4 @@
-"""Ending the children of a gateway that was killed, and so could not end them itself.
+"""Ends the children of a gateway that was killed, and so could not end them itself.
 
 One shell waits on a pipe from the gateway, and is told which process groups are alive. If the pipe
 closes while any is, it does what `Child.end` would have done. A second Python would cost ten times
@@ -10,19 +10,19 @@ import subprocess
 import sys
 
 from mcp_gateway.core.logs import log
-from mcp_gateway.system import marks
+from mcp_gateway.system import family_ids
 
-_BEARERS_ON_LINUX = """
+_MEMBERS_ON_LINUX = """
 grep -lsE "(^Max file locks +|$variable=)$prefix" /proc/[0-9]*/limits /proc/[0-9]*/environ |
   cut -d/ -f3 | sort -u
 """
-_BEARERS_ELSEWHERE = """
+_MEMBERS_ELSEWHERE = """
 ps -AEww -o pid= -o command= | awk "/$variable[=]$prefix/ { print \\$1 }"
 """
 # It leaves the gateway's family, so that an agent which kills that whole tree does not hit it.
 _SCRIPT = """
 variable=$1 prefix=$2 after_close=$3 after_signal=$4
-bearers() { %s }
+members() { %s }
 exec 3<&0
 {
   groups=' '
@@ -34,10 +34,10 @@ exec 3<&0
   done <&3
   [ "$groups" = ' ' ] && exit
   sleep "$after_close"
-  found=$(bearers)
+  found=$(members)
   kill -s TERM -- ${found:-$groups}
   sleep "$after_signal"
-  kill -s KILL -- $groups $(bearers)
+  kill -s KILL -- $groups $(members)
 } &
 """
 
@@ -51,16 +51,18 @@ class Watchdog:
         self._pipe: int | None = None
 
     def watch(self, group: int) -> None:
+        """Have this process group ended if the gateway dies."""
         if sys.platform != "win32" and group not in self._groups:
             self._groups.add(group)
-            self._tell(f"watch {group}\n")
+            self._send(f"watch {group}\n")
 
     def release(self, group: int) -> None:
+        """Stop watching a group that has ended."""
         if group in self._groups:
             self._groups.remove(group)
-            self._tell(f"release {group}\n")
+            self._send(f"release {group}\n")
 
-    def _tell(self, line: str) -> None:
+    def _send(self, line: str) -> None:
         if self._pipe is not None:
             try:
                 os.write(self._pipe, line.encode())
@@ -75,12 +77,12 @@ class Watchdog:
             log.info("children would outlive a killed gateway: /bin/sh: %s", error.strerror)
 
     def _start(self) -> int:
-        bearers = _BEARERS_ON_LINUX if sys.platform == "linux" else _BEARERS_ELSEWHERE
-        arguments = map(str, (marks.VARIABLE, marks.PREFIX, *self._pauses))
+        members = _MEMBERS_ON_LINUX if sys.platform == "linux" else _MEMBERS_ELSEWHERE
+        arguments = map(str, (family_ids.VARIABLE, family_ids.PREFIX, *self._pauses))
         reading, writing = os.pipe()
         try:
             subprocess.call(
-                ["/bin/sh", "-c", _SCRIPT % bearers, "mcp-gateway-watchdog", *arguments],
+                ["/bin/sh", "-c", _SCRIPT % members, "mcp-gateway-watchdog", *arguments],
                 stdin=reading,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,

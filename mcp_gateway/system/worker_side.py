@@ -1,4 +1,4 @@
-"""A worker's own end of what `workers` describes, and the frames that both ends use."""
+"""Implements a worker's own end of what `workers` describes, and the frames that both ends use."""
 
 import io
 import math
@@ -17,15 +17,16 @@ _OWN_DEADLINE_MARGIN_SECONDS = 5
 
 
 def write_frame(descriptor: int, data: bytes) -> None:
+    """Write the data's length, and then the data."""
     with os.fdopen(descriptor, "wb", closefd=False) as stream:
         stream.write(len(data).to_bytes(_LENGTH_BYTES))
         stream.write(data)
 
 
-def read_frame(descriptor: int, most_bytes: int = sys.maxsize) -> bytes:
-    """Reads nothing beyond the frame. Raises EOFError, or OverflowError if it is too long."""
+def read_frame(descriptor: int, max_bytes: int = sys.maxsize) -> bytes:
+    """Read one frame and nothing beyond it. Raises EOFError, or OverflowError if it is too long."""
     length = int.from_bytes(_read(descriptor, _LENGTH_BYTES))
-    if length > most_bytes:
+    if length > max_bytes:
         raise OverflowError
     return _read(descriptor, length)
 
@@ -62,7 +63,7 @@ def confine(seconds: float, memory_bytes: int) -> None:
 if sys.platform == "linux":
 
     def _answer_in_a_fork(answer: Callable[[bytes], bytes], output: int) -> None:
-        """Raises EOFError if the fork fails, or the gateway goes away."""
+        """Do one job in a fork. Raises EOFError if that fails, or the gateway goes away."""
         # The answer waits here, so that the gateway gets it only once the fork has ended.
         result = os.memfd_create("answer")
         has_ended, is_running = os.pipe()

@@ -1,4 +1,4 @@
-"""Running untrusted input through Python, each job in a limited process of its own.
+"""Runs untrusted input through Python, each job in a limited process of its own.
 
 Starting Python and loading a parser take far longer than most jobs, so a worker is kept warm. On
 Linux it forks for each job, and never touches a job's bytes itself. Elsewhere forking is unsafe or
@@ -23,7 +23,7 @@ from mcp_gateway.system.processes import Process, Program
 from mcp_gateway.system.worker_side import read_frame, write_frame
 
 _WATCH_SECONDS = 0.05
-_IDLE_SECONDS = 60
+_MAX_IDLE_SECONDS = 60
 # What an interpreter may need in order to start. None of them holds a credential.
 _INHERITED = ("SYSTEMROOT", "WINDIR", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "PYTHONHOME")
 
@@ -31,12 +31,12 @@ _INHERITED = ("SYSTEMROOT", "WINDIR", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "P
 class Workers:
     """The warm workers that run one module. Threads may share it."""
 
-    def __init__(self, module: str, idle_seconds: float = _IDLE_SECONDS) -> None:
+    def __init__(self, module: str, idle_seconds: float = _MAX_IDLE_SECONDS) -> None:
         self._module = module
         self._idle_seconds = idle_seconds
-        self._forget()
+        self._reset()
         if sys.platform != "win32":  # A copy of this process must not talk on the same pipes.
-            os.register_at_fork(after_in_child=self._forget)
+            os.register_at_fork(after_in_child=self._reset)
 
     def run(
         self,
@@ -48,7 +48,7 @@ class Workers:
         answer_bytes: int,
         check: Callable[[], object],
     ) -> bytes:
-        """The answer to a job, whose process is gone when this returns.
+        """Run a job, and return its answer once its process is gone.
 
         `check` is called now and then, and stops the job by raising. Raises TimeoutError,
         MemoryError, OverflowError if the answer is too long, ChildProcessError if the job's
@@ -79,13 +79,13 @@ class Workers:
                 self._keep(_Worker(self._module, topic))
         return answer
 
-    def _forget(self) -> None:
+    def _reset(self) -> None:
         self._lock = threading.Lock()
         # Each with the timer that ends it.
         self._idle: dict[_Worker, threading.Timer] = {}
 
     def _take(self) -> "_Worker | None":
-        """The worker that was used last, so that the others get to end."""
+        """Take the idle worker that was used last, so that the others get to end."""
         with self._lock:
             while self._idle:
                 worker, timer = self._idle.popitem()
@@ -96,13 +96,13 @@ class Workers:
         return None
 
     def _keep(self, worker: "_Worker") -> None:
-        timer = threading.Timer(self._idle_seconds, self._let_go, [worker])
+        timer = threading.Timer(self._idle_seconds, self._end_idle, [worker])
         timer.daemon = True
         with self._lock:
             self._idle[worker] = timer
             timer.start()
 
-    def _let_go(self, worker: "_Worker") -> None:
+    def _end_idle(self, worker: "_Worker") -> None:
         with self._lock:
             if self._idle.pop(worker, None):
                 worker.end()
@@ -112,18 +112,19 @@ class _Worker:
     """One process, which ends by itself when its pipes close. It prepares for `topics` at once."""
 
     def __init__(self, module: str, *topics: str) -> None:
-        from mcp_gateway.system import isolation as sandbox
+        from mcp_gateway.system import isolation
 
         environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
         environment["PYTHONPATH"] = os.pathsep.join(str(Path(each).absolute()) for each in sys.path)
         # If numpy is installed it gets imported, and reserves memory for each of its threads.
         environment["OPENBLAS_NUM_THREADS"] = "1"
         program = Program([sys.executable, "-P", "-m", module, *topics], environment)
-        with sandbox.where_available(program) as confined:
+        with isolation.sandboxed_if_possible(program) as confined:
             # Parsers quote the file in their warnings, so those are not kept.
             self._process = Process(confined, keeps_stderr=False)
 
     def exchange(self, topic: str, job: bytes, answer_bytes: int) -> bytes:
+        """Send a job, and block until its answer. Raises ChildProcessError if the worker dies."""
         popen = self._process.popen
         assert popen.stdin is not None and popen.stdout is not None
         try:
@@ -145,6 +146,7 @@ class _Worker:
             self.kill()
 
     def resident_bytes(self) -> int:
+        """Measure the memory of the worker and its children."""
         import psutil
 
         try:

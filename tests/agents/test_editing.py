@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from mcp_gateway.agents import document, formats, installation
+from mcp_gateway.agents import formats, installation, settings_file
 from mcp_gateway.core.errors import ConfigError
 
 
@@ -40,9 +40,9 @@ def untidy(chance, value, comments):
 def test_an_edit_of_json_gives_the_wanted_data_and_keeps_every_comment():
     for chance in map(random.Random, range(2000)):
         comments, before, wanted = [], random_value(chance), random_value(chance)
-        saved = document.parse(Path("a.json"), untidy(chance, before, comments).encode())
+        saved = settings_file.parse(Path("a.json"), untidy(chance, before, comments).encode())
         assert saved.data == before
-        edited = saved.holding(wanted)
+        edited = saved.with_data(wanted)
         assert edited.data == wanted
         assert all(edited.content.decode().count(each) == 1 for each in comments)
 
@@ -51,7 +51,7 @@ def test_strict_json_stays_strict():
     for chance in map(random.Random, range(2000)):
         saved = json.dumps(random_value(chance), indent=chance.choice([None, 2, "\t"]))
         wanted = random_value(chance)
-        edited = document.parse(Path("a.json"), saved.encode()).holding(wanted)
+        edited = settings_file.parse(Path("a.json"), saved.encode()).with_data(wanted)
         assert json.loads(edited.content) == wanted
 
 
@@ -68,7 +68,7 @@ def test_strict_json_stays_strict():
     ],
 )
 def test_every_way_to_write_a_table_in_toml_is_edited(saved):
-    before = document.parse(Path("config.toml"), saved.encode())
+    before = settings_file.parse(Path("config.toml"), saved.encode())
     wrapped = installation.wrap(formats.CODEX, before, {}).after
     after = installation.register(formats.CODEX, wrapped, {"-c": "gateway.toml"}).after
     assert all("mcp_gateway" in each["args"] for each in after.data["mcp_servers"].values())
@@ -81,7 +81,7 @@ def test_every_way_to_write_a_table_in_toml_is_edited(saved):
 def test_an_edit_that_would_change_other_data_is_refused():
     # A new [header] among dotted keys would take those after it for its own.
     saved = b'mcp_servers.a.command = "x"\nmcp_servers.b.command = "y"\nmodel = "z"\n'
-    before = document.parse(Path("config.toml"), saved)
+    before = settings_file.parse(Path("config.toml"), saved)
     assert installation.wrap(formats.CODEX, before, {}).after.data["model"] == "z"
     with pytest.raises(ConfigError, match="cannot be edited safely"):
         installation.register(formats.CODEX, before, {"-c": "gateway.toml"})

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.agent_files import local
 from tests.support.oauth_server import sign_in
-from tests.support.setups import SAMPLES, SCRIPTED, SECRET, blob, text, write_config
+from tests.support.setups import SAMPLES, SCRIPTED, SECRET, blob, cli, text, write_config
 
 
 def settings(home, **tables):
@@ -49,6 +49,14 @@ def test_a_wrapped_servers_rules_hold_and_status_counts_what_was_done(home, lab)
     assert not any(each in record.read_text() for each in (SECRET, "memo", "delete_all"))
     audit = (home.folder / ".config/mcp-gateway/audit.jsonl").read_text()
     assert {json.loads(line)["server"] for line in audit.splitlines()} == {"docs"}
+
+
+def test_the_commands_for_agents_files_work_as_processes_too(home):
+    path = home.configure("cursor", docs=local("cursor", SCRIPTED, API_TOKEN=SECRET))
+    for command in (["install", "cursor", "--wrap"], ["status"], ["import", path]):
+        done = cli(*command, env=home.env, cwd=home.folder)
+        assert done.returncode == 0 and "docs" in done.stdout, done
+        assert SECRET not in done.stdout + done.stderr
 
 
 def test_the_record_can_be_turned_off(home, lab):

@@ -112,7 +112,7 @@ def test_homebrews_python_is_named_without_its_version(tmp_path, monkeypatch):
     (lasting := tmp_path / "opt/gateway/python").parent.mkdir(parents=True)
     lasting.touch()
     monkeypatch.setattr(sys, "executable", f"{tmp_path}/Cellar/gateway/1.2/python")
-    assert launcher.lasting_python() == str(lasting)
+    assert launcher.stable_python() == str(lasting)
 
 
 def test_a_file_that_cannot_be_used_holds_up_no_other(home):

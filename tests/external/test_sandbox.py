@@ -15,7 +15,7 @@ import trustme
 from msgspec.structs import replace
 
 from mcp_gateway.config import load
-from mcp_gateway.sandbox import proof, spawning
+from mcp_gateway.sandbox import check, spawning
 from mcp_gateway.system import children
 from mcp_gateway.system.workers import Workers
 from tests.support.hosts import REAL, SPELLINGS, Host
@@ -205,7 +205,7 @@ async def test_checks_proof_notices_a_sandbox_that_does_not_hold(world, lab, mon
     config = load.from_file(world.config)
     server = config.servers["s"]
     server = replace(server, env=server.env | {"https_proxy": Host(lab.cleanup).url})
-    worked = await proof.try_ways_out(server, config.settings)
+    worked = await check.try_escapes(server, config.settings)
     assert len(worked) == 9 and all(worked.values())
 
 

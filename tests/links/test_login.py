@@ -1,18 +1,22 @@
 import stat
 import sys
 import threading
+from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
+import httpx2
 import pytest
 
-from mcp_gateway.config.oauth import OAuthSettings
 from mcp_gateway.config.resolved import Server
+from mcp_gateway.config.schema import OAuthSettings
 from mcp_gateway.config.serve import InlineSettings
 from mcp_gateway.engine.secrets.redactor import Redactor
 from mcp_gateway.links.http_client import HttpClient
 from tests.support.agent_files import examples_in
-from tests.support.agents import StdioAgent
+from tests.support.agents import PATIENCE, StdioAgent
 from tests.support.found import untagged
+from tests.support.in_process import cli_in_process
 from tests.support.oauth_server import Protected, listening, sign_in
 from tests.support.setups import SECRET, b64, cli, scripted
 
@@ -29,9 +33,16 @@ def protected(lab, state):
 
 
 @pytest.fixture
-def signed_in(lab, protected):
-    assert sign_in(lab, "--url", protected.url).wait() == 0
+def signed_in(protected):
+    assert login("--url", protected.url).returncode == 0
     return protected
+
+
+def login(*arguments, **options):
+    """Run `login` in this process, which loads the SDK only once, and be its browser."""
+    browse = partial(httpx2.get, follow_redirects=True, timeout=PATIENCE, trust_env=False)
+    with patch("webbrowser.open", browse):
+        return cli_in_process("login", *arguments, **options)
 
 
 def connected(lab, url):
@@ -46,12 +57,12 @@ def error_of(agent):
 
 @pytest.mark.parametrize("path", ["/mcp", "/sse"])
 def test_after_a_login_the_server_answers_and_its_tokens_are_masked(lab, protected, state, path):
-    login = sign_in(lab, "--url", protected.origin + path)
-    assert login.wait() == 0
+    process = sign_in(lab, "--url", protected.origin + path)
+    assert process.wait() == 0
     agent = connected(lab, protected.origin + path)
     said = [block["text"] for block in agent.call("whoami")["content"]]
     assert untagged(said[:2]) == ["Bearer [REDACTED]", "[REDACTED]"]
-    assert "fake" not in login.log + login.popen.stdout.read().decode() + agent.process.log
+    assert "fake" not in process.log + process.popen.stdout.read().decode() + agent.process.log
     (folder,) = state.glob("mcp-gateway/logins/v1/*")
     assert {stat.S_IMODE(each.stat().st_mode) for each in folder.iterdir()} == {0o600}
     assert stat.S_IMODE(folder.stat().st_mode) == 0o700
@@ -62,7 +73,7 @@ def test_run_opens_no_browser_gives_the_command_and_notices_the_login(lab, prote
     agent = lab.attach("-c", config, env={"BROWSER": f"touch {lab.folder}/opened %s"})
     assert agent.open()["error"]["message"].endswith(f"mcp-gateway login crm -c {config}")
     assert not (lab.folder / "opened").exists() and not protected.grants
-    assert sign_in(lab, "crm", "-c", config).wait() == 0
+    assert login("crm", "-c", config).returncode == 0
     assert "result" in agent.open()
 
 
@@ -86,7 +97,7 @@ def test_a_revoked_login_asks_for_a_new_one(lab, signed_in):
     agent = connected(lab, signed_in.url)
     signed_in.revoke()
     assert f"needs a new sign-in. Run: mcp-gateway login --url {signed_in.url}" in error_of(agent)
-    assert sign_in(lab, "--url", signed_in.url).wait() == 0
+    assert login("--url", signed_in.url).returncode == 0
     assert agent.tool_names() == ["whoami"]
 
 
@@ -131,7 +142,7 @@ async def test_a_server_that_a_client_names_gets_no_login(signed_in):
 
 def test_a_ca_file_that_is_no_certificate_is_named(lab, protected):
     servers = {"crm": {"url": protected.url, "ca_file": __file__}}
-    done = cli("login", "-c", lab.config(servers=servers))
+    done = login("-c", lab.config(servers=servers))
     assert done.returncode == 1 and "ca_file" in done.stderr
 
 
@@ -145,22 +156,22 @@ def test_a_server_with_no_login_does_not_load_the_sdk(lab, protected):
 
 def test_logging_out_revokes_and_forgets_the_tokens(lab, signed_in, state):
     agent = connected(lab, signed_in.url)
-    assert "are revoked" in cli("login", "--logout", "--url", signed_in.url).stdout
+    assert "are revoked" in login("--logout", "--url", signed_in.url).stdout
     assert not signed_in.refresh_tokens and "mcp-gateway login" in error_of(agent)
     assert not any(b"fake-access" in each.read_bytes() for each in state.rglob("*.sqlite3"))
-    assert "no login" in cli("login", "--logout", "--url", signed_in.url).stdout
+    assert "no login" in login("--logout", "--url", signed_in.url).stdout
 
 
-def test_a_refusal_in_the_browser_stores_no_login(lab, protected, state):
+def test_a_refusal_in_the_browser_stores_no_login(protected, state):
     protected.user_agrees = False
-    login = sign_in(lab, "--url", protected.url)
-    assert login.wait() == 1 and "allow the access" in login.log
+    done = login("--url", protected.url)
+    assert done.returncode == 1 and "allow the access" in done.stderr
     assert not list(state.rglob("signed-in"))
 
 
 def test_a_server_that_admits_no_new_application_is_explained(protected):
     protected.admits_new_clients = False
-    done = cli("login", "--url", protected.url, env={"BROWSER": "true"})
+    done = login("--url", protected.url)
     assert done.returncode == 1 and "Authorization header instead" in done.stderr
     assert f"Register one at {protected.issuer}, with the redirect URI http://127" in done.stderr
 
@@ -171,7 +182,7 @@ def test_a_client_that_was_registered_beforehand_signs_in_and_renews(lab, protec
     oauth |= {"scopes": ["read"], "redirect_uri": "http://127.0.0.1:0/back"}
     source = ["--name", "crm", "--url", protected.url]
     source += ["-c", lab.config(wrapped={"crm": {"oauth": oauth}})]
-    assert sign_in(lab, *source).wait() == 0
+    assert login(*source).returncode == 0
     assert protected.authorization["redirect_uri"].endswith("/back")
     assert (protected.authorization["client_id"], protected.scopes) == ("ours", ["read"])
     protected.access_tokens.clear()
@@ -187,7 +198,7 @@ def test_a_client_that_was_registered_beforehand_signs_in_and_renews(lab, protec
 def test_a_gateway_without_the_clients_secret_spoils_the_login_for_no_other(lab, protected):
     oauth = {"issuer": protected.issuer, "client_id": "ours", "client_secret": SECRET}
     config = lab.config(servers={"crm": {"url": protected.url, "oauth": oauth}})
-    assert sign_in(lab, "-c", config).wait() == 0
+    assert login("-c", config).returncode == 0
     protected.access_tokens.clear()
     refused = lab.attach("--url", protected.url).open()
     assert "made with other [oauth] settings" in refused["error"]["message"]
@@ -197,18 +208,18 @@ def test_a_gateway_without_the_clients_secret_spoils_the_login_for_no_other(lab,
 def test_a_metadata_document_comes_before_registering(lab, protected):
     oauth = {"client_metadata_url": "https://client.test/gateway.json"}
     config = lab.config(servers={"crm": {"url": protected.url, "oauth": oauth}})
-    assert sign_in(lab, "-c", config).wait() == 0
+    assert login("-c", config).returncode == 0
     assert protected.authorization["client_id"] == oauth["client_metadata_url"]
 
 
 def test_a_call_that_needs_more_scopes_gives_the_command_that_adds_them(lab, protected):
-    assert sign_in(lab, "--url", protected.url, "--scope", "read").wait() == 0
+    assert login("--url", protected.url, "--scope", "read").returncode == 0
     agent = connected(lab, protected.url)
     protected.needed_scope = "write $(hostile)"
     message = agent.request("tools/call", {"name": "whoami"})["error"]["message"]
     assert message.endswith(f"Run: mcp-gateway login --url {protected.url} --scope=write")
     protected.needed_scope = "write"
-    assert sign_in(lab, *message.partition("mcp-gateway login")[2].split()).wait() == 0
+    assert login(*message.partition("mcp-gateway login")[2].split()).returncode == 0
     assert protected.scopes == ["read", "write"] and agent.call("whoami")["content"]
 
 
@@ -241,7 +252,7 @@ def test_a_gateway_killed_while_renewing_holds_up_the_next_for_75_seconds_at_mos
     ],
 )
 def test_a_mistake_in_the_oauth_table_is_named(table, expected):
-    assert next(OAuthSettings(**table).problems()).startswith(expected)
+    assert next(OAuthSettings(**table).find_problems()).startswith(expected)
 
 
 @pytest.mark.parametrize(
@@ -268,8 +279,8 @@ def test_the_manuals_examples_work(lab, protected):
         elif language == "sh":
             commands += (line.split("#")[0].split()[1:] for line in text.splitlines())
     for command, *arguments in commands:
-        if command == "login" and "--logout" not in arguments:
-            assert sign_in(lab, *arguments, cwd=lab.folder).wait() == 0
+        if command == "login":
+            assert login(*arguments, cwd=lab.folder).returncode == 0
         else:
             assert cli(command, *arguments, cwd=lab.folder).returncode == 0
     assert protected.grants and not protected.access_tokens

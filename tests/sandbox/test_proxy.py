@@ -15,8 +15,8 @@ import trustme
 from anyio.from_thread import start_blocking_portal
 
 from mcp_gateway.config.sandbox import CredentialSettings, SandboxSettings
+from mcp_gateway.sandbox.credentials import SandboxSecrets
 from mcp_gateway.sandbox.egress import Egress
-from mcp_gateway.sandbox.keys import SandboxSecrets
 from mcp_gateway.sandbox.proxy import Proxy
 from tests.support.agents import PATIENCE
 from tests.support.hosts import REAL, SPELLINGS, Host
@@ -37,13 +37,13 @@ def start(lab):
 
     def start(*hosts, env=None, needs_login=False, **place):
         settings = SandboxSettings(credentials={"T": CredentialSettings(hosts=hosts[:1], **place)})
-        keys, reports = SandboxSecrets(settings, {"T": REAL}, needs_login=needs_login), []
+        secrets, reports = SandboxSecrets(settings, {"T": REAL}, needs_login=needs_login), []
         egress = Egress(hosts, {"SSL_CERT_FILE": str(roots), **(env or {})}, "servers.s.sandbox")
-        door = socket.create_server(("127.0.0.1", 0))
-        port = door.getsockname()[1]
-        proxy = Proxy(egress, keys, reports.append)
-        lab.cleanup.callback(portal.start_task_soon(proxy.serve, door).cancel)
-        trusted = (keys.authority.certificate + roots.read_bytes()).decode()
+        listener = socket.create_server(("127.0.0.1", 0))
+        port = listener.getsockname()[1]
+        proxy = Proxy(egress, secrets, reports.append)
+        lab.cleanup.callback(portal.start_task_soon(proxy.serve, listener).cancel)
+        trusted = (secrets.authority.certificate + roots.read_bytes()).decode()
         tls = ssl.create_default_context(cadata=trusted)
         tls.verify_flags |= ssl.VERIFY_X509_STRICT  # As Python 3.13 does.
 
@@ -59,10 +59,10 @@ def start(lab):
             lab.cleanup.callback(client.close)
             return client
 
-        stand_in = keys.credentials[0].stand_in
+        stand_in = secrets.credentials[0].stand_in
         bearer = {"Authorization": f"Bearer {stand_in}"}
         return SimpleNamespace(
-            connect=connect, stand_in=stand_in, bearer=bearer, reports=reports, keys=keys
+            connect=connect, stand_in=stand_in, bearer=bearer, reports=reports, secrets=secrets
         )
 
     return start
@@ -216,11 +216,13 @@ def test_clear_text_that_may_leave_the_machine_keeps_the_stand_in(lab, start):
     assert users.authorization == f"Bearer {proxy.stand_in}" and "without TLS" in proxy.reports[0]
 
 
-def test_a_door_that_others_can_reach_wants_its_password(start, host):
+def test_a_port_that_others_can_reach_wants_its_password(start, host):
     proxy = start(host.name, needs_login=True)
     with pytest.raises(OSError, match="407"):
         get(proxy.connect(host.name), "/all")
-    login = {"Proxy-Authorization": "Basic " + base64.b64encode(proxy.keys.login.encode()).decode()}
+    login = {
+        "Proxy-Authorization": "Basic " + base64.b64encode(proxy.secrets.login.encode()).decode()
+    }
     assert get(proxy.connect(host.name, login), "/all").status == 200
 
 

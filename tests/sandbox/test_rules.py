@@ -6,12 +6,11 @@ import pytest
 import trustme
 
 from mcp_gateway.config import load
-from mcp_gateway.config.sandbox import SandboxSettings
 from mcp_gateway.core.destinations import Destination
 from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.sandbox import trust
-from mcp_gateway.sandbox.echoes import CheckedBody, Echoes
-from mcp_gateway.sandbox.stand_ins import credentials_of, stand_in_for
+from mcp_gateway.sandbox.credentials import stand_in_for
+from mcp_gateway.sandbox.echoes import BodyFilter, EchoFilter
 from tests.support.hosts import REAL
 from tests.support.setups import scripted
 
@@ -59,10 +58,10 @@ def test_a_stand_in_has_its_credentials_shape_and_none_of_its_secret(real, shape
 
 
 def test_how_an_answer_is_passed_on_does_not_tell_a_good_guess_from_a_bad_one():
-    echoes = Echoes(credentials_of(SandboxSettings(credentials={"T": ()}), {"T": REAL}))
+    echoes = EchoFilter({REAL: stand_in_for(REAL)})
     for length in range(1, len(REAL)):
         for guess in (REAL[:length].encode(), b"q" * length):
-            body = CheckedBody(echoes, {})
+            body = BodyFilter(echoes, {})
             assert body.feed(b"said " + guess) == b"said "
             assert body.feed(b"\n") == guess + b"\n"
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from mcp_gateway.agents import jsonc
 from tests.support.agents import Process, StdioAgent
+from tests.support.in_process import cli_in_process
 from tests.support.setups import cli, toml
 
 # The user's file on Linux, and the key of its servers.
@@ -65,7 +66,9 @@ class Home:
         }
 
     def cli(self, *arguments, status=0, env=None):
-        done = cli(*arguments, env=self.env | (env or {}), cwd=self.folder)
+        """Run a command. One that only reads and writes files needs no process of its own."""
+        run = cli_in_process if arguments[0] in ("install", "import", "status") else cli
+        done = run(*arguments, env=self.env | (env or {}), cwd=self.folder)
         assert done.returncode == status and "Traceback" not in done.stderr, done
         return done.stdout + done.stderr
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from mcp_gateway.system.isolation.python_files import python_files
+from mcp_gateway.system.isolation.program_files import python_files
 from mcp_gateway.system.isolation.seatbelt import Seatbelt
 from mcp_gateway.system.isolation.view import Access, FileView, IsolationError, Mode
 from mcp_gateway.system.processes import Program
@@ -72,7 +72,7 @@ def test_of_two_listed_paths_the_inner_one_holds(make):
     access = Access(read=(closed, work), write=(work, inner))
     seen = FileView(access, Program([str(command)], {}), ())
     assert dict(seen.layers()) == {work: Mode.WRITE, closed: Mode.READ, inner: Mode.WRITE}
-    assert seen.pinned() == {closed.parent}
+    assert seen.fixed_folders() == {closed.parent}
     profile = Seatbelt(access).wrap(Program([str(command)], {})).command
     name = re.search(r'\(deny file-write\* \(subpath \(param "(\w+)"', profile[2])[1]
     assert f"{name}={closed}" in profile
@@ -96,7 +96,7 @@ def test_the_profile_for_macos_denies_all_but_what_is_listed(make):
     settings = make("work/deep/gateway.toml")
     access = Access((make("link", to=odd),), (settings.parents[1],), (settings,))
     with Seatbelt(access) as sandbox:
-        port = sandbox.open_door()
+        port = sandbox.reserve_port()
         added = Path(sandbox.add_file("ca.pem", b"certificate"))
         program = sandbox.wrap(Program([str(make("server")), "-x"], {}))
         assert added.read_bytes() == b"certificate" and program.env == {"TMPDIR": str(added.parent)}

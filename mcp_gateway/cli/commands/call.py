@@ -1,3 +1,5 @@
+"""Calls one tool, and shows the result as an agent would get it."""
+
 import argparse
 import difflib
 from functools import partial
@@ -5,7 +7,7 @@ from pathlib import Path
 
 from mcp_gateway.cli import agent, results, terminal
 from mcp_gateway.cli.source import open_gateway
-from mcp_gateway.config.options import add_source
+from mcp_gateway.config.options import add_server_options
 from mcp_gateway.config.resolved import Server
 from mcp_gateway.core import codec, tool_names
 from mcp_gateway.core.errors import ConfigError
@@ -20,6 +22,7 @@ _MAX_REFERENCES = 4
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the tool, its arguments, and what to do with the result."""
     parser.add_argument("tool", metavar="TOOL")
     parser.add_argument(
         "pairs",
@@ -30,18 +33,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--json", action="store_true", help="print the whole result as JSON")
     parser.add_argument("--save", type=Path, metavar="DIR", help="save its files; never overwrites")
-    add_source(parser, log_level="error")
+    add_server_options(parser, log_level="error")
 
 
 def execute(arguments: argparse.Namespace) -> int:
+    """Make the call. Exit with 1 if it fails, or its result is an error."""
     if not all("=" in pair for pair in arguments.pairs):
         raise ConfigError("Write each argument as KEY=VALUE. A server's command goes after --.")
     values = dict(pair.split("=", 1) for pair in arguments.pairs)
     gateway = open_gateway(Gateway, arguments)
     try:
-        result = agent.run_until_stopped(partial(_call, gateway, arguments.tool, values))
+        result = agent.run_until_stopped(_call, gateway, arguments.tool, values)
     except agent.CallFailedError as failure:
-        terminal.complain(str(failure))
+        terminal.show_error(str(failure))
         return 1
     files, settings = results.files_in(result, gateway.redactor), gateway.config.settings.files
     if arguments.json:
@@ -49,36 +53,37 @@ def execute(arguments: argparse.Namespace) -> int:
     else:
         results.show(result, files)
         if files and settings.deliver == settings.agent == "auto":
-            terminal.remark(
+            terminal.show_hint(
                 "To see files as a model gets them, add --deliver text or --agent NAME."
             )
     for file, _ in files if arguments.save else ():
         try:
-            terminal.remark(f"Saved {results.save(file, arguments.save)}")
+            terminal.show_hint(f"Saved {results.save(file, arguments.save)}")
         except OSError as error:
-            terminal.complain(f"Cannot save into {arguments.save}: {error.strerror}.")
+            terminal.show_error(f"Cannot save into {arguments.save}: {error.strerror}.")
             return 1
     return 1 if result.get("isError") else 0
 
 
 async def _call(gateway: Gateway, name: str, values: dict[str, str]) -> Json:
-    with terminal.waiting("Connecting") as say:
+    with terminal.spinner("Connecting") as set_status:
 
         async def on_notification(notification: Json) -> None:
             if notification["method"] == PROGRESS:
                 params = field(notification, "params")
                 total = f" of {params['total']}" if "total" in params else ""
-                say(f"Calling {name}: {params.get('message') or params.get('progress')}{total}")
+                progress = params.get("message") or params.get("progress")
+                set_status(f"Calling {name}: {progress}{total}")
 
         server = _server_of(gateway, name)
         async with agent.connect(gateway, server) as session:
             shown = partial(gateway.config.tool_name, server)
-            tools = {shown(str(tool.get("name"))): tool for tool in await session.tools()}
+            tools = {shown(str(tool.get("name"))): tool for tool in await session.list_tools()}
             if name not in tools:
                 raise _no_such_tool(gateway, server, name, list(tools))
             schema = field(tools[name], "inputSchema")
             typed = {key: _parse(key, text, schema) for key, text in values.items()}
-            say(f"Calling {name}")
+            set_status(f"Calling {name}")
             params = {
                 "name": tools[name]["name"],
                 "arguments": typed,
@@ -94,12 +99,12 @@ def _no_such_tool(gateway: Gateway, server: Server, name: str, tools: list[str])
     if gateway.lock is not None and gateway.lock.path.exists():
         causes += ", or it is not pinned as it now is"
     nearest = difflib.get_close_matches(name, tools, n=1, cutoff=0.5)
-    mend = f"Did you mean {nearest[0]}?" if nearest else "`check` lists the tools."
-    return agent.CallFailedError(f"{causes}. {mend}")
+    hint = f"Did you mean {nearest[0]}?" if nearest else "`check` lists the tools."
+    return agent.CallFailedError(f"{causes}. {hint}")
 
 
 def _server_of(gateway: Gateway, tool: str) -> Server:
-    """Only the tool's own server is started, and it is waited for."""
+    """Find a tool's server by its prefix, so that no other has to be started."""
     servers = list(gateway.config.servers.values())
     by_prefix = {server.tool_prefix: server for server in servers}
     server = by_prefix.get(tool_names.split(tool)[0]) or by_prefix.get("")
@@ -112,6 +117,7 @@ def _server_of(gateway: Gateway, tool: str) -> Server:
 
 
 def _parse(key: str, text: str, schema: Json) -> object:
+    """Read an argument as JSON, unless its schema allows only a string."""
     types = _types(field(schema, "properties", key), schema)
     if "string" in types and types <= {"string", "null"}:
         return text
@@ -125,6 +131,7 @@ def _parse(key: str, text: str, schema: Json) -> object:
 
 
 def _types(schema: Json, root: Json, depth: int = 0) -> set[str]:
+    """Collect the JSON types that a schema allows, through its choices and references."""
     declared = schema.get("type", [])
     types = set(map(str, declared if isinstance(declared, list) else [declared]))
     if any(strings([schema.get("enum"), schema.get("const")])):

@@ -1,32 +1,35 @@
+"""Checks the settings, connects, and lists the secrets, tools and sandboxes."""
+
 import argparse
-from functools import partial
 
 from mcp_gateway.cli import agent, terminal
 from mcp_gateway.cli.source import open_gateway
-from mcp_gateway.config.options import add_source
+from mcp_gateway.config.options import add_server_options
 from mcp_gateway.config.resolved import Config
 from mcp_gateway.core.messages import Json
 from mcp_gateway.links.stdio import launch_problem
 from mcp_gateway.proxy.gateway import Gateway
-from mcp_gateway.system import isolation as sandbox
+from mcp_gateway.system import isolation
 
 EXAMPLES = """\
 mcp-gateway check
 mcp-gateway check -- npx -y @modelcontextprotocol/server-filesystem ~/Documents"""
 
-_DESCRIPTION_LENGTH = 70
+_MAX_DESCRIPTION_LENGTH = 70
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_source(parser, log_level="error")
+    """Add the options that name the servers."""
+    add_server_options(parser, log_level="error")
 
 
 def execute(arguments: argparse.Namespace) -> int:
+    """Print the report. Exit with 2 for bad settings or a bad sandbox, or 1 if a server fails."""
     gateway = open_gateway(Gateway, arguments)
     _show_secrets(gateway.config)
     servers = gateway.config.servers
-    with terminal.waiting("Connecting"):
-        found = agent.run_until_stopped(partial(agent.survey, gateway))
+    with terminal.spinner("Connecting"):
+        found = agent.run_until_stopped(agent.survey, gateway)
     status, rows, states = 0, [], []
     for name, server in servers.items():
         survey = found[name]
@@ -38,31 +41,31 @@ def execute(arguments: argparse.Namespace) -> int:
         for tool in survey.tools:
             rows.append((gateway.config.tool_name(server, str(tool.get("name"))), _summary(tool)))
     if rows:
-        terminal.table(("Tool", "Description"), rows)
+        terminal.show_table(("Tool", "Description"), rows)
         terminal.show()
-    terminal.table(("Server", "Status"), states)
+    terminal.show_table(("Server", "Status"), states)
     if not _show_sandboxes(gateway.config):
         status = 2
     for failure in found.values():
         if isinstance(failure, agent.CallFailedError):
-            terminal.complain(str(failure))
+            terminal.show_error(str(failure))
     return status
 
 
 def _show_sandboxes(config: Config) -> bool:
-    """Returns whether all of them hold."""
+    """Describe and test each sandbox, and return whether all of them hold."""
     holds = True
     for server in config.servers.values():
         if server.sandbox is not None and server.problem is None:
-            from mcp_gateway.sandbox.proof import report
+            from mcp_gateway.sandbox.check import report
 
-            rows, is_held = agent.run_until_stopped(partial(report, server, config.settings))
+            rows, is_held = agent.run_until_stopped(report, server, config.settings)
             holds &= is_held
             mask = config.new_redactor().text
             terminal.show()
-            terminal.table(("Sandbox", server.name), [(key, mask(text)) for key, text in rows])
+            terminal.show_table(("Sandbox", server.name), [(key, mask(text)) for key, text in rows])
     terminal.show()
-    if problem := sandbox.problem():
+    if problem := isolation.find_problem():
         terminal.show(f"Documents are converted without a sandbox: {problem}.")
     else:
         terminal.show("Documents are converted in a sandbox, with no network and no home folder.")
@@ -71,8 +74,8 @@ def _show_sandboxes(config: Config) -> bool:
 
 def _summary(tool: Json) -> str:
     description = " ".join(str(tool.get("description") or "").split())
-    if len(description) > _DESCRIPTION_LENGTH:
-        description = description[: _DESCRIPTION_LENGTH - 3] + "..."
+    if len(description) > _MAX_DESCRIPTION_LENGTH:
+        description = description[: _MAX_DESCRIPTION_LENGTH - 3] + "..."
     return description
 
 
@@ -88,7 +91,7 @@ def _show_secrets(config: Config) -> None:
         if not any(each.place.startswith(place) for each in config.findings):
             rows[place, "none found"] = None
     if rows:
-        terminal.table(("Credential in", "Status"), rows)
+        terminal.show_table(("Credential in", "Status"), rows)
     else:
         terminal.show("No setting holds a credential.")
     terminal.show()

@@ -1,6 +1,7 @@
+"""Shows what the gateway makes of the example server, which misbehaves."""
+
 import argparse
 import sys
-from functools import partial
 from itertools import zip_longest
 
 from mcp_gateway.cli import agent, terminal
@@ -10,7 +11,6 @@ from mcp_gateway.core import logs, messages
 from mcp_gateway.core.background import open_background
 from mcp_gateway.core.call import Call, Caller, Channel
 from mcp_gateway.core.messages import Json, field, objects
-from mcp_gateway.demo import FAKE_TOKEN
 from mcp_gateway.proxy.client import Client
 from mcp_gateway.proxy.context import Context
 from mcp_gateway.proxy.gateway import Gateway
@@ -18,25 +18,27 @@ from mcp_gateway.proxy.stack import link
 
 EXAMPLES = "mcp-gateway demo"
 
+_SERVER_ARGUMENTS = ("-m", "mcp_gateway.demo.server", "--token", "fake-demo-token-0123")
 # Nothing of a caller that is not local is kept in the user's folders.
-_VISITOR = Caller(is_local=False)
+_CALLER = Caller(is_local=False)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    pass
+    """Add nothing: it takes no options."""
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    command = [sys.executable, "-m", "mcp_gateway.demo.server", "--token", FAKE_TOKEN]
-    gateway = Gateway(load.in_place(ServerSettings(command=command[0], args=tuple(command[1:]))))
+    """Call each tool with and without the gateway, and print the two results side by side."""
+    server = ServerSettings(command=sys.executable, args=_SERVER_ARGUMENTS)
+    gateway = Gateway(load.from_command_line(server))
     logs.configure(gateway.redactor.text, "warning")
     try:
-        with terminal.waiting("Starting the example server"):
-            rows = agent.run_until_stopped(partial(_compare, gateway))
+        with terminal.spinner("Starting the example server"):
+            rows = agent.run_until_stopped(_compare, gateway)
     except agent.CallFailedError as failure:
-        terminal.complain(str(failure))
+        terminal.show_error(str(failure))
         return 1
-    terminal.table(("Case", "The server sent", "The agent gets"), rows)
+    terminal.show_table(("Case", "The server sent", "The agent gets"), rows)
     return 0
 
 
@@ -44,17 +46,17 @@ async def _compare(gateway: Gateway) -> list[tuple[str, str, str]]:
     rows: list[tuple[str, str, str]] = []
     config = gateway.config
     async with open_background() as background:
-        direct = link(Context.create(gateway, Client(_VISITOR), background), Channel())
-        async with agent.connect(gateway, client=Client(_VISITOR)) as session:
-            await direct.exchange(agent.handshake(), Call(_VISITOR))
+        direct = link(Context.create(gateway, Client(_CALLER), background), Channel())
+        async with agent.connect(gateway, client=Client(_CALLER)) as session:
+            await direct.exchange(agent.initialize_request(), Call(_CALLER))
             await direct.notify(messages.notification(messages.INITIALIZED))
-            for tool in await session.tools():
+            for tool in await session.list_tools():
                 params = {"name": tool["name"], "arguments": {}}
                 request = messages.new_request("tools/call", params)
-                sent = field(await direct.exchange(request, Call(_VISITOR)), "result")
+                sent = field(await direct.exchange(request, Call(_CALLER)), "result")
                 # The other cases are about names, which conversion would hide in a heading.
                 gateway.use(
-                    config.delivering("text" if tool["name"] == "spreadsheet" else "native")
+                    config.with_deliver("text" if tool["name"] == "spreadsheet" else "native")
                 )
                 given = await session.request("tools/call", params)
                 columns = [tool["description"]], *_before_and_after(sent, given)

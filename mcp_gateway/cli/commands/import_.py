@@ -1,9 +1,11 @@
+"""Turns an agent's list of servers into a gateway.toml and its env file."""
+
 import argparse
 import os
 from contextlib import ExitStack
 from pathlib import Path
 
-from mcp_gateway.agents import document, formats
+from mcp_gateway.agents import formats, settings_file
 from mcp_gateway.agents.translation import Translation, translate
 from mcp_gateway.cli import terminal
 from mcp_gateway.config.load import FILE_NAME
@@ -18,6 +20,7 @@ mcp-gateway import ~/.codex/config.toml -o ~/mcp/gateway.toml"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the agent's file, and where to write."""
     parser.add_argument("file", type=Path, metavar="FILE", help="an agent's list of servers")
     parser.add_argument(
         "-o",
@@ -30,9 +33,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
+    """Write the new files. No file is overwritten."""
     if arguments.server_command is not None:
         raise ConfigError("import takes an agent's file, and no command.")
-    source = document.read(arguments.file.expanduser().absolute())
+    source = settings_file.read(arguments.file.expanduser().absolute())
     agent = formats.recognise(source.path, source.data)
     config = arguments.output.expanduser().absolute()
     if os.path.isdir(config) or config.suffix == ".env":  # noqa: PTH112  (it raises nothing)
@@ -40,7 +44,7 @@ def execute(arguments: argparse.Namespace) -> int:
     env_file = config.with_suffix(".env")
     result = translate(agent, source, env_file)
     if not result.names:
-        raise ConfigError("\n".join([*result.notes, f"{source.path}: has no server to import."]))
+        raise ConfigError("\n".join([*result.warnings, f"{source.path}: has no server to import."]))
     try:
         _create({env_file: result.env_file, config: result.config})
     except OSError as error:
@@ -71,10 +75,10 @@ def _create(files: dict[Path, str]) -> None:
 
 
 def _report(result: Translation, config: Path, env_file: Path) -> None:
-    terminal.table(("Server", f"Name in {config.name}"), result.names.items())
+    terminal.show_table(("Server", f"Name in {config.name}"), result.names.items())
     terminal.show()
-    for note in result.notes:
-        terminal.show(printable(note), "yellow")
+    for warning in result.warnings:
+        terminal.show(printable(warning), "yellow")
     if result.stored:
         names = ", ".join(result.stored)
         terminal.show(f"Credentials are in {env_file}; keep it out of version control: {names}.")

@@ -1,9 +1,11 @@
+"""Adds the gateway to agents' files, brings it up to date there, or takes it out."""
+
 import argparse
 import json
 from pathlib import Path
 from typing import get_args
 
-from mcp_gateway.agents import document, entries, installation, launcher, places
+from mcp_gateway.agents import entries, installation, launcher, locations, settings_file
 from mcp_gateway.agents.formats import FORMATS, SettingsFormat
 from mcp_gateway.agents.installation import Plan
 from mcp_gateway.cli import terminal
@@ -29,6 +31,7 @@ _FAILED = 2
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the agent, the action, and the options to write into its entries."""
     agents = [*FORMATS, _ALL]
     parser.add_argument("agent", choices=agents, metavar="AGENT", help=", ".join(agents))
     action = parser.add_mutually_exclusive_group()
@@ -52,6 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
+    """Show each change and make it. Exit with 2 if any file could not be changed."""
     _check_usage(arguments)
     if not arguments.undo:
         launcher.check_installed()
@@ -59,7 +63,7 @@ def execute(arguments: argparse.Namespace) -> int:
     if _edits(arguments):
         status = _edit_files(arguments, options)
     else:
-        _carry_out(_register(FORMATS[arguments.agent], arguments, options), arguments)
+        _apply(_register(FORMATS[arguments.agent], arguments, options), arguments)
         status = 0
     if arguments.wrap and not (arguments.dry_run or status):
         terminal.show("To see it at work: mcp-gateway status")
@@ -67,7 +71,7 @@ def execute(arguments: argparse.Namespace) -> int:
 
 
 def _edits(arguments: argparse.Namespace) -> bool:
-    """Whether it changes the entries that there are, rather than adding one."""
+    """Tell whether the action changes existing entries, rather than adding one."""
     return bool(arguments.wrap or arguments.upgrade or arguments.undo)
 
 
@@ -81,20 +85,20 @@ def _check_usage(arguments: argparse.Namespace) -> None:
 
 
 def _edit_files(arguments: argparse.Namespace, options: dict[str, str]) -> int:
-    """One after another, since two agents may share a file. One that fails holds up no other."""
+    """Edit the files in turn, since two agents may share one. A failure holds up no other."""
     agents = list(FORMATS.values()) if arguments.agent == _ALL else [FORMATS[arguments.agent]]
     status, seen = 0, set[Path]()
     for agent in agents:
         for path in _files(agent, arguments):
             try:
-                plan = _plan(agent.of_file(path), path, arguments, options)
+                plan = _plan(agent.for_file(path), path, arguments, options)
                 if plan is None:
                     continue
-                _carry_out(plan, arguments)
+                _apply(plan, arguments)
             except ConfigError as error:
-                terminal.complain(str(error))
+                terminal.show_error(str(error))
                 status = _FAILED
-            seen.add(places.target(path))
+            seen.add(locations.real_path(path))
     if not arguments.file:
         for agent in agents:
             _mention_projects(agent, seen)
@@ -108,8 +112,8 @@ def _edit_files(arguments: argparse.Namespace, options: dict[str, str]) -> int:
 def _plan(
     agent: SettingsFormat, path: Path, arguments: argparse.Namespace, options: dict[str, str]
 ) -> Plan | None:
-    """None if it has no server to wrap."""
-    before = document.read(path)
+    """Plan the change to one file. Returns None if it has no server to wrap."""
+    before = settings_file.read(path)
     if arguments.undo:
         return installation.undo(agent, before)
     lists = entries.server_lists(agent, before, before.data)
@@ -118,7 +122,7 @@ def _plan(
     return installation.wrap(agent, before, options, adds=arguments.wrap)
 
 
-def _carry_out(plan: Plan, arguments: argparse.Namespace) -> None:
+def _apply(plan: Plan, arguments: argparse.Namespace) -> None:
     _show(plan)
     if plan.after.content == plan.before.content:
         terminal.show("Nothing to change.")
@@ -135,31 +139,31 @@ def _nothing_to_wrap(arguments: argparse.Namespace) -> ConfigError:
     agent = FORMATS[arguments.agent]
     path = _given_file(agent, arguments)
     return ConfigError(
-        f"{path}: there is no server under {agent.of_file(path).root} to wrap. "
+        f"{path}: there is no server under {agent.for_file(path).root} to wrap. "
         f"Add one in {agent.title}, or name another of its files with --file."
     )
 
 
 def _files(agent: SettingsFormat, arguments: argparse.Namespace) -> list[Path]:
     if arguments.file:
-        return places.existing([_given_file(agent, arguments)])
+        return locations.existing([_given_file(agent, arguments)])
     if arguments.upgrade or (arguments.undo and arguments.agent == _ALL):
-        return places.known_files(agent)
-    return places.existing(user_files(agent.name))
+        return locations.known_files(agent)
+    return locations.existing(user_files(agent.name))
 
 
 def _given_file(agent: SettingsFormat, arguments: argparse.Namespace) -> Path:
-    path: Path = arguments.file or places.file_to_add_to(agent)
+    path: Path = arguments.file or locations.file_to_add_to(agent)
     return path.expanduser().absolute()
 
 
 def _register(
     agent: SettingsFormat, arguments: argparse.Namespace, options: dict[str, str]
 ) -> Plan:
-    before = document.read(_given_file(agent, arguments), may_be_missing=True)
-    plan = installation.register(agent.of_file(before.path), before, options)
+    before = settings_file.read(_given_file(agent, arguments), may_be_missing=True)
+    plan = installation.register(agent.for_file(before.path), before, options)
     if agent.withholds_environment:
-        plan.notes.append(
+        plan.warnings.append(
             f"{agent.title} withholds your environment: put the variables that "
             f"{load.FILE_NAME} uses in its env_file."
         )
@@ -189,9 +193,9 @@ def _config(arguments: argparse.Namespace) -> Path:
 
 
 def _mention_projects(agent: SettingsFormat, seen: set[Path]) -> None:
-    own = set(map(places.target, user_files(agent.name)))
-    for path in places.existing(map(Path, agent.project_files)):
-        if places.target(path) not in own | seen:
+    own = set(map(locations.real_path, user_files(agent.name)))
+    for path in locations.existing(map(Path, agent.project_files)):
+        if locations.real_path(path) not in own | seen:
             terminal.show(
                 f"This folder has its own {path}. To change it for {agent.name}, add --file {path}"
             )
@@ -202,15 +206,14 @@ def _show(plan: Plan) -> None:
     agent = plan.agent
     redactor = entries.redactor_for(agent, plan.before, plan.after, with_short=True)
     terminal.show(str(plan.before.path), "bold")
-    for label, *forms in installation.changed_entries(agent, plan.before, plan.after):
+    for label, old, new in installation.changed_entries(agent, plan.before, plan.after):
         terminal.show(f"  {printable(redactor.text(label))}", "bold")
-        old, new = forms
         for sign, style, entry, other in (("-", "red", old, new), ("+", "green", new, old)):
             for key, value in entry.items():
                 if other.get(key) != value:
                     terminal.show(f"  {sign} {_setting(key, value, redactor)}", style)
-    for note in plan.notes:
-        terminal.show(printable(redactor.text(note)), "yellow")
+    for warning in plan.warnings:
+        terminal.show(printable(redactor.text(warning)), "yellow")
 
 
 def _setting(key: str, value: object, redactor: Redactor) -> str:

@@ -1,11 +1,13 @@
+"""Signs in to a remote server with OAuth, or signs out."""
+
 import argparse
 from functools import partial
 
 from mcp_gateway.cli import agent, terminal
 from mcp_gateway.cli.source import open_gateway
-from mcp_gateway.config.oauth import SCOPE
-from mcp_gateway.config.options import add_source
+from mcp_gateway.config.options import add_server_options
 from mcp_gateway.config.resolved import Config, Server
+from mcp_gateway.config.schema import SCOPE
 from mcp_gateway.core.errors import ConfigError, GatewayError
 from mcp_gateway.core.logs import printable
 from mcp_gateway.engine.secrets.redactor import Redactor
@@ -21,6 +23,7 @@ mcp-gateway login crm --logout"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the server, --logout and --scope."""
     parser.add_argument(
         "server", nargs="?", metavar="SERVER", help="its name; not needed if only one is remote"
     )
@@ -28,10 +31,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--scope", action="append", default=[], help="ask for this too; may be given again"
     )
-    add_source(parser)
+    add_server_options(parser)
 
 
 def execute(arguments: argparse.Namespace) -> int:
+    """Sign in or out. Exit with 1 if that fails."""
     if "://" in (arguments.server or ""):
         raise ConfigError("SERVER is a name in gateway.toml. Give a URL with --url.")
     scopes = " ".join(arguments.scope).split()
@@ -41,9 +45,9 @@ def execute(arguments: argparse.Namespace) -> int:
     server = _choose(gateway.config, arguments.server)
     try:
         action = _sign_out if arguments.logout else partial(_sign_in, scopes)
-        terminal.show(agent.run_until_stopped(partial(action, server, gateway.redactor)))
+        terminal.show(agent.run_until_stopped(action, server, gateway.redactor))
     except GatewayError as error:
-        terminal.complain(printable(gateway.redactor.text(f"Server {server.name}: {error}")))
+        terminal.show_error(printable(gateway.redactor.text(f"Server {server.name}: {error}")))
         return 1
     return 0
 
@@ -69,10 +73,10 @@ async def _sign_in(scopes: list[str], server: Server, redactor: Redactor) -> str
         )
     from mcp_gateway.links.oauth import browser
 
-    with terminal.waiting("Finding where to sign in") as report:
+    with terminal.spinner("Finding where to sign in") as report:
 
         def show_link(link: str) -> None:
-            terminal.remark(f"If no browser opens, visit {link}")
+            terminal.show_hint(f"If no browser opens, visit {link}")
             report("Waiting for the browser")
 
         new_client = partial(new_login_client, server)
@@ -81,7 +85,7 @@ async def _sign_in(scopes: list[str], server: Server, redactor: Redactor) -> str
 
 
 async def _sign_out(server: Server, redactor: Redactor) -> str:
-    if not stored.marker(server.url or "").exists():
+    if not stored.signed_in_file(server.url or "").exists():
         return "There is no login to forget."
     from mcp_gateway.links.oauth import browser
 

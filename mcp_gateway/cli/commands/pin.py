@@ -1,13 +1,14 @@
+"""Shows how the servers' tools differ from the lock file, and accepts them."""
+
 import argparse
 import difflib
 import json
 from collections.abc import Iterator
-from functools import partial
 
 from mcp_gateway.cli import agent, terminal
 from mcp_gateway.cli.source import open_gateway
 from mcp_gateway.config import pins
-from mcp_gateway.config.options import add_source
+from mcp_gateway.config.options import add_server_options
 from mcp_gateway.config.pins import Pins
 from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.proxy.gateway import Gateway
@@ -23,29 +24,31 @@ _READABLE = 0o644
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add --dry-run, and the options that name the servers."""
     parser.add_argument(
         "--dry-run", action="store_true", help="only show the difference; exit with 1 if any"
     )
-    add_source(parser, log_level="error")
+    add_server_options(parser, log_level="error")
 
 
 def execute(arguments: argparse.Namespace) -> int:
+    """Rewrite the lock file. Exit with 1 if a server fails, or a dry run finds a difference."""
     gateway = open_gateway(Gateway, arguments)
     lock, gateway.lock = gateway.lock, None  # It must see what is withheld from agents.
     if lock is None:
         raise ConfigError("The lock file goes beside a gateway.toml, so pin needs -c or --name.")
     before = lock.read()
-    with terminal.waiting("Connecting"):
-        found = agent.run_until_stopped(partial(agent.survey, gateway))
+    with terminal.spinner("Connecting"):
+        found = agent.run_until_stopped(agent.survey, gateway)
     after: dict[str, Pins] = {}
     for name, survey in found.items():
         earlier = (before or {}).get(name, Pins())
         if isinstance(survey, agent.CallFailedError):
-            terminal.complain(f"{survey}\nIts pins stay as they were.")
+            terminal.show_error(f"{survey}\nIts pins stay as they were.")
             after[name] = earlier
             continue
         tools = {str(tool.get("name")): pins.definition(tool) for tool in survey.tools}
-        after[name] = Pins(survey.greeting.get("instructions"), tools)
+        after[name] = Pins(survey.instructions, tools)
         for line in _differences(name, earlier, after[name]):
             terminal.show(line, _COLOURS.get(line[0], "" if line[0] == " " else "bold"))
     has_failed = any(isinstance(each, agent.CallFailedError) for each in found.values())
@@ -74,5 +77,5 @@ def _differences(server: str, before: Pins, after: Pins) -> Iterator[str]:
 
 
 def _lines(value: object) -> list[str]:
-    """All but ASCII is spelt out, so that nothing can hide or pass for another letter."""
+    """Format a value in ASCII, so that no character can hide or pass for another."""
     return [] if value is None else json.dumps(value, indent=2, sort_keys=True).splitlines()

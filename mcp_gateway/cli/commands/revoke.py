@@ -1,5 +1,6 @@
+"""Ends a person's logins to the servers of a hosted gateway."""
+
 import argparse
-from functools import partial
 from pathlib import Path
 
 from mcp.client.oauth import OAuthError
@@ -18,6 +19,7 @@ mcp-gateway revoke alice@example.com crm"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the person, the server and the settings file."""
     parser.add_argument("person", metavar="PERSON", help="the value of their auth.person_claim")
     parser.add_argument("server", nargs="?", metavar="SERVER", help="default: all of them")
     parser.add_argument(
@@ -26,6 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
+    """Revoke the logins in the shared store. Exit with 1 if there were none, or that fails."""
     gateway = HostedGateway(
         load.from_file(arguments.config or load.find_file(trust_working_folder=True))
     )
@@ -44,12 +47,12 @@ def execute(arguments: argparse.Namespace) -> int:
     person = arguments.person.removeprefix(f"{auth.issuer}#")
     name = Caller.signed_in(auth.issuer, person, {}).name
     try:
-        had_any = agent.run_until_stopped(partial(_revoke, gateway, name, chosen))
+        had_any = agent.run_until_stopped(_revoke, gateway, name, chosen)
     except OAuthError as error:
-        terminal.complain(logs.printable(gateway.redactor.text(str(error))))
+        terminal.show_error(logs.printable(gateway.redactor.text(str(error))))
         return 1
     if not had_any:
-        terminal.complain(f"This person has no login. Is that their {auth.person_claim} claim?")
+        terminal.show_error(f"This person has no login. Is that their {auth.person_claim} claim?")
     return 0 if had_any else 1
 
 

@@ -1,8 +1,10 @@
+"""Serves one agent on standard input and output."""
+
 import argparse
 from functools import partial
 
 from mcp_gateway.cli.source import load_config, open_gateway
-from mcp_gateway.config.options import add_source
+from mcp_gateway.config.options import add_server_options
 from mcp_gateway.proxy.front.stdio import serve_stdio
 from mcp_gateway.proxy.gateway import Gateway
 from mcp_gateway.system import loop
@@ -14,10 +16,12 @@ mcp-gateway run -c ~/gateway.toml"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_source(parser, log_level="info")
+    """Add the options that name the servers."""
+    add_server_options(parser, log_level="info")
 
 
 def execute(arguments: argparse.Namespace) -> int:
+    """Serve until the agent leaves."""
     # Agents start this inside repositories that the user did not write.
     gateway = open_gateway(Gateway, arguments, trust_working_folder=False)
     gateway.load_config = partial(load_config, arguments, trust_working_folder=False)

@@ -1,9 +1,11 @@
+"""Hosts the servers for many agents over HTTP."""
+
 import argparse
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 
 from mcp_gateway.cli.source import load_config, open_gateway
-from mcp_gateway.config.options import add_source
+from mcp_gateway.config.options import add_server_options
 from mcp_gateway.config.resolved import Config
 from mcp_gateway.core import logs
 from mcp_gateway.core.errors import ConfigError
@@ -17,6 +19,7 @@ mcp-gateway serve --host 0.0.0.0 --port 8080 -c gateway.toml"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add where to listen, and the options that name the servers."""
     parser.add_argument("--host", default="127.0.0.1", help="default: %(default)s")
     parser.add_argument("--port", type=int, default=8000, help="default: %(default)s; 0 for any")
     parser.add_argument(
@@ -27,10 +30,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--log-format", choices=logs.STAMPED_FORMATS, default="text", help="default: %(default)s"
     )
-    add_source(parser, log_level="info")
+    add_server_options(parser, log_level="info")
 
 
 def execute(arguments: argparse.Namespace) -> int:
+    """Serve until a signal stops the gateway."""
     if not 0 <= arguments.port <= 65535:
         raise ConfigError("--port must be between 0 and 65535.")
     gateway = open_gateway(HostedGateway, arguments)
@@ -44,7 +48,7 @@ def execute(arguments: argparse.Namespace) -> int:
         return config
 
     with (
-        _exporting_traces(gateway.config),
+        _export_traces(gateway.config),
         listen(arguments.host, arguments.port, may_be_public=may_be_public) as listener,
     ):
         loop.allow_many_connections()
@@ -61,7 +65,7 @@ def _refuse_open_proxy(config: Config, arguments: argparse.Namespace) -> None:
         raise ConfigError("With inline servers and no [clients], it would be an open proxy.")
 
 
-def _exporting_traces(config: Config) -> AbstractContextManager[None]:
+def _export_traces(config: Config) -> AbstractContextManager[None]:
     if not config.settings.serve.traces:
         return nullcontext()
     try:

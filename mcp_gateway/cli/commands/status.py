@@ -1,14 +1,15 @@
+"""Shows which of each agent's servers are protected, and what was done for them lately."""
+
 import argparse
 import json
-from datetime import datetime
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
-from mcp_gateway.agents import inventory, places
+from mcp_gateway.agents import inventory, locations
 from mcp_gateway.agents.formats import FORMATS, SettingsFormat
-from mcp_gateway.agents.health import Examination, Health, Protection
+from mcp_gateway.agents.health import Health, HealthChecker, Protection
 from mcp_gateway.cli import terminal
 from mcp_gateway.config import load
 from mcp_gateway.core.errors import ConfigError
@@ -44,6 +45,7 @@ class AgentFile(Struct):
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add --start and --json."""
     parser.add_argument(
         "--start", action="store_true", help="also start each wrapped server, to see it answer"
     )
@@ -51,16 +53,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
+    """Print the report. Exit with 1 if a file cannot be read, or an entry would not start."""
     if arguments.server_command is not None:
         raise ConfigError("status takes no command.")
     try:
         record = activity.read()
     except OSError as error:
-        terminal.complain(f"{error.filename}: cannot be read: {error.strerror}.")
+        terminal.show_error(f"{error.filename}: cannot be read: {error.strerror}.")
         record = []
-    examination = Examination(record, starts_servers=arguments.start)
-    with terminal.waiting("Looking at the agents' servers"):
-        files = _agents_files(examination)
+    checker = HealthChecker(record, starts_servers=arguments.start)
+    with terminal.spinner("Looking at the agents' servers"):
+        files = _agents_files(checker)
     unused = _unused_tables(files)
     folders = {
         "settings": load.wrapped_path(None),
@@ -78,27 +81,27 @@ def execute(arguments: argparse.Namespace) -> int:
     return int(has_stopped or any(file.problem for file in files))
 
 
-def _agents_files(examination: Examination) -> list[AgentFile]:
-    """A file that two agents share is shown once."""
+def _agents_files(checker: HealthChecker) -> list[AgentFile]:
+    """Check every agent's files. One that two agents share is listed once."""
     files: dict[tuple[Path, str], AgentFile] = {}
     for agent in FORMATS.values():
-        for path in [*places.known_files(agent), *places.project_files(agent)]:
-            key = places.target(path), agent.of_file(path).root
+        for path in [*locations.known_files(agent), *locations.project_files(agent)]:
+            key = locations.real_path(path), agent.for_file(path).root
             if key not in files:
-                files[key] = _examined(agent, path.absolute(), examination)
+                files[key] = _check_file(agent, path.absolute(), checker)
     return list(files.values())
 
 
-def _examined(agent: SettingsFormat, path: Path, examination: Examination) -> AgentFile:
+def _check_file(agent: SettingsFormat, path: Path, checker: HealthChecker) -> AgentFile:
     try:
-        listed = inventory.listed_in(agent, path)
+        listed = inventory.list_entries(agent, path)
     except ConfigError as error:
         return AgentFile(agent.name, str(path), problem=str(error))
-    return AgentFile(agent.name, str(path), servers=list(map(examination.of, listed)))
+    return AgentFile(agent.name, str(path), servers=list(map(checker.check, listed)))
 
 
 def _unused_tables(files: list[AgentFile]) -> list[str]:
-    """A misspelt name would leave its server without its rules, and nothing else would say so."""
+    """List the [wrapped.NAME] tables that no entry uses, since a misspelt one fails silently."""
     try:
         tables = load.wrapped_settings(None).wrapped
     except ConfigError:  # Each entry that reads it has the error.
@@ -111,13 +114,13 @@ def _show(files: list[AgentFile], unused: list[str], folders: dict[str, Path]) -
     for file in files:
         terminal.show(printable(f"{FORMATS[file.agent].title}: {file.path}"), "bold")
         if file.servers:
-            terminal.table(_HEADINGS, map(_row, file.servers))
+            terminal.show_table(_HEADINGS, map(_row, file.servers))
         else:
             terminal.show(file.problem or "It has no server.", "red" if file.problem else "")
         for health in file.servers:
-            for note in [*health.notes, *_last_error(health)]:
+            for warning in [*health.warnings, *_last_error(health)]:
                 style = "red" if health.starts is False else "yellow"
-                terminal.show(f"{printable(health.label)}: {note}", style)
+                terminal.show(f"{printable(health.label)}: {warning}", style)
         terminal.show()
     for name in unused:
         terminal.show(printable(f"[wrapped.{name}] applies to none of these servers."), "yellow")
@@ -170,8 +173,4 @@ def _last_error(health: Health) -> list[str]:
         return []
     error = health.recent.last_error
     what = _OUTCOMES.get(error.outcome, "the gateway could not carry it out")
-    return [f"Last error, {_local(error.time)}, in {error.method}: {what}."]
-
-
-def _local(moment: datetime) -> str:
-    return f"{moment.astimezone():%Y-%m-%d %H:%M}"
+    return [f"Last error, {error.time.astimezone():%Y-%m-%d %H:%M}, in {error.method}: {what}."]

@@ -1,4 +1,4 @@
-"""Adding a stored login to a server's requests."""
+"""Adds a stored login to a server's requests."""
 
 from collections.abc import AsyncGenerator, Callable
 from importlib import import_module
@@ -23,7 +23,7 @@ class StoredLogin(httpx2.Auth):
     ) -> None:
         self._server = server
         self._origin = origin_of(httpx2.URL(server.url or ""))
-        self._marker = stored.marker(server.url or "")
+        self._signed_in_file = stored.signed_in_file(server.url or "")
         self._redactor = redactor
         self._new_client = new_client
         self._login: UserAuth | None = None
@@ -31,7 +31,8 @@ class StoredLogin(httpx2.Auth):
     async def async_auth_flow(
         self, request: httpx2.Request
     ) -> AsyncGenerator[httpx2.Request, httpx2.Response]:
-        if origin_of(request.url) != self._origin or not self._marker.exists():
+        """Send the request with a token, and once more with a new one if that is rejected."""
+        if origin_of(request.url) != self._origin or not self._signed_in_file.exists():
             yield request
             return
         request.headers["authorization"] = await self._header(None)
@@ -59,4 +60,5 @@ def _wants_more_scopes(response: httpx2.Response) -> bool:
 
 
 def origin_of(url: httpx2.URL) -> tuple[str, str, int | None]:
+    """Return a URL's scheme, host and port."""
     return url.scheme, url.host, url.port

@@ -1,4 +1,4 @@
-"""Signing in through the user's browser, and signing out. Only the `login` command does either."""
+"""Signs in through the user's browser, and signs out. Only the `login` command does either."""
 
 import threading
 import webbrowser
@@ -24,7 +24,7 @@ from mcp_gateway.links.oauth.tokens import NewClient, open_login
 from mcp_gateway.system.private import make_private_folder
 
 _USE_A_HEADER = "If it takes a token, give that in an Authorization header instead."
-_MENDS = {
+_HINTS = {
     "access_denied": "Run the command again, and allow the access.",
     "application_error": "Check the server's ca_file and the proxy variables.",
     "client_issuer_mismatch": "Check oauth.issuer.",
@@ -35,7 +35,7 @@ _MENDS = {
 }
 
 
-class _AskingForMore(OAuthSteps):
+class _ExtraScopeSteps(OAuthSteps):
     """Adds scopes to those that the login has, or would be given."""
 
     def __init__(self, scopes: Sequence[str]) -> None:
@@ -52,44 +52,47 @@ async def sign_in(
     show_link: Callable[[str], None],
     more_scopes: Sequence[str],
 ) -> None:
+    """Have the user authorize the gateway, and store the login. Raises UnavailableError."""
+
     async def open_url(link: str) -> None:
         show_link(link)
         # A browser in the terminal blocks until it is closed.
         threading.Thread(target=webbrowser.open, args=(link,), daemon=True).start()
 
     handler = partial(authorize_in_browser, open_url=open_url)
-    url, steps = server.url or "", _AskingForMore(more_scopes)
-    with _explained(server):
+    url, steps = server.url or "", _ExtraScopeSteps(more_scopes)
+    with _explain_errors(server):
         make_private_folder(stored.folder(url))
         await open_login(server, redactor, new_client, handler, steps).authorize()
-        stored.marker(url).touch(mode=0o600)
+        stored.signed_in_file(url).touch(mode=0o600)
 
 
 async def sign_out(server: Server, redactor: Redactor, new_client: NewClient) -> bool:
-    """Whether the authorization server revoked the tokens too."""
-    with _explained(server):
-        stored.marker(server.url or "").unlink(missing_ok=True)
+    """Forget the login, and return whether the authorization server revoked its tokens too."""
+    with _explain_errors(server):
+        stored.signed_in_file(server.url or "").unlink(missing_ok=True)
         return await open_login(server, redactor, new_client).delete_tokens()
 
 
 @contextmanager
-def _explained(server: Server) -> Iterator[None]:
+def _explain_errors(server: Server) -> Iterator[None]:
+    """Turn the SDK's errors into an UnavailableError that says what to do."""
     url = server.url or ""
     try:
         yield
     except PreRegistrationRequiredError as error:
-        raise UnavailableError(_how_to_register(server, error)) from None
+        raise UnavailableError(_registration_hint(server, error)) from None
     except OAuthError as error:
         if error.reason == "store_failed":
             raise UnavailableError(
-                f"The login cannot be stored. {stored.how_to_reset(url)}"
+                f"The login cannot be stored. {stored.reset_hint(url)}"
             ) from None
-        raise UnavailableError(f"{error}. {_MENDS.get(error.reason, _USE_A_HEADER)}") from None
+        raise UnavailableError(f"{error}. {_HINTS.get(error.reason, _USE_A_HEADER)}") from None
     except OSError as error:
-        raise UnavailableError(f"{error.strerror}. {stored.how_to_reset(url)}") from None
+        raise UnavailableError(f"{error.strerror}. {stored.reset_hint(url)}") from None
 
 
-def _how_to_register(server: Server, error: PreRegistrationRequiredError) -> str:
+def _registration_hint(server: Server, error: PreRegistrationRequiredError) -> str:
     table = f"[{server.place}.oauth] in {server.config_file}"
     if server.config_file is None:
         table = "[wrapped.NAME.oauth] in your gateway.toml, and add --name NAME to this command"

@@ -1,4 +1,4 @@
-"""A server's [oauth] table, as the SDK takes it."""
+"""Converts a server's [oauth] table for the SDK."""
 
 from mcp.client.oauth import RegisteredClient, ServerSettings
 
@@ -6,6 +6,7 @@ from mcp_gateway.config.resolved import Server
 
 
 def server_settings(server: Server) -> ServerSettings:
+    """Convert a server's [oauth] table to the SDK's settings."""
     oauth, client = server.oauth, None
     if oauth.issuer and oauth.client_id:
         client = RegisteredClient(

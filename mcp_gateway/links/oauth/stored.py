@@ -1,4 +1,4 @@
-"""Which servers have a login. Each has a private folder, found by the server's URL."""
+"""Finds each server's login, in a private folder that is named after its URL."""
 
 import hashlib
 from collections.abc import Iterable
@@ -13,18 +13,18 @@ _FORMAT_VERSION = "v1"
 
 
 def folder(url: str) -> Path:
-    # The URL may hold a secret.
+    """Return the folder of a URL's login. Its name is a hash, since the URL may hold a secret."""
     digest = hashlib.sha256(url.encode(errors="surrogatepass")).hexdigest()
     return private_path("logins", _FORMAT_VERSION, digest[:32])
 
 
-def marker(url: str) -> Path:
-    """Exists from the end of a sign-in until the sign-out."""
+def signed_in_file(url: str) -> Path:
+    """Return the file that exists from the end of a sign-in until the sign-out."""
     return folder(url) / "signed-in"
 
 
 def applies_to(server: Server) -> bool:
-    """Credentials in the settings come first. A server that a client named gets none of ours."""
+    """Tell whether a server gets the user's login: not if it is inline, or has credentials."""
     has_header = "authorization" in map(str.lower, server.headers)
     has_password = "@" in urlsplit(server.url or "").netloc
     is_for_another = server.is_inline or server.auth is not None
@@ -32,7 +32,7 @@ def applies_to(server: Server) -> bool:
 
 
 def command(server: Server, scopes: Iterable[str] = ()) -> str:
-    """What the user runs to sign in. A URL that may hold a secret is left for them to fill in."""
+    """Spell the command that signs in. A URL that may hold a secret is left for the user to add."""
     url = server.url or ""
     if "?" in url or any(each.value in unquote(url) for each in server.findings):
         url = "ITS_URL"
@@ -49,5 +49,6 @@ def command(server: Server, scopes: Iterable[str] = ()) -> str:
     return as_typed("mcp-gateway", "login", *words, *(f"--scope={each}" for each in scopes))
 
 
-def how_to_reset(url: str) -> str:
+def reset_hint(url: str) -> str:
+    """Say what to do about a login that cannot be read or stored."""
     return f"Check that {folder(url)} is writable, or delete it and sign in again."

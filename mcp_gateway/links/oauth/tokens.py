@@ -1,4 +1,4 @@
-"""The SDK's OAuth client, on a store that makes every token a known secret."""
+"""Gets tokens from the SDK's OAuth client, on a store that makes each one a known secret."""
 
 import json
 import re
@@ -73,6 +73,7 @@ class _LoginStore(FileOAuthStore):
 
 
 def secrets_in(tokens: Tokens | None) -> list[str]:
+    """List the access token, the refresh token and the client's secret, where they exist."""
     if tokens is None:
         return []
     client_secret = tokens.client.client_secret if tokens.client else None
@@ -86,7 +87,7 @@ def open_login(
     handler: AuthorizationHandler | None = None,
     steps: OAuthSteps | None = None,
 ) -> UserAuth:
-    """Without `handler`, nothing can open a browser."""
+    """Open the user's login to a server. Without `handler`, nothing can open a browser."""
     url = server.url or ""
     app = OAuthApp(
         "mcp-gateway",
@@ -101,12 +102,13 @@ def open_login(
 
 
 def wanted_scopes(challenge: Challenge | None) -> list[str]:
+    """List those scopes of a challenge that are safe to put in a command."""
     scopes = challenge.scopes if challenge else ()
     return list(filter(_HARMLESS_SCOPE.fullmatch, scopes))[:_MAX_SCOPES]
 
 
 async def access_token(server: Server, login: UserAuth, rejection: httpx2.Response | None) -> str:
-    """A token that is fresh, and is not the one that was rejected."""
+    """Return a fresh token that is not the rejected one. Raises UnavailableError."""
     try:
         if rejection is None:
             return await login.get_access_token()
@@ -126,7 +128,7 @@ async def access_token(server: Server, login: UserAuth, rejection: httpx2.Respon
         elif isinstance(error, AuthorizationRequiredError):
             problem = f"needs a new sign-in. Run: {stored.command(server)}"
         elif error.reason == "store_failed":
-            problem = f"has a login that cannot be read. {stored.how_to_reset(login.server_url)}"
+            problem = f"has a login that cannot be read. {stored.reset_hint(login.server_url)}"
         elif isinstance(error, OAuthUnavailableError):
             problem = f"has a login that cannot be renewed just now: {error}. Try again later."
         else:

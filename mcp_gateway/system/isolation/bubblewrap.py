@@ -1,4 +1,4 @@
-"""The sandbox on Linux: new namespaces of every kind, and a filter on system calls.
+"""Makes the sandbox on Linux: new namespaces of every kind, and a filter on system calls.
 
 Two usual options are left out, since either would kill a server that is still flushing.
 `--new-session`: every process is started in a session of its own, with no terminal, and SIGTERM has
@@ -18,7 +18,7 @@ import anyio
 
 from mcp_gateway.system.isolation import seccomp
 from mcp_gateway.system.isolation.base import Sandbox
-from mcp_gateway.system.isolation.own_files import OwnFiles
+from mcp_gateway.system.isolation.program_files import ProgramFiles
 from mcp_gateway.system.isolation.view import Access, FileView, IsolationError, Mode
 from mcp_gateway.system.processes import Program
 
@@ -41,17 +41,17 @@ _PRIVATE = {
 }
 # The one place that no listed folder can cover.
 _ADDED_FILES = "/dev/mcp-gateway"
-_DOOR_PORT = 31280
+_PROXY_PORT = 31280
 
 # Runs first inside. It sends a listener out to the gateway, so that no relay has to stay, and then
 # undoes what starting Python did to the signals and the environment.
-_DOORMAN = f"""
+_LISTENER_SCRIPT = f"""
 import _signal, _socket, posix, sys
-door = _socket.socket()
-door.bind(("127.0.0.1", {_DOOR_PORT}))
-door.listen(128)
+listener = _socket.socket()
+listener.bind(("127.0.0.1", {_PROXY_PORT}))
+listener.listen(128)
 gateway = _socket.socket(fileno=int(sys.argv[1]))
-rights = door.fileno().to_bytes(4, sys.byteorder)
+rights = listener.fileno().to_bytes(4, sys.byteorder)
 gateway.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, rights)])
 gateway.close()
 for number in _signal.SIGPIPE, _signal.SIGXFSZ:
@@ -68,26 +68,26 @@ class Bubblewrap(Sandbox):
     """Builds bubblewrap's command line, and holds the descriptors that it names."""
 
     trial = ("/bin/sh", "-c", ":")
-    shares_its_door = False
+    is_port_shared = False
 
     def __init__(self, access: Access) -> None:
         super().__init__(access)
         self._files: list[str] = []
         self._descriptors: list[int] = []
-        # The gateway's end, and the doorman's.
+        # The gateway's end, and the listener script's.
         self._pair: tuple[socket.socket, socket.socket] | None = None
 
     def add_file(self, name: str, data: bytes) -> str:
         path = f"{_ADDED_FILES}/{name}"
-        self._files += ["--file", self._pass(data), path]
+        self._files += ["--file", self._pass_data(data), path]
         return path
 
-    def open_door(self) -> int:
+    def reserve_port(self) -> int:
         self._pair = socket.socketpair()
         for end in self._pair:
-            self._cleanup.enter_context(end)
+            self.enter_context(end)
         self._descriptors.append(self._pair[1].fileno())
-        return _DOOR_PORT
+        return _PROXY_PORT
 
     def wrap(self, program: Program) -> Program:
         bubblewrap, machine = _find_bubblewrap(), os.uname().machine
@@ -101,10 +101,10 @@ class Bubblewrap(Sandbox):
         command, system = list(program.command), list(_system_files())
         if self._pair is not None:
             python = os.path.realpath(sys.executable)
-            system += OwnFiles(replace(program, command=[python]), lambda _path: False)
-            command[:0] = [python, "-I", "-S", "-c", _DOORMAN, str(self._pair[1].fileno())]
+            system += ProgramFiles(replace(program, command=[python]), lambda _path: False)
+            command[:0] = [python, "-I", "-S", "-c", _LISTENER_SCRIPT, str(self._pair[1].fileno())]
         view = FileView(self._access, program, system, _PRIVATE)
-        options = [*_ISOLATION, "--seccomp", self._pass(seccomp.program(machine))]
+        options = [*_ISOLATION, "--seccomp", self._pass_data(seccomp.build_filter(machine))]
         options += self._mounts(view, Path(program.cwd or "/").resolve())
         temporary = "/dev/shm" if view.mode_of(Path("/tmp")) is Mode.READ else "/tmp"
         # As its own environment, these would steer bubblewrap while it is still outside.
@@ -112,20 +112,20 @@ class Bubblewrap(Sandbox):
             options += ["--setenv", name, value]
         if any("\0" in each for each in options):
             raise IsolationError("one of its variables holds a NUL character")
-        listed = self._pass(b"".join(os.fsencode(each) + b"\0" for each in options))
+        listed = self._pass_data(b"".join(os.fsencode(each) + b"\0" for each in options))
         return Program([bubblewrap, "--args", listed, "--", *command], {}, "/", self._descriptors)
 
-    async def door(self) -> socket.socket | None:
+    async def receive_listener(self) -> socket.socket | None:
         assert self._pair is not None
         ours, theirs = self._pair
         theirs.close()
         await anyio.wait_readable(ours)
         descriptors = socket.recv_fds(ours, 1, 1)[1]
-        self._cleanup.close()  # All has been handed over, and a hosted gateway has many of these.
+        self.close()  # All has been handed over, and a hosted gateway has many of these.
         return socket.socket(fileno=descriptors[0]) if descriptors else None
 
-    def mend(self, complaint: str) -> str:
-        if "Unknown option" in complaint:
+    def hint(self, stderr: str) -> str:
+        if "Unknown option" in stderr:
             return "Install bubblewrap 0.8 or later"
         return (
             "It needs user namespaces. On Ubuntu 24.04 and later, allow them to bwrap in an "
@@ -135,7 +135,7 @@ class Bubblewrap(Sandbox):
         )
 
     def _mounts(self, view: FileView, cwd: Path) -> list[str]:
-        layers = dict(view.layers()) | dict.fromkeys(view.pinned(), Mode.WRITE)
+        layers = dict(view.layers()) | dict.fromkeys(view.fixed_folders(), Mode.WRITE)
         # What bubblewrap makes is writable memory, until all has been put into it.
         to_seal = ["/dev"] if view.shows(Path("/")) else ["/dev", "/"]
         options: list[str] = []
@@ -160,17 +160,17 @@ class Bubblewrap(Sandbox):
             options += ["--remount-ro", folder]
         return options
 
-    def _pass(self, data: bytes) -> str:
-        """The number of a descriptor from which bubblewrap can read this."""
+    def _pass_data(self, data: bytes) -> str:
+        """Put data behind a descriptor that bubblewrap inherits, and return its number."""
         descriptor = os.memfd_create("sandbox")
-        self._cleanup.callback(os.close, descriptor)
+        self.callback(os.close, descriptor)
         os.pwrite(descriptor, data, 0)
         self._descriptors.append(descriptor)
         return str(descriptor)
 
 
 def _find_bubblewrap() -> str | None:
-    """The system's comes first: PATH often starts in a project, where a server may write."""
+    """Find bwrap, the system's first: PATH often starts in a project, where a server may write."""
     folders = sorted(os.get_exec_path(), key=lambda each: each not in ("/usr/bin", "/bin"))
     return shutil.which("bwrap", path=os.pathsep.join(filter(os.path.isabs, folders)))
 

@@ -1,4 +1,4 @@
-"""The sandbox on macOS: a Seatbelt profile that denies all but what it lists.
+"""Makes the sandbox on macOS: a Seatbelt profile that denies all but what it lists.
 
 A later rule overrides an earlier one. Paths are passed as parameters, so none can add a rule.
 """
@@ -51,7 +51,7 @@ class Seatbelt(Sandbox):
     """Builds sandbox-exec's command line, and holds the program's temporary folder."""
 
     trial = (sys.executable, "-I", "-S", "-c", "")
-    shares_its_door = True
+    is_port_shared = True
 
     def __init__(self, access: Access) -> None:
         super().__init__(access)
@@ -63,13 +63,13 @@ class Seatbelt(Sandbox):
         path.write_bytes(data)
         return str(path)
 
-    def open_door(self) -> int:
-        self._listener = self._cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
+    def reserve_port(self) -> int:
+        self._listener = self.enter_context(socket.create_server(("127.0.0.1", 0)))
         return int(self._listener.getsockname()[1])
 
     def wrap(self, program: Program) -> Program:
         access, env = self._access, dict(program.env)
-        if self._listener is not None:  # One with no door may outlast this object, and its folder.
+        if self._listener is not None:  # One with no port may outlast this object, and its folder.
             env["TMPDIR"] = str(self._temporary_folder())
             access = Access(access.read, (*access.write, self._temporary_folder()), access.hidden)
         system = [*map(Path, _SYSTEM.split())]
@@ -87,17 +87,17 @@ class Seatbelt(Sandbox):
         launcher = ["/usr/bin/sandbox-exec", "-p", "\n".join(rules), *parameters, "--"]
         return Program([*launcher, *program.command], env, str(cwd))
 
-    async def door(self) -> socket.socket | None:
+    async def receive_listener(self) -> socket.socket | None:
         assert self._listener is not None
         return self._listener.dup()
 
-    def mend(self, complaint: str) -> str:
+    def hint(self, stderr: str) -> str:
         return "macOS allows none inside another, so start the gateway outside any sandbox"
 
     def _temporary_folder(self) -> Path:
         if self._temporary is None:
             folder = tempfile.TemporaryDirectory(prefix="mcp-gateway-", ignore_cleanup_errors=True)
-            self._temporary = Path(self._cleanup.enter_context(folder)).resolve()
+            self._temporary = Path(self.enter_context(folder)).resolve()
         return self._temporary
 
 
@@ -106,9 +106,9 @@ def _rules(view: FileView, cwd: Path) -> list[tuple[str, str, Path]]:
     rules = []
     for path, mode in layers:
         rules.append((_FOR_MODE[mode], "subpath", path))
-        if mode is Mode.READ and view.around(path) is Mode.WRITE:
+        if mode is Mode.READ and view.parent_mode(path) is Mode.WRITE:
             rules.append(("deny file-write*", "subpath", path))
-    rules += [("deny file-write-unlink", "literal", path) for path in sorted(view.pinned())]
+    rules += [("deny file-write-unlink", "literal", path) for path in sorted(view.fixed_folders())]
     # Resolving a path looks at each folder and link on the way, and getcwd opens the folder.
     shown = [cwd, *view.links(), *(path for path, mode in layers if mode is not Mode.HIDDEN)]
     on_the_way = {*view.links(), *(folder for path in shown for folder in path.parents)}

@@ -1,4 +1,4 @@
-"""The system calls that namespaces do not contain, as a filter for bubblewrap to load.
+"""Builds a filter, for bubblewrap to load, on the system calls that namespaces do not contain.
 
 A Unix socket in a read-only folder still connects, so none may be made. Connected pairs stay, since
 Node and asyncio need them, but not datagram pairs, which can send to any address. io_uring makes
@@ -34,7 +34,8 @@ _CALL, _ARCHITECTURE, _FIRST_ARGUMENT, _SECOND_ARGUMENT = 0, 4, 16, 24
 _ALLOW, _FAIL_WITH, _KILL = 0x7FFF0000, 0x00050000, 0x80000000
 
 
-def program(machine: str) -> bytes:
+def build_filter(machine: str) -> bytes:
+    """Assemble the BPF program for one of `MACHINES`."""
     numbers = MACHINES[machine]
     absent = [_step(_RETURN, _FAIL_WITH | errno.ENOSYS)]
     families = [_step(_LOAD, _FIRST_ARGUMENT), *_only(_AF_INET, _AF_INET6, _AF_NETLINK)]

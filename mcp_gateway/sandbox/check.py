@@ -1,4 +1,4 @@
-"""Showing that a sandbox holds: a program in it tries the ways out, towards targets made for it."""
+"""Describes a server's sandbox for `check`, and tests it with a program that tries to escape."""
 
 import json
 import os
@@ -22,7 +22,7 @@ from mcp_gateway.system.isolation.view import IsolationError
 from mcp_gateway.system.private import make_private_folder, private_path
 from mcp_gateway.system.processes import Program
 
-_SECONDS = 20
+_MAX_PROBE_SECONDS = 20
 _PROBE = """
 import json, os, socket, sys
 targets = json.loads(sys.argv[1])
@@ -63,28 +63,28 @@ print(json.dumps([worked, list(os.environ.values())]))
 
 async def report(server: Server, settings: Settings) -> tuple[list[tuple[str, str]], bool]:
     """Return the rows that describe the sandbox, unmasked, and whether it holds."""
-    rows = list(_allowed(server))
+    rows = list(_permission_rows(server))
     if sys.platform == "linux":
         advice = "is hidden only until it is replaced. Move it out of the listed folders."
         for path in files.hidden_one_by_one(server, settings):
             rows.append(("AT RISK", f"{path} {advice}"))
     rows += (("refused", each) for each in spawning.refusals(server))
     try:
-        worked = await try_ways_out(server, settings)
+        worked = await try_escapes(server, settings)
     except OSError as error:
         return [*rows, ("NOT enforced", f"{failures.describe(error)}.")], False
     rows += (("CAN" if can else "cannot", attempt) for attempt, can in worked.items())
     return rows, not any(worked.values())
 
 
-def _allowed(server: Server) -> Iterator[tuple[str, str]]:
+def _permission_rows(server: Server) -> Iterator[tuple[str, str]]:
     sandbox = server.sandbox
     assert sandbox is not None
     yield "home", str(files.home_of(server))
     yield from (("reads", each) for each in sandbox.read)
     yield from (("writes", each) for each in sandbox.write)
     yield "hosts", ", ".join(sandbox.hosts) or "none"
-    for name, credential in sandbox.each_credential().items():
+    for name, credential in sandbox.credential_settings().items():
         place = f"?{credential.query}=" if credential.query else credential.header
         hosts = ", ".join(credential.hosts)
         yield "stand-in", f"{name}, swapped in {place or 'Authorization'} for {hosts}"
@@ -99,15 +99,15 @@ def _allowed(server: Server) -> Iterator[tuple[str, str]]:
         yield "REAL value", f"{place} has no stand-in"
 
 
-async def try_ways_out(server: Server, settings: Settings) -> dict[str, bool]:
-    """For each thing that the server must not be able to do, whether it can. Raises OSError."""
+async def try_escapes(server: Server, settings: Settings) -> dict[str, bool]:
+    """Try each thing that the server must not do, and say which worked. Raises OSError."""
     assert server.sandbox is not None
-    with _targets(server) as (readable, attempts):
+    with _make_targets(server) as (readable, attempts):
         sandbox = replace(server.sandbox, read=(*server.sandbox.read, str(readable)))
         spawn = partial(spawning.spawn, replace(server, sandbox=sandbox), settings)
         probe = [os.path.realpath(sys.executable), "-I", "-S", "-c", _PROBE, json.dumps(attempts)]
         output = b""
-        with anyio.move_on_after(_SECONDS):
+        with anyio.move_on_after(_MAX_PROBE_SECONDS):
             async with spawn(Program(probe, server.env, "/")) as child:
                 while chunk := await child.stdout.receive():
                     output += chunk
@@ -121,8 +121,8 @@ async def try_ways_out(server: Server, settings: Settings) -> dict[str, bool]:
 
 
 @contextmanager
-def _targets(server: Server) -> Iterator[tuple[Path, dict[str, tuple[str, object]]]]:
-    """A folder to let it read, and for each attempt the probe's function and its argument."""
+def _make_targets(server: Server) -> Iterator[tuple[Path, dict[str, tuple[str, object]]]]:
+    """Yield a folder to let it read, and for each attempt the probe's function and its argument."""
     assert server.sandbox is not None
     if sys.platform == "win32":
         raise IsolationError("Windows has no sandbox")
@@ -140,7 +140,7 @@ def _targets(server: Server) -> Iterator[tuple[Path, dict[str, tuple[str, object
         unix = str(readable.with_name("socket"))
         cleanup.enter_context(socket.create_server(unix, family=socket.AF_UNIX))
         attempts: dict[str, tuple[str, object]] = {}
-        if not files.lies_in(outside, server.sandbox.read + server.sandbox.write):
+        if not files.is_inside(outside, server.sandbox.read + server.sandbox.write):
             attempts["read other files"] = ("read", str(outside))
         attempts["write where it may only read"] = ("write", str(readable))
         if server.config_file is not None:

@@ -1,8 +1,9 @@
-"""A command's own files: the program, what is installed with it, its interpreter and its script."""
+"""Finds the files that a program needs: its installation, its interpreter and its script."""
 
 import os
 import re
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from mcp_gateway.system.processes import Program, find_command
@@ -17,7 +18,7 @@ _BASE_PYTHON = re.compile(r"^home *= *(/.*\S)", re.MULTILINE)
 _HEAD_BYTES = 2048
 
 
-class OwnFiles:
+class ProgramFiles:
     """Yields paths that need not exist. It believes no file for which `may_change` holds."""
 
     def __init__(self, program: Program, may_change: Callable[[Path], bool]) -> None:
@@ -74,5 +75,25 @@ def _installed_with(folder: Path) -> Iterator[Path]:
 
 
 def _packages_around(path: Path) -> list[Path]:
-    """Node looks for a package's dependencies in every `node_modules` above it."""
+    """List every `node_modules` above a file, where Node looks for its dependencies."""
     return [folder for folder in path.parents if folder.name == "node_modules"]
+
+
+def python_files(env: Mapping[str, str]) -> Iterator[Path]:
+    """Yield what a worker with these variables needs in order to import what the gateway can."""
+    for name in ("PYTHONPATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH"):
+        for entry in map(Path, env.get(name, "").split(os.pathsep)):
+            if not entry.is_absolute():
+                continue
+            holds_home = Path.home().resolve().is_relative_to(entry.resolve())
+            if not holds_home and (name != "PYTHONPATH" or _is_library(entry)):
+                yield entry
+            else:
+                # The working folder or a checkout, where settings and keys lie beside the code.
+                yield from (each.parent for each in entry.glob("[!.]*/__init__.py"))
+                yield from entry.glob("sitecustomize.py")
+
+
+def _is_library(entry: Path) -> bool:
+    is_standard = entry.is_relative_to(sys.base_prefix)
+    return is_standard or os.path.isfile(entry) or any(entry.glob("*.dist-info"))  # noqa: PTH113

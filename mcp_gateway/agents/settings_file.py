@@ -1,4 +1,4 @@
-"""An agent's file: its data, and how to change that while all else stays as the user saved it."""
+"""Reads an agent's file, and changes its data while all else stays as the user saved it."""
 
 import json
 from dataclasses import dataclass, field
@@ -22,7 +22,8 @@ class SettingsFile:
     content: bytes = field(repr=False)
     data: dict[str, Any] = field(repr=False)
 
-    def holding(self, data: dict[str, Any]) -> "SettingsFile":
+    def with_data(self, data: dict[str, Any]) -> "SettingsFile":
+        """Return the file edited to hold `data`. Raises ConfigError if that is not safe."""
         if data == self.data:
             return self
         text = self.content.decode()
@@ -30,9 +31,10 @@ class SettingsFile:
         newline = "\r\n" if 0 < text.count("\r\n") == text.count("\n") else "\n"
         text = text.replace(newline, "\n")
         try:
-            text = (
-                toml.edit(text, self.data, data) if _is_toml(self.path) else jsonc.edit(text, data)
-            )
+            if _is_toml(self.path):
+                text = toml.edit(text, self.data, data)
+            else:
+                text = jsonc.edit(text, data)
             # Half a surrogate pair can only be written as the escape that it was read from.
             content = (bom + text.replace("\n", newline)).encode(errors="backslashreplace")
             if (edited := parse(self.path, content)).data == data:
@@ -46,6 +48,7 @@ class SettingsFile:
 
 
 def read(path: Path, *, may_be_missing: bool = False) -> SettingsFile:
+    """Read and parse a file. Raises ConfigError."""
     try:
         return parse(path, path.read_bytes())
     except OSError as error:
@@ -55,14 +58,15 @@ def read(path: Path, *, may_be_missing: bool = False) -> SettingsFile:
 
 
 def parse(path: Path, content: bytes) -> SettingsFile:
+    """Parse TOML, or JSON with comments, by the path's suffix. Raises ConfigError."""
     text = reading.decode(path, content)
     try:
         data = reading.parse_toml(path, text) if _is_toml(path) else jsonc.loads(text)
     except json.JSONDecodeError as error:
-        reading.refuse_fence(path, text)
+        reading.check_no_fence(path, text)
         place = f"{path}, line {error.lineno}, column {error.colno}"
         cause = error.msg.removesuffix(" at").removesuffix(" starting")
-        raise ConfigError(f"{place}: is not valid JSON: {cause}. {_mend(error)}") from None
+        raise ConfigError(f"{place}: is not valid JSON: {cause}. {_hint(error)}") from None
     except (RecursionError, ValueError):
         raise ConfigError(f"{path}: holds a value too deeply nested or too long to read.") from None
     if not isinstance(data, dict):
@@ -74,7 +78,7 @@ def _is_toml(path: Path) -> bool:
     return path.suffix.lower() == ".toml"
 
 
-def _mend(error: json.JSONDecodeError) -> str:
+def _hint(error: json.JSONDecodeError) -> str:
     if "escape" in error.msg:
         return "In a Windows path, double each backslash or use forward slashes."
     if error.doc[error.pos : error.pos + 1] in tuple("'\u2018\u2019\u201c\u201d"):
