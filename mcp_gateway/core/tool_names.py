@@ -1,4 +1,4 @@
-"""Makes the names under which an agent sees each server's tools and prompts.
+"""Makes the names under which an agent sees each server's tools, prompts and tasks.
 
 A prefix holds no separator and is never shortened, so every name has exactly one owner.
 """
@@ -8,6 +8,8 @@ import hashlib
 from mcp_gateway.core import lazy
 
 SEPARATOR = "__"
+# No server's name holds it.
+_TASK_SEPARATOR = ":"
 
 _DIGEST_LENGTH = 10
 # What a shortened name needs after its prefix.
@@ -39,3 +41,14 @@ def split(name: str) -> tuple[str, str]:
     """Split a name into its prefix and the rest. Without a separator, the prefix is empty."""
     prefix, separator, rest = name.partition(SEPARATOR)
     return (prefix, rest) if separator else ("", name)
+
+
+def public_task_id(server: str, task_id: str) -> str:
+    """Put a task's server into its id, so that any replica can route it with no table."""
+    return f"{server}{_TASK_SEPARATOR}{task_id}"
+
+
+def split_task_id(task_id: object) -> tuple[str, str]:
+    """Split a public task id into the server's name and its own id."""
+    server, _, own_id = str(task_id).partition(_TASK_SEPARATOR)
+    return server, own_id

@@ -43,10 +43,7 @@ class Context:
     def create(
         cls, gateway: Gateway, client: Client, background: Background, only: Server | None = None
     ) -> "Context":
-        """Make a new connection's context.
-
-        With `only`, it serves that server, configured or not.
-        """
+        """Make a new connection's context. With `only`, it has that server, configured or not."""
         servers = [only] if only else list(gateway.config.servers.values())
         if not servers:
             raise ConfigError(
@@ -79,7 +76,7 @@ class Context:
         """The file and secret rules between the one server and this client."""
         return self.engine.rules_for(self.server.name)
 
-    def of(self, server: Server) -> "Context":
+    def for_server(self, server: Server) -> "Context":
         """Narrow the context to one of its servers."""
         return replace(self, servers=[server])
 

@@ -13,9 +13,9 @@ from mcp_gateway.proxy.context import Connect, Context
 from mcp_gateway.proxy.records import record
 from mcp_gateway.proxy.threads import run_in_thread
 
-# In characters. A longer message is masked in a thread: if it is dense with credentials, it would
-# hold up the other calls.
-_MAX_INLINE = 1 << 15
+# A longer message is masked in a thread: if dense with credentials, it would hold up other calls.
+_MAX_INLINE_CHARACTERS = 1 << 15
+# A JSON value costs as much to mask as so many characters.
 _VALUE_WEIGHT = 256
 
 
@@ -52,7 +52,7 @@ class Guard:
             if call.cancellation:
                 self._check_cancellation(call.cancellation)
             if self._context.gateway.observers:
-                record(self._context, request, call, began, _name_of(outcome))
+                record(self._context, request, call, began, _outcome_name(outcome))
 
     async def notify(self, notification: Json) -> None:
         self._check_outbound(notification)
@@ -77,6 +77,7 @@ class Guard:
         return processed.message
 
     async def _send_restored(self, origin: Origin, call: Call) -> Json:
+        """Have the engine restore a call's masks, asking the user if it must, and send the call."""
         from mcp_gateway.proxy.services import CallServices
         from mcp_gateway.proxy.write_back import send_restored
 
@@ -94,6 +95,7 @@ class Guard:
             self._subscribed = {k: each for k, each in self._subscribed.items() if k not in uris}
 
     def _check_outbound(self, message: Json) -> None:
+        """Refuse a message that holds another server's credential."""
         self._context.gateway.outbound.check(self._context.server, message)
 
     def _check_cancellation(self, cancellation: Json) -> None:
@@ -124,12 +126,13 @@ class Guard:
         error.args = (processed.message["error"]["message"],)
 
     async def _mask(self, message: Json, origin: Origin, counts: Counts) -> Processed:
+        """Mask a server's message. Any failure raises GatewayError, so nothing passes unchecked."""
         if self._context.client.is_behind:
             await self._context.client.catch_up()
         mask = self._context.engine.mask
         characters, values = measure(message)
         try:
-            if characters + values * _VALUE_WEIGHT < _MAX_INLINE:
+            if characters + values * _VALUE_WEIGHT < _MAX_INLINE_CHARACTERS:
                 return mask(message, origin, counts, self._subscribed)
             return await run_in_thread(mask, message, origin, counts, self._subscribed)
         except GatewayError:
@@ -142,7 +145,7 @@ class Guard:
             ) from None
 
 
-def _name_of(outcome: Json | Exception | None) -> str:
+def _outcome_name(outcome: Json | Exception | None) -> str:
     """Name a call's outcome as the audit log does."""
     if outcome is None:
         return "cancelled"

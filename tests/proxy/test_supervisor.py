@@ -213,7 +213,7 @@ def test_a_question_whose_call_was_cancelled_holds_up_no_deadline(lab):
         assert "timeout_seconds" in response["error"]["message"]
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize(("era", "seed"), [("handshake", 0), ("stateless", 1)])
 def test_under_random_faults_every_call_gets_one_answer_and_nothing_is_left(lab, era, seed):
     rng = random.Random(seed)
     kinds = {"a": "stdio", "b": "stdio", "c": "http", "d": "sse"}

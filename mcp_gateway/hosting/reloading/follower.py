@@ -46,7 +46,7 @@ class _Generation:
                 self.stacks[name] = kept[name]
                 kept[name].take_over(way_back)
             else:
-                self.stacks[name] = ServerStack(context.of(own.server), way_back, connect)
+                self.stacks[name] = ServerStack(context.for_server(own.server), way_back, connect)
             return cast(Upstream, self.stacks[name])
 
         self.top: Upstream
@@ -136,7 +136,11 @@ class SettingsFollower:
         """Return what a generation depends on, to be compared after a change."""
         context = self._context
         servers = [
-            (link_settings(server), server.tool_prefix, may_use(context.of(server), self._caller))
+            (
+                link_settings(server),
+                server.tool_prefix,
+                may_use(context.for_server(server), self._caller),
+            )
             for server in context.servers
         ]
         return servers, has_roles(context)

@@ -1,4 +1,4 @@
-"""Repairing a tool's input schema, since a provider fails every request for one that it rejects.
+"""Repairs a tool's input schema, since a provider fails every request for one that it rejects.
 
 A repaired schema allows at least what the server's own does. The server still checks each call.
 """
@@ -16,14 +16,23 @@ _COMBINATORS = ("allOf", "anyOf", "oneOf")
 _NOT_AT_OPENAIS_ROOT = ("enum", "const", "not")
 _DEFINITIONS = ("$defs", "definitions")
 # The keywords that hold schemas: one, a table of them, and a list of them.
-_ONE = ("items", "additionalProperties", "not", "contains", "propertyNames", "if", "then", "else")
-_TABLES = ("properties", "patternProperties", *_DEFINITIONS)
-_LISTS = (*_COMBINATORS, "prefixItems")
+_HOLD_ONE = (
+    "items",
+    "additionalProperties",
+    "not",
+    "contains",
+    "propertyNames",
+    "if",
+    "then",
+    "else",
+)
+_HOLD_TABLES = ("properties", "patternProperties", *_DEFINITIONS)
+_HOLD_LISTS = (*_COMBINATORS, "prefixItems")
 _NUMBER = (int, float, msgspec.Raw)
 _KEYWORD_TYPES: dict[str, Any] = {
-    **dict.fromkeys(_ONE, (dict, bool)),
-    **dict.fromkeys(_TABLES, (dict,)),
-    **dict.fromkeys((*_LISTS, "required", "enum", "examples"), (list,)),
+    **dict.fromkeys(_HOLD_ONE, (dict, bool)),
+    **dict.fromkeys(_HOLD_TABLES, (dict,)),
+    **dict.fromkeys((*_HOLD_LISTS, "required", "enum", "examples"), (list,)),
     **dict.fromkeys(("title", "description", "format", "pattern", "$ref"), (str,)),
     **dict.fromkeys(("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"), _NUMBER),
     **dict.fromkeys(("minLength", "maxLength", "minItems", "maxItems", "multipleOf"), _NUMBER),
@@ -40,19 +49,19 @@ _TYPES = {name: name for name in "string number integer boolean array object nul
 # A reference to one of these would lead nowhere once it is repaired.
 _MOVED = re.compile(r"\A#/(?:all|any|one)Of/|/items/\d")
 # References that are written out can multiply at each level.
-_MOST_SCHEMAS = 20_000
-_DEEPEST = 64
+_MAX_SCHEMAS = 20_000
+_MAX_DEPTH = 64
 
 
 class IrreparableSchemaError(Exception):
-    """The text says why no provider would take the schema."""
+    """No provider would take the schema. The text says why."""
 
 
 def repaired(schema: object, providers: Provider) -> Json:
-    """The nearest schema that these providers accept: an equal one, if they accept this."""
+    """Return the nearest schema that these providers accept: an equal one, if they accept this."""
     root = schema if isinstance(schema, dict) else {}
-    repair = _Repair(root, providers)
-    new = repair.as_object(repair.node(root))
+    walk = _SchemaRepair(root, providers)
+    new = walk.as_object(walk.repair(root))
     if providers & Provider.OPENAI:
         new = without(new, *_NOT_AT_OPENAIS_ROOT)
     if new != root or providers & Provider.OPENAI:
@@ -60,41 +69,41 @@ def repaired(schema: object, providers: Provider) -> Json:
     return new
 
 
-class _Repair:
+class _SchemaRepair:
     """One walk over one schema."""
 
     def __init__(self, root: Json, providers: Provider) -> None:
         self._root = root
         self._is_for_gemini = bool(providers & Provider.GEMINI)
-        self._left = _MOST_SCHEMAS
+        self._left = _MAX_SCHEMAS
 
-    def node(self, schema: Any, within: tuple[str, ...] = (), depth: int = 0) -> Any:
-        """A valid schema. `within` are the references that are being written out."""
+    def repair(self, schema: Any, within: tuple[str, ...] = (), depth: int = 0) -> Any:
+        """Return a valid schema. `within` are the references that are being written out."""
         if within:
             self._spend(depth)
         if not isinstance(schema, dict):
             if isinstance(schema, bool) and not self._is_for_gemini:
                 return schema
-            return _of(schema)
+            return _schema_for_type(schema)
         schema = self._valid_keywords(schema)
         reference = schema.get("$ref")
         if reference is not None and not self._may_stay(reference):
-            return self.node(self._inlined(schema, within), (*within, reference), depth + 1)
+            return self.repair(self._inline(schema, within), (*within, reference), depth + 1)
         new = dict(schema)
         for key, value in schema.items():
-            if key in _TABLES:
-                new[key] = {k: self.node(each, within, depth + 1) for k, each in value.items()}
-            elif key in _LISTS:
-                new[key] = [self.node(each, within, depth + 1) for each in value]
-            elif key in _ONE and isinstance(value, dict):
-                new[key] = self.node(value, within, depth + 1)
-        return self._typed(new)
+            if key in _HOLD_TABLES:
+                new[key] = {k: self.repair(each, within, depth + 1) for k, each in value.items()}
+            elif key in _HOLD_LISTS:
+                new[key] = [self.repair(each, within, depth + 1) for each in value]
+            elif key in _HOLD_ONE and isinstance(value, dict):
+                new[key] = self.repair(value, within, depth + 1)
+        return self._repair_type(new)
 
     def as_object(self, schema: Json, within: tuple[str, ...] = ()) -> Json:
-        """No provider takes a reference or a choice at the root, so each becomes one object."""
+        """Turn a reference or a choice into one object. No provider takes those at the root."""
         self._spend(len(within))
         if "$ref" in schema:
-            inlined = self.node(self._inlined(schema, within))
+            inlined = self.repair(self._inline(schema, within))
             return self.as_object(inlined, (*within, schema["$ref"]))
         if not _may_be_object(schema):
             raise IrreparableSchemaError("its arguments are not an object")
@@ -103,7 +112,7 @@ class _Repair:
             choices = filter(_may_be_object, objects(schema.get(key)))
             branches = [self.as_object(each, (*within, key)) for each in choices]
             if branches:
-                merged = _merged(merged, branches, is_choice=key != "allOf")
+                merged = _merge_branches(merged, branches, is_choice=key != "allOf")
         return merged
 
     def _may_stay(self, reference: str) -> bool:
@@ -111,6 +120,7 @@ class _Repair:
         return is_sound and not self._is_for_gemini
 
     def _valid_keywords(self, schema: Json) -> Json:
+        """Drop the keywords whose values have the wrong type, and update those of old drafts."""
         if isinstance(schema.get("items"), list):  # Draft 7's tuple, which later drafts refuse.
             choices = schema["items"]
             schema = {**without(schema, "additionalItems"), "items": {"anyOf": choices}}
@@ -118,18 +128,19 @@ class _Repair:
             key: value
             for key, value in schema.items()
             if type(value) in _KEYWORD_TYPES.get(key, (type(value),))
-            and not (value == [] and key in (*_LISTS, "enum"))
+            and not (value == [] and key in (*_HOLD_LISTS, "enum"))
             and not (self._is_for_gemini and key in _DEFINITIONS)
         }
         properties = field(valid, "properties")
         # Draft 3 said so on each property.
-        marked = [name for name in properties if field(properties, name).get("required") is True]
-        if marked or "required" in valid:
+        flagged = [name for name in properties if field(properties, name).get("required") is True]
+        if flagged or "required" in valid:
             listed = [name for name in valid.get("required", []) if isinstance(name, str)]
-            valid["required"] = list(dict.fromkeys(listed + marked))
+            valid["required"] = list(dict.fromkeys(listed + flagged))
         return valid
 
-    def _typed(self, schema: Json) -> Json:
+    def _repair_type(self, schema: Json) -> Json:
+        """Spell `type` as JSON Schema does, and give an array its `items`."""
         written = schema.get("type")
         listed = written if isinstance(written, list) else [written]
         names = [str(each).lower() for each in listed]
@@ -145,8 +156,8 @@ class _Repair:
             schema["type"] = types[0] if len(types) == 1 else types
         return schema
 
-    def _inlined(self, schema: Json, within: tuple[str, ...]) -> Json:
-        """A cycle is cut where it comes round. A reference to nothing allows anything."""
+    def _inline(self, schema: Json, within: tuple[str, ...]) -> Json:
+        """Write out a reference. A cycle is cut where it repeats; a dead one allows anything."""
         target = self._target(schema["$ref"]) or {}
         if schema["$ref"] in within:
             target = {key: target[key] for key in ("type", "description") if key in target}
@@ -170,14 +181,14 @@ class _Repair:
 
     def _spend(self, depth: int) -> None:
         self._left -= 1
-        if self._left < 0 or depth > _DEEPEST:
+        if self._left < 0 or depth > _MAX_DEPTH:
             raise IrreparableSchemaError(
                 "it is too large or too deep once its references are written out"
             )
 
 
-def _of(written: object) -> Json:
-    """Some servers give a type's name where its schema belongs."""
+def _schema_for_type(written: object) -> Json:
+    """Make a schema from a type's name, which some servers give where a schema belongs."""
     kind = _TYPES.get(str(written))
     if kind is None:
         return {}
@@ -189,8 +200,8 @@ def _may_be_object(schema: Json) -> bool:
     return kind == "object" or (isinstance(kind, list) and "object" in kind)
 
 
-def _merged(base: Json, branches: list[Json], *, is_choice: bool) -> Json:
-    """Every branch's properties. Of a choice, only what all branches require is required."""
+def _merge_branches(base: Json, branches: list[Json], *, is_choice: bool) -> Json:
+    """Merge every branch's properties. Of a choice, require only what all branches require."""
     variants: dict[str, dict[bytes, Any]] = {}
     for branch in branches:
         for name, schema in field(branch, "properties").items():

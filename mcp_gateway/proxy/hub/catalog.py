@@ -23,8 +23,6 @@ from mcp_gateway.proxy.hub.server import HubServer
 _RESOURCE_LISTS = ("resources/list", "resources/templates/list")
 # How long a finished result may wait for other servers' lists.
 _MAX_LIST_WAIT_SECONDS = 0.25
-# No server's name holds it.
-_TASK_SEPARATOR = ":"
 
 
 class Catalog:
@@ -103,7 +101,7 @@ class Catalog:
 
     def route_task(self, task_id: object) -> tuple[HubServer, str]:
         """Return a task's server and its own id for it. The id that is shown holds both."""
-        owner, _, own_id = str(task_id).partition(_TASK_SEPARATOR)
+        owner, own_id = tool_names.split_task_id(task_id)
         if owner not in self._servers:
             raise InvalidParamsError(f"Unknown task: {task_id}")
         return self._servers[owner], own_id
@@ -120,9 +118,8 @@ class Catalog:
 
             shapes.map_fields(response, shapes.message_shape(response, method), collect)
             if uris:  # What a server lists must be its own before another can mention it.
-                await self._load(
-                    _RESOURCE_LISTS, call, anyio.current_time() + _MAX_LIST_WAIT_SECONDS
-                )
+                latest = anyio.current_time() + _MAX_LIST_WAIT_SECONDS
+                await self._load(_RESOURCE_LISTS, call, latest)
         shown = self.show(server, response, method)
         for block in objects(field(shown, "result").get("content")):
             if block.get("type") == "resource_link" and isinstance(block.get("uri"), str):
@@ -141,7 +138,7 @@ class Catalog:
                 if shown != text:
                     aliases[text] = shown
                 return shown
-            return f"{server.name}{_TASK_SEPARATOR}{text}" if key == "taskId" else text
+            return tool_names.public_task_id(server.name, text) if key == "taskId" else text
 
         message = shapes.map_fields(message, shapes.message_shape(message, answers), change)
         structured = field(message, "result").get("structuredContent")
@@ -205,20 +202,16 @@ class Catalog:
             show_page = partial(self._directory.show_uri, server)
             whole = [apps.map_pages(tool, show_page) for tool in whole]
         items: dict[str, Json] = {}
-        server.indexes[method].record(
-            {LISTS[method]: whole}, partial(self._add_named, server, items)
-        )
-        return list(items.values())
-
-    def _add_named(
-        self, server: HubServer, items: dict[str, Json], item: Json
-    ) -> tuple[str, Json] | None:
-        """Add a tool or prompt to `items` under its public name, unless that is taken."""
         name_length = self._context.settings.hub.name_length
-        name = tool_names.public_name(server.prefix, item["name"], name_length)
-        prefix = tool_names.split(name)[0]
-        if name in items or (prefix and self._by_prefix.get(prefix, server) is not server):
-            log.warning("[%s] %s is left out: that name is taken", server.name, name)
-            return None
-        items[name] = {**item, "name": name}
-        return name, item
+
+        def add(item: Json) -> tuple[str, Json] | None:
+            name = tool_names.public_name(server.prefix, item["name"], name_length)
+            prefix = tool_names.split(name)[0]
+            if name in items or (prefix and self._by_prefix.get(prefix, server) is not server):
+                log.warning("[%s] %s is left out: that name is taken", server.name, name)
+                return None
+            items[name] = {**item, "name": name}
+            return name, item
+
+        server.indexes[method].record({LISTS[method]: whole}, add)
+        return list(items.values())

@@ -34,7 +34,7 @@ class Hub:
         self._side = side
         self._background = context.background
         self._servers: dict[str, HubServer] = {}
-        for own in map(context.of, context.servers):
+        for own in map(context.for_server, context.servers):
             server = HubServer(own, self._announce)
             server.upstream = connect(own, Channel(*self._way_back(server, side, None)))
             self._servers[server.name] = server
