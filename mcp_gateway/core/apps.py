@@ -21,6 +21,7 @@ def is_declared(client_capabilities: Json) -> bool:
 
 
 def has_page(tool: Json) -> bool:
+    """Tell whether a tool names a page."""
     return any(_page_at(tool, path) for path in _PAGE_PATHS)
 
 
@@ -39,6 +40,7 @@ def is_app_only(tool: Json) -> bool:
 
 
 def is_open_to_apps(tool: Json) -> bool:
+    """Tell whether a page may call a tool."""
     return "app" in _visibility(tool)
 
 

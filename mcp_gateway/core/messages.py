@@ -127,6 +127,7 @@ def as_id(value: object) -> RequestId | None:
 
 
 def request_meta(message: Json) -> Json:
+    """Return the `_meta` of a request or notification."""
     return field(message, "params", "_meta")
 
 
@@ -142,14 +143,17 @@ def envelope(request: Json) -> Json:
 
 
 def error_code(response: Json) -> object:
+    """Return a response's error code, or None if it succeeded."""
     return field(response, "error").get("code")
 
 
 def error_text(response: Json) -> str:
+    """Return the message of a response's error."""
     return str(field(response, "error").get("message"))
 
 
 def notification(method: str, params: Json | None = None) -> Json:
+    """Build a notification."""
     return {"jsonrpc": "2.0", "method": method, **({"params": params} if params else {})}
 
 
@@ -177,11 +181,13 @@ def own_answer(request: Json, result: Json) -> Json:
 
 
 def error_response(request_id: object, code: int, message: str, data: object = None) -> Json:
+    """Build a failed response."""
     error = {"code": code, "message": message, **({} if data is None else {"data": data})}
     return {"jsonrpc": "2.0", "id": request_id, "error": error}
 
 
 def text_block(text: str) -> Json:
+    """Build a content block of text."""
     return {"type": "text", "text": text}
 
 

@@ -52,7 +52,7 @@ _TRANSITIONS = {
 }
 
 
-class _Attempt:
+class _LinkAttempt:
     """One link, from the pause before it to its end."""
 
     link: Link
@@ -78,7 +78,7 @@ class Supervisor:
         self._side = side
         self._connect = connect
         self._name = context.server.name
-        self._attempt: _Attempt | None = None
+        self._attempt: _LinkAttempt | None = None
         self._attempts = count()
         # A remote server's handshake costs nothing here, and an inline one is nobody else's.
         is_child = context.server.url is None
@@ -143,7 +143,7 @@ class Supervisor:
             attempt.has_run_a_tool = True
         return response
 
-    async def _initialize(self, attempt: _Attempt, request: Json, call: Call) -> Json:
+    async def _initialize(self, attempt: _LinkAttempt, request: Json, call: Call) -> Json:
         """Send the handshake, and record for all connections whether the child survived it."""
         try:
             response = await attempt.link.exchange(request, call)
@@ -156,7 +156,7 @@ class Supervisor:
             self._starts.clear()
         return response
 
-    async def _wait_ready(self) -> _Attempt:
+    async def _wait_ready(self) -> _LinkAttempt:
         """Return an attempt whose link is ready, and begin one if there is none."""
         attempt = self._attempt
         if attempt is not None and attempt.state.now is SupervisorState.READY:
@@ -176,15 +176,15 @@ class Supervisor:
             raise copy(attempt.failure)
         return attempt
 
-    def _begin(self) -> _Attempt:
+    def _begin(self) -> _LinkAttempt:
         starts_at = max(self._not_before, anyio.current_time())
         if self._starts is not None and self._starts.not_before > starts_at:
             starts_at, self._last_failure = self._starts.not_before, self._starts.cause
-        self._attempt = _Attempt(next(self._attempts), starts_at)
+        self._attempt = _LinkAttempt(next(self._attempts), starts_at)
         self._context.background.spawn(self._run, self._attempt)
         return self._attempt
 
-    async def _run(self, attempt: _Attempt) -> None:
+    async def _run(self, attempt: _LinkAttempt) -> None:
         """Open an attempt's link after its pause, and hold it until it is lost or dropped."""
         failure = self._closed_error()
         try:
@@ -203,7 +203,7 @@ class Supervisor:
             if attempt.state.now is not SupervisorState.ENDED:
                 self._end(attempt, failure)
 
-    def _end(self, attempt: _Attempt, failure: GatewayError) -> None:
+    def _end(self, attempt: _LinkAttempt, failure: GatewayError) -> None:
         """Record why an attempt ended, and schedule the next."""
         was_ready = attempt.state.now is SupervisorState.READY
         attempt.failure = failure

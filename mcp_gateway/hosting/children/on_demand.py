@@ -48,6 +48,7 @@ class StartupCache:
         return entry[1] if entry is not None and entry[0] == server else None
 
     def put(self, server: Server, key: bytes, response: Json) -> None:
+        """Keep a response, unless it is too large."""
         size = len(key) + len(encode(response))
         if size < _MAX_CACHE_BYTES:
             self._cache[server.name, key] = server, response, size
@@ -154,7 +155,7 @@ class OnDemandSupervisor(Supervisor):
         if not self._is_watched:
             self._is_watched = True
             if not self._setup:
-                self._unconfirmed = None  # This child shakes hands itself, and may yet crash.
+                self._unconfirmed = None  # This child gets the handshake itself, and may yet crash.
             self._context.background.spawn(self._stop_when_idle)
 
     async def _stop_when_idle(self) -> None:

@@ -34,6 +34,7 @@ class ServerAccess:
         return all("*" in allow and not deny for allow, deny in self.rules)
 
     def admits(self, tool: object) -> bool:
+        """Tell whether the caller may see and call a tool."""
         return isinstance(tool, str) and all(is_allowed(*each, tool) for each in self.rules)
 
 

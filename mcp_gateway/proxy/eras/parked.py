@@ -33,6 +33,7 @@ class ServerQuestion:
             self.settled.set()
 
     def decline(self, reason: str) -> None:
+        """Answer with an error, unless there already is an answer."""
         self.settle(error_response(None, messages.INVALID_REQUEST, reason))
 
 
@@ -58,10 +59,12 @@ class ParkedCall:
         return [question for question in self.questions if question.is_open]
 
     def add(self, question: ServerQuestion) -> None:
+        """Add a question, and wake the request that waits."""
         self.questions = [*self.open_questions, question]
         self._news.set()
 
     def finish(self, outcome: Json | Exception) -> None:
+        """Record the server's response or the failure, and wake the request that waits."""
         self.outcome = outcome
         self._news.set()
 

@@ -45,6 +45,7 @@ class _ClaimedUris:
         self._sorted = None
 
     def has_template_for(self, uri: str) -> bool:
+        """Tell whether a URI begins as one of its templates does."""
         return any(uri[:length] in self.starts for length in self._start_lengths)
 
     def has_any_under(self, start: str) -> bool:
