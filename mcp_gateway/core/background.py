@@ -1,9 +1,9 @@
-"""Work that goes on beside the calls, and waiting for work to end."""
+"""Runs work beside the calls, and waits for work to end."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from typing import TypeVarTuple
+from typing import Any, TypeVarTuple
 
 import anyio
 from anyio.abc import TaskGroup
@@ -11,7 +11,7 @@ from anyio.abc import TaskGroup
 from mcp_gateway.core.logs import log
 
 Arguments = TypeVarTuple("Arguments")
-Job = Callable[[], Awaitable[object]]
+Job = Callable[[], Awaitable[Any]]
 
 
 class Background:
@@ -25,6 +25,8 @@ class Background:
         return self._tasks.cancel_scope.cancel_called
 
     def spawn(self, job: Callable[[*Arguments], Awaitable[object]], *args: *Arguments) -> None:
+        """Start a task, unless this is closed. Its failure is logged."""
+
         async def run() -> None:
             try:
                 await job(*args)
@@ -40,7 +42,7 @@ class Background:
 
 @asynccontextmanager
 async def open_background() -> AsyncIterator[Background]:
-    """Leaving the block cancels the tasks and waits for their clean-up."""
+    """Open a `Background`. Leaving the block cancels its tasks and waits for their clean-up."""
     failure = None
     async with anyio.create_task_group() as tasks:
         try:
@@ -70,12 +72,13 @@ class InFlight:
             self._empty = None
 
     async def wait_empty(self) -> None:
+        """Wait until no work is in flight."""
         while self.count:
             self._empty = self._empty or anyio.Event()
             await self._empty.wait()
 
 
-class Reused:
+class TaskReuser:
     """Runs jobs side by side, as `Background` does, but keeps one task for the next job.
 
     Making and ending a task is a quarter of what a small call would cost.
@@ -86,6 +89,7 @@ class Reused:
         self._next_job: asyncio.Future[Job] | None = None
 
     def spawn(self, job: Job) -> None:
+        """Run a job on the idle task, or on a new one if none is idle."""
         if self._next_job is None or self._next_job.done():
             self._background.spawn(self._work, [job])
         else:

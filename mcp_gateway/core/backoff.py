@@ -1,9 +1,9 @@
-"""How long to wait before trying again."""
+"""Says how long to wait before trying again."""
 
 # What lasted this long was healthy, so it is tried again at once.
 _HEALTHY_SECONDS = 10
-_FIRST_SECONDS = 0.25
-_LAST_SECONDS = 30
+_MIN_SECONDS = 0.25
+_MAX_SECONDS = 30
 
 
 class BackOff:
@@ -16,9 +16,9 @@ class BackOff:
         self._pause = 0.0
 
     def next_pause(self, lasted_seconds: float = 0) -> float:
-        """The pause after an attempt that lasted so long."""
+        """Return the pause after an attempt that lasted so long, and double the next one."""
         if lasted_seconds > _HEALTHY_SECONDS:
             self.reset()
         pause = self._pause
-        self._pause = min(max(pause * 2, _FIRST_SECONDS), _LAST_SECONDS)
+        self._pause = min(max(pause * 2, _MIN_SECONDS), _MAX_SECONDS)
         return pause

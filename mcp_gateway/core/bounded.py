@@ -1,4 +1,4 @@
-"""A table that a peer can add to for ever without exhausting memory."""
+"""Provides a table that a peer can add to for ever without exhausting memory."""
 
 from collections.abc import Iterator
 from operator import itemgetter
@@ -34,7 +34,7 @@ class BoundedTable(Generic[K, V]):
         return None if entry is None else entry[0]
 
     def put(self, key: K, value: V, weight: int = 1) -> None:
-        """An entry that outweighs the whole table is not kept."""
+        """Store a value, unless it outweighs the whole table."""
         with self._lock:
             self._entries.pop(key, None)
             if weight <= self._entries.maxsize:

@@ -1,10 +1,10 @@
-"""Reading a token's claims by the names that settings give them."""
+"""Reads a token's claims by the names that settings give them."""
 
 from mcp_gateway.core.messages import Json, field
 
 
 def claim(claims: Json, name: str) -> object:
-    """Auth0's names are URLs, with dots in them. Keycloak's claims are nested."""
+    """Look a claim up by its whole name (Auth0's have dots), else as a dotted path (Keycloak's)."""
     if name in claims:
         return claims[name]
     *path, last = name.split(".")
@@ -12,5 +12,5 @@ def claim(claims: Json, name: str) -> object:
 
 
 def is_left_out(claims: Json, name: str) -> bool:
-    """An issuer may say that a claim's values are elsewhere, as Entra does above 200 groups."""
+    """Say whether a claim is absent or given elsewhere, as Entra's is above 200 groups."""
     return claim(claims, name) is None or name in field(claims, "_claim_names")

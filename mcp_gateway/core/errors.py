@@ -1,4 +1,4 @@
-"""What can go wrong in the gateway itself. A server's own errors are messages, not exceptions.
+"""Defines the gateway's own failures. A server's errors are messages, not exceptions.
 
 The text of these errors may quote a server, so whoever shows one redacts it first.
 """
@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 
 class ConfigError(Exception):
-    """The user's settings or command line are wrong. The text names the place and the mend."""
+    """The user's settings or command line are wrong. The text names the place and the fix."""
 
 
 class GatewayError(Exception):
@@ -50,7 +50,7 @@ class LoginNeededError(UnavailableError):
     outcome = "login_needed"
 
     def __init__(self, text: str, link: str | None = None) -> None:
-        """Without a link, logging in would not help."""
+        """Take the link to the login, or None if logging in would not help."""
         super().__init__(text)
         self.link = link
 
@@ -63,13 +63,14 @@ class TimedOutError(UnavailableError):
 
 
 class LimitExceededError(GatewayError):
-    """The text names the setting, if there is one."""
+    """A limit was reached. The text names the setting, if there is one."""
 
     code = -31003
     outcome = "over_limit"
 
     @classmethod
     def of(cls, setting: str, value: float, what: str) -> "LimitExceededError":
+        """Build the error for a key of [limits]."""
         return cls(f"{what} (limits.{setting} = {value})")
 
 
@@ -81,7 +82,7 @@ class RefusedError(GatewayError):
 
 
 class InvalidParamsError(GatewayError):
-    """JSON-RPC's error of that name."""
+    """The request's parameters are wrong."""
 
     code = -32602
 
@@ -93,18 +94,19 @@ class ToolDeniedError(InvalidParamsError):
 
 
 class MethodNotFoundError(GatewayError):
-    """JSON-RPC's error of that name."""
+    """Nothing handles the request's method."""
 
     code = -32601
 
 
 class ResourceNotFoundError(GatewayError):
-    """The handshake era's code. The stateless one has none of its own."""
+    """No server has the resource. Only the handshake era has a code for that."""
 
     code = -32002
 
     @classmethod
     def of(cls, uri: str, *, is_stateless: bool) -> GatewayError:
+        """Build the error with the code of the request's era."""
         error = (InvalidParamsError if is_stateless else cls)(f"No server has the resource {uri}")
         error.data = {"uri": uri}
         return error

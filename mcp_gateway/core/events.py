@@ -1,4 +1,4 @@
-"""Server-sent events. Unlike a library's reader, this one survives an oversized event."""
+"""Reads and writes server-sent events. Unlike a library's reader, it survives an oversized one."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ _MAX_FIELD_BYTES = 8192
 
 
 def encode_event(message: object) -> bytearray:
+    """Encode a message as one event."""
     return encode_framed(message, b"event: message\ndata: ", b"\n\n")
 
 
@@ -40,14 +41,14 @@ class EventFramer:
         self.retry_seconds: float | None = None
 
     def resumed(self) -> "EventFramer":
-        """A framer for the stream that continues this one. A half-read event comes again."""
+        """Make a framer for the stream that continues this one. A half-read event comes again."""
         framer = EventFramer(self._bounds)
         framer._id = framer.last_id = self.last_id
         framer.retry_seconds = self.retry_seconds
         return framer
 
     def feed(self, chunk: bytes) -> Iterator[Frame | Endpoint | None]:
-        """The events that `chunk` completes, and None for a pause."""
+        """Yield the events that `chunk` completes, and None for a pause."""
         if self._after_return:
             chunk = chunk.removeprefix(b"\n")
         self._after_return = chunk.endswith(b"\r")

@@ -1,4 +1,4 @@
-"""The one verb that every layer between an agent and a server speaks.
+"""Defines `exchange`, the method that every layer between an agent and a server has.
 
 A request goes in, with its call. Its notifications and the server's own requests come out through
 that call, and then one response is returned. Cancelling the task cancels the call. Messages that
@@ -21,9 +21,11 @@ Exchange = Callable[[Json, Call], Awaitable[Json]]
 class Upstream(Protocol):
     """A server, as seen through any number of layers."""
 
-    async def exchange(self, request: Json, call: Call) -> Json: ...
+    async def exchange(self, request: Json, call: Call) -> Json:
+        """Send a request towards the server, and return its response."""
 
-    async def notify(self, notification: Json) -> None: ...
+    async def notify(self, notification: Json) -> None:
+        """Send a notification towards the server."""
 
 
 class Link(Upstream, Protocol):
@@ -37,6 +39,8 @@ class Link(Upstream, Protocol):
     def failure(self) -> GatewayError | None:
         """Why it was lost, if it has been."""
 
-    async def wait_lost(self) -> GatewayError: ...
+    async def wait_lost(self) -> GatewayError:
+        """Wait until the connection is lost, and return why."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """End the connection, and fail the calls in flight."""

@@ -1,7 +1,7 @@
-"""Cutting a byte stream into messages.
+"""Cuts a byte stream into messages, within limits on their size and number of values.
 
 Memory is bounded by the size limit: past it only a message's two ends are kept, which is where its
-id stands. No byte is scanned twice.
+id stands.
 """
 
 import re
@@ -23,7 +23,7 @@ _LEADING_MEMBERS = lazy.regex(rb"\s*\{((?:%s,)+)" % _SCALAR_MEMBER)
 _TRAILING_MEMBERS = lazy.regex(rb"((?:,%s)+)\}\s*\Z" % _SCALAR_MEMBER)
 
 _STRING = lazy.regex(rb'"(?:[^"\\]++|\\.)*+"', re.DOTALL)
-_WINDOW = 1 << 18
+_WINDOW_BYTES = 1 << 18
 # Only one revision had batches, and nothing sends more than a handful of messages in one.
 _MAX_BATCH = 1000
 # After this many lines with no message, a framer lets its caller give other tasks a turn.
@@ -66,14 +66,14 @@ Frame = Parsed | BadFrame
 
 
 def object_in(frame: Frame | None) -> Json:
-    """Empty if the frame is no JSON object."""
+    """Return the frame's JSON object, or an empty one if it holds anything else."""
     if isinstance(frame, Parsed) and isinstance(frame.value, dict):
         return frame.value
     return {}
 
 
 class FrameBuffer:
-    """Collects one frame."""
+    """Collects the bytes of one frame, and parses them."""
 
     def __init__(self, bounds: Bounds) -> None:
         self._bounds = bounds
@@ -81,29 +81,30 @@ class FrameBuffer:
         self.size = 0
 
     def add(self, piece: bytes | memoryview) -> None:
+        """Append bytes. Past the size limit, keep only the frame's two ends."""
         self.size += len(piece)
         self._data += piece
         if self.size > self._bounds.message_bytes and len(self._data) > 2 * _END_BYTES:
             self._data = self._data[:_END_BYTES] + self._data[-_END_BYTES:]
 
     def take_text(self) -> str:
-        """What has been collected, for data that is no message. The buffer starts anew."""
+        """Empty the buffer and return it as text, for data that is no message."""
         data, self._data, self.size = self._data, bytearray(), 0
         return data.decode(errors="replace")
 
     def take(self) -> Frame | None:
-        """The frame collected so far, or None if it is blank. The buffer starts anew."""
+        """Empty the buffer and return its frame, or None if it was blank."""
         data, size = self._data, self.size
         self._data, self.size = bytearray(), 0
-        return _frame(data, size, self._bounds)
+        return _parse_frame(data, size, self._bounds)
 
 
-def _frame(data: bytes | bytearray, size: int, bounds: Bounds) -> Frame | None:
-    """`size` is what was sent, of which `data` is only the ends if that was too much."""
+def _parse_frame(data: bytes | bytearray, size: int, bounds: Bounds) -> Frame | None:
+    """Parse and check a frame. Of one whose `size` is over the limit, `data` is only the ends."""
     max_bytes, max_values, _ = bounds
     if size > max_bytes:
         too_large = "a message is too large"
-        return _salvage(data, LimitExceededError.of("message_bytes", max_bytes, too_large))
+        return _bad_frame(data, LimitExceededError.of("message_bytes", max_bytes, too_large))
     if not data or data.isspace():
         return None
     # No value is written in less than two bytes, so this many need no counting.
@@ -114,12 +115,12 @@ def _frame(data: bytes | bytearray, size: int, bounds: Bounds) -> Frame | None:
             return Parsed(with_files, size)
     if size > uncounted_bytes and _has_more_values(data, max_values):
         too_many = "a message holds too many values"
-        return _salvage(data, LimitExceededError.of("values", max_values, too_many))
+        return _bad_frame(data, LimitExceededError.of("values", max_values, too_many))
     try:
         value, is_repaired = decode_or_repair(data)
     except ValueError as error:
         cause = GatewayError(f"a message is not valid JSON: {error}")
-        return _salvage(data, cause, data[:size].decode(errors="replace"))
+        return _bad_frame(data, cause, data[:size].decode(errors="replace"))
     if isinstance(value, list) and len(value) > _MAX_BATCH:
         return BadFrame(LimitExceededError(f"a batch has over {_MAX_BATCH} messages"), None, False)
     if is_repaired and not bounds.mends_text:
@@ -130,20 +131,26 @@ def _frame(data: bytes | bytearray, size: int, bounds: Bounds) -> Frame | None:
 
 
 def _has_more_values(data: bytes | bytearray, limit: int) -> bool:
-    def marks(text: bytes | bytearray) -> int:
+    """Say whether JSON holds over `limit` values, without parsing it."""
+
+    def count_separators(text: bytes | bytearray) -> int:
         # `find` passes over a window of base64 much faster than `count` does.
         return sum(
-            text.count(mark, start, start + _WINDOW)
-            for start in range(0, len(text), _WINDOW)
-            for mark in b",[{"
-            if text.find(mark, start, start + _WINDOW) != -1
+            text.count(separator, start, start + _WINDOW_BYTES)
+            for start in range(0, len(text), _WINDOW_BYTES)
+            for separator in b",[{"
+            if text.find(separator, start, start + _WINDOW_BYTES) != -1
         )
 
     # Commas inside strings do not count, but leaving them out is slow.
-    return marks(data) > limit and marks(_STRING.sub(b"", data, 2 * limit)) > limit
+    return (
+        count_separators(data) > limit
+        and count_separators(_STRING.sub(b"", data, 2 * limit)) > limit
+    )
 
 
-def _salvage(data: bytes | bytearray, error: GatewayError, text: str | None = None) -> BadFrame:
+def _bad_frame(data: bytes | bytearray, error: GatewayError, text: str | None = None) -> BadFrame:
+    """Describe an unreadable frame, with the id and the method that its ends show."""
     members: Json = {}
     for found in (
         _LEADING_MEMBERS.match(data[:_END_BYTES]),
@@ -158,7 +165,7 @@ def _salvage(data: bytes | bytearray, error: GatewayError, text: str | None = No
 
 
 class LineFramer:
-    """One message to a line, as on stdio."""
+    """Cuts a stream that has one message to a line, as stdio does."""
 
     def __init__(self, bounds: Bounds) -> None:
         self._bounds = bounds
@@ -166,7 +173,7 @@ class LineFramer:
         self._lines = 0
 
     def feed(self, chunk: bytes) -> Iterator[Frame | None]:
-        """The frames that `chunk` completes, and None for a pause. An empty chunk is the end."""
+        """Yield the frames that `chunk` completes, and None for a pause. b"" is the end."""
         chunk = chunk or b"\n"
         start, end = 0, chunk.find(b"\n")
         while end != -1:
@@ -175,7 +182,7 @@ class LineFramer:
                 frame = self._buffer.take()
             else:
                 # With its line break, a chunk of one line is not copied.
-                frame = _frame(chunk[start : end + 1], end - start, self._bounds)
+                frame = _parse_frame(chunk[start : end + 1], end - start, self._bounds)
             start, end = end + 1, chunk.find(b"\n", end + 1)
             self._lines += 1
             if frame is not None or self._lines % LINES_BETWEEN_PAUSES == 0:

@@ -1,4 +1,4 @@
-"""The HTTP headers of the protocol."""
+"""Names the protocol's HTTP headers, and builds those that a stateless request needs."""
 
 import base64
 
@@ -22,7 +22,7 @@ NAME_PARAMS = {
 
 
 def routing_headers(request: Json) -> dict[str, str]:
-    """What a stateless request repeats in headers. They follow the body, which may have changed."""
+    """Build the headers that repeat parts of a stateless request, from its body as it is now."""
     headers = {PROTOCOL_VERSION: request_meta(request)[VERSION], "mcp-method": request["method"]}
     name = field(request, "params").get(NAME_PARAMS.get(request["method"], ""))
     if isinstance(name, str):

@@ -1,10 +1,10 @@
-"""Patterns that are compiled when first used, since a start imports many and uses few."""
+"""Compiles patterns when they are first used, since a start imports many and uses few."""
 
 import re
 from typing import Any, AnyStr, cast
 
 
-class _Uncompiled:
+class _LazyPattern:
     """Takes on each of the compiled pattern's methods when asked, so later calls are direct."""
 
     def __init__(self, pattern: Any, flags: int) -> None:
@@ -17,5 +17,5 @@ class _Uncompiled:
 
 
 def regex(pattern: AnyStr, flags: int = 0) -> re.Pattern[AnyStr]:
-    """Like `re.compile`, but call the result's methods: `re`'s functions do not accept it."""
-    return cast(re.Pattern[AnyStr], _Uncompiled(pattern, flags))
+    """Do as `re.compile`, lazily. Call the result's methods: `re`'s functions do not accept it."""
+    return cast(re.Pattern[AnyStr], _LazyPattern(pattern, flags))

@@ -1,4 +1,4 @@
-"""The log: standard error, with secrets masked and every record on one line."""
+"""Writes the log to standard error, with secrets masked and every record on one line."""
 
 import json
 import logging
@@ -25,12 +25,12 @@ _LAST_RECORDS_SECONDS = 0.5
 
 
 def printable(text: str) -> str:
-    """The text on one line, with its control characters spelt out."""
+    """Put the text on one line, with its control characters spelt out."""
     return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
-class _Formatter(logging.Formatter):
-    """Makes a record safe to show."""
+class _MaskingFormatter(logging.Formatter):
+    """Masks, shortens and stamps a record."""
 
     def __init__(self, mask: Callable[[str], str], stamped: str | None) -> None:
         super().__init__()
@@ -51,12 +51,12 @@ class _Formatter(logging.Formatter):
         return f"{stamp} {line}"
 
 
-def _is_ours(record: logging.LogRecord) -> bool:
+def _should_log(record: logging.LogRecord) -> bool:
     # HTTP libraries log whole URLs and headers, with secrets that only one connection knows.
     return record.name == log.name or record.levelno >= logging.ERROR
 
 
-class _Handler(logging.Handler):
+class _ThreadedHandler(logging.Handler):
     """Writes on a thread, since some agents never read a server's standard error."""
 
     def __init__(self) -> None:
@@ -84,9 +84,9 @@ class _Handler(logging.Handler):
 
 
 def configure(mask: Callable[[str], str], level: str, stamped: str | None = None) -> None:
-    """`stamped` is one of STAMPED_FORMATS."""
-    handler = _Handler()
-    handler.setFormatter(_Formatter(mask, stamped))
-    handler.addFilter(_is_ours)
+    """Send all logging through `mask` to standard error. `stamped` is one of STAMPED_FORMATS."""
+    handler = _ThreadedHandler()
+    handler.setFormatter(_MaskingFormatter(mask, stamped))
+    handler.addFilter(_should_log)
     logging.basicConfig(level=logging.ERROR, handlers=[handler], force=True)
     log.setLevel(level.upper())

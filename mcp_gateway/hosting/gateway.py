@@ -31,6 +31,7 @@ class HostedGateway(Gateway):
 
     @cached_property
     def counts(self) -> Store:
+        """The store of the counters that limits use, shared between replicas if there are any."""
         if self.shared is None:
             return MemoryStore()
         from mcp_gateway.hosting.replicas.store import SharedStore
@@ -44,6 +45,7 @@ class HostedGateway(Gateway):
         return Logins(lambda: self.config, self.shared)
 
     def new_client(self, caller: Caller, scope: str = "") -> Client:
+        """Make a client, whose memory is shared between replicas if there is a store."""
         if caller.is_local or self.shared is None:
             return super().new_client(caller, scope)
         from mcp_gateway.hosting.replicas.client import SharedClient
@@ -53,6 +55,7 @@ class HostedGateway(Gateway):
         )
 
     def check_file_access(self, caller: Caller, server: str) -> None:
+        """Refuse a stored file from a server that the caller's roles do not allow."""
         if not self.config.settings.roles:
             return
         from mcp_gateway.hosting.roles.grant import Grant

@@ -1,4 +1,4 @@
-"""The keys that come from one secret, and sealing a value so that only its holders can open it."""
+"""Derives keys from one secret, and encrypts values so that only its holders can read them."""
 
 import hmac
 import json
@@ -12,27 +12,30 @@ _NONCE_BYTES = 12
 
 
 class DerivedKeys:
-    """Each purpose has a key of its own, which says nothing of the secret or of any other."""
+    """A key for each purpose, which says nothing of the secret or of any other key."""
 
     def __init__(self, secret: bytes) -> None:
         self._secret = secret
 
     def derive(self, *purpose: str) -> bytes:
+        """Return the key for a purpose."""
         return hmac.digest(self._secret, json.dumps(purpose).encode(), "sha256")
 
     def of(self, *owner: str) -> "DerivedKeys":
+        """Return a separate set of keys for an owner."""
         return DerivedKeys(self.derive("owner", *owner))
 
     def tag(self, *words: str) -> str:
-        """Stands for the words without showing them, and cannot be made up."""
+        """Return a keyed hash, which stands for the words unseen and cannot be forged."""
         return self.derive("tag", *words)[:16].hex()
 
     def seal(self, name: str, value: bytes) -> bytes:
+        """Encrypt and authenticate a value under a name."""
         nonce = os.urandom(_NONCE_BYTES)
         return _FORMAT + nonce + self._cipher(name).encrypt(nonce, value, _FORMAT)
 
     def open(self, name: str, sealed: bytes) -> bytes | None:
-        """None unless these keys sealed it, under this name, and it is unchanged."""
+        """Decrypt a value, or return None unless these keys sealed just this under this name."""
         start = len(_FORMAT) + _NONCE_BYTES
         version, nonce = sealed[: len(_FORMAT)], sealed[len(_FORMAT) : start]
         try:

@@ -1,4 +1,4 @@
-"""Prometheus metrics. No label is chosen by a peer, so their number is bounded."""
+"""Keeps Prometheus metrics. No label is chosen by a peer, so their number is bounded."""
 
 import asyncio
 from collections.abc import Sized
@@ -41,21 +41,21 @@ class Metrics:
         self._seconds_of = cache(self._seconds.labels)
 
     def observe(self, call: CallRecord) -> None:
+        """Count a finished call."""
         asyncio.get_running_loop().call_soon(self._count, call)  # Once the answer is on its way.
 
     def _count(self, call: CallRecord) -> None:
         self._calls_of(call.server, call.method, call.outcome).inc()
         self._seconds_of(call.server).observe(call.seconds)
         report = call.report
-        for action, files in (
-            ("renamed", report.files_renamed),
-            ("withheld", report.files_withheld),
-        ):
-            if files:
-                self._files.labels(call.server, action).inc(files)
+        if report.files_renamed:
+            self._files.labels(call.server, "renamed").inc(report.files_renamed)
+        if report.files_withheld:
+            self._files.labels(call.server, "withheld").inc(report.files_withheld)
         for rule, masks in report.redactions.items():
             self._redactions.labels(call.server, rule).inc(masks)
 
     def response(self) -> Response:
+        """Render the /metrics page."""
         page = prometheus.generate_latest(self._registry)
         return Response(page, media_type=prometheus.CONTENT_TYPE_LATEST)

@@ -1,4 +1,4 @@
-"""OpenTelemetry spans, by its conventions for MCP.
+"""Records OpenTelemetry spans, by its conventions for MCP.
 
 A span holds no argument, result, URI or error text. What it takes from a peer is masked and cut.
 """
@@ -19,7 +19,7 @@ from mcp_gateway.proxy.context import Connect, Context
 
 PROPAGATOR = TraceContextTextMapPropagator()
 _TARGETS = {"tools/call": "gen_ai.tool.name", "prompts/get": "gen_ai.prompt.name"}
-_MAX_TEXT = 200
+_MAX_TEXT_LENGTH = 200
 
 
 class _Spans:
@@ -33,16 +33,16 @@ class _Spans:
     async def notify(self, notification: Json) -> None:
         await self._upstream.notify(notification)
 
-    def _safe(self, value: object) -> str:
-        return self._context.redactor.text(str(value))[:_MAX_TEXT]
+    def _masked(self, value: object) -> str:
+        return self._context.redactor.text(str(value))[:_MAX_TEXT_LENGTH]
 
     @contextmanager
     def _span(self, kind: SpanKind, request: Json, parent: Parent | None = None) -> Iterator[Span]:
-        name = method = self._safe(request["method"])
+        name = method = self._masked(request["method"])
         attributes = {"mcp.method.name": method}
         target = field(request, "params").get("name")
         if method in _TARGETS and isinstance(target, str):
-            attributes[_TARGETS[method]] = target = self._safe(target)
+            attributes[_TARGETS[method]] = target = self._masked(target)
             name = f"{method} {target}"
         if method == "tools/call":
             attributes["gen_ai.operation.name"] = "execute_tool"
@@ -62,12 +62,12 @@ class _Spans:
                 yield span
             except Exception as error:
                 code = error.code if isinstance(error, GatewayError) else GatewayError.code
-                _fail(span, str(code))
+                _record_failure(span, str(code))
                 raise
 
 
 class AgentsSpans(_Spans):
-    """One for each request of an agent, from its arrival to its answer."""
+    """The layer that records a span for each request of an agent."""
 
     async def exchange(self, request: Json, call: Call) -> Json:
         meta, mask = request_meta(request), self._context.redactor.text
@@ -75,15 +75,15 @@ class AgentsSpans(_Spans):
             key: mask(meta[key]) for key in PROPAGATOR.fields if isinstance(meta.get(key), str)
         }
         with self._span(SpanKind.SERVER, request, PROPAGATOR.extract(given)) as span:
-            span.set_attribute("jsonrpc.request.id", self._safe(request["id"]))
-            span.set_attribute("enduser.id", self._safe(call.caller.person or call.caller.name))
+            span.set_attribute("jsonrpc.request.id", self._masked(request["id"]))
+            span.set_attribute("enduser.id", self._masked(call.caller.person or call.caller.name))
             if VERSION in call.envelope:
-                span.set_attribute("mcp.protocol.version", self._safe(call.envelope[VERSION]))
-            return _noted(span, await self._upstream.exchange(request, call))
+                span.set_attribute("mcp.protocol.version", self._masked(call.envelope[VERSION]))
+            return _record_outcome(span, await self._upstream.exchange(request, call))
 
 
 class ServersSpans(_Spans):
-    """One for each request to a server, which is told of it in `traceparent`."""
+    """The layer that records a span for each request to a server, and sends it `traceparent`."""
 
     async def exchange(self, request: Json, call: Call) -> Json:
         server = self._context.server
@@ -94,18 +94,18 @@ class ServersSpans(_Spans):
                 meta = dict(request_meta(request))
                 PROPAGATOR.inject(meta)
                 request = replaced(request, ("params", "_meta"), meta)
-            return _noted(span, await self._upstream.exchange(request, call))
+            return _record_outcome(span, await self._upstream.exchange(request, call))
 
 
-def _noted(span: Span, response: Json) -> Json:
+def _record_outcome(span: Span, response: Json) -> Json:
     if "error" in response:
         code = error_code(response)
-        _fail(span, str(code) if isinstance(code, int) else "_OTHER")
+        _record_failure(span, str(code) if isinstance(code, int) else "_OTHER")
     elif field(response, "result").get("isError"):
-        _fail(span, "tool_error")
+        _record_failure(span, "tool_error")
     return response
 
 
-def _fail(span: Span, kind: str) -> None:
+def _record_failure(span: Span, kind: str) -> None:
     span.set_attribute("error.type", kind)
     span.set_status(StatusCode.ERROR)

@@ -1,4 +1,4 @@
-"""Exporting spans over OTLP, as the standard OTEL_* variables say. It needs the `traces` extra."""
+"""Exports spans over OTLP, as the standard OTEL_* variables say. It needs the `traces` extra."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,13 +10,13 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from mcp_gateway.hosting.http.headers import headers_of
+from mcp_gateway.hosting.http.wire import decode_headers
 from mcp_gateway.hosting.spans import PROPAGATOR
 
 
 @contextmanager
 def exporting() -> Iterator[None]:
-    """Leaving the block sends the spans that are still waiting."""
+    """Export spans inside the block, and send those still waiting at its end."""
     named = Resource.create({SERVICE_NAME: "mcp-gateway"})
     provider = TracerProvider(resource=named.merge(OTELResourceDetector().detect()))
     provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
@@ -28,10 +28,10 @@ def exporting() -> Iterator[None]:
 
 
 def within_callers_trace(app: ASGIApp, mask: Callable[[str], str]) -> ASGIApp:
-    """Makes a request's `traceparent` header the parent of its spans."""
+    """Wrap an app so that a request's `traceparent` header is the parent of its spans."""
 
     async def traced(scope: Scope, receive: Receive, send: Send) -> None:
-        headers = headers_of(scope)
+        headers = decode_headers(scope)
         given = {name: mask(headers[name]) for name in PROPAGATOR.fields if name in headers}
         earlier = context.attach(PROPAGATOR.extract(given))
         try:

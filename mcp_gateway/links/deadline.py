@@ -1,4 +1,4 @@
-"""The time that a server has for one call."""
+"""Times each call to a server."""
 
 import asyncio
 from collections.abc import Callable, Iterable
@@ -6,35 +6,35 @@ from math import inf
 from time import monotonic
 
 
-class Deadlines:
+class DeadlineTimer:
     """One timer for all of a link's calls. Nearly all end in time, and so never touch it."""
 
     def __init__(self) -> None:
         self._running: set[Deadline] = set()
         self._timer: asyncio.TimerHandle | None = None
-        self._rings_at = inf
+        self._due_at = inf
 
     def add(self, deadline: "Deadline") -> None:
         self._running.add(deadline)
-        if deadline.ends_at < self._rings_at:
+        if deadline.ends_at < self._due_at:
             self._set_timer(deadline.ends_at)
 
     def remove(self, deadline: "Deadline") -> None:
         self._running.discard(deadline)
 
     def release_timer(self) -> None:
-        """Or the event loop would hold one for every link that has ended, until it rings."""
+        """Cancel the timer if no call is running, so that the loop can free this link."""
         if not self._running:
             self._set_timer(inf)
 
-    def _set_timer(self, rings_at: float) -> None:
+    def _set_timer(self, due_at: float) -> None:
         if self._timer is not None:
             self._timer.cancel()
-        self._rings_at = rings_at
-        if rings_at < inf:
-            self._timer = asyncio.get_running_loop().call_later(rings_at - monotonic(), self._ring)
+        self._due_at = due_at
+        if due_at < inf:
+            self._timer = asyncio.get_running_loop().call_later(due_at - monotonic(), self._expire)
 
-    def _ring(self) -> None:
+    def _expire(self) -> None:
         now = monotonic()
         for deadline in [each for each in self._running if each.ends_at <= now]:
             self._running.remove(deadline)
@@ -43,39 +43,40 @@ class Deadlines:
 
 
 class Deadline:
-    """Progress winds it up again, and it stands still while a person is being asked."""
+    """One call's time limit. Progress restarts it, and it is paused while a person is asked."""
 
-    __slots__ = ("_all", "_left", "_pauses", "_seconds", "ends_at", "on_expiry")
+    __slots__ = ("_left", "_pauses", "_seconds", "_timer", "ends_at", "on_expiry")
 
-    def __init__(self, deadlines: Deadlines, seconds: float, on_expiry: Callable[[], None]) -> None:
-        self._all = deadlines
+    def __init__(self, timer: DeadlineTimer, seconds: float, on_expiry: Callable[[], None]) -> None:
+        self._timer = timer
         self._seconds = self._left = seconds
         self._pauses = 0
         self.on_expiry = on_expiry
         self.ends_at = monotonic() + seconds
-        deadlines.add(self)
+        timer.add(self)
 
     def restart(self) -> None:
         self._left = self._seconds
         self.ends_at = monotonic() + self._seconds
 
     def pause(self) -> None:
+        """Stop the clock, until there have been as many calls of `resume`."""
         if not self._pauses:
             self._left = self.ends_at - monotonic()
-            self._all.remove(self)
+            self._timer.remove(self)
         self._pauses += 1
 
     def resume(self) -> None:
         self._pauses -= 1
         if not self._pauses:
             self.ends_at = monotonic() + self._left
-            self._all.add(self)
+            self._timer.add(self)
 
     def stop(self) -> None:
-        """A pause that never ends, so that no question's end can set it going again."""
+        """Pause for good, so that no question's end can set the clock going again."""
         self._pauses += 1
-        self._all.remove(self)
-        self.on_expiry = _nothing  # Or the call and its answer would wait for the collector.
+        self._timer.remove(self)
+        self.on_expiry = lambda: None  # Breaks a cycle, which would keep the answer in memory.
 
 
 class Pause:
@@ -89,12 +90,13 @@ class Pause:
             self.hold(deadline)
 
     def hold(self, deadline: Deadline) -> None:
+        """Pause one more deadline, unless the question is over."""
         if not self._is_over:
             self._held.add(deadline)
             deadline.pause()
 
     def forget(self, deadline: Deadline) -> None:
-        """Its call has ended."""
+        """Drop an ended call's deadline, and end the pause if no other call can have asked."""
         self._held.discard(deadline)
         if self._of_askers == {deadline}:
             self.end()
@@ -104,7 +106,3 @@ class Pause:
         self._is_over = True
         while self._held:
             self._held.pop().resume()
-
-
-def _nothing() -> None:
-    pass

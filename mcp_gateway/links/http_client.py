@@ -1,4 +1,4 @@
-"""HTTP requests to one server.
+"""Makes HTTP requests to one server.
 
 Credentials go to the server's own origin and nowhere else. No error quotes a URL or a library's
 message, which may hold one.
@@ -16,7 +16,7 @@ import httpx2
 import socksio
 
 from mcp_gateway.config.resolved import Server
-from mcp_gateway.config.serve import InlineSettings
+from mcp_gateway.config.schema import Settings
 from mcp_gateway.core.errors import BrokenAnswerError, UnavailableError
 from mcp_gateway.core.events import Endpoint, EventFramer
 from mcp_gateway.core.framing import BadFrame, Bounds, Frame, FrameBuffer, object_in
@@ -25,8 +25,8 @@ from mcp_gateway.core.version import __version__
 from mcp_gateway.engine.secrets.discovery import MIN_SECRET_LENGTH
 from mcp_gateway.engine.secrets.redactor import Redactor
 from mcp_gateway.engine.secrets.tokens import is_plain_words
-from mcp_gateway.links import http_failures, proxies
-from mcp_gateway.links.dialing import CheckedTransport
+from mcp_gateway.links import http_failures
+from mcp_gateway.links.http_transports import AnyOriginTransport, PublicOnlyTransport, is_excepted
 from mcp_gateway.links.oauth import stored
 from mcp_gateway.links.oauth.auth import StoredLogin
 
@@ -40,7 +40,7 @@ _MAX_ERROR_BYTES = 64 * 1024
 _MAX_QUOTE_LENGTH = 300
 _MAX_SESSION_LENGTH = 4096
 
-_MENDS = {
+_HINTS = {
     401: "Check its credentials.",
     403: "Its credentials do not allow this.",
     404: "Check its URL.",
@@ -51,20 +51,21 @@ _MENDS = {
 
 
 def tls_context(ca_file: str | None = None) -> ssl.SSLContext:
-    return _loaded(ca_file, Path(ca_file).stat().st_mtime_ns if ca_file else 0)
+    """Return a shared TLS context that trusts `ca_file`, or else the usual authorities."""
+    return _load_tls_context(ca_file, Path(ca_file).stat().st_mtime_ns if ca_file else 0)
 
 
 @lru_cache
-def _loaded(ca_file: str | None, _changed_at: int) -> ssl.SSLContext:
-    """Loading certificates holds up every call, so they are shared until their file changes."""
+def _load_tls_context(ca_file: str | None, _changed_at: int) -> ssl.SSLContext:
+    """Load certificates once for each version of their file, since that holds up every call."""
     if ca_file:
         return ssl.create_default_context(cafile=ca_file)
     return httpx2.create_ssl_context()
 
 
 def new_login_client(server: Server) -> httpx2.AsyncClient:
-    """For OAuth's own requests, which may go to another origin: it has none of the credentials."""
-    return httpx2.AsyncClient(transport=proxies.AnyOrigin(tls_context(server.ca_file)))
+    """Make a client with no credentials, for OAuth's requests, which may go to another origin."""
+    return httpx2.AsyncClient(transport=AnyOriginTransport(tls_context(server.ca_file)))
 
 
 def media_type(response: httpx2.Response) -> str:
@@ -72,7 +73,7 @@ def media_type(response: httpx2.Response) -> str:
 
 
 async def read_frame(response: httpx2.Response, bounds: Bounds) -> Frame | None:
-    """The body. The limit counts it as decompressed, and reading stops there."""
+    """Read a body as one frame. Reading stops at the limit, which counts decompressed bytes."""
     buffer = FrameBuffer(bounds)
     async for chunk in response.aiter_bytes():
         buffer.add(chunk)
@@ -87,6 +88,7 @@ async def read_events(
     receive: Callable[[Frame], Awaitable[None]],
     on_endpoint: Callable[[str], None] = lambda _url: None,
 ) -> None:
+    """Pass each event of a stream to `receive`, until the stream ends."""
     # A little gzip unpacks to a great deal with no wait in between, and others must get to run.
     async for chunk in response.aiter_bytes():
         for event in framer.feed(chunk):
@@ -98,26 +100,17 @@ async def read_events(
         await anyio.lowlevel.checkpoint()
 
 
-def learn_session(redactor: Redactor, server: str, values: Iterable[str]) -> None:
-    """Mask what names a session. Not plain words, which would vanish from others' results."""
-    secret = [
-        each for each in values if len(each) >= MIN_SECRET_LENGTH and not is_plain_words(each)
-    ]
-    if sum(map(len, set(secret))) > _MAX_SESSION_LENGTH:
-        raise UnavailableError(f"Server {server} sent a session id that is too long.")
-    redactor.learn(*secret, source=server)
-
-
 class HttpClient:
     """One link's connections, with its headers, its login and its origin."""
 
-    def __init__(self, server: Server, redactor: Redactor, inline: InlineSettings) -> None:
+    def __init__(self, server: Server, redactor: Redactor, settings: Settings) -> None:
         self.name = server.name
+        self.bounds = settings.limits.bounds
         self._server = server
         self._redactor = redactor
         try:
             self.url = httpx2.URL(server.url or "")
-            self._client = self._new_client(inline)
+            self._client = self._new_client(settings.inline.allow_networks)
         except (httpx2.InvalidURL, OSError, ValueError, ImportError) as error:
             raise UnavailableError(
                 f"Server {self.name} cannot be used: its URL, its CA file or a proxy variable is "
@@ -125,20 +118,20 @@ class HttpClient:
                 "A proxy may be http, https, socks5 or socks5h."
             ) from None
 
-    def _new_client(self, inline: InlineSettings) -> httpx2.AsyncClient:
+    def _new_client(self, networks: Iterable[str]) -> httpx2.AsyncClient:
         headers = httpx2.Headers({"user-agent": f"mcp-gateway/{__version__}"})
         headers.update(self._server.headers)
         checked = None
         if self._server.is_inline:
-            allowed = [ip_network(network) for network in inline.allow_networks]
-            checked = CheckedTransport(allowed, tls_context(), _POOL)
+            allowed = [ip_network(network) for network in networks]
+            checked = PublicOnlyTransport(allowed, tls_context(), _POOL)
         server, login = self._server, self._server.auth
         if stored.applies_to(server):
             login = StoredLogin(server, self._redactor, partial(new_login_client, server))
         return httpx2.AsyncClient(
             transport=checked,
             # A proxy would dial an address that was not checked.
-            trust_env=checked is None and not proxies.is_excepted(self.url),
+            trust_env=checked is None and not is_excepted(self.url),
             headers=headers,
             auth=(self.url.username, self.url.password) if self.url.userinfo else login,
             verify=tls_context(self._server.ca_file),
@@ -149,7 +142,15 @@ class HttpClient:
     async def close(self) -> None:
         await self._client.aclose()
 
-    def within_origin(self, base: httpx2.URL, reference: str, what: str) -> httpx2.URL:
+    def learn_session(self, values: Iterable[str]) -> None:
+        """Mask what names a session. Not plain words, which would vanish from others' results."""
+        secret = [v for v in values if len(v) >= MIN_SECRET_LENGTH and not is_plain_words(v)]
+        if sum(map(len, set(secret))) > _MAX_SESSION_LENGTH:
+            raise UnavailableError(f"Server {self.name} sent a session id that is too long.")
+        self._redactor.learn(*secret, source=self.name)
+
+    def resolve_within_origin(self, base: httpx2.URL, reference: str, what: str) -> httpx2.URL:
+        """Resolve a URL that the server sent, and refuse one on another origin."""
         try:
             target = base.join(reference)
         except (httpx2.InvalidURL, ValueError):
@@ -169,9 +170,9 @@ class HttpClient:
         body: bytes | None = None,
         url: httpx2.URL | None = None,
     ) -> AsyncIterator[httpx2.Response]:
-        """A response with its body unread.
+        """Send a request, follow its redirects, and give the response with its body unread.
 
-        Raises UnavailableError, also while that is being read.
+        Raises UnavailableError, also while the body is being read.
         """
         url = url or self.url
         try:
@@ -182,7 +183,7 @@ class HttpClient:
                     if not reply.has_redirect_location:
                         yield reply
                         return
-                url = self.within_origin(url, reply.headers["location"], "a redirect")
+                url = self.resolve_within_origin(url, reply.headers["location"], "a redirect")
                 if method == "POST" and reply.status_code not in (307, 308):
                     # Any other may mean that the call has run.
                     raise UnavailableError(
@@ -194,31 +195,32 @@ class HttpClient:
             raise kind(f"Server {self.name} {http_failures.describe(error)}") from None
         raise UnavailableError(f"Server {self.name} redirects without end.")
 
-    async def error_body(self, response: httpx2.Response) -> Frame | None:
+    async def read_short_body(self, response: httpx2.Response) -> Frame | None:
+        """Read the body of an error or an acknowledgement, within a small limit."""
         return await read_frame(response, Bounds(_MAX_ERROR_BYTES))
 
-    def rejection(self, response: httpx2.Response, body: Frame | None) -> str:
+    def explain_rejection(self, response: httpx2.Response, body: Frame | None) -> str:
         """Say what is wrong with a response that is not a protocol message."""
         status = response.status_code
         what = f"HTTP {status} {httpx2.codes.get_reason_phrase(status)}".strip()
-        mend = _MENDS.get(status, "")
+        hint = _HINTS.get(status, "")
         if status == 401 and stored.applies_to(self._server):
-            mend += f" To sign in with OAuth, run: {stored.command(self._server)}"
+            hint += f" To sign in with OAuth, run: {stored.command(self._server)}"
         if "html" in media_type(response):
             what += " with an HTML page"
             if status < 300:
-                mend = "Its URL may lead to a login page or a website."
+                hint = "Its URL may lead to a login page or a website."
         elif status < 300:
             what += " with no protocol message"
-        elif quote := " ".join(self._redactor.text(_words_in(body)).split()):
+        elif quote := " ".join(self._redactor.text(_error_text_in(body)).split()):
             what += f" ({quote[:_MAX_QUOTE_LENGTH]})"
         wait = response.headers.get("retry-after", "")
         if wait.isdigit():
-            mend += f" It asks to wait {wait[:6]} s."
-        return f"Server {self.name} answered {what}. {mend}".strip()
+            hint += f" It asks to wait {wait[:6]} s."
+        return f"Server {self.name} answered {what}. {hint}".strip()
 
 
-def _words_in(body: Frame | None) -> str:
+def _error_text_in(body: Frame | None) -> str:
     if isinstance(body, BadFrame):
         return body.text or ""
     value = object_in(body)

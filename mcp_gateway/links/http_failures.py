@@ -1,5 +1,6 @@
-"""Why an HTTP request failed, in words that quote no URL and no library's message."""
+"""Explains why an HTTP request failed, in words that quote no URL and no library's message."""
 
+import re
 import socket
 import ssl
 from collections.abc import Iterator
@@ -7,7 +8,20 @@ from collections.abc import Iterator
 import httpx2
 import socksio
 
+from mcp_gateway.core.errors import ConnectionLostError, NotDeliveredError
+from mcp_gateway.core.framing import BadFrame, Frame, object_in
+from mcp_gateway.core.messages import strings
 from mcp_gateway.system import failures
+
+_LOST_SESSION_STATUSES = (400, 503)
+# Such words come from looking the session up, which is before anything runs.
+_UNKNOWN_SESSION = re.compile(
+    r"\b(?:no|invalid|unknown|missing|expired)\b[\w ,-]{0,30}\b(?:session.?id|mcp session)"
+    r"|\b(?:no valid|no such|no active|invalid|unknown) (?:session|transport|sse connection)"
+    r"|\bsession(?: id)?(?: \S+)? (?:not found|does not exist|is not valid|is invalid)"
+    r"|\bserver (?:is )?not initiali[sz]ed|\bsse connection not established",
+    re.IGNORECASE,
+)
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
@@ -20,7 +34,7 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
 
 
 def describe(error: Exception) -> str:
-    """The rest of a sentence that starts with the server's name."""
+    """Explain an exception, as the rest of a sentence that starts with the server's name."""
     for cause in _causes(error):
         if isinstance(cause, ssl.SSLCertVerificationError):
             return (
@@ -42,3 +56,26 @@ def describe(error: Exception) -> str:
     if isinstance(error, httpx2.DecodingError):
         return "sent a body that cannot be decompressed."
     return f"broke off the connection ({type(error).__name__})."
+
+
+def lost_session_error(server: str, status: int, body: Frame | None) -> ConnectionLostError | None:
+    """Return the error for a response that says the session is unknown, or None for another.
+
+    The spec says 404. Servers built on the SDKs' examples say 400 or 503, in words of their own. It
+    is a NotDeliveredError if it is sure that the request did not run.
+    """
+    ended = f"Server {server} has ended the session."
+    if status == 404:
+        return NotDeliveredError(ended)
+    if status not in _LOST_SESSION_STATUSES or body is None:
+        return None
+    text = (body.text or "") if isinstance(body, BadFrame) else " ".join(strings(body.value))
+    is_answer = object_in(body).get("id") is not None
+    if _UNKNOWN_SESSION.search(text):
+        # With the request's id it may be a tool that speaks, of a session of its own.
+        if is_answer and status != 400:
+            return ConnectionLostError(ended)
+        return NotDeliveredError(ended)
+    if is_answer or "session" not in text.lower():
+        return None
+    return NotDeliveredError(ended) if status == 400 else ConnectionLostError(ended)

@@ -1,10 +1,12 @@
-"""One connection to one server: ids are remapped here, and every call gets exactly one outcome.
+"""Turns one connection to one server into exchanges, in which every call gets exactly one outcome.
 
 A link is never opened again. The supervisor makes a new one.
 """
 
+from collections.abc import Callable, Mapping
 from copy import copy
 from enum import Enum, auto
+from typing import NoReturn, Protocol
 
 import anyio
 
@@ -20,17 +22,39 @@ from mcp_gateway.core.errors import (
 from mcp_gateway.core.limits import Limits
 from mcp_gateway.core.messages import Json
 from mcp_gateway.core.states import States
-from mcp_gateway.links.inbox import Inbox
-from mcp_gateway.links.pending import Pending, PendingCalls
+from mcp_gateway.links.inbox import Inbox, OnLost, Reply
+from mcp_gateway.links.pending import PendingCall, PendingCalls
 from mcp_gateway.links.stderr import Diagnostics
-from mcp_gateway.links.transport import Transport
 
 # For a message that nobody waits on, to a server that may have stopped reading.
 _SEND_SECONDS = 10
 
 
+class Transport(Protocol):
+    """Moves frames to and from one server."""
+
+    @property
+    def relates_questions(self) -> bool:
+        """Whether it shows which call a server's request belongs to."""
+
+    async def run(self, inbox: Inbox, on_open: Callable[[], None], on_lost: OnLost) -> NoReturn:
+        """Open the connection and deliver what arrives on it, until cancelled.
+
+        Raises UnavailableError when the connection ends, or reports that through `on_lost` first if
+        cleaning up takes a while.
+        """
+
+    def send_at_once(self, message: Json) -> bool:
+        """Send a message if that needs no waiting and `run` will deliver its answer."""
+
+    async def send(
+        self, message: Json, headers: Mapping[str, str], reply: Reply | None = None
+    ) -> None:
+        """Send a message. If its answer has a stream, pass that to `reply`. Raises GatewayError."""
+
+
 class LinkState(Enum):
-    """Where a link stands."""
+    """The stage of a link's life."""
 
     OPENING = auto()
     OPEN = auto()
@@ -77,8 +101,8 @@ class ServerLink:
         message = pending.for_server()
         try:
             if not (self._state.now is LinkState.OPEN and self._transport.send_at_once(message)):
-                with pending.until_timed_out():
-                    await self._opened()
+                with pending.timeout_scope():
+                    await self._wait_open()
                     await self._transport.send(message, call.headers, self._inbox.reply(pending))
             return await pending.response()
         except ConnectionLostError as gone:
@@ -91,7 +115,7 @@ class ServerLink:
                 self._cancel(pending)
 
     async def notify(self, notification: Json) -> None:
-        await self._opened()
+        await self._wait_open()
         await self._send(notification)
 
     async def wait_lost(self) -> GatewayError:
@@ -110,21 +134,22 @@ class ServerLink:
             self._lose(error)
         finally:
             self.close()
-            self._calls.deadlines.release_timer()
+            self._calls.timer.release_timer()
 
     def _on_open(self) -> None:
         if self._state.now is LinkState.OPENING:
             self._state.move(LinkState.OPEN)
 
-    async def _opened(self) -> None:
+    async def _wait_open(self) -> None:
         await self._state.wait_while(LinkState.OPENING)
         if self.failure is not None:
             raise copy(self.failure)
 
     def _lose(self, cause: Exception) -> None:
+        """Record that the link is lost, and fail every call and question on it."""
         if self._state.now is LinkState.LOST:
             return
-        # Never NotDelivered: that is true of one request, and the others may have run.
+        # Never NotDeliveredError: that is true of one request, and the others may have run.
         self.failure = UnavailableError(str(cause))
         self._state.move(LinkState.LOST)
         for pending in self._calls.all():
@@ -132,7 +157,8 @@ class ServerLink:
         self._inbox.withdraw_questions()
         self._lifetime.cancel()
 
-    def _cancel(self, pending: Pending) -> None:
+    def _cancel(self, pending: PendingCall) -> None:
+        """Tell the server, in the background, that a request was given up."""
         if self._state.now is not LinkState.OPEN or pending.request["method"] == "initialize":
             return
 
@@ -143,6 +169,7 @@ class ServerLink:
         self._background.spawn(send)
 
     async def _send(self, message: Json) -> None:
+        """Send a message that no call waits for. A failure is logged, or ends the link."""
         with anyio.move_on_after(_SEND_SECONDS):
             try:
                 await self._transport.send(message, {})

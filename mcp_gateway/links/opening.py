@@ -1,4 +1,4 @@
-"""Choosing how to reach a server."""
+"""Chooses how to reach a server."""
 
 from mcp_gateway.config.resolved import Server
 from mcp_gateway.config.schema import Settings
@@ -13,16 +13,16 @@ from mcp_gateway.links.stderr import Diagnostics
 def open_link(
     server: Server, settings: Settings, redactor: Redactor, side: Channel, background: Background
 ) -> Link:
-    """A link keeps the settings with which it was opened. Each kind is imported when needed."""
+    """Open a link, importing only its kind of transport. It keeps the settings that it is given."""
     if server.problem:
         raise UnavailableError(f"Server {server.name} cannot start: {server.problem}")
     limits = settings.limits
     diagnostics = Diagnostics(server.name, redactor, limits.stderr_bytes_per_minute)
     if server.url is None:
         from mcp_gateway.links.link import ServerLink
-        from mcp_gateway.links.stdio import StdioTransport, spawner
+        from mcp_gateway.links.stdio import StdioTransport, choose_spawn
 
-        child = StdioTransport(server, diagnostics, limits.bounds, spawner(server, settings))
+        child = StdioTransport(server, diagnostics, limits.bounds, choose_spawn(server, settings))
         return ServerLink(server.name, child, diagnostics, side, background, limits)
     from mcp_gateway.links.remote import RemoteLink, RemoteTransport
 

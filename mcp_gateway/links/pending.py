@@ -1,6 +1,7 @@
-"""The calls in flight on one link, and which of them a server's message belongs to."""
+"""Tracks the calls in flight on one link, and finds the one that a server's message belongs to."""
 
 import asyncio
+import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,8 +23,7 @@ from mcp_gateway.core.messages import (
     replaced,
     request_meta,
 )
-from mcp_gateway.links.deadline import Deadline, Deadlines, Pause
-from mcp_gateway.links.rate import Rate
+from mcp_gateway.links.deadline import Deadline, DeadlineTimer, Pause
 
 # How far an agent may fall behind on one call's notifications. Waiting for it instead would hold
 # up every other call on the link.
@@ -34,7 +34,28 @@ _MAX_ABANDONED = 1000
 _UNLIMITED = (messages.LISTEN, "tasks/result")
 
 
-class Pending:
+class TokenBucket:
+    """Limits a rate, and allows a burst of one second's worth."""
+
+    __slots__ = ("_allowance", "_checked_at", "_per_second")
+
+    def __init__(self, per_second: int) -> None:
+        self._per_second = per_second
+        self._allowance = float(per_second)
+        self._checked_at = 0.0
+
+    def take_token(self) -> bool:
+        """Count one event, and return whether it is within the rate."""
+        now = time.monotonic()
+        earned, self._checked_at = (now - self._checked_at) * self._per_second, now
+        self._allowance = min(self._allowance + earned, self._per_second)
+        if self._allowance < 1:
+            return False
+        self._allowance -= 1
+        return True
+
+
+class PendingCall:
     """One request that has yet to get its outcome."""
 
     def __init__(
@@ -44,7 +65,7 @@ class Pending:
         link_id: int,
         token: RequestId | None,
         server: str,
-        deadlines: Deadlines,
+        timer: DeadlineTimer,
     ) -> None:
         self.request = request
         self.call = call
@@ -53,23 +74,24 @@ class Pending:
         self.token = token
         self.outcome: Json | Exception | None = None
         # Made at its first notification, which most calls never have.
-        self.rate: Rate | None = None
+        self.rate: TokenBucket | None = None
         self._server = server
         self._backlog: deque[tuple[Json, int]] = deque()
         self._backlog_bytes = 0
         self._arrival: asyncio.Future[None] | None = None
         self._waiting: anyio.CancelScope | None = None
         seconds = inf if request["method"] in _UNLIMITED else call.timeout_seconds
-        self.deadline = Deadline(deadlines, seconds, self._time_out)
+        self.deadline = Deadline(timer, seconds, self._time_out)
 
     def for_server(self) -> Json:
+        """Return the request with the link's id and progress token in it."""
         request = {**self.request, "id": self.link_id}
         if self.token is None:
             return request
         return replaced(request, ("params", "_meta", "progressToken"), self.token)
 
-    def until_timed_out(self) -> anyio.CancelScope:
-        """For waiting on a peer, which `finish` alone would not interrupt."""
+    def timeout_scope(self) -> anyio.CancelScope:
+        """Make a scope that the call's timeout cancels, for a wait that `finish` would not end."""
         self._waiting = anyio.CancelScope()
         return self._waiting
 
@@ -84,6 +106,7 @@ class Pending:
         await self.call.notify(notification)
 
     def queue(self, notification: Json, size: int) -> None:
+        """Queue a notification for `response` to pass on. Fail the call if too many are waiting."""
         if self._backlog and self._backlog_bytes > _MAX_BACKLOG_BYTES:
             self.finish(GatewayError("The agent fell too far behind this call's notifications."))
         elif self.outcome is None:
@@ -92,17 +115,18 @@ class Pending:
             self._wake()
 
     def finish(self, outcome: Json | Exception) -> None:
+        """Set the call's response or error, unless it has one."""
         if self.outcome is None:
             self.outcome = outcome
             self._wake()
 
     async def response(self) -> Json:
-        """Pass on the call's notifications until its outcome is there."""
+        """Pass on the call's notifications until it has an outcome, and return or raise that."""
         while self._backlog or self.outcome is None:
             if self._backlog:
                 notification, size = self._backlog.popleft()
                 self._backlog_bytes -= size
-                with self.until_timed_out():
+                with self.timeout_scope():
                     await self.notify(notification)
             else:
                 self._arrival = asyncio.Future()
@@ -119,12 +143,9 @@ class Pending:
     def _time_out(self) -> None:
         server, seconds = self._server, self.call.timeout_seconds
         self._backlog.clear()
-        self.finish(
-            TimedOutError(
-                f"Server {server} gave no answer or progress for {seconds:g} s, so the call was "
-                f"cancelled (servers.{server}.timeout_seconds)."
-            )
-        )
+        silent = f"Server {server} gave no answer or progress for {seconds:g} s"
+        setting = f"servers.{server}.timeout_seconds"
+        self.finish(TimedOutError(f"{silent}, so the call was cancelled ({setting})."))
         if self._waiting is not None:
             self._waiting.cancel()
 
@@ -139,29 +160,30 @@ class PendingCalls:
     def __init__(self, server: str) -> None:
         self._server = server
         self._ids = count(1)
-        self._by_id: dict[RequestId | None, Pending] = {}
-        self._by_token: dict[RequestId | None, Pending] = {}
+        self._by_id: dict[RequestId | None, PendingCall] = {}
+        self._by_token: dict[RequestId | None, PendingCall] = {}
         # The server may still be working on these, so their tokens are not given out again.
         self._abandoned: BoundedTable[RequestId | None, bool] = BoundedTable(_MAX_ABANDONED)
-        self.deadlines = Deadlines()
+        self.timer = DeadlineTimer()
         # For the open questions that name no call.
         self._pauses: list[Pause] = []
 
-    def all(self) -> list[Pending]:
+    def all(self) -> list[PendingCall]:
         return list(self._by_id.values())
 
-    def only(self) -> Pending | None:
-        """The call in flight, if there is just one. Subscriptions do not count."""
+    def only(self) -> PendingCall | None:
+        """Return the call in flight, if there is just one. Subscriptions do not count."""
         calls = self._all_but_subscriptions()
         return calls[0] if len(calls) == 1 else None
 
-    def open(self, request: Json, call: Call) -> Pending:
+    def open(self, request: Json, call: Call) -> PendingCall:
+        """Register a request under a new id, and under a progress token that is not in use."""
         link_id = next(self._ids)
         token = as_id(request_meta(request).get("progressToken"))
         # Stateless requests share a link, and may share a token.
         while token is not None and (token in self._by_token or self._abandoned.get(token)):
             token = f"{token}-{link_id}"
-        pending = Pending(request, call, link_id, token, self._server, self.deadlines)
+        pending = PendingCall(request, call, link_id, token, self._server, self.timer)
         self._by_id[link_id] = pending
         if token is not None:
             self._by_token[token] = pending
@@ -169,7 +191,8 @@ class PendingCalls:
             pause.hold(pending.deadline)
         return pending
 
-    def close(self, pending: Pending) -> None:
+    def close(self, pending: PendingCall) -> None:
+        """Forget a call that has ended."""
         pending.deadline.stop()
         for pause in self._pauses:
             pause.forget(pending.deadline)
@@ -180,8 +203,8 @@ class PendingCalls:
                 self._abandoned.put(pending.token, True)
 
     @contextmanager
-    def paused(self, asker: Pending | None) -> Iterator[None]:
-        """While a person is asked. A question that names no call may be holding up any of them."""
+    def paused(self, asker: PendingCall | None) -> Iterator[None]:
+        """Pause the asker's deadline while a person is asked, or every call's if none is named."""
         calls = [asker] if asker else self._all_but_subscriptions()
         pause = Pause(each.deadline for each in calls)
         if asker is None:
@@ -194,20 +217,22 @@ class PendingCalls:
                 self._pauses.remove(pause)
 
     def is_stale(self, notification: Json) -> bool:
-        """Whether it is the progress of a call that was given up, or of an ended subscription."""
+        """Say whether a notification is for a call that was given up, or an ended subscription."""
         params = field(notification, "params")
         if notification["method"] == messages.PROGRESS:
             return bool(self._abandoned.get(as_id(params.get("progressToken"))))
         return SUBSCRIPTION_ID in field(params, "_meta")
 
-    def with_id(self, link_id: object) -> Pending | None:
+    def with_id(self, link_id: object) -> PendingCall | None:
+        """Find the call with this id, in any form in which servers echo one."""
         if isinstance(link_id, str) and link_id.isascii() and link_id.isdigit():
             link_id = int(link_id[:20])  # Some servers quote every id.
         elif isinstance(link_id, float) and link_id.is_integer():
             link_id = int(link_id)  # Gson reads every number as a double.
         return self._by_id.get(as_id(link_id))
 
-    def owner_of(self, notification: Json) -> Pending | None:
+    def owner_of(self, notification: Json) -> PendingCall | None:
+        """Find the call that a notification belongs to, if it shows that."""
         params = field(notification, "params")
         if notification["method"] == messages.PROGRESS:
             return self._by_token.get(as_id(params.get("progressToken")))
@@ -220,5 +245,5 @@ class PendingCalls:
             return asking[0] if len(asking) == 1 else None
         return None
 
-    def _all_but_subscriptions(self) -> list[Pending]:
+    def _all_but_subscriptions(self) -> list[PendingCall]:
         return [each for each in self.all() if each.request["method"] != messages.LISTEN]

@@ -1,4 +1,4 @@
-"""A server at a URL, over whichever of the two HTTP transports it speaks."""
+"""Reaches a server at a URL, over whichever of the two HTTP transports it speaks."""
 
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
@@ -17,10 +17,10 @@ from mcp_gateway.core.messages import CANCELLED, METHOD_NOT_FOUND, Json, error_r
 from mcp_gateway.core.param_headers import MirrorParams
 from mcp_gateway.engine.secrets.redactor import Redactor
 from mcp_gateway.links.http_client import HttpClient
+from mcp_gateway.links.inbox import Inbox, OnLost, Reply
 from mcp_gateway.links.link import ServerLink
-from mcp_gateway.links.sse import Sse
-from mcp_gateway.links.streamable import NotStreamableError, Streamable
-from mcp_gateway.links.transport import Receiver, Reply
+from mcp_gateway.links.sse import SseSession
+from mcp_gateway.links.streamable import NotStreamableError, StreamableSession
 
 # When one request finds the session gone, the others get this long to find out the same, which
 # makes them safe to send again.
@@ -28,7 +28,7 @@ _LAST_REQUESTS_SECONDS = 0.5
 
 
 class RemoteLink(ServerLink):
-    """A link whose stateless calls repeat in headers the arguments that their schemas mark."""
+    """A link whose stateless calls repeat in headers the arguments that their schemas select."""
 
     @cached_property
     def _mirror(self) -> MirrorParams:
@@ -39,38 +39,29 @@ class RemoteLink(ServerLink):
 
 
 class RemoteTransport:
-    """Unless the settings say which transport to use, the first message finds out."""
+    """Streamable HTTP or HTTP+SSE. Unless the settings say which, the first message finds out."""
 
     def __init__(self, server: Server, redactor: Redactor, settings: Settings) -> None:
         self._server = server
         self._redactor = redactor
-        self._bounds = settings.limits.bounds
-        self._inline = settings.inline
-        self._chosen: Streamable | Sse | None = None
+        self._settings = settings
+        self._chosen: StreamableSession | SseSession | None = None
         self._choosing = anyio.Lock()
         self._requests = InFlight()
         self._scopes: set[anyio.CancelScope] = set()
 
     @property
     def relates_questions(self) -> bool:
-        return isinstance(self._chosen, Streamable)
+        return isinstance(self._chosen, StreamableSession)
 
-    async def run(
-        self, inbox: Receiver, on_open: Callable[[], None], on_lost: Callable[[Exception], None]
-    ) -> NoReturn:
-        self._http = HttpClient(self._server, self._redactor, self._inline)
+    async def run(self, inbox: Inbox, on_open: Callable[[], None], on_lost: OnLost) -> NoReturn:
+        self._http = HttpClient(self._server, self._redactor, self._settings)
         try:
             async with open_background() as background:
-                self._streamable = Streamable(
-                    self._http, self._redactor, self._bounds, inbox.receive, on_lost, background
-                )
-                self._follow: Callable[[Sse], None] = lambda sse: background.spawn(
-                    partial(sse.follow, inbox.receive, on_lost)
-                )
+                self._streamable = StreamableSession(self._http, inbox.receive, on_lost, background)
+                self._new_sse = partial(SseSession, self._http, inbox.receive, on_lost, background)
                 if self._server.transport == "sse":
-                    self._chosen = await self._open_sse(
-                        Sse(self._http, self._redactor, self._bounds)
-                    )
+                    self._chosen = await self._new_sse().open()
                 elif self._server.transport == "http":
                     self._chosen = self._streamable
                 on_open()
@@ -122,9 +113,9 @@ class RemoteTransport:
         try:
             await self._streamable.send(message, headers, reply)
         except NotStreamableError as refusal:
-            sse = Sse(self._http, self._redactor, self._bounds)
+            sse = self._new_sse()
             try:
-                self._chosen = await self._open_sse(sse)
+                self._chosen = await sse.open()
             except UnavailableError:
                 if sse.has_stream or refusal.status == 405:
                     raise
@@ -132,11 +123,6 @@ class RemoteTransport:
             return False
         self._chosen = self._streamable
         return True
-
-    async def _open_sse(self, sse: Sse) -> Sse:
-        self._follow(sse)
-        await sse.opened()
-        return sse
 
     async def _close(self) -> None:
         with anyio.move_on_after(_LAST_REQUESTS_SECONDS):

@@ -1,36 +1,40 @@
-"""HTTP+SSE towards a server: one stream down, and a POST for each message up."""
+"""Speaks HTTP+SSE to a server: one stream down, and a POST for each message up."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
+from typing import Self
 from urllib.parse import parse_qsl
 
 import anyio
 import httpx2
 
 from mcp_gateway.core import headers as names
+from mcp_gateway.core.background import Background
 from mcp_gateway.core.codec import encode
 from mcp_gateway.core.eras import PROBE
 from mcp_gateway.core.errors import GatewayError, UnavailableError
 from mcp_gateway.core.events import EventFramer
-from mcp_gateway.core.framing import Bounds, Parsed
+from mcp_gateway.core.framing import Parsed
 from mcp_gateway.core.messages import METHOD_NOT_FOUND, Json, error_response
 from mcp_gateway.engine.secrets import discovery
-from mcp_gateway.engine.secrets.redactor import Redactor
-from mcp_gateway.links.forgotten import forgotten
-from mcp_gateway.links.http_client import HttpClient, learn_session, media_type, read_events
-from mcp_gateway.links.transport import Receive, Reply
+from mcp_gateway.links.http_client import HttpClient, media_type, read_events
+from mcp_gateway.links.http_failures import lost_session_error
+from mcp_gateway.links.inbox import OnLost, Receive, Reply
 
 # The endpoint is a stream's first event. A stream that lacks it is some other kind.
 _ENDPOINT_SECONDS = 15
 
 
-class Sse:
+class SseSession:
     """One session: it lasts as long as its stream."""
 
-    def __init__(self, http: HttpClient, redactor: Redactor, bounds: Bounds) -> None:
+    def __init__(
+        self, http: HttpClient, receive: Receive, on_lost: OnLost, background: Background
+    ) -> None:
         self._http = http
-        self._redactor = redactor
-        self._bounds = bounds
+        self._receive = receive
+        self._on_lost = on_lost
+        self._background = background
         self._endpoint: httpx2.URL | None = None
         self._settled = anyio.Event()
         self._failure = ""
@@ -39,37 +43,31 @@ class Sse:
         # Whether the URL gave an event stream at all.
         self.has_stream = False
 
-    async def follow(self, receive: Receive, on_lost: Callable[[Exception], None]) -> None:
-        try:
-            await self._read(receive)
-        except GatewayError as error:
-            self._failure = str(error)
-            if self._endpoint is not None:
-                on_lost(error)
-        finally:
-            self._settled.set()
-
-    async def opened(self) -> None:
+    async def open(self) -> Self:
+        """Start reading the stream, and wait for it to name the endpoint for messages."""
+        self._background.spawn(self._follow)
         with anyio.move_on_after(_ENDPOINT_SECONDS):
             await self._settled.wait()
         if self._endpoint is None:
             silent = f"Server {self._http.name} did not say where to post messages."
             raise UnavailableError(self._failure or silent)
+        return self
 
     async def send(self, message: Json, extra: Mapping[str, str], reply: Reply | None) -> None:
+        """Post a message. Its answer comes on the stream."""
         headers = {"content-type": names.JSON}
         async with self._http.open("POST", headers, encode(message), self._endpoint) as response:
-            body = await self._http.error_body(response)
+            body = await self._http.read_short_body(response)
         if response.is_success:
             self._has_taken_one = True
             return
         if response.status_code == 404 and not self._has_taken_one:
             raise UnavailableError(self._endpoint_not_found())
-        loss = forgotten(self._http.name, response.status_code, body)
+        loss = lost_session_error(self._http.name, response.status_code, body)
         if loss is not None and self._has_taken_one:
             raise loss
         if not (response.status_code == 400 and reply and message["method"] == PROBE):
-            raise UnavailableError(self._http.rejection(response, body))
+            raise UnavailableError(self._http.explain_rejection(response, body))
         refusal = error_response(message["id"], METHOD_NOT_FOUND, "Method not found")
         await reply.receive(Parsed(refusal, 0))
 
@@ -87,25 +85,37 @@ class Sse:
             f"{cause}"
         )
 
-    async def _read(self, receive: Receive) -> None:
+    async def _follow(self) -> None:
+        try:
+            await self._read()
+        except GatewayError as error:
+            self._failure = str(error)
+            if self._endpoint is not None:
+                self._on_lost(error)
+        finally:
+            self._settled.set()
+
+    async def _read(self) -> None:
         async with self._http.open("GET", {"accept": names.EVENT_STREAM}) as response:
             if not (response.is_success and media_type(response) == names.EVENT_STREAM):
-                body = await self._http.error_body(response)
-                raise UnavailableError(self._http.rejection(response, body))
+                body = await self._http.read_short_body(response)
+                raise UnavailableError(self._http.explain_rejection(response, body))
             self.has_stream = True
+            events = EventFramer(self._http.bounds)
             await read_events(
-                response, EventFramer(self._bounds), receive, partial(self._use, response.url)
+                response, events, self._receive, partial(self._use_endpoint, response.url)
             )
         raise UnavailableError(f"Server {self._http.name} closed its event stream.")
 
-    def _use(self, base: httpx2.URL, reference: str) -> None:
+    def _use_endpoint(self, base: httpx2.URL, reference: str) -> None:
+        """Take the first endpoint that the server announces, and mask the session in it."""
         if self._endpoint is not None:
             return
-        endpoint = self._http.within_origin(base, reference, "an endpoint")
+        endpoint = self._http.resolve_within_origin(base, reference, "an endpoint")
         # The endpoint names the session, so whoever has it can act as the user.
         query = parse_qsl(endpoint.query.decode())
         found = [each.value for each in discovery.in_server_url("", str(endpoint)) if not each.left]
         found += (value for name, value in query if "session" in name.lower())
-        learn_session(self._redactor, self._http.name, found)
+        self._http.learn_session(found)
         self._endpoint = endpoint
         self._settled.set()

@@ -1,4 +1,4 @@
-"""A child's standard error: redacted, logged, and its end kept to explain a failure."""
+"""Redacts and logs a child's standard error, and keeps its end to explain a failure."""
 
 import re
 import time
@@ -18,7 +18,7 @@ _TAIL_LENGTH = 1500
 # A private key is recognised by its marker, which may have come many lines earlier.
 _MAX_KEY_LINES = 120
 _WRAPPED_LINES = 8
-_LONGEST_SECRET = 2048
+_MAX_SECRET_LENGTH = 2048
 _GAP = re.compile(rf"{UNSEEN}|\s")
 
 
@@ -38,6 +38,7 @@ class Diagnostics:
         return "\n".join(self._tail)[-_TAIL_LENGTH:]
 
     async def follow(self, stream: Stream) -> None:
+        """Record a stream's lines until it ends."""
         pending: bytes | None = b""  # None while an overlong line is being skipped.
         while chunk := await stream.receive():
             lines, newline, rest = chunk.rpartition(b"\n")
@@ -55,7 +56,7 @@ class Diagnostics:
         self.add((pending or b"").decode(errors="replace"))
 
     def add(self, text: str, label: str = "") -> None:
-        """Record whole lines."""
+        """Redact and log whole lines, within the allowance for this minute."""
         lines = [line for line in self._redact(text).splitlines() if line.strip()]
         self._tail.extend(printable(line[:_TAIL_LENGTH]) for line in lines[-_TAIL_LINES:])
         if time.monotonic() > self._minute_ends:
@@ -75,16 +76,16 @@ class Diagnostics:
                 log.info("[%s] %s%s", self._server, label, line)
 
     def _redact(self, text: str) -> str:
-        """A secret may have begun on earlier lines, and may go on in later ones."""
+        """Mask the secrets in some lines, also one that began earlier or may go on later."""
         earlier = "".join(f"{line}\n" for line in self._earlier).encode()
         data = earlier + text.encode(errors="replace")
         needed = self._redactor.masks(data)
-        unwrapped = Rewritten(data[-_LONGEST_SECRET:].decode("latin-1"), _GAP)
+        unwrapped = Rewritten(data[-_MAX_SECRET_LENGTH:].decode("latin-1"), _GAP)
         if length := self._redactor.beginning_at_end(unwrapped.text):
             start, end = unwrapped.origin(len(unwrapped.text) - length, len(unwrapped.text))
-            offset = max(len(data) - _LONGEST_SECRET, 0)
+            offset = max(len(data) - _MAX_SECRET_LENGTH, 0)
             needed = masks.disjoint([*needed, Mask(offset + start, offset + end, "known")])
-        self._keep(text.split("\n"))
+        self._keep_recent_lines(text.split("\n"))
         shift = len(earlier)
         own = [
             mask._replace(start=max(mask.start - shift, 0), end=mask.end - shift)
@@ -93,10 +94,10 @@ class Diagnostics:
         ]
         return masks.in_text(data[shift:], own).text
 
-    def _keep(self, lines: list[str]) -> None:
-        """The last few lines, or all from the marker of a private key that has not ended."""
+    def _keep_recent_lines(self, lines: list[str]) -> None:
+        """Keep the last few lines, or all since the BEGIN of a private key that has not ended."""
         lines = [*self._earlier, *lines][-_MAX_KEY_LINES:]
         markers = [at for at, line in enumerate(lines) if "PRIVATE KEY" in line]
         is_open = bool(markers) and "BEGIN" in lines[markers[-1]]
         kept = lines[markers[-1] :] if is_open else lines[-_WRAPPED_LINES:]
-        self._earlier = [line[-_LONGEST_SECRET:] for line in kept]
+        self._earlier = [line[-_MAX_SECRET_LENGTH:] for line in kept]

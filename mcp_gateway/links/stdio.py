@@ -1,4 +1,4 @@
-"""A server as a child process, one message to a line."""
+"""Runs a server as a child process, with one message to a line."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractAsyncContextManager
@@ -15,19 +15,20 @@ from mcp_gateway.core.codec import encode_framed
 from mcp_gateway.core.errors import UnavailableError
 from mcp_gateway.core.framing import Bounds, Frame, LineFramer
 from mcp_gateway.core.messages import Json
+from mcp_gateway.links.inbox import Inbox, OnLost, Reply
 from mcp_gateway.links.stderr import Diagnostics
-from mcp_gateway.links.transport import Receiver, Reply
 from mcp_gateway.system import children, failures, processes
 from mcp_gateway.system.pipes import Stream
 
 # After the first sign of a child's end, how long the others may take: its exit status, its last
 # answers and its last words. A grandchild can hold a pipe open for ever.
-_LAST_WORDS_SECONDS = 0.5
+_LAST_OUTPUT_SECONDS = 0.5
 
 Spawn = Callable[[processes.Program], AbstractAsyncContextManager[children.Child]]
 
 
-def spawner(server: Server, settings: Settings) -> Spawn:
+def choose_spawn(server: Server, settings: Settings) -> Spawn:
+    """Return the function that starts this server, inside its sandbox if it has one."""
     if server.sandbox is None:
         return children.spawn
     from mcp_gateway.sandbox import spawning
@@ -36,7 +37,7 @@ def spawner(server: Server, settings: Settings) -> Spawn:
 
 
 def launch_problem(server: Server) -> str | None:
-    """Why a server's command cannot be started, as far as can be told without trying."""
+    """Say why a server's command cannot be started, as far as can be told without trying."""
     if server.command is None:
         return None
     if server.cwd is not None and not Path(server.cwd).is_dir():
@@ -51,7 +52,7 @@ def launch_problem(server: Server) -> str | None:
 
 
 class StdioTransport:
-    """Starts the child, and finds out how it ended."""
+    """Starts the child, moves its messages, and finds out how it ended."""
 
     relates_questions = False
 
@@ -65,9 +66,7 @@ class StdioTransport:
         self._child: children.Child | None = None
         self._is_ending = anyio.Event()
 
-    async def run(
-        self, inbox: Receiver, on_open: Callable[[], None], on_lost: Callable[[Exception], None]
-    ) -> NoReturn:
+    async def run(self, inbox: Inbox, on_open: Callable[[], None], on_lost: OnLost) -> NoReturn:
         server = self._server
         if problem := launch_problem(server):
             raise UnavailableError(f"Server {server.name} cannot start: {problem}")
@@ -110,7 +109,8 @@ class StdioTransport:
             text += f" Its last output:\n{self._diagnostics.tail}"
         return text
 
-    async def _follow(self, child: children.Child, inbox: Receiver) -> str:
+    async def _follow(self, child: children.Child, inbox: Inbox) -> str:
+        """Read the child's output until it ends, and return how it ended."""
         how = "closed its standard input or output"
 
         async def read_messages() -> None:
@@ -127,20 +127,22 @@ class StdioTransport:
             tasks.start_soon(self._diagnostics.follow, child.stderr)
             tasks.start_soon(wait_for_exit)
             await self._is_ending.wait()
-            tasks.cancel_scope.deadline = anyio.current_time() + _LAST_WORDS_SECONDS
+            tasks.cancel_scope.deadline = anyio.current_time() + _LAST_OUTPUT_SECONDS
         return how
 
 
-async def _read_frames(stream: Stream, framer: LineFramer, inbox: Receiver) -> None:
+async def _read_frames(stream: Stream, framer: LineFramer, inbox: Inbox) -> None:
+    """Deliver a stream's frames: in the loop's callback where possible, else from this task."""
+
     def take(chunk: bytes) -> Iterator[Frame | None] | None:
-        """What is left of the chunk's frames, from the first that has to wait."""
+        """Deliver frames until one has to wait, and return that one and the rest."""
         frames = framer.feed(chunk)
         for frame in frames:
             if frame is None or not inbox.receive_at_once(frame):
                 return chain([frame], frames)
         return None
 
-    while frames := await stream.sift(take):
+    while frames := await stream.read_until(take):
         for frame in frames:
             await (inbox.receive(frame) if frame else anyio.lowlevel.checkpoint())
             del frame  # It may be large, and the next may be long in coming.

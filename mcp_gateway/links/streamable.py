@@ -1,6 +1,6 @@
-"""Streamable HTTP towards a server, in both eras."""
+"""Speaks Streamable HTTP to a server, in both eras."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from http import HTTPStatus
 
@@ -19,26 +19,19 @@ from mcp_gateway.core.errors import (
     UnavailableError,
 )
 from mcp_gateway.core.events import EventFramer
-from mcp_gateway.core.framing import Bounds, Frame, object_in
+from mcp_gateway.core.framing import Frame, object_in
 from mcp_gateway.core.messages import Json, field
-from mcp_gateway.engine.secrets.redactor import Redactor
-from mcp_gateway.links.forgotten import forgotten
-from mcp_gateway.links.http_client import (
-    HttpClient,
-    learn_session,
-    media_type,
-    read_events,
-    read_frame,
-)
-from mcp_gateway.links.transport import Receive, Reply
+from mcp_gateway.links.http_client import HttpClient, media_type, read_events, read_frame
+from mcp_gateway.links.http_failures import lost_session_error
+from mcp_gateway.links.inbox import OnLost, Receive, Reply
 
 # A stream ends right after its answer, and reading to the end keeps the connection for reuse.
 _STREAM_END_SECONDS = 0.05
 # What a server announces before its GET stream is open is lost, but some delay the headers.
 _STREAM_OPEN_SECONDS = 0.25
-_SHORTEST_RETRY_SECONDS = 0.1
+_MIN_RETRY_SECONDS = 0.1
 _MAX_FRUITLESS_RESUMES = 5
-_GOODBYE_SECONDS = 1
+_DELETE_SECONDS = 1
 # With one of these a server speaks about the request, rather than about itself or the user.
 _ABOUT_THE_REQUEST = (400, 404, 406, 409, 415, 422)
 
@@ -46,32 +39,27 @@ _ABOUT_THE_REQUEST = (400, 404, 406, 409, 415, 422)
 class NotStreamableError(UnavailableError):
     """The URL does not take POSTs, so it may be an HTTP+SSE server."""
 
-    status = 0
+    def __init__(self, text: str, status: int = 0) -> None:
+        super().__init__(text)
+        self.status = status
 
 
-class Streamable:
+class StreamableSession:
     """A POST for each message, and in the handshake era a session with a stream of its own."""
 
     def __init__(
-        self,
-        http: HttpClient,
-        redactor: Redactor,
-        bounds: Bounds,
-        receive: Receive,
-        on_lost: Callable[[Exception], None],
-        background: Background,
+        self, http: HttpClient, receive: Receive, on_lost: OnLost, background: Background
     ) -> None:
         self._http = http
-        self._redactor = redactor
-        self._bounds = bounds
         self._receive = receive
         self._on_lost = on_lost
         self._background = background
         # The session's id and version, once there has been a handshake.
         self._session: dict[str, str] = {}
-        self._is_forgotten = False
+        self._is_lost = False
 
     async def send(self, message: Json, extra: Mapping[str, str], reply: Reply | None) -> None:
+        """Post a message and pass its answer to `reply`, resuming the stream if that breaks."""
         method = message.get("method")
         if method == messages.CANCELLED and not self._session:
             return  # Closing its stream has cancelled a stateless request.
@@ -80,17 +68,17 @@ class Streamable:
             headers |= {**extra, **names.routing_headers(message)}
         else:
             headers |= self._session
-        events = EventFramer(self._bounds)
+        events = EventFramer(self._http.bounds)
         try:
             async with self._http.open("POST", headers, encode(message)) as response:
                 if not response.is_success:
-                    await self._refused(response, message, reply)
+                    await self._handle_error_status(response, message, reply)
                     return
                 if reply is None or response.status_code == HTTPStatus.ACCEPTED:
-                    await self._http.error_body(response)
+                    await self._http.read_short_body(response)
                     reply = None
                 elif method == "initialize":
-                    await self._read(response, events, self._handshake(response, reply))
+                    await self._read(response, events, self._recording_handshake(response, reply))
                 else:
                     await self._read(response, events, reply)
         except ConnectionLostError:
@@ -107,31 +95,40 @@ class Streamable:
                 await is_open.wait()
 
     async def close(self) -> None:
-        if names.SESSION_ID in self._session and not self._is_forgotten:
-            with anyio.move_on_after(_GOODBYE_SECONDS), suppress(GatewayError):
+        """End the session at the server, if it has one."""
+        if names.SESSION_ID in self._session and not self._is_lost:
+            with anyio.move_on_after(_DELETE_SECONDS), suppress(GatewayError):
                 async with self._http.open("DELETE", self._session):
                     pass
 
-    def _handshake(self, response: httpx2.Response, reply: Reply) -> Reply:
+    def _recording_handshake(self, response: httpx2.Response, reply: Reply) -> Reply:
+        """Record the session's id, and wrap `reply` to record the version that the server chose."""
         if session_id := response.headers.get(names.SESSION_ID):
             if not (session_id.isascii() and session_id.isprintable()):
                 raise UnavailableError(
                     f"Server {self._http.name} sent a session id that is not ASCII."
                 )
-            learn_session(self._redactor, self._http.name, [session_id])
+            self._http.learn_session([session_id])
             self._session[names.SESSION_ID] = session_id
-        return _HandshakeReply(reply, self._session)
+
+        async def receive(frame: Frame) -> None:
+            version = field(object_in(frame), "result").get("protocolVersion")
+            if isinstance(version, str) and version.isascii() and version.isprintable():
+                self._session[names.PROTOCOL_VERSION] = version
+            await reply.receive(frame)
+
+        return Reply(reply.pending, receive)
 
     async def _read(self, response: httpx2.Response, events: EventFramer, reply: Reply) -> None:
         if media_type(response) == names.EVENT_STREAM:
             await self._read_stream(response, events, reply)
             return
         if "html" not in media_type(response):
-            body = await read_frame(response, self._bounds)
+            body = await read_frame(response, self._http.bounds)
             if body:
                 await reply.receive(body)
         if not reply.is_complete:
-            raise UnavailableError(self._http.rejection(response, None))
+            raise UnavailableError(self._http.explain_rejection(response, None))
 
     async def _read_stream(
         self, response: httpx2.Response, events: EventFramer, reply: Reply
@@ -149,7 +146,7 @@ class Streamable:
             await read_events(response, events, receive, refuse)
 
     async def _resume(self, events: EventFramer, reply: Reply) -> None:
-        """A call's stream may break, or its server may close it and have the client poll."""
+        """Fetch the rest of a call's stream, which broke or which its server closed for polling."""
         if not (events.last_id and self._session):
             raise BrokenAnswerError(
                 f"Server {self._http.name} closed the stream before it answered."
@@ -157,7 +154,7 @@ class Streamable:
         back_off, failures = BackOff(), 0
         while not reply.is_complete:
             pause = back_off.next_pause() if failures else 0
-            await anyio.sleep(max(pause, events.retry_seconds or 0, _SHORTEST_RETRY_SECONDS))
+            await anyio.sleep(max(pause, events.retry_seconds or 0, _MIN_RETRY_SECONDS))
             position, events = events.last_id, events.resumed()
             try:
                 await self._read_rest(events, reply)
@@ -170,74 +167,56 @@ class Streamable:
 
     async def _read_rest(self, events: EventFramer, reply: Reply) -> None:
         async with self._http.open("GET", self._stream_headers(events)) as response:
-            cause = None if response.is_success else self._http.rejection(response, None)
+            cause = None if response.is_success else self._http.explain_rejection(response, None)
             if cause is None:
                 await self._read(response, events, reply)
         if cause is not None:
             # With 409 a server says that it has yet to notice the last stream's end.
-            is_passing = response.is_server_error or response.status_code == HTTPStatus.CONFLICT
-            raise BrokenAnswerError(cause) if is_passing else UnavailableError(cause)
+            is_transient = response.is_server_error or response.status_code == HTTPStatus.CONFLICT
+            raise BrokenAnswerError(cause) if is_transient else UnavailableError(cause)
 
-    async def _refused(self, response: httpx2.Response, message: Json, reply: Reply | None) -> None:
-        status, body = response.status_code, await self._http.error_body(response)
+    async def _handle_error_status(
+        self, response: httpx2.Response, message: Json, reply: Reply | None
+    ) -> None:
+        """Pass on an HTTP error that answers the request, and raise for any other."""
+        status, body = response.status_code, await self._http.read_short_body(response)
         value = object_in(body)
         error = field(value, "error") if "jsonrpc" in value else {}
         # A server that gives out no id may still forget its handshake, but 404 does not say so.
         has_session = names.SESSION_ID in self._session or (bool(self._session) and status != 404)
-        loss = forgotten(self._http.name, status, body) if has_session else None
+        loss = lost_session_error(self._http.name, status, body) if has_session else None
         if loss is not None:
-            self._is_forgotten = True
+            self._is_lost = True
             raise loss
         is_answer = status == 500 and value.get("id") == message.get("id")
         if body and error and reply and (status in _ABOUT_THE_REQUEST or is_answer):
             await reply.receive(body)
             return
-        cause = self._http.rejection(response, body)
-        if status not in (400, 404, 405):
-            raise UnavailableError(cause)
-        wrong_transport = NotStreamableError(cause)
-        wrong_transport.status = status
-        raise wrong_transport
+        cause = self._http.explain_rejection(response, body)
+        if status in (400, 404, 405):
+            raise NotStreamableError(cause, status)
+        raise UnavailableError(cause)
 
     async def _listen(self, is_open: anyio.Event) -> None:
         """Keep the stream for messages that belong to no request open, if the server has one."""
-        events, back_off, has_worked = EventFramer(self._bounds), BackOff(), False
+        events, back_off, has_worked = EventFramer(self._http.bounds), BackOff(), False
         while True:
             opened_at = anyio.current_time()
             with suppress(UnavailableError):
                 async with self._http.open("GET", self._stream_headers(events)) as response:
                     is_open.set()
                     if has_worked and response.status_code in (400, 404):
-                        self._on_lost(
-                            UnavailableError(f"Server {self._http.name} has ended the session.")
-                        )
+                        ended = f"Server {self._http.name} has ended the session."
+                        self._on_lost(UnavailableError(ended))
                     if response.is_success and media_type(response) == names.EVENT_STREAM:
                         has_worked = True
                         await read_events(response, events, self._receive)
                     elif response.status_code < 500 and response.status_code not in (409, 429):
                         return
             pause = back_off.next_pause(anyio.current_time() - opened_at)
-            await anyio.sleep(max(pause, events.retry_seconds or 0, _SHORTEST_RETRY_SECONDS))
+            await anyio.sleep(max(pause, events.retry_seconds or 0, _MIN_RETRY_SECONDS))
             events = events.resumed()
 
     def _stream_headers(self, events: EventFramer) -> dict[str, str]:
         position = {"last-event-id": events.last_id} if events.last_id else {}
         return {"accept": names.EVENT_STREAM, **self._session, **position}
-
-
-class _HandshakeReply:
-    """Notes the version that the server chose, which every later request must name."""
-
-    def __init__(self, reply: Reply, session: dict[str, str]) -> None:
-        self._reply = reply
-        self._session = session
-
-    @property
-    def is_complete(self) -> bool:
-        return self._reply.is_complete
-
-    async def receive(self, frame: Frame) -> None:
-        version = field(object_in(frame), "result").get("protocolVersion")
-        if isinstance(version, str) and version.isascii() and version.isprintable():
-            self._session[names.PROTOCOL_VERSION] = version
-        await self._reply.receive(frame)

@@ -1,4 +1,4 @@
-"""Running the event loop, and learning that it is time to stop."""
+"""Runs the event loop, and catches the signals that stop it."""
 
 import signal
 import sys
@@ -11,10 +11,11 @@ from mcp_gateway.system import memory
 
 T = TypeVar("T")
 
-_OPEN_FILES = 10_240  # The most that macOS grants.
+_MAX_OPEN_FILES = 10_240  # The most that macOS grants.
 
 
 def run(main: Callable[[], Awaitable[T]]) -> T:
+    """Run `main` on the best event loop for this system, with memory tuned for messages."""
     memory.reuse_freed_blocks()
     memory.collect_less_often()
     if sys.platform == "win32":
@@ -46,6 +47,6 @@ def allow_many_connections() -> None:
         import resource
 
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(_OPEN_FILES, hard)
+        wanted = _MAX_OPEN_FILES if hard == resource.RLIM_INFINITY else min(_MAX_OPEN_FILES, hard)
         if 0 <= soft < wanted:
             resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

@@ -1,4 +1,4 @@
-"""Tuning memory management for a process that handles one large message after another."""
+"""Tunes memory management for a process that handles one large message after another."""
 
 import gc
 import sys
@@ -8,13 +8,13 @@ from contextlib import contextmanager
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 10_000
 # glibc's names for its options.
 _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8
-_LARGEST_KEPT_BLOCK = 32 << 20
-_MOST_KEPT = 64 << 20
+_MAX_KEPT_BLOCK_BYTES = 32 << 20
+_MAX_KEPT_BYTES = 64 << 20
 
 
 @contextmanager
 def without_collecting() -> Iterator[None]:
-    """For importing, which makes many objects and no garbage."""
+    """Pause the garbage collector while importing, which makes many objects and no garbage."""
     gc.disable()
     try:
         yield
@@ -24,15 +24,15 @@ def without_collecting() -> Iterator[None]:
 
 
 def collect_less_often() -> None:
-    """JSON has no cycles, yet parsing it sets the collector off, which then walks every module."""
+    """Keep the collector from walking every module whenever JSON, which has no cycles, is read."""
     gc.freeze()
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
 
 
 def reuse_freed_blocks() -> None:
-    """glibc returns each large block to the kernel, and then faults in every page of the next."""
-    _call_glibc("mallopt", _MMAP_THRESHOLD, _LARGEST_KEPT_BLOCK)
-    _call_glibc("mallopt", _TRIM_THRESHOLD, _MOST_KEPT)
+    """Have glibc keep freed blocks, or every page of each large message would be faulted in."""
+    _call_glibc("mallopt", _MMAP_THRESHOLD, _MAX_KEPT_BLOCK_BYTES)
+    _call_glibc("mallopt", _TRIM_THRESHOLD, _MAX_KEPT_BYTES)
     _call_glibc("mallopt", _ARENA_MAX, 1)
 
 

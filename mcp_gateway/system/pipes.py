@@ -1,4 +1,4 @@
-"""Byte streams to an agent or a child.
+"""Reads and writes the byte streams to an agent or a child.
 
 A message that has been begun is written to its end, even if its sender is cancelled. At most one
 is held unwritten, so a peer that does not read holds up its senders and not the gateway's memory.
@@ -31,16 +31,16 @@ class Stream(Protocol):
     """One end of a pipe, or whatever stands in for one. It is used in one direction."""
 
     async def receive(self) -> bytes:
-        """Some bytes, or none at the end."""
+        """Read some bytes, or b"" at the end."""
 
-    async def sift(self, take: Callable[[bytes], T | None]) -> T | None:
+    async def read_until(self, take: Callable[[bytes], T | None]) -> T | None:
         """Give `take` each chunk until it returns something, or has had the last, empty one."""
 
     def send_at_once(self, data: Message) -> bool:
         """Begin to write, unless that would mean waiting. Raises OSError as `send` does."""
 
     async def send(self, data: Message) -> None:
-        """Returns once all is written. Raises OSError if the reader has gone."""
+        """Write all of a message. Raises OSError if the reader has gone."""
 
     def close(self) -> None: ...
 
@@ -55,11 +55,11 @@ class Pipe:
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
         self._loop = asyncio.get_running_loop()
-        self._sifted: asyncio.Future[Any] | None = None
+        self._read_outcome: asyncio.Future[Any] | None = None
         self._unsent = _NOTHING
         self._later_pieces: Iterator[bytes] = iter(())
         self._written = anyio.Event()
-        self._turn = anyio.Lock(fast_acquire=True)
+        self._lock = anyio.Lock(fast_acquire=True)
         self._waiting_senders = 0
         self._is_broken = False
         self._is_closed = False
@@ -67,16 +67,16 @@ class Pipe:
             os.set_blocking(descriptor, False)
 
     async def receive(self) -> bytes:
-        return await self.sift(bytes) or b""
+        return await self.read_until(bytes) or b""
 
-    async def sift(self, take: Callable[[bytes], T | None]) -> T | None:
+    async def read_until(self, take: Callable[[bytes], T | None]) -> T | None:
         if self._is_closed:
             return None
-        sifted: asyncio.Future[T | None] = self._loop.create_future()
-        self._sifted = sifted
-        self._loop.add_reader(self._descriptor, self._on_readable, take, sifted)
+        outcome: asyncio.Future[T | None] = self._loop.create_future()
+        self._read_outcome = outcome
+        self._loop.add_reader(self._descriptor, self._on_readable, take, outcome)
         try:
-            return await sifted
+            return await outcome
         finally:
             self._stop_reading()
 
@@ -101,9 +101,9 @@ class Pipe:
         os.close(self._descriptor)
 
     def _on_readable(
-        self, take: Callable[[bytes], T | None], sifted: asyncio.Future[T | None]
+        self, take: Callable[[bytes], T | None], outcome: asyncio.Future[T | None]
     ) -> None:
-        if sifted.done():
+        if outcome.done():
             return
         try:
             chunk = os.read(self._descriptor, _PIPE_BYTES)
@@ -114,28 +114,29 @@ class Pipe:
         try:
             left = take(chunk)
         except Exception as error:
-            sifted.set_exception(error)
+            outcome.set_exception(error)
             return
-        if (left is not None or not chunk) and not sifted.done():
-            sifted.set_result(left)
+        if (left is not None or not chunk) and not outcome.done():
+            outcome.set_result(left)
 
     def _stop_reading(self) -> None:
-        sifted, self._sifted = self._sifted, None
-        if sifted is not None:
+        outcome, self._read_outcome = self._read_outcome, None
+        if outcome is not None:
             self._loop.remove_reader(self._descriptor)
-            if not sifted.done():
-                sifted.set_result(None)
+            if not outcome.done():
+                outcome.set_result(None)
 
     async def _begin_in_turn(self, data: Message) -> None:
         self._waiting_senders += 1
         try:
-            async with self._turn:
+            async with self._lock:
                 await self._drain()
                 self._begin(data)
         finally:
             self._waiting_senders -= 1
 
     def _begin(self, data: Message) -> None:
+        """Write what the pipe takes now, and leave the rest to `_on_writable`."""
         if self._is_broken:
             raise BrokenPipeError
         if isinstance(data, (bytes, bytearray)):
@@ -184,7 +185,7 @@ class BlockingFile:
 
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
-        self._turn = anyio.Lock()
+        self._lock = anyio.Lock()
         self._last_write: ThreadResult[None] | None = None
         self._is_closed = False
 
@@ -196,7 +197,7 @@ class BlockingFile:
         except OSError:
             return b""
 
-    async def sift(self, take: Callable[[bytes], T | None]) -> T | None:
+    async def read_until(self, take: Callable[[bytes], T | None]) -> T | None:
         while True:
             chunk = await self.receive()
             left = take(chunk)
@@ -207,7 +208,7 @@ class BlockingFile:
         return False
 
     async def send(self, data: Message) -> None:
-        async with self._turn:
+        async with self._lock:
             if self._last_write is not None:
                 await self._last_write.result()  # Its sender may have been cancelled.
             if self._is_closed:
@@ -227,7 +228,7 @@ class BlockingFile:
 
 
 def open_stream(descriptor: int, *, is_wide: bool = True) -> Stream:
-    """A pipe that `is_wide` is for large messages."""
+    """Wrap a descriptor. With `is_wide`, enlarge a pipe's buffer for large messages."""
     mode = os.fstat(descriptor).st_mode
     if sys.platform == "win32" or not (stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)):
         return BlockingFile(descriptor)
@@ -241,7 +242,7 @@ def open_stream(descriptor: int, *, is_wide: bool = True) -> Stream:
 
 @contextmanager
 def standard_streams() -> Iterator[tuple[Stream, Stream]]:
-    """Standard input and output. Meanwhile a stray `print` goes to standard error."""
+    """Take over standard input and output. Meanwhile a stray `print` goes to standard error."""
     descriptors = os.dup(0), os.dup(1)
     os.dup2(2, 1)
     streams = open_stream(descriptors[0]), open_stream(descriptors[1])

@@ -1,4 +1,4 @@
-"""Blocking calls that may never return. One of anyio's threads would keep the process alive."""
+"""Runs blocking calls that may never return. A thread of anyio's would keep the process alive."""
 
 import asyncio
 import threading
@@ -20,6 +20,7 @@ class ThreadResult(Generic[T]):
 
 
 def in_daemon_thread(job: Callable[[], T]) -> ThreadResult[T]:
+    """Start `job`, which may raise only OSError, on a thread that the exit does not wait for."""
     loop = asyncio.get_running_loop()
     future: asyncio.Future[T] = loop.create_future()
     # A failure that nobody waited for is not worth a log record.

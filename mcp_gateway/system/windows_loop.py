@@ -1,4 +1,4 @@
-"""Windows's event loop, mended to go on listening.
+"""Makes an event loop for Windows that goes on listening after a failed accept.
 
 asyncio closes a listener for good when one accept fails, which a client causes by resetting its
 connection before it is accepted.
@@ -36,6 +36,7 @@ class _Proactor(asyncio.IocpProactor):
 
 
 def new_loop() -> asyncio.AbstractEventLoop:
+    """Make a proactor loop whose listeners survive a client's reset."""
     loop = asyncio.ProactorEventLoop(_Proactor())
     loop.set_exception_handler(_report)
     return loop

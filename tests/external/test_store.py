@@ -34,7 +34,7 @@ async def until(condition):
 
 async def until_up(valkey):
     is_up = anyio.Event()
-    with valkey.signals.watching("anything", is_up.set), anyio.fail_after(PATIENCE):
+    with valkey.changes.watching("anything", is_up.set), anyio.fail_after(PATIENCE):
         await is_up.wait()
 
 
@@ -158,7 +158,7 @@ async def test_a_user_with_only_the_permissions_in_the_manual_can_do_it_all(real
         store, heard = store_of(valkey), anyio.Event()
         await store.put({"a": b"1"}, HOUR)
         assert await store.swap("a", b"1", None, None)
-        with valkey.signals.watching("news", heard.set), anyio.fail_after(PATIENCE):
+        with valkey.changes.watching("news", heard.set), anyio.fail_after(PATIENCE):
             await valkey.announce("news")
             await heard.wait()
 

@@ -13,9 +13,9 @@ from mcp_gateway.config.serve import ServeSettings
 from mcp_gateway.config.team import AuthSettings
 from mcp_gateway.core.background import open_background
 from mcp_gateway.core.errors import UnavailableError
-from mcp_gateway.hosting.auth import keys
+from mcp_gateway.hosting.auth import jwks
 from mcp_gateway.hosting.auth.issuer import InvalidTokenError, Issuer
-from mcp_gateway.hosting.auth.resource import Resource
+from mcp_gateway.hosting.auth.sign_in import ProtectedResource
 from mcp_gateway.hosting.http.clients import Clients
 from mcp_gateway.hosting.http.wire import HTTPError
 from mcp_gateway.proxy.gateway import Gateway
@@ -24,7 +24,7 @@ from tests.support.issuer import AUDIENCE, PUBLIC_URL, fake_issuer
 
 @pytest.fixture
 def fake(monkeypatch):
-    monkeypatch.setattr(keys, "PAUSE_SECONDS", 0)
+    monkeypatch.setattr(jwks, "PAUSE_SECONDS", 0)
     with fake_issuer() as issuer:
         yield issuer
 
@@ -39,7 +39,7 @@ async def background():
 def trusting(fake, background):
     def make(url=fake.url, **auth):
         settings = AuthSettings(issuer=url, audience=AUDIENCE, **auth)
-        return Issuer(settings, keys.IssuerKeys(url, background))
+        return Issuer(settings, jwks.IssuerKeys(url, background))
 
     return make
 
@@ -143,7 +143,7 @@ async def test_keys_are_kept_and_a_new_one_is_fetched_once_for_all_who_wait(fake
 async def test_unknown_keys_cannot_flood_the_issuer(fake, trusting, monkeypatch):
     issuer = trusting()
     await person(issuer, fake.token())
-    monkeypatch.setattr(keys, "PAUSE_SECONDS", 3600)
+    monkeypatch.setattr(jwks, "PAUSE_SECONDS", 3600)
     for _ in range(3):
         fake.rotate()
         with anyio.move_on_after(0.05):
@@ -155,7 +155,7 @@ async def test_a_withdrawn_key_stops_working_once_the_keys_are_old(fake, trustin
     issuer, old = trusting(), fake.token()
     await person(issuer, old)
     fake.rotate()
-    monkeypatch.setattr(keys, "FRESH_SECONDS", 0)
+    monkeypatch.setattr(jwks, "FRESH_SECONDS", 0)
     with pytest.raises(InvalidTokenError), anyio.fail_after(30):
         while await person(issuer, old):
             await anyio.lowlevel.checkpoint()
@@ -167,7 +167,7 @@ async def test_keys_outlast_an_outage_but_not_for_ever(fake, trusting, monkeypat
     fake.is_down = True
     await issuer.keys.renew().wait()
     assert await person(issuer, fake.token("ben")) == "ben"
-    monkeypatch.setattr(keys, "USABLE_SECONDS", 0)
+    monkeypatch.setattr(jwks, "USABLE_SECONDS", 0)
     with pytest.raises(UnavailableError, match="HTTP 503"):
         await person(issuer, fake.token())
 
@@ -207,7 +207,7 @@ async def test_metadata_that_cannot_be_trusted_is_named(fake, trusting, metadata
 )
 def test_an_audience_that_covers_a_route_is_its_resource(audience, resource):
     auth = AuthSettings(issuer="https://login.corp.test", audience=audience)
-    page = Resource(auth, ServeSettings(public_url=f"{PUBLIC_URL}/")).metadata("/sse")
+    page = ProtectedResource(auth, ServeSettings(public_url=f"{PUBLIC_URL}/")).metadata("/sse")
     assert json.loads(page.body)["resource"] == resource
 
 
@@ -223,7 +223,7 @@ async def clients(fake, background):
 
 async def sign_in(clients, token):
     headers = {"authorization": f"Bearer {token}"}
-    return clients.known(headers) or await clients.person(headers, "/mcp")
+    return clients.find(headers) or await clients.authenticate(headers, "/mcp")
 
 
 async def test_only_so_many_people_are_remembered_besides_those_with_a_session(fake, clients):

@@ -9,7 +9,7 @@ import httpx2
 import pytest
 
 from mcp_gateway.config.resolved import Server
-from mcp_gateway.config.schema import OAuthSettings
+from mcp_gateway.config.schema import OAuthSettings, Settings
 from mcp_gateway.config.serve import InlineSettings
 from mcp_gateway.engine.secrets.redactor import Redactor
 from mcp_gateway.links.http_client import HttpClient
@@ -134,7 +134,8 @@ def test_a_header_in_the_settings_comes_before_a_login(lab, signed_in):
 async def test_a_server_that_a_client_names_gets_no_login(signed_in):
     for is_inline, status in ((False, 405), (True, 401)):
         server = Server(name="s", url=signed_in.url, is_inline=is_inline)
-        client = HttpClient(server, Redactor(), InlineSettings(allow_networks=("127.0.0.0/8",)))
+        settings = Settings(inline=InlineSettings(allow_networks=("127.0.0.0/8",)))
+        client = HttpClient(server, Redactor(), settings)
         async with client.open("GET", {}) as response:
             assert response.status_code == status
         await client.close()

@@ -8,11 +8,11 @@ import httpx2
 import pytest
 
 from mcp_gateway.config.resolved import Server
-from mcp_gateway.config.schema import InlineSettings
+from mcp_gateway.config.schema import Settings
 from mcp_gateway.core.errors import UnavailableError
 from mcp_gateway.engine.secrets.redactor import Redactor
-from mcp_gateway.links import proxies
 from mcp_gateway.links.http_client import HttpClient, new_login_client
+from mcp_gateway.links.http_transports import is_excepted
 from tests.support.agents import PATIENCE
 from tests.support.oauth_server import listening
 
@@ -57,7 +57,7 @@ def server():
 
 
 async def reach(server):
-    client = HttpClient(server, Redactor(), InlineSettings())
+    client = HttpClient(server, Redactor(), Settings())
     try:
         async with client.open("GET", {}) as response:
             assert await response.aread() == b'"hello"'
@@ -90,5 +90,5 @@ def test_the_systems_exceptions_and_this_machine_go_direct(monkeypatch):
     monkeypatch.setattr(urllib.request, "getproxies_environment", dict)
     monkeypatch.setattr(urllib.request, "proxy_bypass", lambda host: host == "intranet.test")
     direct = ["https://intranet.test/mcp", "http://localhost:8", "http://[::1]", "http://127.0.0.1"]
-    assert all(proxies.is_excepted(httpx2.URL(each)) for each in direct)
-    assert not proxies.is_excepted(httpx2.URL("https://crm.test/mcp"))
+    assert all(is_excepted(httpx2.URL(each)) for each in direct)
+    assert not is_excepted(httpx2.URL("https://crm.test/mcp"))

@@ -8,7 +8,7 @@ import trustme
 from mcp_gateway.core.errors import ConnectionLostError, NotDeliveredError
 from mcp_gateway.core.events import EventFramer
 from mcp_gateway.core.framing import Bounds, Parsed
-from mcp_gateway.links.forgotten import forgotten
+from mcp_gateway.links.http_failures import lost_session_error
 from tests.support.found import untagged
 from tests.support.setups import SDK_SERVER, SECRET, blob, cli, file_name, text
 from tests.support.web import canned
@@ -248,4 +248,4 @@ def test_a_calls_stream_is_resumed_for_as_long_as_that_leads_anywhere(lab, break
 )
 def test_a_call_is_repeated_only_if_its_server_surely_did_not_run_it(status, said, id, meaning):
     body = Parsed({"jsonrpc": "2.0", "id": id, "error": {"code": -32000, "message": said}}, 0)
-    assert type(forgotten("s", status, body)) is meaning
+    assert type(lost_session_error("s", status, body)) is meaning

@@ -1,1 +1,1 @@
-"""Company sign-in: the gateway as an OAuth resource server. Only [auth] imports this."""
+"""Signs people in, with the gateway as an OAuth resource server. Only [auth] imports this."""

@@ -1,4 +1,4 @@
-"""Checking the tokens of the one issuer that the gateway trusts."""
+"""Checks the tokens of the one issuer that the gateway trusts."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -9,7 +9,7 @@ from mcp_gateway.config.team import AuthSettings
 from mcp_gateway.core.call import Caller
 from mcp_gateway.core.claims import claim
 from mcp_gateway.core.messages import Json
-from mcp_gateway.hosting.auth.keys import IssuerKeys
+from mcp_gateway.hosting.auth.jwks import IssuerKeys
 
 # With a symmetric one, whoever can read the keys could sign.
 _ALGORITHMS = (
@@ -27,7 +27,7 @@ _CAUSES: dict[type[Exception], str] = {
 
 
 class InvalidTokenError(Exception):
-    """Its text says why, and quotes nothing of the token."""
+    """A token is refused. The text says why, and quotes nothing of it."""
 
     def __init__(self, cause: str) -> None:
         super().__init__(f"The token {cause}.")
@@ -40,11 +40,11 @@ class Issuer:
         self._settings = settings
         self.keys = keys
 
-    async def metadata(self) -> Json:
-        return await self.keys.metadata()
-
     async def claims(self, token: str, audiences: Sequence[str]) -> Json:
-        """Raises InvalidTokenError, or UnavailableError if the keys cannot be had."""
+        """Verify a JWT and return its claims.
+
+        Raises InvalidTokenError, or UnavailableError if the keys cannot be had.
+        """
         try:
             header = jwt.get_unverified_header(token)
         except (jwt.PyJWTError, ValueError, RecursionError):
@@ -57,6 +57,7 @@ class Issuer:
         raise InvalidTokenError("is not signed with a key of auth.issuer")
 
     def caller(self, claims: Json) -> Caller:
+        """Return the person that verified claims name."""
         person = claim(claims, self._settings.person_claim)
         if type(person) not in (str, int) or person == "":
             raise InvalidTokenError("lacks the claim that auth.person_claim names")
@@ -83,7 +84,7 @@ class Issuer:
 
 
 def _usable(keys: Iterable[Json], algorithm: str) -> list[jwt.PyJWK]:
-    """A key that names no algorithm, as Entra's do not, serves for any of its type."""
+    """Load the keys for an algorithm. One that names none, like Entra's, serves any of its type."""
     usable = []
     for key in keys:
         if key.get("alg", algorithm) == algorithm:

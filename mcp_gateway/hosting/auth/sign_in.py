@@ -1,27 +1,70 @@
-"""From a bearer token to a person, checking each token's signature only once a minute."""
+"""Turns a bearer token into a person, and tells a client without one where to sign in."""
 
 import time
 from operator import itemgetter
+from urllib.parse import quote
 
 from cachetools import FIFOCache
+from starlette.responses import JSONResponse, Response
 
 from mcp_gateway.config.schema import Settings
+from mcp_gateway.config.serve import ServeSettings
+from mcp_gateway.config.team import AuthSettings
 from mcp_gateway.core.background import Background
 from mcp_gateway.core.call import Caller
 from mcp_gateway.core.errors import UnavailableError
 from mcp_gateway.core.logs import log
 from mcp_gateway.hosting.auth.issuer import LEEWAY_SECONDS, InvalidTokenError, Issuer
-from mcp_gateway.hosting.auth.keys import IssuerKeys
-from mcp_gateway.hosting.auth.resource import Resource
-from mcp_gateway.hosting.http.wire import TRY_LATER, HTTPError
+from mcp_gateway.hosting.auth.jwks import IssuerKeys
+from mcp_gateway.hosting.http.wire import METADATA_PATH, TRY_LATER, HTTPError
 
 # So that a key which the issuer withdraws stops working.
 _TRUSTED_SECONDS = 60
-_TOKEN_CHARACTERS = 8 << 20
+_MAX_CACHED_CHARACTERS = 8 << 20
+
+
+class ProtectedResource:
+    """The gateway as clients name it to the issuer. A `route` is /mcp, /sse or one server's."""
+
+    def __init__(self, auth: AuthSettings, serve: ServeSettings) -> None:
+        self._auth = auth
+        self._base = serve.public_base
+
+    def challenge(self, route: str, cause: str | None = None) -> dict[str, str]:
+        """Build the WWW-Authenticate header of a 401."""
+        # Under the prefix, since a proxy may pass on nothing else.
+        fields = {"resource_metadata": f"{self._base}{METADATA_PATH}{quote(route)}"}
+        if self._auth.scopes:
+            fields["scope"] = " ".join(self._auth.scopes)
+        if cause is not None:
+            fields |= {"error": "invalid_token", "error_description": cause}
+        listed = ", ".join(f'{name}="{value}"' for name, value in fields.items())
+        return {"www-authenticate": f"Bearer {listed}"}
+
+    def metadata(self, route: str) -> Response:
+        """Build the route's protected resource metadata (RFC 9728)."""
+        metadata = {
+            "resource": self._name_of(route),
+            "authorization_servers": [self._auth.issuer],
+            "bearer_methods_supported": ["header"],
+        }
+        if self._auth.scopes:
+            metadata["scopes_supported"] = self._auth.scopes
+        return JSONResponse(metadata)
+
+    def _name_of(self, route: str) -> str:
+        """Choose the audience to ask for. A client refuses one that does not cover its URL."""
+        url = f"{self._base}{quote(route)}"
+        covering = [
+            audience
+            for audience in self._auth.audiences
+            if f"{url}/".startswith(f"{audience.rstrip('/')}/")
+        ]
+        return max(covering, key=len, default=url)
 
 
 class SignIn:
-    """One version of [auth]."""
+    """Checks tokens under one version of [auth], each token's signature once a minute."""
 
     def __init__(
         self, settings: Settings, background: Background, earlier: "SignIn | None"
@@ -34,19 +77,21 @@ class SignIn:
             keys = IssuerKeys(self.settings.issuer, background)
         keys.renew()  # A wrong setting is logged now, and the first person does not wait.
         self.issuer: Issuer = Issuer(self.settings, keys)
-        self.resource = Resource(self.settings, settings.serve)
+        self.resource = ProtectedResource(self.settings, settings.serve)
         # By the token's digest: who holds it, until when that is taken on trust, and its length.
         self._checked: FIFOCache[bytes, tuple[Caller, float, int]] = FIFOCache(
-            _TOKEN_CHARACTERS, getsizeof=itemgetter(2)
+            _MAX_CACHED_CHARACTERS, getsizeof=itemgetter(2)
         )
 
-    def recall(self, digest: bytes) -> Caller | None:
+    def cached_caller(self, digest: bytes) -> Caller | None:
+        """Return the holder of a token that was checked lately and has not expired."""
         checked = self._checked.get(digest)
         if checked is None or checked[1] <= time.time():
             return None
         return checked[0]
 
     async def check(self, token: str, digest: bytes, route: str) -> Caller:
+        """Verify a token and cache its caller. Raise 401, or 503 if the issuer is down."""
         if not token:
             missing = "Sign in, and send the token as Authorization: Bearer TOKEN."
             raise HTTPError(401, missing, headers=self.resource.challenge(route))
@@ -65,7 +110,7 @@ class SignIn:
         return caller
 
     def would_accept(self, caller: Caller) -> bool:
-        """Whether a token that earlier settings accepted still stands for the same person."""
+        """Say whether a token that earlier settings accepted still stands for the same person."""
         given = caller.claims["aud"]
         audiences = given if isinstance(given, list) else [given]
         try:

@@ -1,1 +1,1 @@
-"""`serve`: HTTP+SSE and Streamable HTTP for many clients at once."""
+"""Serves HTTP+SSE and Streamable HTTP to many clients at once."""

@@ -1,4 +1,4 @@
-"""The routes of `serve`."""
+"""Routes the requests of `serve` to their endpoints and pages."""
 
 from collections.abc import Awaitable, Callable, Sequence
 
@@ -10,29 +10,35 @@ from mcp_gateway.core import messages
 from mcp_gateway.core.framing import Frame, object_in
 from mcp_gateway.core.headers import PROTOCOL_VERSION, SESSION_ID
 from mcp_gateway.hosting.gateway import HostedGateway
-from mcp_gateway.hosting.http import handshake, sse, stateless
-from mcp_gateway.hosting.http.access import SiteCheck
-from mcp_gateway.hosting.http.clients import Clients, token_needed
-from mcp_gateway.hosting.http.headers import Headers, headers_of
-from mcp_gateway.hosting.http.paths import METADATA, ONE_SERVER, route_of, split_server
+from mcp_gateway.hosting.http import handshake, stateless
+from mcp_gateway.hosting.http.clients import Clients, HostOriginCheck, token_needed
+from mcp_gateway.hosting.http.context import RequestContext
 from mcp_gateway.hosting.http.sessions import Sessions
 from mcp_gateway.hosting.http.tenants import Tenants
-from mcp_gateway.hosting.http.visit import Visit
-from mcp_gateway.hosting.http.wire import HTTPError
+from mcp_gateway.hosting.http.wire import (
+    METADATA_PATH,
+    SERVER_PATH,
+    Headers,
+    HTTPError,
+    decode_headers,
+    public_route,
+    split_server,
+)
 from mcp_gateway.hosting.metrics import Metrics
 
-Handler = Callable[[Visit], Awaitable[None]]
+Handler = Callable[[RequestContext], Awaitable[None]]
 
 
-async def _post_mcp(visit: Visit) -> None:
-    frame = await visit.read()
-    if _is_for_a_session(frame, visit.headers):
-        await handshake.post(visit, frame)
+async def _post_mcp(context: RequestContext) -> None:
+    frame = await context.read()
+    if _is_for_a_session(frame, context.headers):
+        await handshake.post(context, frame)
     else:
-        await stateless.post(visit, frame)
+        await stateless.post(context, frame)
 
 
 def _is_for_a_session(frame: Frame, headers: Headers) -> bool:
+    """Say whether a POST belongs to the handshake era, rather than the stateless one."""
     message = object_in(frame)
     if message.get("method") == "initialize":
         if messages.VERSION not in messages.request_meta(message):
@@ -43,10 +49,10 @@ def _is_for_a_session(frame: Frame, headers: Headers) -> bool:
     return version is None or version in messages.HANDSHAKE_VERSIONS
 
 
-async def _get_mcp(visit: Visit) -> None:
-    if SESSION_ID not in visit.headers:
+async def _get_mcp(context: RequestContext) -> None:
+    if SESSION_ID not in context.headers:
         raise HTTPError(405, "Only a session has a stream to GET.", headers={"allow": "POST"})
-    await handshake.get(visit)
+    await handshake.get(context)
 
 
 _MCP: dict[str, Handler] = {"POST": _post_mcp, "GET": _get_mcp, "DELETE": handshake.delete}
@@ -54,14 +60,14 @@ _MCP: dict[str, Handler] = {"POST": _post_mcp, "GET": _get_mcp, "DELETE": handsh
 _ENDPOINTS: dict[str, dict[str, Handler]] = {
     "/mcp": _MCP,
     "/mcp/": _MCP,
-    "/sse": {"GET": sse.stream},
-    "/messages": {"POST": sse.post},
+    "/sse": {"GET": handshake.get_sse},
+    "/messages": {"POST": handshake.post_message},
 }
 _PAGES = ("/healthz", "/readyz", "/metrics")
 
 
 class App:
-    """Finds the endpoint, and whose request it is. A router would cost more than the endpoint."""
+    """The ASGI application. It routes by itself: a router would cost more than an endpoint."""
 
     def __init__(
         self, gateway: HostedGateway, sessions: Sessions, own_names: Sequence[str]
@@ -76,9 +82,10 @@ class App:
         self.follow_settings()
 
     def follow_settings(self) -> None:
+        """Apply the current path prefix, allowed hosts and allowed origins."""
         settings = self._gateway.config.settings.serve
         self._prefix = settings.prefix
-        self._site = SiteCheck(settings, self._own_names)
+        self._host_check = HostOriginCheck(settings, self._own_names)
         self._inner: ASGIApp = self._respond
         if settings.allowed_origins:
             self._inner = CORSMiddleware(
@@ -90,8 +97,8 @@ class App:
             )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        headers = scope["state"]["headers"] = headers_of(scope)
-        await (self._site.refusal(headers) or self._inner)(scope, receive, send)
+        headers = scope["state"]["headers"] = decode_headers(scope)
+        await (self._host_check.refusal(headers) or self._inner)(scope, receive, send)
 
     async def _respond(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
@@ -102,7 +109,7 @@ class App:
             await response(scope, receive, send)
 
     async def _route(self, scope: Scope, receive: Receive, send: Send) -> Response | None:
-        """None if an endpoint has answered."""
+        """Authenticate and run an endpoint, which answers by itself, or return a page."""
         path, headers = self._below_prefix(scope["path"]), scope["state"]["headers"]
         name, endpoint = split_server(path)
         if endpoint not in _ENDPOINTS or name == "":
@@ -112,23 +119,26 @@ class App:
 
                 return await LoginPages(self._gateway, sign_in.issuer).respond(path, scope)
             return self._page(path, scope["method"], headers)
-        client = self.clients.known(headers) or await self.clients.person(headers, path)
-        tenant = self._tenants.of(client, scope, headers, name)
+        client = self.clients.find(headers) or await self.clients.authenticate(headers, path)
+        tenant = self._tenants.resolve(client, scope, headers, name)
         handler = _ENDPOINTS[endpoint].get(scope["method"])
         if handler is None:
             return Response(status_code=405, headers={"allow": ", ".join(_ENDPOINTS[endpoint])})
-        folder = self._prefix if name is None else f"{self._prefix}{ONE_SERVER}{name}"
+        base_path = self._prefix if name is None else f"{self._prefix}{SERVER_PATH}{name}"
         caller, sessions, settings = client.caller, self._sessions, self._gateway.config.settings
         await handler(
-            Visit(scope, receive, send, headers, folder, tenant, caller, sessions, settings)
+            RequestContext(
+                scope, receive, send, headers, base_path, tenant, caller, sessions, settings
+            )
         )
         return None
 
     def _below_prefix(self, path: str) -> str:
-        """The proxy may have cut it off already."""
+        """Strip serve.path_prefix, unless the reverse proxy has done so."""
         return path.removeprefix(self._prefix) if path.startswith(f"{self._prefix}/") else path
 
     def _page(self, path: str, method: str, headers: Headers) -> Response:
+        """Answer a request for metadata, metrics, health or readiness."""
         metadata = self._metadata(path)
         if metadata is None and path not in _PAGES:
             return PlainTextResponse("Not Found", 404)
@@ -137,7 +147,7 @@ class App:
         if metadata is not None:
             return metadata
         if path == "/metrics":
-            client = self.clients.known(headers)
+            client = self.clients.find(headers)
             if client is None or client.caller.person is not None:
                 raise token_needed()
             return self._metrics.response()
@@ -149,10 +159,10 @@ class App:
         return PlainTextResponse("ok\n")
 
     def _metadata(self, path: str) -> Response | None:
-        """It is given for a server of any name, so that it tells a stranger of none."""
-        if self.clients.sign_in is None or not path.startswith(METADATA):
+        """Return OAuth metadata, for a server of any name, so that it tells a stranger of none."""
+        if self.clients.sign_in is None or not path.startswith(METADATA_PATH):
             return None
-        described = self._below_prefix(path.removeprefix(METADATA)) or "/mcp"
+        described = self._below_prefix(path.removeprefix(METADATA_PATH)) or "/mcp"
         if split_server(described)[1] not in _ENDPOINTS:
             return None
-        return self.clients.sign_in.resource.metadata(route_of(described))
+        return self.clients.sign_in.resource.metadata(public_route(described))

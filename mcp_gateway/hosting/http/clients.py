@@ -1,16 +1,19 @@
-"""Whose a request is, and the `Client` that each caller is remembered in."""
+"""Admits a request: checks its `Host` and `Origin`, and finds its `Client` by its token."""
 
 import hashlib
+import ipaddress
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 from weakref import WeakValueDictionary
 
 from cachetools import TTLCache
+from starlette.responses import Response
 
+from mcp_gateway.config.serve import ServeSettings
 from mcp_gateway.core.background import Background
 from mcp_gateway.core.call import Caller
-from mcp_gateway.hosting.http.headers import Headers
-from mcp_gateway.hosting.http.paths import route_of
-from mcp_gateway.hosting.http.wire import HTTPError
+from mcp_gateway.hosting.http.wire import Headers, HTTPError, public_route
 from mcp_gateway.proxy.client import Client
 from mcp_gateway.proxy.gateway import Gateway
 
@@ -19,6 +22,7 @@ if TYPE_CHECKING:
 
 _REMEMBERED_SECONDS = 8 * 3600
 _CHALLENGE = {"www-authenticate": 'Bearer realm="mcp-gateway"'}
+_LOOPBACK_NAMES = ("localhost", "127.0.0.1", "[::1]")
 
 
 class Clients:
@@ -38,7 +42,10 @@ class Clients:
         self.follow_settings()
 
     def follow_settings(self) -> set[str]:
-        """Returns the clients whose token no longer works. An open gateway can only be closed."""
+        """Apply [clients] and [auth], and return the names whose token no longer works.
+
+        An open gateway can be closed this way, but a closed one never opens.
+        """
         settings, earlier = self._gateway.config.settings, self._by_digest
         self._by_digest = {
             _digest(each.token): self._client(Caller(name, is_local=False))
@@ -68,24 +75,24 @@ class Clients:
     def remembered(self) -> list[Client]:
         return list(self._by_name.values())
 
-    def known(self, headers: Headers) -> Client | None:
-        """The client, if its token needs no check. Its `caller` is then this token's."""
+    def find(self, headers: Headers) -> Client | None:
+        """Return the client, with this token's `caller`, if the token needs no new check."""
         if self._anyone is not None:
             return self._anyone
-        digest = _digest(_bearer(headers))  # The time that finding it takes says nothing.
-        caller = self.sign_in.recall(digest) if self.sign_in else None
+        digest = _digest(_bearer_token(headers))  # The time that finding it takes says nothing.
+        caller = self.sign_in.cached_caller(digest) if self.sign_in else None
         if caller is None:
             return self._by_digest.get(digest)
         return self._client(caller)
 
-    async def person(self, headers: Headers, path: str) -> Client:
-        """For a request whose token is not `known`."""
-        sign_in, token = self.sign_in, _bearer(headers)
+    async def authenticate(self, headers: Headers, path: str) -> Client:
+        """Check a token that `find` does not know, and return its person's client."""
+        sign_in, token = self.sign_in, _bearer_token(headers)
         if sign_in is None:
             raise token_needed()
-        caller = await sign_in.check(token, _digest(token), route_of(path))
+        caller = await sign_in.check(token, _digest(token), public_route(path))
         if self.sign_in is not sign_in:  # A reload came between.
-            return await self.person(headers, path)
+            return await self.authenticate(headers, path)
         client = self._recent[caller.name] = self._client(caller)
         return client
 
@@ -101,10 +108,47 @@ def token_needed() -> HTTPError:
     return HTTPError(401, "A bearer token from [clients] is needed.", headers=_CHALLENGE)
 
 
-def _bearer(headers: Headers) -> str:
+def _bearer_token(headers: Headers) -> str:
     scheme, _, token = headers.get("authorization", "").partition(" ")
     return token.strip() if scheme.lower() == "bearer" else ""
 
 
 def _digest(token: str) -> bytes:
     return hashlib.sha256(token.encode()).digest()
+
+
+def _without_port(host: str) -> str:
+    name, _, port = host.rpartition(":")
+    return name if port.isdigit() else host
+
+
+def _is_address(name: str) -> bool:
+    try:
+        ipaddress.ip_address(name.strip("[]"))
+    except ValueError:
+        return False
+    return True
+
+
+class HostOriginCheck:
+    """Keeps web pages out. A page can point its own name at this machine, but not an address."""
+
+    def __init__(self, settings: ServeSettings, own_names: Iterable[str]) -> None:
+        self._hosts = {each.lower() for each in (*_LOOPBACK_NAMES, *own_names)}
+        self._hosts |= {each.lower() for each in settings.allowed_hosts}
+        if settings.public_url is not None:
+            self._hosts.add(_without_port(urlsplit(settings.public_url).netloc.lower()))
+        self._origins = {each.lower().rstrip("/") for each in settings.allowed_origins}
+
+    def refusal(self, headers: Headers) -> Response | None:
+        """Return the response that refuses a request's Host or Origin, if either is wrong."""
+        host, origin = headers.get("host", "").lower(), headers.get("origin")
+        name = _without_port(host)
+        if not (name in self._hosts or host in self._hosts or _is_address(name)):
+            return HTTPError(421, "This Host is not in serve.allowed_hosts.").response
+        if origin is not None and not self._allows(origin.lower(), host):
+            return HTTPError(403, "This Origin is not in serve.allowed_origins.").response
+        return None
+
+    def _allows(self, origin: str, host: str) -> bool:
+        return origin in self._origins or origin in (f"http://{host}", f"https://{host}")

@@ -1,4 +1,4 @@
-"""What one connection may cost before anyone knows whose it is. uvicorn bounds none of this.
+"""Bounds what a connection may cost before anyone knows whose it is, which uvicorn does not.
 
 Only the sending of a request is timed. Its answer may take as long as it needs.
 """
@@ -17,7 +17,7 @@ from mcp_gateway.proxy.gateway import Gateway
 
 _MAX_HEAD_BYTES = 64 * 1024
 # What a request must bring between two checks, unless it ends. It is more than any head.
-_LEAST_PROGRESS_BYTES = 100_000
+_MIN_PROGRESS_BYTES = 100_000
 # Closing with input unread resets the connection, and the client would never see the refusal.
 _LINGER_SECONDS = 2
 
@@ -49,7 +49,7 @@ class BoundedConnection(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         settings = self._gateway.config.settings.serve
-        self._timer = self.loop.call_later(settings.request_seconds, self._check)
+        self._timer = self.loop.call_later(settings.request_seconds, self._check_progress)
         if len(self.connections) > settings.max_connections:
             self._refuse(
                 HTTPStatus.SERVICE_UNAVAILABLE,
@@ -92,7 +92,7 @@ class BoundedConnection(HttpToolsProtocol):
         super().on_message_complete()
 
     def send_400_response(self, msg: str) -> None:
-        """uvicorn's answer to whatever stopped the parser."""
+        """Answer a request that stopped the parser: with 431 if its head was too large."""
         if self._head_bytes > _MAX_HEAD_BYTES:
             self._refuse_head()
         else:
@@ -102,9 +102,10 @@ class BoundedConnection(HttpToolsProtocol):
     def _is_answering(self) -> bool:
         return self.cycle is not None and not self.cycle.response_complete
 
-    def _check(self) -> None:
+    def _check_progress(self) -> None:
+        """Close the connection if it has idled or stalled since the last check."""
         seconds = self._gateway.config.settings.serve.request_seconds
-        self._timer = self.loop.call_later(seconds, self._check)
+        self._timer = self.loop.call_later(seconds, self._check_progress)
         progress, self._progress = self._progress, 0
         if progress is None or self.flow.read_paused:
             return
@@ -112,7 +113,7 @@ class BoundedConnection(HttpToolsProtocol):
             # uvicorn times an idle connection only after a response, and only until the next byte.
             if not self._is_answering and self.timeout_keep_alive_task is None:
                 self.transport.close()
-        elif progress < _LEAST_PROGRESS_BYTES or not self._is_answering:
+        elif progress < _MIN_PROGRESS_BYTES or not self._is_answering:
             stalled = f"The request came too slowly (serve.request_seconds = {seconds:g})."
             self._refuse(HTTPStatus.REQUEST_TIMEOUT, stalled)
 
@@ -121,6 +122,7 @@ class BoundedConnection(HttpToolsProtocol):
         self._refuse(HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE, too_large)
 
     def _refuse(self, status: HTTPStatus, message: str) -> None:
+        """Send an error unless a response has begun, and close once it can have been read."""
         if self._state is ConnectionState.REFUSED or self.transport.is_closing():
             return
         self._state = ConnectionState.REFUSED
@@ -133,11 +135,11 @@ class BoundedConnection(HttpToolsProtocol):
             self.cycle.disconnected = True  # Its endpoint is to read and write no more.
             self.cycle.message_event.set()
         if not is_mid_response:
-            self.transport.write(_response(status, message))
+            self.transport.write(_error_response(status, message))
         self.transport.write_eof()
 
 
-def _response(status: HTTPStatus, message: str) -> bytes:
+def _error_response(status: HTTPStatus, message: str) -> bytes:
     body = encode(error_response(None, LimitExceededError.code, message))
     retry = "retry-after: 5\r\n" if status is HTTPStatus.SERVICE_UNAVAILABLE else ""
     head = (

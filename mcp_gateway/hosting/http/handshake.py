@@ -1,26 +1,28 @@
-"""Streamable HTTP in the handshake era: /mcp with a session."""
+"""Handles the endpoints that have a session: /mcp in the handshake era, and HTTP+SSE."""
 
 from functools import partial
 
 import anyio
+from starlette.datastructures import QueryParams
 
 from mcp_gateway.core.events import KEEP_ALIVE
 from mcp_gateway.core.framing import BadFrame, Frame, Parsed
 from mcp_gateway.core.headers import SESSION_ID
 from mcp_gateway.core.messages import Json, request_meta
+from mcp_gateway.hosting.http.context import RequestContext
 from mcp_gateway.hosting.http.sessions import Session
-from mcp_gateway.hosting.http.visit import Occupation, Visit
-from mcp_gateway.hosting.http.wire import Kind, ResponseWriter, status_of_unreadable
-from mcp_gateway.proxy.front.dispatcher import method_of
+from mcp_gateway.hosting.http.wire import BodyKind, ResponseWriter, status_of_unreadable
+from mcp_gateway.proxy.front.dispatcher import method_of, run_counted
 
 
-async def post(visit: Visit, frame: Frame) -> None:
+async def post(context: RequestContext, frame: Frame) -> None:
+    """Handle a POST to /mcp: open a session, or pass the message to the one that it names."""
     if isinstance(frame, Parsed) and method_of(frame) == "initialize":
-        await _open(visit, frame)
+        await _open_session(context, frame)
         return
-    session, reply = _find(visit), visit.reply()
-    outlet = session.outlet
-    job = session.dispatcher.accept(frame, partial(outlet.send, own=reply), visit.caller)
+    session, reply = _find_session(context), context.new_reply()
+    streams = session.streams
+    job = session.dispatcher.accept(frame, partial(streams.send, own=reply), context.caller)
     if isinstance(frame, BadFrame):
         await reply.finish(await job(), status_of_unreadable(frame))
         return
@@ -28,27 +30,30 @@ async def post(visit: Visit, frame: Frame) -> None:
     # In this era a lost connection does not cancel a call.
     on_gone = partial(session.release, reply)
     idle_kind = partial(_idle_kind, session, requests)
-    with visit.sessions.calls, Occupation(visit, session, reply, idle_kind, on_gone):
+    with context.sessions.calls, context.keeping_open(session, reply, idle_kind, on_gone):
         if not requests:
             response = await job()
             await reply.finish(response, 202 if response is None else 400)
             return
-        outlet.calls.append(reply)
+        streams.calls.append(reply)
         try:
-            if outlet.has_held and not outlet.has_standing:
-                await outlet.release(reply)
+            if streams.has_queued and not streams.has_get_stream:
+                await streams.flush(reply)
             response = await job()
         finally:
-            outlet.calls.remove(reply)
+            streams.calls.remove(reply)
         await _finish(reply, response)
 
 
-async def _open(visit: Visit, frame: Parsed) -> None:
-    session, reply = await visit.open_session("streamable"), visit.reply()
+async def _open_session(context: RequestContext, frame: Parsed) -> None:
+    session, reply = await context.open_session("streamable"), context.new_reply()
     reply.headers[SESSION_ID] = session.id
-    job = session.dispatcher.accept(frame, partial(session.outlet.send, own=reply), visit.caller)
+    job = session.dispatcher.accept(frame, partial(session.streams.send, own=reply), context.caller)
     # A session that never got its id has no owner left.
-    with visit.sessions.calls, Occupation(visit, session, reply, lambda: "events", session.close):
+    with (
+        context.sessions.calls,
+        context.keeping_open(session, reply, lambda: "events", session.close),
+    ):
         response = await job()
         if "result" not in (response or {}):
             del reply.headers[SESSION_ID]
@@ -64,9 +69,10 @@ def _requests_in(body: object) -> list[Json]:
     return [each for each in batch if isinstance(each, dict) and "method" in each and "id" in each]
 
 
-def _idle_kind(session: Session, requests: list[Json]) -> Kind:
+def _idle_kind(session: Session, requests: list[Json]) -> BodyKind:
+    """Choose the kind of body for a slow call: JSON, unless events may have to go on it."""
     wants_progress = any("progressToken" in request_meta(each) for each in requests)
-    return "json" if session.outlet.has_standing and not wants_progress else "events"
+    return "json" if session.streams.has_get_stream and not wants_progress else "events"
 
 
 async def _finish(reply: ResponseWriter, response: object) -> None:
@@ -75,27 +81,63 @@ async def _finish(reply: ResponseWriter, response: object) -> None:
     await reply.finish(response)
 
 
-async def get(visit: Visit) -> None:
-    session, reply = _find(visit), visit.reply()
+async def get(context: RequestContext) -> None:
+    """Handle a GET of /mcp: open the session's stream for messages of no request."""
+    session, reply = _find_session(context), context.new_reply()
     # The earlier one may have died unnoticed, so the newer wins.
-    session.outlet.standing = reply
-    await hold_open(visit, session, reply, KEEP_ALIVE)
+    session.streams.get_stream = reply
+    await hold_open(context, session, reply, KEEP_ALIVE)
 
 
-async def delete(visit: Visit) -> None:
-    _find(visit).close()
-    await visit.reply().finish()
+async def delete(context: RequestContext) -> None:
+    """Handle a DELETE of /mcp: end the session."""
+    _find_session(context).close()
+    await context.new_reply().finish()
 
 
-async def hold_open(visit: Visit, session: Session, reply: ResponseWriter, greeting: bytes) -> None:
+async def hold_open(
+    context: RequestContext, session: Session, reply: ResponseWriter, first_event: bytes
+) -> None:
     """Keep a stream open until its client leaves or its session ends."""
     connected = anyio.CancelScope()
-    with connected, Occupation(visit, session, reply, lambda: "events", connected.cancel):
-        await reply.write("events", greeting)
-        await session.outlet.release(reply)
+    with connected, context.keeping_open(session, reply, lambda: "events", connected.cancel):
+        await reply.write("events", first_event)
+        await session.streams.flush(reply)
         await session.ended.wait()
         await reply.finish()
 
 
-def _find(visit: Visit) -> Session:
-    return visit.sessions.find(visit.headers.get(SESSION_ID), visit.tenant, "streamable")
+def _find_session(context: RequestContext) -> Session:
+    return context.sessions.find(context.headers.get(SESSION_ID), context.tenant, "streamable")
+
+
+async def get_sse(context: RequestContext) -> None:
+    """Handle a GET of /sse: open a session that lasts as long as this stream."""
+    session, reply = await context.open_session("sse"), context.new_reply()
+    # A relative URL is right under any prefix, but not every client resolves one.
+    base_path = f"{context.base_path}/" if context.settings.serve.path_prefix.strip("/") else ""
+    endpoint = f"event: endpoint\ndata: {base_path}messages?session_id={session.id}\n\n"
+    session.streams.get_stream = reply
+    try:
+        await hold_open(context, session, reply, endpoint.encode())
+    finally:
+        session.close()
+
+
+async def post_message(context: RequestContext) -> None:
+    """Handle a POST to /messages: accept it at once, and answer on the session's stream."""
+    session_id = QueryParams(context.scope["query_string"]).get("session_id")
+    session = context.sessions.find(session_id, context.tenant, "sse")
+    streams = session.streams
+    if streams.get_stream is not None:
+        # A client that does not read its answers cannot pile up more of them.
+        await streams.get_stream.wait_writable()
+    frame = await context.read()
+    job = session.dispatcher.accept(frame, caller=context.caller)
+
+    async def run() -> None:
+        with session.jobs:
+            await run_counted(job, frame, context.sessions.calls, streams.send)
+
+    session.background.spawn(run)
+    await context.new_reply().finish(status=202)

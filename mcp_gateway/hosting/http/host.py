@@ -1,4 +1,4 @@
-"""Listening, and stopping without cutting a call short."""
+"""Runs the HTTP server, and stops it without cutting a call short."""
 
 import asyncio
 import ipaddress
@@ -32,7 +32,7 @@ _IDLE_CONNECTION_SECONDS = 75
 _FLUSH_SECONDS = 3
 
 
-class _Server(uvicorn.Server):
+class _UvicornServer(uvicorn.Server):
     """uvicorn, with the signals left to the gateway."""
 
     @contextmanager
@@ -41,6 +41,7 @@ class _Server(uvicorn.Server):
 
 
 def listen(host: str, port: int, *, may_be_public: bool) -> socket.socket:
+    """Open the listening socket. Refuse an address beyond this machine unless `may_be_public`."""
     try:
         family, _, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
         if not (may_be_public or ipaddress.ip_address(address[0]).is_loopback):
@@ -54,21 +55,16 @@ def listen(host: str, port: int, *, may_be_public: bool) -> socket.socket:
         raise ConfigError(f"Cannot listen on {host} port {port}: {cause}.") from None
 
 
-def _traced_if_wanted(app: ASGIApp, gateway: HostedGateway) -> ASGIApp:
-    if not gateway.config.settings.serve.traces:
-        return app
-    from mcp_gateway.hosting.traces import within_callers_trace
-
-    return within_callers_trace(app, gateway.redactor.text)
-
-
 async def serve_http(
     gateway: HostedGateway, listener: socket.socket, host: str, read_again: Callable[[], Config]
 ) -> None:
+    """Serve until a stop signal, then let the running calls finish. SIGHUP calls `read_again`."""
     stopping, hurry = anyio.Event(), anyio.CancelScope()
 
     def stop() -> None:
-        (hurry.cancel if stopping.is_set() else stopping.set)()
+        if stopping.is_set():
+            hurry.cancel()  # A second signal does not wait for the calls.
+        stopping.set()
 
     async with open_background() as signals, open_background() as background:
         children = HostedChildren(background)
@@ -79,9 +75,14 @@ async def serve_http(
         reloader = Reloader(gateway, app, sessions, children, read_again)
         signals.spawn(on_stop_signal, stop, partial(background.spawn, reloader.reload))
         warn_of_unknown_names(gateway.config)
-        server = _Server(
+        handler: ASGIApp = app
+        if gateway.config.settings.serve.traces:
+            from mcp_gateway.hosting.traces import within_callers_trace
+
+            handler = within_callers_trace(app, gateway.redactor.text)
+        server = _UvicornServer(
             uvicorn.Config(
-                _traced_if_wanted(app, gateway),
+                handler,
                 http=cast(type[asyncio.Protocol], partial(BoundedConnection, gateway)),
                 lifespan="off",
                 ws="none",

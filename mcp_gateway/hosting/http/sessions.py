@@ -1,4 +1,4 @@
-"""The open connections to servers, who owns each, and when it ends."""
+"""Keeps the sessions: who owns each, how many there may be, and when one ends."""
 
 import re
 import secrets
@@ -14,11 +14,13 @@ from msgspec import Struct
 
 from mcp_gateway.config.resolved import Config, Server
 from mcp_gateway.core.background import Background, InFlight, open_background
+from mcp_gateway.core.call import Call
 from mcp_gateway.core.errors import LimitExceededError
+from mcp_gateway.core.exchange import Exchange
 from mcp_gateway.core.logs import log
+from mcp_gateway.core.messages import Json
 from mcp_gateway.core.param_headers import CheckParams
-from mcp_gateway.hosting.http.outlet import Outlet
-from mcp_gateway.hosting.http.quota import Quota
+from mcp_gateway.hosting.http.streams import SessionStreams
 from mcp_gateway.hosting.http.wire import TRY_LATER, HTTPError
 from mcp_gateway.proxy.client import Client
 from mcp_gateway.proxy.context import Context, Layer
@@ -26,10 +28,34 @@ from mcp_gateway.proxy.front.dispatcher import LAST_ERRORS_SECONDS, Dispatcher
 from mcp_gateway.proxy.gateway import Gateway
 from mcp_gateway.system import memory
 
-Kind = Literal["sse", "streamable", "stateless"]
+SessionKind = Literal["sse", "streamable", "stateless"]
 
 _ROUTE = re.compile(r"[0-9a-f]{1,64}")
-_FEWEST_WORTH_COLLECTING = 10
+_MIN_SESSIONS_TO_COLLECT = 10
+
+
+class CallQuota:
+    """Limits a client's calls in flight over all its sessions, since each call holds memory."""
+
+    def __init__(self, gateway: Gateway) -> None:
+        self._gateway = gateway
+        self._in_flight: dict[str, int] = {}
+
+    async def exchange(self, send: Exchange, request: Json, call: Call) -> Json:
+        name, limit = call.caller.name, self._gateway.config.settings.serve.max_calls
+        earlier = self._in_flight.get(name, 0)
+        if earlier >= limit:
+            raise LimitExceededError(
+                f"This client has too many calls in flight (serve.max_calls = {limit}). "
+                "The call was not run: try again when one has ended."
+            )
+        self._in_flight[name] = earlier + 1
+        try:
+            return await send(request, call)
+        finally:
+            self._in_flight[name] -= 1
+            if not self._in_flight[name]:
+                self._in_flight.pop(name)
 
 
 class Tenant(Struct, frozen=True, eq=False, weakref=True):
@@ -46,15 +72,15 @@ class Tenant(Struct, frozen=True, eq=False, weakref=True):
 class Session:
     """A handshake session, or what one tenant's stateless requests share."""
 
-    def __init__(self, tenant: Tenant, kind: Kind, route: str) -> None:
-        """`route` is what a load balancer chose this replica by. It can find that in the id."""
+    def __init__(self, tenant: Tenant, kind: SessionKind, route: str) -> None:
+        """Make the id. It starts with `route`, by which a load balancer chose this replica."""
         self.id = secrets.token_hex(16)
         if _ROUTE.fullmatch(route):
             self.id = f"{route}.{self.id}"
         self.tenant = tenant
         self.key = tenant.key
         self.kind = kind
-        self.outlet = Outlet()
+        self.streams = SessionStreams()
         self.started = anyio.Event()
         # The calls whose answers go out on its standing stream.
         self.jobs = InFlight()
@@ -67,10 +93,11 @@ class Session:
 
     @property
     def quiet_seconds(self) -> float:
+        """How long nothing has used the session."""
         return 0 if self._users else monotonic() - self._last_used
 
-    async def run(self, gateway: Gateway, stack: Sequence[Layer], quota: Quota) -> None:
-        """Returns once it has been closed or has idled out, and its children are gone."""
+    async def run(self, gateway: Gateway, stack: Sequence[Layer], quota: CallQuota) -> None:
+        """Connect the stack, and return once it is closed or idle and its children are gone."""
         async with open_background() as self.background:
             try:
                 self.dispatcher = self._connect(gateway, stack)
@@ -92,6 +119,7 @@ class Session:
         self._lifetime.cancel()
 
     def follow_settings(self, config: Config) -> None:
+        """Give the stack the reloaded servers, and tell its layers."""
         if self._context is None or not self.is_open:
             return
         only = self.tenant.server
@@ -103,7 +131,7 @@ class Session:
             follow()
 
     def hold(self, user: object) -> None:
-        """Keep it from idling out, until `user` lets go."""
+        """Keep the session from idling out, until `user` is released."""
         self._users.add(user)
 
     def release(self, user: object) -> None:
@@ -124,7 +152,7 @@ class Session:
         context = Context.create(gateway, self.tenant.client, self.background, self.tenant.server)
         self._context = context
         if self.kind != "stateless":
-            return Dispatcher(context, self.outlet.send, stack)
+            return Dispatcher(context, self.streams.send, stack)
         dispatcher = Dispatcher(context, None, stack)
         dispatcher.exchange = CheckParams(dispatcher.exchange, context.settings.limits).exchange
         return dispatcher
@@ -138,8 +166,8 @@ class Sessions:
         self._stack = stack
         self.background = background
         self._by_id: dict[str, Session] = {}
-        self._shared: dict[object, Session] = {}
-        self._quota = Quota(gateway)
+        self._stateless: dict[object, Session] = {}
+        self._quota = CallQuota(gateway)
         self.calls = InFlight()
         self.is_draining = False
         self._uncollected = 0
@@ -150,7 +178,8 @@ class Sessions:
     def __iter__(self) -> Iterator[Session]:
         return iter(self._by_id.values())
 
-    async def open(self, tenant: Tenant, kind: Kind, route: str = "") -> Session:
+    async def open(self, tenant: Tenant, kind: SessionKind, route: str = "") -> Session:
+        """Start a session, or raise 503 if there is no room or the gateway is shutting down."""
         self._refuse_if_draining()
         limit = self._gateway.config.settings.serve.max_sessions
         if len(self._by_id) >= limit and not self._make_room(tenant, limit):
@@ -159,21 +188,23 @@ class Sessions:
         session = Session(tenant, kind, route)
         self._by_id[session.id] = session
         if kind == "stateless":
-            self._shared[tenant.key] = session
+            self._stateless[tenant.key] = session
         self.background.spawn(self._run, session)
         await session.started.wait()
         return session
 
-    async def shared(self, tenant: Tenant) -> Session:
+    async def stateless(self, tenant: Tenant) -> Session:
+        """Return the session that a tenant's stateless requests share, opening it if needed."""
         self._refuse_if_draining()
-        session = self._shared.get(tenant.key)
+        session = self._stateless.get(tenant.key)
         if session is None or not session.is_open:
             return await self.open(tenant, "stateless")
         if not session.started.is_set():
             await session.started.wait()
         return session
 
-    def find(self, session_id: str | None, tenant: Tenant, kind: Kind) -> Session:
+    def find(self, session_id: str | None, tenant: Tenant, kind: SessionKind) -> Session:
+        """Return the tenant's open session with this id, or raise an HTTP error."""
         if not session_id:
             raise HTTPError(400, "The request names no session. Send initialize first.")
         session = self._by_id.get(session_id)
@@ -187,7 +218,7 @@ class Sessions:
             session.close()
 
     def _make_room(self, tenant: Tenant, limit: int) -> bool:
-        """So that one token cannot lock the others out, the greediest gives up an idle session."""
+        """Close an idle session of the client with the most, so that it cannot lock others out."""
         sessions = [each for each in self._by_id.values() if each.is_open]
         if len(sessions) < limit:
             return True
@@ -209,13 +240,13 @@ class Sessions:
         finally:
             del self._by_id[session.id]
             log.debug("a session ended; %d remain", len(self._by_id))
-            if self._shared.get(session.key) is session:
-                del self._shared[session.key]
+            if self._stateless.get(session.key) is session:
+                del self._stateless[session.key]
             self._collect_now_and_then()
 
     def _collect_now_and_then(self) -> None:
-        """A session's layers refer to each other, so only the collector frees them."""
+        """Run the collector after every few sessions: their layers refer to each other."""
         self._uncollected += 1
-        if self._uncollected > max(len(self._by_id), _FEWEST_WORTH_COLLECTING):
+        if self._uncollected > max(len(self._by_id), _MIN_SESSIONS_TO_COLLECT):
             self._uncollected = 0
             memory.give_back()

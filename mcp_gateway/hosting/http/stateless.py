@@ -1,4 +1,4 @@
-"""Streamable HTTP in the stateless era: /mcp with everything in each request."""
+"""Handles /mcp in the stateless era, in which each request carries everything."""
 
 from contextlib import nullcontext
 
@@ -11,9 +11,8 @@ from mcp_gateway.core.errors import TimedOutError, UnavailableError
 from mcp_gateway.core.framing import BadFrame, Frame
 from mcp_gateway.core.headers import PARAM_PREFIX
 from mcp_gateway.core.messages import Json, as_id, request_meta
-from mcp_gateway.hosting.http.headers import has_repeats
-from mcp_gateway.hosting.http.visit import Occupation, Visit
-from mcp_gateway.hosting.http.wire import HTTPError, Kind, status_of_unreadable
+from mcp_gateway.hosting.http.context import RequestContext
+from mcp_gateway.hosting.http.wire import BodyKind, HTTPError, has_repeats, status_of_unreadable
 from mcp_gateway.proxy.front.dispatcher import refusal_of
 
 _STATUS: dict[object, int] = {
@@ -26,34 +25,37 @@ _STATUS: dict[object, int] = {
 _PROBE_STATUS: dict[object, int] = {**_STATUS, UnavailableError.code: 502, TimedOutError.code: 504}
 
 
-async def post(visit: Visit, frame: Frame) -> None:
-    reply = visit.reply()
-    request = _message(frame)
+async def post(context: RequestContext, frame: Frame) -> None:
+    """Run one stateless request. Closing its connection cancels it."""
+    reply = context.new_reply()
+    request = _message_in(frame)
     if "id" not in request:
         # This era has none that a server acts on; a cancellation could name another's call.
         await reply.finish(status=202)
         return
-    _check(visit, request)
-    session = await visit.sessions.shared(visit.tenant)
-    params = {name: value for name, value in visit.headers.items() if name.startswith(PARAM_PREFIX)}
+    _validate(context, request)
+    session = await context.sessions.stateless(context.tenant)
+    params = {
+        name: value for name, value in context.headers.items() if name.startswith(PARAM_PREFIX)
+    }
     is_listen, meta = request["method"] == messages.LISTEN, request_meta(request)
     streams = is_listen or "progressToken" in meta or messages.LOG_LEVEL in meta
-    idle_kind: Kind = "events" if streams else "json"
+    idle_kind: BodyKind = "events" if streams else "json"
     connected = anyio.CancelScope()
     with (
-        nullcontext() if is_listen else visit.sessions.calls,
+        nullcontext() if is_listen else context.sessions.calls,
         connected,
-        Occupation(visit, session, reply, lambda: idle_kind, connected.cancel),
+        context.keeping_open(session, reply, lambda: idle_kind, connected.cancel),
     ):
         call = session.dispatcher.new_call(
-            request, reply.event, headers=params, caller=visit.caller
+            request, reply.event, headers=params, caller=context.caller
         )
         response = await session.dispatcher.answer(request, call)
         statuses = _PROBE_STATUS if request["method"] == PROBE else _STATUS
         await reply.finish(response, statuses.get(as_id(messages.error_code(response)), 200))
 
 
-def _message(frame: Frame) -> Json:
+def _message_in(frame: Frame) -> Json:
     if isinstance(frame, BadFrame):
         error = refusal_of(frame)["error"]
         status = status_of_unreadable(frame)
@@ -65,11 +67,12 @@ def _message(frame: Frame) -> Json:
     return dict(message)
 
 
-def _check(visit: Visit, request: Json) -> None:
-    if has_repeats(visit.scope, b"mcp-"):
+def _validate(context: RequestContext, request: Json) -> None:
+    """Raise an HTTP error unless the request's version, headers and body agree."""
+    if has_repeats(context.scope, b"mcp-"):
         repeated = "An Mcp-* header is repeated."
         raise HTTPError(400, repeated, code=messages.HEADER_MISMATCH, request_id=request["id"])
-    verdict = inbound.classify_inbound_request(request, headers=visit.headers)
+    verdict = inbound.classify_inbound_request(request, headers=context.headers)
     if isinstance(verdict, inbound.InboundLadderRejection):
         raise HTTPError(
             400, verdict.message, code=verdict.code, request_id=request["id"], data=verdict.data

@@ -1,22 +1,36 @@
-"""Which servers a request is for, and whether its client may come in at all."""
+"""Finds which servers a request is for: all, one in its path, or one in its headers."""
 
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
+from msgspec.structs import replace
 from starlette.types import Scope
 
-from mcp_gateway.config.resolved import Config
+from mcp_gateway.config import servers
+from mcp_gateway.config.resolved import Config, Server
+from mcp_gateway.config.schema import ServerSettings
 from mcp_gateway.core.call import Caller
 from mcp_gateway.core.errors import RefusedError
-from mcp_gateway.hosting.http.headers import Headers
-from mcp_gateway.hosting.http.inline import InlineServers
 from mcp_gateway.hosting.http.sessions import Tenant
-from mcp_gateway.hosting.http.wire import HTTPError
+from mcp_gateway.hosting.http.wire import Headers, HTTPError, has_repeats
 from mcp_gateway.proxy.client import Client
 from mcp_gateway.proxy.gateway import Gateway
 
+_URL_HEADER = "mcp-gateway-url"
+_HEADER_PREFIX = "mcp-gateway-header-"
+# Each secret among them is compiled into a matcher, so their size is bounded.
+_MAX_HEADER_BYTES = 16 * 1024
+# They would reroute or reframe the request, or speak for the protocol.
+_RESERVED = frozenset(
+    {"host", "connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade", "expect"}
+    | {"content-length", "content-type", "content-encoding", "accept", "last-event-id"}
+)
+_RESERVED_PREFIXES = ("proxy-", "mcp-")
+
+_Key = tuple[Client, str, tuple[tuple[str, str], ...]]
+
 
 class Tenants:
-    """A caller with no role is turned away here, before they cost a session."""
+    """Resolves requests, and refuses a caller with no role before they cost a session."""
 
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
@@ -24,7 +38,10 @@ class Tenants:
         # The token and the settings with which each client was last found to hold a role.
         self._admitted: WeakKeyDictionary[Client, tuple[Caller, Config]] = WeakKeyDictionary()
 
-    def of(self, client: Client, scope: Scope, headers: Headers, server_name: str | None) -> Tenant:
+    def resolve(
+        self, client: Client, scope: Scope, headers: Headers, server_name: str | None
+    ) -> Tenant:
+        """Return a request's tenant, or raise an HTTP error."""
         config = self._gateway.config
         if config.settings.roles:
             self._admit(client, config)
@@ -42,6 +59,7 @@ class Tenants:
         return Tenant(client, config.servers[server_name])
 
     def _admit(self, client: Client, config: Config) -> None:
+        """Raise 403 unless the client holds a role."""
         last = self._admitted.get(client)
         if last is not None and last[0] is client.caller and last[1] is config:
             return
@@ -51,3 +69,58 @@ class Tenants:
         if refusal is not None:  # With a challenge, the client would sign in again, in vain.
             raise HTTPError(403, refusal, code=RefusedError.code)
         self._admitted[client] = client.caller, config
+
+
+class InlineServers:
+    """The servers that clients name in headers.
+
+    One platform's token serves many people, so each URL and set of headers is a client apart.
+    """
+
+    def __init__(self, gateway: Gateway) -> None:
+        self._gateway = gateway
+        # The sessions hold these, so what is known of a person goes with their last session.
+        self._tenants: WeakValueDictionary[_Key, Tenant] = WeakValueDictionary()
+
+    def tenant(self, client: Client, scope: Scope, headers: Headers) -> Tenant | None:
+        """Return the tenant for the server in a request's headers, or None if they name none."""
+        given = [
+            (name, value)
+            for name, value in headers.items()
+            if name.startswith((_URL_HEADER, _HEADER_PREFIX))
+        ]
+        if not given:
+            return None
+        if not self._gateway.config.settings.inline.enabled:
+            raise HTTPError(403, "This gateway takes no Mcp-Gateway-* headers (inline.enabled).")
+        if _URL_HEADER not in headers or has_repeats(scope, b"mcp-gateway-"):
+            raise HTTPError(400, "Send Mcp-Gateway-Url, and each Mcp-Gateway-* header only once.")
+        if sum(len(name) + len(value) for name, value in given) > _MAX_HEADER_BYTES:
+            raise HTTPError(431, f"The Mcp-Gateway-* headers exceed {_MAX_HEADER_BYTES} bytes.")
+        own = {
+            name[len(_HEADER_PREFIX) :]: value
+            for name, value in given
+            if name.startswith(_HEADER_PREFIX)
+        }
+        key = (client, headers[_URL_HEADER], tuple(sorted(own.items())))
+        if (tenant := self._tenants.get(key)) is None:
+            server = self._server(headers[_URL_HEADER], own)
+            apart = self._gateway.new_client(client.caller, repr(key[1:]))
+            tenant = self._tenants[key] = Tenant(apart, server)
+        tenant.client.caller = client.caller
+        return tenant
+
+    def _server(self, url: str, headers: dict[str, str]) -> Server:
+        if any(name in _RESERVED or name.startswith(_RESERVED_PREFIXES) for name in headers):
+            raise HTTPError(
+                400, "Mcp-Gateway-Header-* cannot set Host, or a hop-by-hop or MCP header."
+            )
+        server = servers.resolve("inline", ServerSettings(url=url, headers=headers))
+        if server.problem:
+            raise HTTPError(400, server.problem.replace("servers.inline.", "The inline server's "))
+        findings = (
+            each
+            for each in server.findings
+            if each.value not in self._gateway.config.settings.redact.not_secrets
+        )
+        return replace(server, is_inline=True, findings=tuple(findings))

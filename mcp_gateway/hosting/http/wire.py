@@ -1,4 +1,4 @@
-"""One HTTP request and its response."""
+"""Reads one HTTP request's path, headers and body, and writes its response."""
 
 import asyncio
 from collections.abc import Callable, Mapping
@@ -6,7 +6,7 @@ from typing import Literal
 
 import anyio
 from starlette.responses import Response
-from starlette.types import Receive, Send
+from starlette.types import Receive, Scope, Send
 
 from mcp_gateway.core import messages
 from mcp_gateway.core.background import Background
@@ -14,17 +14,47 @@ from mcp_gateway.core.codec import encode
 from mcp_gateway.core.events import KEEP_ALIVE, encode_event
 from mcp_gateway.core.framing import BadFrame, Bounds, Frame, FrameBuffer
 from mcp_gateway.core.headers import EVENT_STREAM, JSON
-from mcp_gateway.hosting.http.headers import Headers
 
-Kind = Literal["events", "json"]
+BodyKind = Literal["events", "json"]
 
 TRY_LATER = {"retry-after": "5"}
 
 # nginx holds a response back until it ends, unless told not to.
-_STREAMING = [(b"cache-control", b"no-store, no-transform"), (b"x-accel-buffering", b"no")]
+_STREAMING_HEADERS = [(b"cache-control", b"no-store, no-transform"), (b"x-accel-buffering", b"no")]
 _MEDIA_TYPES = {"events": EVENT_STREAM.encode(), "json": JSON.encode()}
 # Most calls are over by then, and are spared the cost of a task that watches their connection.
 _UNWATCHED_SECONDS = 0.02
+Headers = dict[str, str]
+METADATA_PATH = "/.well-known/oauth-protected-resource"
+SERVER_PATH = "/servers/"
+# The endpoints that a client is not given itself, and the one that it is.
+_PUBLIC_ENDPOINTS = {"/mcp/": "/mcp", "/messages": "/sse"}
+
+
+def split_server(path: str) -> tuple[str | None, str]:
+    """Split a path into the server that it names, if any, and the endpoint."""
+    if not path.startswith(SERVER_PATH):
+        return None, path
+    name, slash, rest = path.removeprefix(SERVER_PATH).partition("/")
+    return name, slash + rest
+
+
+def public_route(path: str) -> str:
+    """Map a path that a client calls to the one that it was configured with."""
+    _, endpoint = split_server(path)
+    return path.removesuffix(endpoint) + _PUBLIC_ENDPOINTS.get(endpoint, endpoint)
+
+
+def decode_headers(scope: Scope) -> Headers:
+    """Decode the headers, by lower-case name. Of a repeated header, keep the first."""
+    given = reversed(scope["headers"])
+    return {name.decode("latin-1"): value.decode("latin-1") for name, value in given}
+
+
+def has_repeats(scope: Scope, prefix: bytes) -> bool:
+    """Say whether a header with this prefix is repeated, since readers may take either copy."""
+    names = [name for name, _ in scope["headers"] if name.startswith(prefix)]
+    return len(set(names)) < len(names)
 
 
 class HTTPError(Exception):
@@ -45,6 +75,7 @@ class HTTPError(Exception):
 
 
 async def read_frame(headers: Headers, receive: Receive, bounds: Bounds) -> Frame:
+    """Read a JSON body, or raise an HTTP error."""
     # A web page can post a form to any address, but cannot give it this type unasked.
     if not headers.get("content-type", "").lower().startswith(JSON):
         raise HTTPError(415, f"The body must be {JSON}.")
@@ -78,8 +109,8 @@ class ResponseWriter:
         self._send = send
         self._background = background
         self._can_stream = can_stream
-        self._kind: Kind | None = None
-        self._turn = asyncio.Lock()  # anyio's takes several times as long to make and to take.
+        self._kind: BodyKind | None = None
+        self._lock = asyncio.Lock()  # anyio's takes several times as long to make and to take.
         self._is_over = False
         self._watching: asyncio.TimerHandle | anyio.CancelScope | None = None
         self.headers: dict[str, str] = {}
@@ -89,25 +120,28 @@ class ResponseWriter:
         return self._can_stream and not self._is_over and self._kind != "json"
 
     async def event(self, message: object) -> None:
-        """Waits while the client is not reading."""
+        """Send a message as an event, if that is still possible. Wait while the client lags."""
         if self.takes_events:
             await self.write("events", encode_event(message))
 
-    async def write(self, kind: Kind, data: bytes | bytearray) -> None:
-        async with self._turn:
+    async def write(self, kind: BodyKind, data: bytes | bytearray) -> None:
+        """Write a part of the body, unless the response is over or of the other kind."""
+        async with self._lock:
             if self._is_over:
                 return
             if self._kind is None:
-                await self._start(kind, 200, _STREAMING)
+                await self._start(kind, 200, _STREAMING_HEADERS)
             if self._kind == kind:
                 await self._send({"type": "http.response.body", "body": data, "more_body": True})
 
     async def wait_writable(self) -> None:
-        async with self._turn:
+        """Wait until the earlier writes have gone out."""
+        async with self._lock:
             pass
 
     async def finish(self, response: object = None, status: int = 200) -> None:
-        async with self._turn:
+        """End the response, with a last message. `status` counts only if nothing has been sent."""
+        async with self._lock:
             if self._is_over:
                 return
             self._is_over = True
@@ -119,13 +153,29 @@ class ResponseWriter:
             await self._send({"type": "http.response.body", "body": body})
 
     def watch(
-        self, interval: float, idle_kind: Callable[[], Kind], on_gone: Callable[[], object]
+        self, interval: float, idle_kind: Callable[[], BodyKind], on_gone: Callable[[], object]
     ) -> None:
-        """Until `unwatch`, keep the connection alive and call `on_gone` if the client closes it."""
+        """Keep the connection alive until `unwatch`, and call `on_gone` if the client closes it.
+
+        `idle_kind` says what the body becomes if it has to be begun just to keep it alive.
+        """
+
+        async def follow(scope: anyio.CancelScope) -> None:
+            with scope:
+                while True:
+                    with anyio.move_on_after(interval):
+                        while (await self._receive())["type"] != "http.disconnect":
+                            pass
+                        break
+                    kind = self._kind or (idle_kind() if self._can_stream else "json")
+                    await self.write(kind, KEEP_ALIVE if kind == "events" else b" ")
+                if not self._is_over:
+                    self._is_over = True
+                    on_gone()
 
         def begin() -> None:
             self._watching = anyio.CancelScope()
-            self._background.spawn(self._watch, self._watching, interval, idle_kind, on_gone)
+            self._background.spawn(follow, self._watching)
 
         self._watching = asyncio.get_running_loop().call_later(_UNWATCHED_SECONDS, begin)
 
@@ -134,26 +184,7 @@ class ResponseWriter:
             self._watching.cancel()
             self._watching = None
 
-    async def _watch(
-        self,
-        scope: anyio.CancelScope,
-        interval: float,
-        idle_kind: Callable[[], Kind],
-        on_gone: Callable[[], object],
-    ) -> None:
-        with scope:
-            while True:
-                with anyio.move_on_after(interval):
-                    while (await self._receive())["type"] != "http.disconnect":
-                        pass
-                    break
-                kind = self._kind or (idle_kind() if self._can_stream else "json")
-                await self.write(kind, KEEP_ALIVE if kind == "events" else b" ")
-            if not self._is_over:
-                self._is_over = True
-                on_gone()
-
-    async def _start(self, kind: Kind, status: int, extra: list[tuple[bytes, bytes]]) -> None:
+    async def _start(self, kind: BodyKind, status: int, extra: list[tuple[bytes, bytes]]) -> None:
         raw = [(b"content-type", _MEDIA_TYPES[kind]), *extra]
         for name, value in self.headers.items():
             raw.append((name.encode(), value.encode()))

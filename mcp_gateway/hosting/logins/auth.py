@@ -1,4 +1,4 @@
-"""One person's login, on the requests of one connection to one server."""
+"""Puts one person's login on the requests of one connection to one server."""
 
 from collections.abc import AsyncGenerator, Callable
 from contextlib import AbstractContextManager
@@ -29,10 +29,11 @@ class PersonalAuth(httpx2.Auth):
         self._rejected: str | None = None
 
     def watching(self, wake: Callable[[], None]) -> AbstractContextManager[None]:
+        """Call `wake` when this person logs in or out, inside the block."""
         return self._logins.watching(self._caller.name, self._server, wake)
 
     async def renew(self, sent: str | None = None, challenge: Challenge | None = None) -> None:
-        """With `sent` and `challenge`, replace a token that the server has turned down."""
+        """Load the person's token. With `sent` and `challenge`, replace one that was rejected."""
         server = self._server
         if self._caller.person is None:
             raise LoginNeededError(
@@ -46,30 +47,31 @@ class PersonalAuth(httpx2.Auth):
                 known = secrets_in(await login.get_tokens())
                 self._redactor.learn(token, *known, source=("login", server.name))
         except AuthorizationRequiredError:
-            raise self._needed(sent, challenge) from None
+            raise self._login_needed(sent, challenge) from None
         except OAuthError as error:
             raise UnavailableError(
                 f"The login to {server.name} cannot be used now: {error}"
             ) from None
         if token == self._rejected:
-            raise self._needed()
+            raise self._login_needed()
         self._token = token
 
     async def async_auth_flow(
         self, request: httpx2.Request
     ) -> AsyncGenerator[httpx2.Request, httpx2.Response]:
+        """Send the request with the token, and once more with a new one if that is rejected."""
         try:
             for is_last in (False, True):
                 sent = self._token
                 if sent is None or origin_of(request.url) != self._origin:
-                    raise self._needed()
+                    raise self._login_needed()
                 request.headers["authorization"] = f"Bearer {sent}"
                 response = yield request
                 challenge = Challenge.from_response(response, self._server.url or "")
                 if challenge is None:
                     return
                 if is_last:
-                    raise self._needed(sent, challenge)
+                    raise self._login_needed(sent, challenge)
                 await self.renew(sent, challenge)
         except LoginNeededError:
             if request.method == "POST":
@@ -79,9 +81,10 @@ class PersonalAuth(httpx2.Auth):
                 f"Server {self._server.name} no longer takes this login."
             ) from None
 
-    def _needed(
+    def _login_needed(
         self, sent: str | None = None, challenge: Challenge | None = None
     ) -> LoginNeededError:
+        """Build the error with the link to the login, and record a token that was rejected."""
         server, scopes = self._server, []
         if challenge is not None and challenge.insufficient_scope:
             scopes = wanted_scopes(challenge)

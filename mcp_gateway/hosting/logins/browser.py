@@ -1,12 +1,16 @@
-"""Finding out whose browser this is: OpenID Connect's code flow, at the issuer of [auth]."""
+"""Finds out whose browser this is, by OpenID Connect's code flow at the issuer of [auth]."""
 
 import base64
 import hashlib
 import secrets
+import time
+from contextlib import suppress
+from typing import Generic, TypeVar
 from urllib.parse import quote_plus
 
 import anyio
 import httpx2
+import msgspec
 from msgspec import Struct, field
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
@@ -20,7 +24,6 @@ from mcp_gateway.core.messages import Json
 from mcp_gateway.hosting.auth.issuer import InvalidTokenError, Issuer
 from mcp_gateway.hosting.keys import DerivedKeys
 from mcp_gateway.hosting.logins import html
-from mcp_gateway.hosting.logins.cookies import Cookie
 from mcp_gateway.hosting.logins.html import LoginPageError
 from mcp_gateway.links.http_client import read_frame, tls_context
 
@@ -30,10 +33,46 @@ _BOUNDS = Bounds(message_bytes=1 << 20)
 # The claim that is the person may come with only one of these, as Entra's oid does.
 _MORE_SCOPES = ("profile", "email")
 _NAMING_CLAIMS = ("email", "preferred_username", "name")
-_AGAIN = "Open the link from your agent again."
+_ADVICE = "Open the link from your agent again."
+T = TypeVar("T", bound=msgspec.Struct)
+
+# As long as the SDK gives a person to finish a login.
+_COOKIE_SECONDS = 30 * 60
 
 
-class Visitor(Struct, frozen=True):
+class Cookie(Generic[T]):
+    """A cookie that holds one struct. It is encrypted, so any replica can trust it."""
+
+    def __init__(self, name: str, kind: type[T], keys: DerivedKeys, base: str) -> None:
+        self._is_secure = base.startswith("https://")
+        # With this prefix, no other host of the domain can plant one.
+        self._name = f"__Host-{name}" if self._is_secure else name
+        self._kind = kind
+        self._keys = keys
+
+    def read(self, request: Request) -> T | None:
+        """Return the cookie's value, or None if it is absent, forged or expired."""
+        with suppress(ValueError):
+            sealed = bytes.fromhex(request.cookies.get(self._name, ""))
+            expires, value = msgspec.json.decode(self._keys.open(self._name, sealed) or b"")
+            if time.time() < expires:
+                return msgspec.convert(value, self._kind)
+        return None
+
+    def write(self, response: Response, value: T) -> None:
+        plain = msgspec.json.encode([time.time() + _COOKIE_SECONDS, value])
+        self._set(response, self._keys.seal(self._name, plain).hex(), _COOKIE_SECONDS)
+
+    def clear(self, response: Response) -> None:
+        self._set(response, "", 0)
+
+    def _set(self, response: Response, text: str, seconds: int) -> None:
+        response.set_cookie(
+            self._name, text, seconds, secure=self._is_secure, httponly=True, samesite="lax"
+        )
+
+
+class BrowserUser(Struct, frozen=True):
     """A browser that has signed in."""
 
     # As in `Caller`.
@@ -42,7 +81,7 @@ class Visitor(Struct, frozen=True):
     browser: str = field(default_factory=secrets.token_urlsafe)
 
 
-class _Attempt(Struct, frozen=True):
+class _SignInAttempt(Struct, frozen=True):
     """A sign-in that is under way."""
 
     return_to: str
@@ -62,12 +101,12 @@ class BrowserSignIn:
         self._client_secret = settings.client_secret
         self._base = base
         keys = keys.of(settings.issuer, settings.person_claim)
-        self.visitor = Cookie("mcp-gateway-visitor", Visitor, keys, base)
-        self._attempt = Cookie("mcp-gateway-sign-in", _Attempt, keys, base)
+        self.user_cookie = Cookie("mcp-gateway-visitor", BrowserUser, keys, base)
+        self._attempt_cookie = Cookie("mcp-gateway-sign-in", _SignInAttempt, keys, base)
 
     async def begin(self, return_to: str) -> Response:
-        """`return_to` is a path under the gateway's public URL."""
-        metadata, attempt = await self._issuer.metadata(), _Attempt(return_to)
+        """Redirect to the issuer. `return_to` is a path under the gateway's public URL."""
+        metadata, attempt = await self._issuer.keys.metadata(), _SignInAttempt(return_to)
         offered = metadata.get("scopes_supported") or _MORE_SCOPES
         digest = hashlib.sha256(attempt.verifier.encode()).digest()
         query = {
@@ -82,27 +121,27 @@ class BrowserSignIn:
         }
         url = httpx2.URL(_endpoint(metadata, "authorization_endpoint")).copy_merge_params(query)
         response = RedirectResponse(str(url), 303, html.HEADERS)
-        self._attempt.write(response, attempt)
+        self._attempt_cookie.write(response, attempt)
         return response
 
     async def finish(self, request: Request) -> Response:
-        attempt, query = self._attempt.read(request), request.query_params
+        """Handle the issuer's callback: set the user's cookie, and redirect to where they began."""
+        attempt, query = self._attempt_cookie.read(request), request.query_params
         if attempt is None or query.get("state") != attempt.state:
             raise LoginPageError(
-                400, "This sign-in has expired, or began in another browser", _AGAIN
+                400, "This sign-in has expired, or began in another browser", _ADVICE
             )
         if not query.get("code"):
             said = query.get("error", "no code")[:100]
-            raise LoginPageError(
-                403, "You were not signed in", f"The issuer said: {said}. {_AGAIN}"
-            )
+            advice = f"The issuer said: {said}. {_ADVICE}"
+            raise LoginPageError(403, "You were not signed in", advice)
         response = RedirectResponse(self._base + attempt.return_to, 303, html.HEADERS)
         id_token = await self._redeem(query["code"], attempt)
-        self.visitor.write(response, await self._visitor_in(id_token, attempt))
-        self._attempt.clear(response)
+        self.user_cookie.write(response, await self._user_in(id_token, attempt))
+        self._attempt_cookie.clear(response)
         return response
 
-    async def _visitor_in(self, id_token: str, attempt: _Attempt) -> Visitor:
+    async def _user_in(self, id_token: str, attempt: _SignInAttempt) -> BrowserUser:
         try:
             claims = await self._issuer.claims(id_token, [self._client_id])
             if claims.get("nonce") != attempt.nonce:
@@ -112,10 +151,11 @@ class BrowserSignIn:
             log.warning("a browser's ID token was refused: %s", error)
             raise LoginPageError(403, "The issuer's ID token was refused", str(error)) from None
         names = [*(claims.get(each) for each in _NAMING_CLAIMS), caller.person]
-        return Visitor(caller.name, str(next(filter(None, names)))[:200])
+        return BrowserUser(caller.name, str(next(filter(None, names)))[:200])
 
-    async def _redeem(self, code: str, attempt: _Attempt) -> str:
-        metadata, basic = await self._issuer.metadata(), None
+    async def _redeem(self, code: str, attempt: _SignInAttempt) -> str:
+        """Exchange an authorization code for an ID token."""
+        metadata, basic = await self._issuer.keys.metadata(), None
         form = {
             "grant_type": "authorization_code",
             "code": code,
@@ -133,7 +173,7 @@ class BrowserSignIn:
         if not isinstance(answer.get("id_token"), str):
             said = str(answer.get("error", "nothing"))[:100]
             log.warning("auth.issuer gave auth.client_id no ID token; it said: %s", said)
-            advice = f"{_AGAIN} If this stays, auth.client_id or auth.client_secret is wrong."
+            advice = f"{_ADVICE} If this stays, auth.client_id or auth.client_secret is wrong."
             raise LoginPageError(502, "The issuer did not confirm your sign-in", advice)
         return str(answer["id_token"])
 

@@ -1,4 +1,4 @@
-"""Plain pages, with no script. Whatever goes into one is escaped here."""
+"""Builds plain pages, with no script. Whatever goes into one is escaped here."""
 
 from html import escape
 
@@ -22,7 +22,7 @@ _START = (
 
 
 class LoginPageError(Exception):
-    """Ends a visit with a page that says what went wrong, and what to do."""
+    """Ends a request with a page that says what went wrong, and what to do."""
 
     def __init__(self, status: int, title: str, advice: str) -> None:
         super().__init__(title)
@@ -30,7 +30,7 @@ class LoginPageError(Exception):
 
 
 def page(title: str, *parts: str, status: int = 200) -> Response:
-    """`parts` come from the functions below."""
+    """Build a page from a title and the results of `paragraph`, `link` and `button`."""
     body = f"{_START}<title>{escape(title)}</title><h1>{escape(title)}</h1>{''.join(parts)}"
     return HTMLResponse(body.encode(errors="replace"), status, HEADERS)
 

@@ -1,9 +1,12 @@
-"""Everyone's logins: beginning, finishing and revoking one, on whichever replica is asked.
+"""Begins, finishes and revokes people's logins, on whichever replica is asked.
 
 The SDK does the OAuth. Each of its values holds its own lock, taken with one compare-and-set, so of
 all replicas only one spends a refresh token, and the others wait for its result.
 """
 
+from mcp.client.oauth import OAuthUnavailableError, StoreKey
+
+from mcp_gateway.core.errors import UnavailableError
 import hmac
 import os
 from collections.abc import Callable, Sequence
@@ -16,20 +19,23 @@ from urllib.parse import urlencode
 from mcp.client.oauth import InMemoryOAuthStore, OAuthApp, OAuthStore, UserAuth
 
 from mcp_gateway.config.resolved import Config, Server
+from mcp_gateway.hosting.changes import ChangeNotifier
 from mcp_gateway.hosting.keys import DerivedKeys
-from mcp_gateway.hosting.signals import Signals
 from mcp_gateway.links.http_client import new_login_client
 from mcp_gateway.links.oauth.settings import server_settings
 
 if TYPE_CHECKING:
+    from mcp_gateway.hosting.replicas.store import SharedStore
     from mcp_gateway.hosting.replicas.valkey import Valkey
 
 # Under the gateway's public URL, before a server's name.
-LINKS = "/logins/servers/"
+LINK_PATH = "/logins/servers/"
+
+
 
 
 class Logins:
-    """A person is named as their `Caller` is. Without a store, the logins end with the process."""
+    """Everyone's logins, by `Caller.name`. Without a store, they end with the process."""
 
     def __init__(self, config: Callable[[], Config], valkey: "Valkey | None") -> None:
         self._config = config
@@ -37,34 +43,37 @@ class Logins:
         self._apps: dict[object, OAuthApp] = {}
         self._store: OAuthStore
         if valkey is None:
-            self.keys, self._signals = DerivedKeys(os.urandom(32)), Signals()
+            self.keys, self._changes = DerivedKeys(os.urandom(32)), ChangeNotifier()
             self._store = InMemoryOAuthStore()
         else:
-            from mcp_gateway.hosting.logins.store import SharedLogins
+            from mcp_gateway.hosting.replicas.store import SharedStore
 
-            self.keys, self._signals = valkey.keys.of("logins"), valkey.signals
-            self._store = SharedLogins(valkey)
+            self.keys, self._changes = valkey.keys.of("logins"), valkey.changes
+            self._store = SharedLogins(SharedStore(valkey, "logins"))
 
     @property
     def servers(self) -> dict[str, Server]:
+        """The usable servers that take a login for each person."""
         servers = self._config().servers.values()
         usable = (each for each in servers if not each.problem)
         return {each.name: each for each in usable if each.login == "per-person"}
 
     def of(self, person: str, server: Server) -> UserAuth:
+        """Return the SDK's handle on one person's login to one server."""
         return self._app(server).auth(server.url or "", user_id=person, account=server.name)
 
     def link(self, person: str, server: Server, scopes: Sequence[str] = ()) -> str:
-        """It names nobody and logs nobody in. It only shows whom it was made for."""
+        """Make the link to a login. It names and logs in nobody, but shows whom it is for."""
         query = {"scope": " ".join(scopes)} if scopes else {}
         query["for"] = self._tag(person, server, scopes)
-        return f"{self._base}{LINKS}{server.name}?{urlencode(query)}"
+        return f"{self._base}{LINK_PATH}{server.name}?{urlencode(query)}"
 
     def is_meant_for(self, person: str, server: Server, scopes: Sequence[str], tag: str) -> bool:
+        """Say whether a link's tag was made for this person, server and scopes."""
         return hmac.compare_digest(self._tag(person, server, scopes).encode(), tag.encode())
 
     async def finish(self, person: str, server: Server, callback_url: str, browser: str) -> None:
-        """Raises OAuthError, unless this person began the login in this browser."""
+        """Complete a login. Raises OAuthError unless this person began it in this browser."""
         await self.of(person, server).finish_authorization(callback_url, session_id=browser)
         await self._announce(person, server)
 
@@ -77,7 +86,7 @@ class Logins:
     def watching(
         self, person: str, server: Server, wake: Callable[[], None]
     ) -> AbstractContextManager[None]:
-        return self._signals.watching(self._signal(person, server), wake)
+        return self._changes.watching(self._topic(person, server), wake)
 
     @property
     def _base(self) -> str:
@@ -86,19 +95,19 @@ class Logins:
     def _tag(self, person: str, server: Server, scopes: Sequence[str]) -> str:
         return self.keys.tag("link", person, server.name, *scopes)
 
-    def _signal(self, person: str, server: Server) -> str:
+    def _topic(self, person: str, server: Server) -> str:
         return self.keys.tag("signal", person, server.name)
 
     async def _announce(self, person: str, server: Server) -> None:
         if self._valkey is None:
-            self._signals.wake(self._signal(person, server))
+            self._changes.wake(self._topic(person, server))
         else:
-            await self._valkey.announce(self._signal(person, server))
+            await self._valkey.announce(self._topic(person, server))
 
     def _app(self, server: Server) -> OAuthApp:
-        """Within one app, calls that need the same renewal wait for each other without polling."""
+        """Return the server's one OAuthApp, in which calls share a renewal without polling."""
         # With a return address of its own, one issuer's code cannot be taken for another's.
-        redirect_uri = f"{self._base}{LINKS}{server.name}/{{issuer_hash}}"
+        redirect_uri = f"{self._base}{LINK_PATH}{server.name}/{{issuer_hash}}"
         key = redirect_uri, server.url, server.oauth, server.ca_file
         if key not in self._apps:
             settings = replace(server_settings(server), redirect_uri=redirect_uri)
@@ -110,3 +119,31 @@ class Logins:
                 http_client_factory=partial(new_login_client, server),
             )
         return self._apps[key]
+
+
+
+
+class SharedLogins:
+    """An OAuthStore. Tokens have no expiry, so a store that evicts only what expires keeps them."""
+
+    def __init__(self, store: "SharedStore") -> None:
+        self._store = store
+
+    async def get(self, key: StoreKey) -> str | None:
+        try:
+            value = (await self._store.get([str(key)])).get(str(key))
+        except UnavailableError as error:
+            raise OAuthUnavailableError(str(error), reason="store_failed") from None
+        return None if value is None else value.decode()
+
+    async def compare_and_set(
+        self, key: StoreKey, expected: str | None, value: str | None, ttl: int | None
+    ) -> bool:
+        try:
+            return await self._store.swap(str(key), _bytes(expected), _bytes(value), ttl)
+        except UnavailableError as error:
+            raise OAuthUnavailableError(str(error), reason="store_failed") from None
+
+
+def _bytes(value: str | None) -> bytes | None:
+    return None if value is None else value.encode()

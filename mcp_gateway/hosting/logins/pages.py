@@ -1,4 +1,4 @@
-"""The routes under /logins.
+"""Serves the pages under /logins.
 
 GET  /logins                        A person's logins.
 GET  /logins/callback               Where the company's issuer sends a browser back.
@@ -21,17 +21,19 @@ from mcp_gateway.core.errors import UnavailableError
 from mcp_gateway.core.logs import log
 from mcp_gateway.hosting.auth.issuer import Issuer
 from mcp_gateway.hosting.gateway import HostedGateway
-from mcp_gateway.hosting.logins.browser import CALLBACK, BrowserSignIn, Visitor
+from mcp_gateway.hosting.logins.browser import CALLBACK, BrowserSignIn, BrowserUser
 from mcp_gateway.hosting.logins.html import LoginPageError, button, link, page, paragraph
-from mcp_gateway.hosting.logins.logins import LINKS
+from mcp_gateway.hosting.logins.logins import LINK_PATH
 
 _INDEX = "/logins"
-_ROUTE = re.compile(rf"{_INDEX}|{CALLBACK}|{LINKS}(?P<name>[\w-]+)(?:/(?P<hash>\w+))?", re.ASCII)
-_AGAIN = "Ask your own agent for a link, and open that."
+_ROUTE = re.compile(
+    rf"{_INDEX}|{CALLBACK}|{LINK_PATH}(?P<name>[\w-]+)(?:/(?P<hash>\w+))?", re.ASCII
+)
+_ADVICE = "Ask your own agent for a link, and open that."
 
 
 class LoginPages:
-    """Made for one request, under the settings of that moment."""
+    """Answers one request, under the settings of that moment."""
 
     def __init__(self, gateway: HostedGateway, issuer: Issuer) -> None:
         settings = gateway.config.settings
@@ -42,6 +44,7 @@ class LoginPages:
         self._sign_in = BrowserSignIn(issuer, settings.auth, self._logins.keys, self._base)
 
     async def respond(self, path: str, scope: Scope) -> Response:
+        """Return the page for a path, or one that explains a failure."""
         try:
             return await self._route(path.rstrip("/"), Request(scope))
         except LoginPageError as problem:
@@ -51,98 +54,94 @@ class LoginPages:
                 f"Whoever runs the gateway must register it at {error.issuer} with the redirect "
                 f"URI {error.redirect_uri}, and put that client in the server's [oauth] table."
             )
-            return LoginPageError(
-                502, "The server admits only applications that it knows", advice
-            ).response
+            title = "The server admits only applications that it knows"
+            return LoginPageError(502, title, advice).response
         except (UnavailableError, OAuthUnavailableError) as error:
             return LoginPageError(503, "Try again in a moment", self._mask(str(error))).response
         except OAuthError as error:
-            advice = f"{self._mask(str(error))}. {_AGAIN}"
+            advice = f"{self._mask(str(error))}. {_ADVICE}"
             return LoginPageError(400, "You were not logged in", advice).response
 
     async def _route(self, path: str, request: Request) -> Response:
         route = _ROUTE.fullmatch(path)
         if route is None:
-            raise LoginPageError(404, "There is no such page", _AGAIN)
-        name, is_return = route["name"], route["hash"] is not None
-        methods = ["GET", "POST"] if name and not is_return else ["GET"]
+            raise LoginPageError(404, "There is no such page", _ADVICE)
+        name, is_callback = route["name"], route["hash"] is not None
+        methods = ["GET", "POST"] if name and not is_callback else ["GET"]
         if request.method not in methods:
             return Response(status_code=405, headers={"allow": ", ".join(methods)})
         if path == CALLBACK:
             return await self._sign_in.finish(request)
-        visitor, query = self._sign_in.visitor.read(request), request.scope["query_string"]
+        user, query = self._sign_in.user_cookie.read(request), request.scope["query_string"]
         target = f"{path}?{query.decode('latin-1')}".rstrip("?")
-        if visitor is None:
-            if is_return or request.method == "POST":
-                raise LoginPageError(403, "This is too old, or began in another browser", _AGAIN)
+        if user is None:
+            if is_callback or request.method == "POST":
+                raise LoginPageError(403, "This is too old, or began in another browser", _ADVICE)
             return await self._sign_in.begin(target)
         if name is None:
-            return await self._list(visitor)
+            return await self._list_logins(user)
         server = self._logins.servers.get(name)
         if server is None:
-            raise LoginPageError(404, "No server of this name takes your own login", _AGAIN)
-        if is_return:
-            return await self._finish(visitor, server, self._base + target)
+            raise LoginPageError(404, "No server of this name takes your own login", _ADVICE)
+        if is_callback:
+            return await self._finish_login(user, server, self._base + target)
         if request.method == "POST":
-            return await self._log_out(visitor, server, request.query_params.get("for", ""))
-        return await self._offer(visitor, server, request)
+            return await self._log_out(user, server, request.query_params.get("for", ""))
+        return await self._start_login(user, server, request)
 
-    async def _offer(self, visitor: Visitor, server: Server, request: Request) -> Response:
+    async def _start_login(self, user: BrowserUser, server: Server, request: Request) -> Response:
+        """Check that the link was made for this user, and show the way to the server's issuer."""
         query = request.query_params
         scopes = query.get("scope", "").split()
-        if not self._logins.is_meant_for(visitor.name, server, scopes, query.get("for", "")):
-            log.warning("[%s] %s opened a link that is not theirs", server.name, visitor.name)
+        if not self._logins.is_meant_for(user.name, server, scopes, query.get("for", "")):
+            log.warning("[%s] %s opened a link that is not theirs", server.name, user.name)
             advice = (
-                f"You are signed in as {visitor.shown_as}, and nothing was changed. {_AGAIN} If it "
+                f"You are signed in as {user.shown_as}, and nothing was changed. {_ADVICE} If it "
                 "did come from your agent, auth.person_claim may differ between tokens."
             )
             response = LoginPageError(403, "This link was made for someone else", advice).response
-            self._sign_in.visitor.clear(response)  # They may have a second account.
+            self._sign_in.user_cookie.clear(response)  # They may have a second account.
             return response
-        login = self._logins.of(visitor.name, server)
-        begun = await login.start_authorization(
-            session_id=visitor.browser, additional_scopes=scopes
-        )
+        login = self._logins.of(user.name, server)
+        begun = await login.start_authorization(session_id=user.browser, additional_scopes=scopes)
         # A link and not a redirect: the server chose the address, so the person should see it.
         return page(
             f"Log in to {server.name}",
-            paragraph(
-                f"The agents of {visitor.shown_as} will be able to use {server.name} as you."
-            ),
+            paragraph(f"The agents of {user.shown_as} will be able to use {server.name} as you."),
             link(begun.url, f"Continue to {urlsplit(begun.url).hostname}"),
         )
 
-    async def _finish(self, visitor: Visitor, server: Server, url: str) -> Response:
-        await self._logins.finish(visitor.name, server, url, visitor.browser)
-        log.info("[%s] %s has logged in", server.name, visitor.name)
+    async def _finish_login(self, user: BrowserUser, server: Server, url: str) -> Response:
+        await self._logins.finish(user.name, server, url, user.browser)
+        log.info("[%s] %s has logged in", server.name, user.name)
         return page(
             f"You are logged in to {server.name}",
             paragraph("You can close this page, and go back to your agent."),
             link(self._base + _INDEX, "Your logins"),
         )
 
-    async def _list(self, visitor: Visitor) -> Response:
+    async def _list_logins(self, user: BrowserUser) -> Response:
         buttons = []
         for name, server in self._logins.servers.items():
-            if await self._logins.of(visitor.name, server).get_tokens() is not None:
-                url = f"{self._base}{LINKS}{name}?for={self._proof(visitor)}"
+            if await self._logins.of(user.name, server).get_tokens() is not None:
+                url = f"{self._base}{LINK_PATH}{name}?for={self._csrf_token(user)}"
                 buttons.append(button(url, f"Log out of {name}"))
         none = paragraph("You have none. Your agent gives you a link when it needs one.")
-        who = paragraph(f"You are signed in as {visitor.shown_as}.")
+        who = paragraph(f"You are signed in as {user.shown_as}.")
         return page("Your logins", who, *(buttons or [none]))
 
-    async def _log_out(self, visitor: Visitor, server: Server, proof: str) -> Response:
-        if not hmac.compare_digest(proof.encode(), self._proof(visitor).encode()):
+    async def _log_out(self, user: BrowserUser, server: Server, csrf_token: str) -> Response:
+        if not hmac.compare_digest(csrf_token.encode(), self._csrf_token(user).encode()):
             raise LoginPageError(403, "This form has expired", "Go back, and load the page again.")
         outcome = "The gateway has forgotten the tokens, and their issuer has revoked them."
-        if not await self._logins.revoke(visitor.name, server):
+        if not await self._logins.revoke(user.name, server):
             outcome = (
                 "The gateway holds no tokens now. End its access in that account's settings too."
             )
-        log.info("[%s] %s has logged out", server.name, visitor.name)
+        log.info("[%s] %s has logged out", server.name, user.name)
         back = link(self._base + _INDEX, "Your logins")
         return page(f"You are logged out of {server.name}", paragraph(outcome), back)
 
-    def _proof(self, visitor: Visitor) -> str:
-        """That a form came from this browser's own page."""
-        return self._logins.keys.tag("form", visitor.browser)
+    def _csrf_token(self, user: BrowserUser) -> str:
+        """Make the token that shows that a form came from this browser's own page."""
+        return self._logins.keys.tag("form", user.browser)

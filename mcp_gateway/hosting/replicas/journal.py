@@ -1,4 +1,4 @@
-"""The credentials that a client was shown on any replica, and their places.
+"""Shares between replicas the credentials that a client was shown, and their places.
 
 Each replica appends what it learns to one encrypted stream, and applies all of that stream in
 order. So they agree on which read of a file is the latest.
@@ -20,7 +20,7 @@ CAPACITY = 8 << 20
 _KEPT_SECONDS = 24 * 3600
 # The number is the version of the entries' format.
 _KIND = "masks-1"
-_ENTRIES_AT_ONCE = 64
+_BATCH_SIZE = 64
 
 # KEYS: the stream and its size. ARGV: the entry, the capacity and the lifetime.
 _APPEND = """
@@ -59,19 +59,20 @@ class Journal:
         self._values: deque[tuple[bytes, bool]] = deque()
         self.masks = MaskMemory(self._events.append)
         self.found = FoundValues(lambda *learned: self._values.append(learned))
-        self._turn = anyio.Lock()
+        self._lock = anyio.Lock()
         self._last_id = "0"
-        self._stamp: object = None
+        self._version: object = None
 
     @property
     def is_behind(self) -> bool:
-        return self._stamp is not self._valkey.signals.stamp(self._name)
+        """Whether a replica may have appended something since the last `catch_up`."""
+        return self._version is not self._valkey.changes.version(self._name)
 
     async def save(self) -> None:
         """Append what is new. The tool has run, so its result goes out even if this fails."""
-        if not (self._events or self._values or self._turn.locked()):
+        if not (self._events or self._values or self._lock.locked()):
             return
-        async with self._turn:
+        async with self._lock:
             try:
                 await self._append()
             except GatewayError as error:
@@ -79,16 +80,16 @@ class Journal:
 
     async def catch_up(self) -> None:
         """Apply what has been appended since the last time. Raises UnavailableError."""
-        async with self._turn:
-            stamp = self._valkey.signals.stamp(self._name)
+        async with self._lock:
+            version = self._valkey.changes.version(self._name)
             while batch := await self._valkey.send(
-                "XRANGE", self._name, f"({self._last_id}", "+", "COUNT", _ENTRIES_AT_ONCE
+                "XRANGE", self._name, f"({self._last_id}", "+", "COUNT", _BATCH_SIZE
             ):
                 await anyio.to_thread.run_sync(self._apply, [each[b"e"] for _, each in batch])
                 self._last_id = batch[-1][0].decode()
-                if len(batch) < _ENTRIES_AT_ONCE:
+                if len(batch) < _BATCH_SIZE:
                     break
-            self._stamp = stamp
+            self._version = version
 
     async def _append(self) -> None:
         events = [self._events.popleft() for _ in range(len(self._events))]

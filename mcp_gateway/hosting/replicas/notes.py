@@ -1,4 +1,4 @@
-"""Small facts that the rules learn and look up without waiting, and that replicas share."""
+"""Shares small facts between replicas, for code that cannot wait for the store."""
 
 from collections.abc import Iterable
 from time import monotonic
@@ -30,27 +30,30 @@ class Notes:
         return None if entry is None else entry[0]
 
     def keep(self, name: str, value: str) -> None:
+        """Set a value, for the next `save` to store."""
         entry, now = self._known.get(name), monotonic()
         is_saved = entry is not None and entry[0] == value and now < entry[1]
         if not is_saved and self._remember(name, value, now + _RENEW_SECONDS):
             self._unsaved[name] = value
 
     async def recall(self, names: Iterable[str]) -> None:
+        """Fetch from the store those of the names that are not in memory."""
         unknown = {name for name in names if self._known.get(name) is None}
         for name, value in (await self._store.get(unknown)).items():
             self._remember(name, value.decode(errors="surrogatepass"), 0)
 
     async def save(self) -> None:
+        """Store the new values. A failure is only logged."""
         if not self._unsaved:
             return
         # They stay unsaved meanwhile, so that another call which shows one waits for it too.
-        notes = self._unsaved.copy()
-        entries = {name: value.encode(errors="surrogatepass") for name, value in notes.items()}
+        saving = self._unsaved.copy()
+        entries = {name: value.encode(errors="surrogatepass") for name, value in saving.items()}
         try:
             await self._store.put(entries, _KEPT_SECONDS)
         except GatewayError as error:
             log.warning("%s Only this replica knows some of the links that it showed.", error)
-        for name, value in notes.items():
+        for name, value in saving.items():
             if self._unsaved.get(name) == value:  # Else it has changed meanwhile.
                 del self._unsaved[name]
 

@@ -1,4 +1,4 @@
-"""The one store, in Valkey or Redis. Its keys are hashed, and its values encrypted."""
+"""Keeps entries in Valkey or Redis, with their keys hashed and their values encrypted."""
 
 from collections.abc import Callable, Collection, Mapping
 from itertools import chain
@@ -55,7 +55,7 @@ else redis.call('SET', KEYS[1], ARGV[2], 'PX', ARGV[3]) end
 return 1
 """
 # The store does nothing else during a script, and this process nothing else while it encrypts.
-_ENTRIES_AT_ONCE = 256
+_BATCH_SIZE = 256
 
 
 class SharedStore:
@@ -74,6 +74,7 @@ class SharedStore:
         self._capacity = capacity
 
     async def get(self, keys: Collection[str]) -> dict[str, bytes]:
+        """Fetch the entries that exist and can be decrypted."""
         found = {}
         for batch in _batches(keys):
             values = await self._valkey.send("MGET", *map(self._name, batch))
@@ -84,7 +85,7 @@ class SharedStore:
         return found
 
     async def put(self, entries: Mapping[str, bytes], seconds: float) -> None:
-        """While the store is down, the entries wait in this process."""
+        """Store entries for so long. While the store is down, they wait in this process."""
         ledger = [self._name("order", "ledger"), self._name("weights", "ledger")]
         terms = self._capacity(), _milliseconds(seconds), ENTRY_OVERHEAD
         for batch in _batches(entries):
@@ -94,6 +95,7 @@ class SharedStore:
             await self._valkey.send_or_queue("EVAL", _PUT, len(names), *arguments)
 
     async def count(self, key: str, seconds: float) -> int:
+        """Add one to a counter that expires so long after its first use, and return it."""
         name = self._name(key, "count")
         return int(await self._valkey.send("EVAL", _COUNT, 1, name, _milliseconds(seconds)))
 
@@ -118,7 +120,7 @@ class SharedStore:
 
 def _batches(keys: Collection[str]) -> list[list[str]]:
     whole = list(keys)
-    return [whole[at : at + _ENTRIES_AT_ONCE] for at in range(0, len(whole), _ENTRIES_AT_ONCE)]
+    return [whole[at : at + _BATCH_SIZE] for at in range(0, len(whole), _BATCH_SIZE)]
 
 
 def _milliseconds(seconds: float) -> int:

@@ -1,4 +1,4 @@
-"""The connection to Valkey or Redis, and what happens while there is none.
+"""Connects to Valkey or Redis, and rides out the times when it is down.
 
 Once a command has failed, the store is down: reads fail at once, and writes that can wait are
 queued. It is up again when it has taken those writes, so a replica never reads around its own.
@@ -18,15 +18,15 @@ from redis.backoff import NoBackoff
 
 from mcp_gateway.core.errors import ConfigError, UnavailableError
 from mcp_gateway.core.logs import log
+from mcp_gateway.hosting.changes import ChangeNotifier
 from mcp_gateway.hosting.keys import DerivedKeys
-from mcp_gateway.hosting.signals import Signals
 
 # The number is the format's version. Gateways of different versions leave each other's keys alone.
 PREFIX = "mcp-gateway:1:"
 _TIMEOUT_SECONDS = 5
 _CHECK_SECONDS = 1
-_CONNECTIONS = 32
-_QUEUE_BYTES = 256 << 20
+_MAX_CONNECTIONS = 32
+_MAX_QUEUED_BYTES = 256 << 20
 # A script that writes, since the gateway needs a store that allows both.
 _CHECK = "return redis.call('SET', KEYS[1], ARGV[1], 'EX', 5, 'GET')"
 _NOT_YET = "The gateway's store has yet to answer."
@@ -52,11 +52,11 @@ class StoreFullError(UnavailableError):
 
 
 class Valkey:
-    """One replica's way to the store."""
+    """One replica's connection to the store."""
 
     def __init__(self, url: str, store_key: str) -> None:
         self.keys = DerivedKeys(store_key.encode())
-        self.signals = Signals()
+        self.changes = ChangeNotifier()
         # Why this replica is not ready, if it is not.
         self.problem: str | None = _NOT_YET
         self._redis = _connect(url)
@@ -66,18 +66,18 @@ class Valkey:
         self._has_seen_other_key = False
 
     async def send(self, *command: Any) -> Any:
-        """The command's answer. Raises UnavailableError."""
+        """Run a command and return its answer. Raises UnavailableError."""
         if self.problem not in (None, _NOT_YET):
             raise StoreDownError(self.problem)
         return await self._send(*command)
 
     async def send_or_queue(self, *command: Any) -> Any:
-        """For a write that may be repeated. None if it has to wait until the store is back."""
+        """Run a write that may be repeated, or queue it and return None while the store is down."""
         try:
             return await self.send(*command)
         except StoreDownError:
             size = sum(len(each) for each in command if isinstance(each, str | bytes))
-            if self._queued_bytes + size > _QUEUE_BYTES:
+            if self._queued_bytes + size > _MAX_QUEUED_BYTES:
                 raise
             self._queue.append((command, size))
             self._queued_bytes += size
@@ -88,41 +88,42 @@ class Valkey:
         await self.send_or_queue("PUBLISH", self._channel, name)
 
     async def run(self) -> None:
-        """Watch the store, and pass its signals on, until cancelled."""
+        """Watch the store's health, and pass on what replicas announce, until cancelled."""
         try:
             while True:
-                signals = self._redis.pubsub(ignore_subscribe_messages=True)
+                subscription = self._redis.pubsub(ignore_subscribe_messages=True)
                 try:
-                    with suppress(StoreDownError), self._noting_failure():
-                        await self._follow(signals)
+                    with suppress(StoreDownError), self._recording_failure():
+                        await self._follow(subscription)
                 finally:
-                    await _finish(signals.aclose)
+                    await _close_quietly(subscription.aclose)
                 await anyio.sleep(_CHECK_SECONDS)
         finally:
-            await _finish(self._redis.aclose)
+            await _close_quietly(self._redis.aclose)
 
-    async def _follow(self, signals: PubSub) -> None:
-        await signals.subscribe(self._channel)
+    async def _follow(self, subscription: PubSub) -> None:
+        await subscription.subscribe(self._channel)
         while True:
             await self._check()
-            await signals.ping()  # Only writing shows that a quiet connection has been cut.
+            await subscription.ping()  # Only writing shows that a quiet connection has been cut.
             due = anyio.current_time() + _CHECK_SECONDS
             while (left := due - anyio.current_time()) > 0:
-                message = await signals.get_message(timeout=left)
+                message = await subscription.get_message(timeout=left)
                 if message is not None and message["type"] == "message":
-                    self.signals.wake(message["data"].decode(errors="replace"))
+                    self.changes.wake(message["data"].decode(errors="replace"))
 
     async def _check(self) -> None:
+        """Probe the store, send the queued writes, and then record that it is up."""
         with suppress(StoreFullError):
             await self._compare_keys()
-        await self._write_queue()
+        await self._flush_queue()
         if self.problem is not None:
             self.problem = None
             log.info("the store is up")
-            self.signals.wake_all()  # Any of them may have been missed.
+            self.changes.wake_all()  # Any of them may have been missed.
 
-    async def _write_queue(self) -> None:
-        """A full store can still be read, so what it refuses must not keep it down."""
+    async def _flush_queue(self) -> None:
+        """Send the queued writes. Drop those that a full store refuses, as it can still be read."""
         lost = 0
         while self._queue:
             try:
@@ -134,7 +135,7 @@ class Valkey:
             log.warning("the store is full, and refused %d writes that had waited for it", lost)
 
     async def _compare_keys(self) -> None:
-        """With different keys, replicas would share nothing, and nothing else would say so."""
+        """Warn once if another gateway uses the store with another key, and so shares nothing."""
         own = self.keys.tag("check").encode()
         last = await self._send("EVAL", _CHECK, 1, f"{PREFIX}check", own)
         if last not in (None, own) and not self._has_seen_other_key:
@@ -143,17 +144,20 @@ class Valkey:
 
     async def _send(self, *command: Any) -> Any:
         # The library cannot give a connection back while it is being cancelled.
-        with self._noting_failure(), anyio.CancelScope(shield=True):
+        with self._recording_failure(), anyio.CancelScope(shield=True):
             return await self._redis.execute_command(*command)  # type: ignore[no-untyped-call]
 
     @contextmanager
-    def _noting_failure(self) -> Iterator[None]:
+    def _recording_failure(self) -> Iterator[None]:
+        """Turn the library's errors into the gateway's, and record that the store is down."""
         try:
             yield
         except exceptions.OutOfMemoryError:
             raise StoreFullError("The gateway's store is full. Tell whoever runs it.") from None
         except (exceptions.RedisError, OSError) as error:
-            problem = f"The gateway's store is down: {_cause_of(error)}. Try again later."
+            known = (cause for kind, cause in _CAUSES.items() if isinstance(error, kind))
+            cause = next(known, f"it refused a command ({type(error).__name__})")
+            problem = f"The gateway's store is down: {cause}. Try again later."
             if problem != self.problem:
                 log.warning("%s", problem)
             self.problem = problem
@@ -164,7 +168,7 @@ def _connect(url: str) -> Redis:
     try:
         pool = BlockingConnectionPool.from_url(
             url,
-            max_connections=_CONNECTIONS,
+            max_connections=_MAX_CONNECTIONS,
             timeout=_TIMEOUT_SECONDS,
             socket_timeout=_TIMEOUT_SECONDS,
             socket_connect_timeout=_TIMEOUT_SECONDS,
@@ -177,13 +181,6 @@ def _connect(url: str) -> Redis:
     return Redis.from_pool(pool)
 
 
-def _cause_of(error: Exception) -> str:
-    for kind, cause in _CAUSES.items():
-        if isinstance(error, kind):
-            return cause
-    return f"it refused a command ({type(error).__name__})"
-
-
-async def _finish(close: Callable[[], Awaitable[None]]) -> None:
+async def _close_quietly(close: Callable[[], Awaitable[None]]) -> None:
     with anyio.move_on_after(1, shield=True), suppress(exceptions.RedisError, OSError):
         await close()

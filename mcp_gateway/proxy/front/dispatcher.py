@@ -1,17 +1,19 @@
-"""One agent's side of the conversation, whatever its transport.
+"""Turns one agent's messages into calls, whatever its transport.
 
 Every request gets its `Call` here, and one answer unless the agent cancels it. The gateway's own
 errors are redacted here, on their way out.
 """
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from itertools import count
 
+import asyncio
 import anyio
 
 from mcp_gateway.core import messages
-from mcp_gateway.core.background import InFlight
+from mcp_gateway.core.background import Background, InFlight, Job
 from mcp_gateway.core.call import Ask, Call, Caller, Channel, Notify, decline
 from mcp_gateway.core.eras import Era
 from mcp_gateway.core.errors import GatewayError, RefusedError, UnavailableError
@@ -20,11 +22,7 @@ from mcp_gateway.core.framing import BadFrame, Frame, object_in
 from mcp_gateway.core.logs import log
 from mcp_gateway.core.messages import Json, RequestId, as_id, error_response
 from mcp_gateway.proxy.context import Context, Layer
-from mcp_gateway.proxy.front.questions import PendingQuestions
 from mcp_gateway.proxy.stack import LOCAL_STACK, connect
-
-# What a frame asks for: run it to get the response to send, if there is one.
-Job = Callable[[], Awaitable[Any]]
 
 # For the errors of the calls that `close` ends to reach the agent.
 LAST_ERRORS_SECONDS = 0.5
@@ -35,6 +33,7 @@ def method_of(frame: Frame) -> object:
 
 
 def refusal_of(frame: BadFrame) -> Json:
+    """Build the error response to an unreadable frame."""
     code = frame.error.code if frame.is_too_large else messages.PARSE_ERROR
     return error_response(frame.id, code, f"The gateway refused it: {frame.error}.")
 
@@ -53,7 +52,7 @@ class Dispatcher:
     def __init__(
         self, context: Context, send: Notify | None, stack: Sequence[Layer] = LOCAL_STACK
     ) -> None:
-        """`send` takes the messages that belong to no request, if the agent can get any."""
+        """Connect a stack. `send` takes the messages of no request, if the agent can get any."""
         self._context = context
         self._questions = PendingQuestions(context.background)
         self._side = Channel(send, partial(self._questions.ask, send)) if send else Channel()
@@ -79,6 +78,7 @@ class Dispatcher:
         headers: Mapping[str, str] | None = None,
         caller: Caller | None = None,
     ) -> Call:
+        """Build a request's `Call`, from its own `_meta` or from the agent's handshake."""
         caller = caller or self._context.client.caller
         if messages.is_stateless(request):
             envelope = messages.envelope(request)
@@ -94,7 +94,10 @@ class Dispatcher:
         return call
 
     def accept(self, frame: Frame, send: Notify | None = None, caller: Caller | None = None) -> Job:
-        """Take a frame, in the order of arrival. `send` takes the messages related to it."""
+        """Register a frame, in order of arrival, and return the job that gives its response.
+
+        The job gives None if there is nothing to send. `send` takes the frame's related messages.
+        """
         if isinstance(frame, BadFrame):
             return self._accept_unreadable(frame)
         if isinstance(frame.value, list) and frame.value:
@@ -102,7 +105,7 @@ class Dispatcher:
         return self._accept(frame.value, send, caller)
 
     async def answer(self, request: Json, call: Call) -> Json:
-        """One exchange, for a caller that cancels it by cancelling its own task."""
+        """Run one exchange, for a caller that cancels it by cancelling its own task."""
         response = await self._answer(request, call, self._new_scope(), None)
         assert response is not None
         return response
@@ -115,51 +118,55 @@ class Dispatcher:
 
     def _accept(self, message: object, send: Notify | None, caller: Caller | None) -> Job:
         if not isinstance(message, dict):
-            return _ready(error_response(None, messages.INVALID_REQUEST, "Expected a JSON object."))
+            return _finished_job(
+                error_response(None, messages.INVALID_REQUEST, "Expected a JSON object.")
+            )
         key = as_id(message.get("id"))
         if "method" not in message and ("result" in message or "error" in message):
             self._questions.settle(key, message)
-            return _ready(None)
+            return _finished_job(None)
         if not isinstance(message.get("method"), str) or ("id" in message and key is None):
             problem = "A request needs a method, and an id that is a string or an integer."
-            return _ready(error_response(key, messages.INVALID_REQUEST, problem))
+            return _finished_job(error_response(key, messages.INVALID_REQUEST, problem))
         if key is None:
             return self._accept_notification(message)
         if key in self._running:
-            return _ready(error_response(key, messages.INVALID_REQUEST, "This id is in use."))
+            return _finished_job(
+                error_response(key, messages.INVALID_REQUEST, "This id is in use.")
+            )
         if send is None:
             call = self.new_call(message, self._side.notify, self._side.ask, caller=caller)
         else:
             call = self.new_call(message, send, partial(self._questions.ask, send), caller=caller)
         self._running[key] = self._new_scope(), call
         earlier = self._barrier
-        own = self._raise_barrier() if message["method"] == "initialize" else None
+        own = self._set_barrier() if message["method"] == "initialize" else None
         return partial(self._run_request, message, earlier, own)
 
     def _accept_notification(self, notification: Json) -> Job:
         if notification["method"] != messages.CANCELLED:
             earlier = self._barrier
-            return partial(self._run_notification, notification, earlier, self._raise_barrier())
+            return partial(self._run_notification, notification, earlier, self._set_barrier())
         params = messages.field(notification, "params")
         running = self._running.get(as_id(params.get("requestId")))
         if running is not None:
             scope, call = running
             call.cancellation.update(params)
             scope.cancel()
-        return _ready(None)
+        return _finished_job(None)
 
     def _accept_unreadable(self, frame: BadFrame) -> Job:
         response = refusal_of(frame)
         if not frame.is_request and self._questions.settle(frame.id, response):
-            return _ready(None)
-        return _ready(response)
+            return _finished_job(None)
+        return _finished_job(response)
 
-    def _raise_barrier(self) -> anyio.Event:
-        """Later messages must not overtake the handshake or a notification."""
+    def _set_barrier(self) -> anyio.Event:
+        """Hold later messages back, so that none overtakes the handshake or a notification."""
         self._barrier = anyio.Event()
         return self._barrier
 
-    def _lift(self, barrier: anyio.Event) -> None:
+    def _clear_barrier(self, barrier: anyio.Event) -> None:
         barrier.set()
         if self._barrier is barrier:
             self._barrier = None
@@ -173,7 +180,7 @@ class Dispatcher:
         finally:
             del self._running[request["id"]]
             if own is not None:
-                self._lift(own)
+                self._clear_barrier(own)
 
     async def _run_notification(
         self, notification: Json, earlier: anyio.Event | None, own: anyio.Event
@@ -185,12 +192,12 @@ class Dispatcher:
         except GatewayError as error:
             log.debug("a notification was dropped: %s", self._context.redactor.text(str(error)))
         finally:
-            self._lift(own)
+            self._clear_barrier(own)
 
     async def _answer(
         self, request: Json, call: Call, scope: anyio.CancelScope, earlier: anyio.Event | None
     ) -> Json | None:
-        """The response, with a failure turned into one; None if the agent cancelled `scope`."""
+        """Run an exchange, and turn a failure into a response. Return None if it is cancelled."""
         self._exchanges.add(scope)
         try:
             with scope:
@@ -202,14 +209,17 @@ class Dispatcher:
                 raise UnavailableError("The session ended before the server answered.")
             return None
         except GatewayError as error:
-            return self._failure(request, error)
+            return self._error_response(request, error)
         except Exception as error:
             log.exception("internal error")
-            return self._failure(request, GatewayError(f"Internal error: {type(error).__name__}."))
+            return self._error_response(
+                request, GatewayError(f"Internal error: {type(error).__name__}.")
+            )
         finally:
             self._exchanges.discard(scope)
 
-    def _failure(self, request: Json, error: GatewayError) -> Json:
+    def _error_response(self, request: Json, error: GatewayError) -> Json:
+        """Build the redacted response for one of the gateway's own errors."""
         redact = self._context.redactor.tagging(self._context.client.tags).text
         method, text = request["method"], redact(str(error))
         log.debug("%s failed: %s", method, text)
@@ -227,7 +237,7 @@ def _name_in(client_info: Json) -> str | None:
     return name if isinstance(name, str) else None
 
 
-def _ready(response: Json | None) -> Job:
+def _finished_job(response: Json | None) -> Job:
     async def job() -> Json | None:
         return response
 
@@ -246,3 +256,32 @@ async def _run_batch(jobs: list[Job]) -> list[Json] | None:
         for job in jobs:
             tasks.start_soon(run, job)
     return responses or None
+
+
+class PendingQuestions:
+    """Servers' open requests to one agent, under new ids: two servers may have chosen the same."""
+
+    def __init__(self, background: Background) -> None:
+        self._background = background
+        self._ids = count(1)
+        self._open: dict[RequestId | None, asyncio.Future[Json]] = {}
+
+    async def ask(self, send: Notify, request: Json) -> Json:
+        """Send a request and return the agent's answer. If this is cancelled, tell the agent."""
+        key = next(self._ids)
+        answer = self._open[key] = asyncio.Future()
+        try:
+            await send({**request, "id": key})
+            return await answer
+        finally:
+            del self._open[key]
+            if answer.cancelled() or not answer.done():
+                withdrawal = messages.notification(messages.CANCELLED, {"requestId": key})
+                self._background.spawn(send, withdrawal)
+
+    def settle(self, key: RequestId | None, answer: Json) -> bool:
+        """Hand an answer to its question, and return whether one was waiting."""
+        waiting = self._open.get(key)
+        if waiting is not None and not waiting.done():
+            waiting.set_result(answer)
+        return waiting is not None

@@ -1,10 +1,10 @@
-"""Serving one agent on standard input and output."""
+"""Serves one agent on standard input and output."""
 
 from functools import partial
 
 import anyio
 
-from mcp_gateway.core.background import InFlight, Reused, open_background
+from mcp_gateway.core.background import InFlight, TaskReuser, open_background
 from mcp_gateway.core.call import Caller
 from mcp_gateway.core.codec import encode_line
 from mcp_gateway.core.framing import LineFramer
@@ -19,7 +19,7 @@ _LAST_CALLS_SECONDS = 3
 
 
 async def serve_stdio(gateway: Gateway) -> None:
-    """Returns once the agent has left, or a signal came, and every child is gone."""
+    """Serve until the agent has left or a signal has come, and every child is gone."""
     with standard_streams() as (source, sink):
         # The signals stay caught until the children are gone.
         async with open_background() as signals, open_background() as background:
@@ -31,7 +31,7 @@ async def serve_stdio(gateway: Gateway) -> None:
                 except OSError:
                     background.close()
 
-            calls, tasks = InFlight(), Reused(background)
+            calls, tasks = InFlight(), TaskReuser(background)
             client = gateway.new_client(Caller())
             dispatcher = Dispatcher(Context.create(gateway, client, background), send)
             framer = LineFramer(gateway.config.settings.limits.agents_bounds)
@@ -42,7 +42,7 @@ async def serve_stdio(gateway: Gateway) -> None:
                         job = dispatcher.accept(frame)
                         tasks.spawn(partial(run_counted, job, frame, calls, send))
 
-            await source.sift(take)
+            await source.read_until(take)
             with anyio.move_on_after(_LAST_CALLS_SECONDS):
                 await anyio.lowlevel.checkpoint()  # The last frame's task has yet to start.
                 await calls.wait_empty()

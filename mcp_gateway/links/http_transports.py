@@ -1,7 +1,14 @@
-"""Connecting to a server that a client named, and to nothing inside the operator's network."""
+"""Decides how an HTTP request is routed: through the user's proxy, directly, or not at all.
+
+httpx2 takes the proxy from the environment or the system's settings. It ignores the system's
+exceptions, and fails on a proxy that it cannot use even for a host that is excepted.
+"""
 
 import ssl
+import urllib.request
 from collections.abc import Sequence
+from contextlib import AsyncExitStack
+from ipaddress import ip_address
 
 import anyio
 import httpx2
@@ -10,10 +17,42 @@ from mcp_gateway.core.errors import UnavailableError
 from mcp_gateway.system.addresses import Network, addresses_of, is_permitted
 
 
-class CheckedTransport(httpx2.AsyncBaseTransport):
-    """Resolves the name once and dials the address that it checked, so DNS cannot swap it.
+def is_excepted(url: httpx2.URL) -> bool:
+    """Say whether a request to this URL bypasses the proxy."""
+    if urllib.request.proxy_bypass(url.netloc.decode()):
+        return True
+    # The system's proxy is never meant for this machine, whatever its exceptions say.
+    return not urllib.request.getproxies_environment() and _is_loopback(url.host)
 
-    It serves one origin: `HttpClient` follows nothing beyond that.
+
+class AnyOriginTransport(httpx2.AsyncBaseTransport):
+    """Decides on the proxy for each request, for a client that may go to any origin."""
+
+    def __init__(self, tls: ssl.SSLContext) -> None:
+        self._tls = tls
+        self._clients = AsyncExitStack()
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        client = httpx2.AsyncClient(verify=self._tls, trust_env=not is_excepted(request.url))
+        await self._clients.enter_async_context(client)
+        return await client.send(request, stream=True)
+
+    async def aclose(self) -> None:
+        await self._clients.aclose()
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+class PublicOnlyTransport(httpx2.AsyncBaseTransport):
+    """Reaches a server that a client named, and nothing inside the operator's network.
+
+    It resolves the name once and dials the address that it checked, so DNS cannot swap it. It
+    serves one origin: `HttpClient` follows nothing beyond that.
     """
 
     def __init__(

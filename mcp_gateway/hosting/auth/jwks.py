@@ -1,4 +1,4 @@
-"""An issuer's metadata and signing keys, fetched when needed and kept.
+"""Fetches and caches an issuer's metadata and signing keys.
 
 There is one fetch at a time, with a pause between two, so no caller can make the gateway flood the
 issuer. Keys that are getting old are renewed beside the calls, and outlast a day's outage.
@@ -40,19 +40,19 @@ class IssuerKeys:
         self._problem: str | None = None
 
     async def metadata(self) -> Json:
-        await self._have_usable()
+        await self._ensure_usable()
         return self._metadata
 
     async def named(self, key_id: object) -> list[Json]:
-        """The keys that may have made a signature. An unknown id may be a new key's."""
-        if not await self._have_usable() and not self._find(key_id):
+        """Return the keys that may have made a signature. Fetch again for an unknown id."""
+        if not await self._ensure_usable() and not self._find(key_id):
             await self.renew().wait()
             if self._problem is not None and not self._find(key_id):
                 raise UnavailableError(self._problem)
         return self._find(key_id)
 
     def renew(self) -> anyio.Event:
-        """Start a fetch, unless one is under way. The event is its end."""
+        """Start a fetch, unless one is under way, and return the event of its end."""
         if self._fetching is None:
             self._fetching = anyio.Event()
             self._background.spawn(self._renew, self._fetching)
@@ -61,8 +61,8 @@ class IssuerKeys:
     def _find(self, key_id: object) -> list[Json]:
         return [key for key in self._keys if key_id in (None, key.get("kid"))]
 
-    async def _have_usable(self) -> bool:
-        """Whether they have only just been fetched."""
+    async def _ensure_usable(self) -> bool:
+        """Renew the keys if they are old, and return whether that had to be waited for."""
         age = anyio.current_time() - self._fetched_at
         if age <= USABLE_SECONDS:
             if age > FRESH_SECONDS:
@@ -92,7 +92,7 @@ class IssuerKeys:
 
 
 def metadata_urls(issuer: str) -> list[str]:
-    """RFC 8414's address, and OpenID's two."""
+    """List where an issuer's metadata may be: RFC 8414's address, and OpenID's two."""
     parts = urlsplit(issuer)
     origin, path = f"{parts.scheme}://{parts.netloc}", parts.path.rstrip("/")
     urls = [
@@ -140,7 +140,7 @@ async def _find_metadata(client: httpx2.AsyncClient, issuer: str) -> Json:
 
 
 async def _get(client: httpx2.AsyncClient, url: str) -> tuple[int, Json]:
-    """The status, and the JSON object that is there or an empty one."""
+    """Fetch a URL, and return the status and its JSON object, or an empty one."""
     async with client.stream("GET", url, headers={"accept": "application/json"}) as response:
         frame = await read_frame(response, _BOUNDS) if response.status_code == 200 else None
     return response.status_code, object_in(frame)
