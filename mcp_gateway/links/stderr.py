@@ -15,7 +15,7 @@ from mcp_gateway.system.pipes import Stream
 _MAX_LINE_BYTES = 64 * 1024
 _TAIL_LINES = 12
 _TAIL_LENGTH = 1500
-# A private key is recognised by its marker, which may have come many lines earlier.
+# A private key is recognised by its BEGIN line, which may have come many lines earlier.
 _MAX_KEY_LINES = 120
 _WRAPPED_LINES = 8
 _MAX_SECRET_LENGTH = 2048
@@ -97,7 +97,7 @@ class Diagnostics:
     def _keep_recent_lines(self, lines: list[str]) -> None:
         """Keep the last few lines, or all since the BEGIN of a private key that has not ended."""
         lines = [*self._earlier, *lines][-_MAX_KEY_LINES:]
-        markers = [at for at, line in enumerate(lines) if "PRIVATE KEY" in line]
-        is_open = bool(markers) and "BEGIN" in lines[markers[-1]]
-        kept = lines[markers[-1] :] if is_open else lines[-_WRAPPED_LINES:]
+        boundaries = [at for at, line in enumerate(lines) if "PRIVATE KEY" in line]
+        is_open = bool(boundaries) and "BEGIN" in lines[boundaries[-1]]
+        kept = lines[boundaries[-1] :] if is_open else lines[-_WRAPPED_LINES:]
         self._earlier = [line[-_MAX_SECRET_LENGTH:] for line in kept]

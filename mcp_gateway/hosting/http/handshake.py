@@ -86,7 +86,7 @@ async def get(context: RequestContext) -> None:
     session, reply = _find_session(context), context.new_reply()
     # The earlier one may have died unnoticed, so the newer wins.
     session.streams.get_stream = reply
-    await hold_open(context, session, reply, KEEP_ALIVE)
+    await _hold_open(context, session, reply, KEEP_ALIVE)
 
 
 async def delete(context: RequestContext) -> None:
@@ -95,7 +95,7 @@ async def delete(context: RequestContext) -> None:
     await context.new_reply().finish()
 
 
-async def hold_open(
+async def _hold_open(
     context: RequestContext, session: Session, reply: ResponseWriter, first_event: bytes
 ) -> None:
     """Keep a stream open until its client leaves or its session ends."""
@@ -115,11 +115,11 @@ async def get_sse(context: RequestContext) -> None:
     """Handle a GET of /sse: open a session that lasts as long as this stream."""
     session, reply = await context.open_session("sse"), context.new_reply()
     # A relative URL is right under any prefix, but not every client resolves one.
-    base_path = f"{context.base_path}/" if context.settings.serve.path_prefix.strip("/") else ""
-    endpoint = f"event: endpoint\ndata: {base_path}messages?session_id={session.id}\n\n"
+    prefix = f"{context.base_path}/" if context.settings.serve.path_prefix.strip("/") else ""
+    endpoint = f"event: endpoint\ndata: {prefix}messages?session_id={session.id}\n\n"
     session.streams.get_stream = reply
     try:
-        await hold_open(context, session, reply, endpoint.encode())
+        await _hold_open(context, session, reply, endpoint.encode())
     finally:
         session.close()
 

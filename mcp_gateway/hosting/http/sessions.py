@@ -82,7 +82,7 @@ class Session:
         self.kind = kind
         self.streams = SessionStreams()
         self.started = anyio.Event()
-        # The calls whose answers go out on its standing stream.
+        # The calls whose answers go out on its GET stream.
         self.jobs = InFlight()
         self.is_open = True
         self.ended = anyio.Event()

@@ -15,8 +15,11 @@ from mcp_gateway.core.events import KEEP_ALIVE, encode_event
 from mcp_gateway.core.framing import BadFrame, Bounds, Frame, FrameBuffer
 from mcp_gateway.core.headers import EVENT_STREAM, JSON
 
+Headers = dict[str, str]
 BodyKind = Literal["events", "json"]
 
+METADATA_PATH = "/.well-known/oauth-protected-resource"
+SERVER_PATH = "/servers/"
 TRY_LATER = {"retry-after": "5"}
 
 # nginx holds a response back until it ends, unless told not to.
@@ -24,9 +27,6 @@ _STREAMING_HEADERS = [(b"cache-control", b"no-store, no-transform"), (b"x-accel-
 _MEDIA_TYPES = {"events": EVENT_STREAM.encode(), "json": JSON.encode()}
 # Most calls are over by then, and are spared the cost of a task that watches their connection.
 _UNWATCHED_SECONDS = 0.02
-Headers = dict[str, str]
-METADATA_PATH = "/.well-known/oauth-protected-resource"
-SERVER_PATH = "/servers/"
 # The endpoints that a client is not given itself, and the one that it is.
 _PUBLIC_ENDPOINTS = {"/mcp/": "/mcp", "/messages": "/sse"}
 

@@ -27,6 +27,8 @@ from mcp_gateway.hosting.logins import html
 from mcp_gateway.hosting.logins.html import LoginPageError
 from mcp_gateway.links.http_client import read_frame, tls_context
 
+T = TypeVar("T", bound=Struct)
+
 CALLBACK = "/logins/callback"
 _TIMEOUT_SECONDS = 15
 _BOUNDS = Bounds(message_bytes=1 << 20)
@@ -34,8 +36,6 @@ _BOUNDS = Bounds(message_bytes=1 << 20)
 _MORE_SCOPES = ("profile", "email")
 _NAMING_CLAIMS = ("email", "preferred_username", "name")
 _ADVICE = "Open the link from your agent again."
-T = TypeVar("T", bound=msgspec.Struct)
-
 # As long as the SDK gives a person to finish a login.
 _COOKIE_SECONDS = 30 * 60
 

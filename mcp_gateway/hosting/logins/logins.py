@@ -4,9 +4,6 @@ The SDK does the OAuth. Each of its values holds its own lock, taken with one co
 all replicas only one spends a refresh token, and the others wait for its result.
 """
 
-from mcp.client.oauth import OAuthUnavailableError, StoreKey
-
-from mcp_gateway.core.errors import UnavailableError
 import hmac
 import os
 from collections.abc import Callable, Sequence
@@ -16,9 +13,17 @@ from functools import partial
 from typing import TYPE_CHECKING
 from urllib.parse import urlencode
 
-from mcp.client.oauth import InMemoryOAuthStore, OAuthApp, OAuthStore, UserAuth
+from mcp.client.oauth import (
+    InMemoryOAuthStore,
+    OAuthApp,
+    OAuthStore,
+    OAuthUnavailableError,
+    StoreKey,
+    UserAuth,
+)
 
 from mcp_gateway.config.resolved import Config, Server
+from mcp_gateway.core.errors import UnavailableError
 from mcp_gateway.hosting.changes import ChangeNotifier
 from mcp_gateway.hosting.keys import DerivedKeys
 from mcp_gateway.links.http_client import new_login_client
@@ -30,8 +35,6 @@ if TYPE_CHECKING:
 
 # Under the gateway's public URL, before a server's name.
 LINK_PATH = "/logins/servers/"
-
-
 
 
 class Logins:
@@ -119,8 +122,6 @@ class Logins:
                 http_client_factory=partial(new_login_client, server),
             )
         return self._apps[key]
-
-
 
 
 class SharedLogins:

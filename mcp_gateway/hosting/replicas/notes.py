@@ -12,7 +12,7 @@ from mcp_gateway.proxy.store import Store
 CAPACITY = 8 << 20
 # For as long as an agent's conversation is likely to be resumed.
 _KEPT_SECONDS = 14 * 24 * 3600
-# A note that keeps coming up is saved again this often, so that it does not expire.
+# A value that keeps coming up is saved again this often, so that it does not expire.
 _RENEW_SECONDS = 3600
 
 

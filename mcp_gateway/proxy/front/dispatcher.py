@@ -4,12 +4,11 @@ Every request gets its `Call` here, and one answer unless the agent cancels it. 
 errors are redacted here, on their way out.
 """
 
+import asyncio
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
 
-import asyncio
 import anyio
 
 from mcp_gateway.core import messages
