@@ -32,6 +32,7 @@ class ChangeNotifier:
                 del self._watchers[name]
 
     def wake(self, name: str) -> None:
+        """Record that `name` has changed, and call its watchers."""
         self._versions.pop(name, None)
         for wake in self._watchers.get(name, ()):
             wake()

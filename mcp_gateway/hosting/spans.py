@@ -38,6 +38,7 @@ class _Spans:
 
     @contextmanager
     def _span(self, kind: SpanKind, request: Json, parent: Parent | None = None) -> Iterator[Span]:
+        """Open the span of a request, and record an exception in it by its code alone."""
         name = method = self._masked(request["method"])
         attributes = {"mcp.method.name": method}
         target = field(request, "params").get("name")

@@ -56,6 +56,7 @@ class Deadline:
         timer.add(self)
 
     def restart(self) -> None:
+        """Give the call its whole time again."""
         self._left = self._seconds
         self.ends_at = monotonic() + self._seconds
 

@@ -69,6 +69,7 @@ def new_login_client(server: Server) -> httpx2.AsyncClient:
 
 
 def media_type(response: httpx2.Response) -> str:
+    """Return a response's Content-Type in lower case, without its parameters."""
     return response.headers.get("content-type", "").partition(";")[0].strip().lower()
 
 

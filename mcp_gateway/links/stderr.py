@@ -35,6 +35,7 @@ class Diagnostics:
 
     @property
     def tail(self) -> str:
+        """The last few lines, redacted."""
         return "\n".join(self._tail)[-_TAIL_LENGTH:]
 
     async def follow(self, stream: Stream) -> None:

@@ -133,6 +133,8 @@ class StreamableSession:
     async def _read_stream(
         self, response: httpx2.Response, events: EventFramer, reply: Reply
     ) -> None:
+        """Pass a stream's events to `reply`, and stop reading soon after its answer."""
+
         async def receive(frame: Frame) -> None:
             if not reply.is_complete:
                 await reply.receive(frame)

@@ -104,6 +104,7 @@ def metadata_urls(issuer: str) -> list[str]:
 
 
 async def _fetch(issuer: str) -> tuple[Json, list[Json]]:
+    """Fetch an issuer's metadata and its signing keys. Raises UnavailableError."""
     try:
         with anyio.fail_after(_TIMEOUT_SECONDS):
             async with httpx2.AsyncClient(verify=tls_context(), timeout=None) as client:

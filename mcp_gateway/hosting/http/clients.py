@@ -73,6 +73,7 @@ class Clients:
 
     @property
     def remembered(self) -> list[Client]:
+        """The clients that are in the settings, have a session, or have called lately."""
         return list(self._by_name.values())
 
     def find(self, headers: Headers) -> Client | None:
@@ -105,6 +106,7 @@ class Clients:
 
 
 def token_needed() -> HTTPError:
+    """Build the 401 for a gateway that takes only the tokens of [clients]."""
     return HTTPError(401, "A bearer token from [clients] is needed.", headers=_CHALLENGE)
 
 

@@ -135,6 +135,7 @@ class Session:
         self._users.add(user)
 
     def release(self, user: object) -> None:
+        """Undo `hold`, and start the idle time anew."""
         if user in self._users:
             self._users.remove(user)
             self._last_used = monotonic()

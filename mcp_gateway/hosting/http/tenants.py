@@ -111,6 +111,7 @@ class InlineServers:
         return tenant
 
     def _server(self, url: str, headers: dict[str, str]) -> Server:
+        """Validate a client's URL and headers, and make a server of them."""
         if any(name in _RESERVED or name.startswith(_RESERVED_PREFIXES) for name in headers):
             raise HTTPError(
                 400, "Mcp-Gateway-Header-* cannot set Host, or a hop-by-hop or MCP header."

@@ -92,6 +92,7 @@ class Journal:
             self._version = version
 
     async def _append(self) -> None:
+        """Append the waiting events and values to the stream, and tell the other replicas."""
         events = [self._events.popleft() for _ in range(len(self._events))]
         values = [self._values.popleft() for _ in range(len(self._values))]
         # Apart, so that a reading which is too large to share does not cost the values.

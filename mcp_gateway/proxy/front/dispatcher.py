@@ -116,6 +116,7 @@ class Dispatcher:
             scope.cancel()
 
     def _accept(self, message: object, send: Notify | None, caller: Caller | None) -> Job:
+        """Check one message, register it if it is a request, and return its job."""
         if not isinstance(message, dict):
             return _finished_job(
                 error_response(None, messages.INVALID_REQUEST, "Expected a JSON object.")
