@@ -1,4 +1,4 @@
-"""What ten times as much of each thing costs, over stdio."""
+"""Measures what ten times as much of each thing costs, over stdio."""
 
 import random
 import string
@@ -72,6 +72,7 @@ CASES: dict[str, tuple[Callable[[int], float], int]] = {
 
 
 def run() -> str:
+    """Return the table of times and their ratios."""
     rows = []
     for name, (measure, amount) in CASES.items():
         less, more = measure(amount), measure(amount * 10)

@@ -1,4 +1,4 @@
-"""Whether masking stays linear on text that is made to slow each rule. It is CPU time."""
+"""Measures, in CPU time, whether masking stays linear on text that is made to slow each rule."""
 
 import time
 
@@ -43,6 +43,7 @@ TEXTS = {
         "#,user#@corp.test,Zq8vN2x#Lr7Tk1Wb,2025-03-01T10:00:00Z\n",
     ),
     "A log": ("", "10:00:00 INFO GET https://corp.test/v1/items?page=#&api_key=Zq8vN2x#Lr7 200\n"),
+    "Bearer tokens": ("", '"GET /v1/items/#" 200 "Authorization: Bearer Zq8vN2x#Lr7Tk1Wb"\n'),
     "Headings": ("", "a,password\nb\n"),
     "Blank lines": ("token", "\n "),
     "Unclosed elements": ("", "<token><![CDATA[a "),
@@ -59,7 +60,7 @@ TEXTS = {
 
 
 def _seconds(beginning: str, unit: str, size: int) -> float:
-    """To clean the text as a result, and then to decide on it as an argument."""
+    """Time cleaning the text as a result, and then deciding on it as an argument."""
     units = (unit.replace("#", str(number)) for number in range(size // len(unit)))
     result = {"content": [{"type": "text", "text": beginning + "".join(units)}]}
     place, memory = {"path": "a"}, MaskMemory()
@@ -73,6 +74,7 @@ def _seconds(beginning: str, unit: str, size: int) -> float:
 
 
 def run() -> str:
+    """Return the table of times, the slowest first."""
     times = {}
     for name, text in TEXTS.items():
         _seconds(*text, SIZE // 100)  # Imports and compiles.

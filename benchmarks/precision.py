@@ -1,4 +1,4 @@
-"""How many files of ordinary source code are changed by masking found credentials.
+"""Counts the files of ordinary source code that are changed by masking found credentials.
 
 python -m benchmarks.precision [FOLDER...]    prints every hit, to be read
 """
@@ -13,12 +13,12 @@ from pathlib import Path
 from benchmarks.programs import table
 from mcp_gateway.engine.secrets.redactor import Redactor
 
-LARGEST_FILE = 1 << 20
+MAX_FILE_BYTES = 1 << 20
 NOT_SOURCE = {"__pycache__", "site-packages"}
 
 
 def _corpora() -> dict[str, list[Path]]:
-    """The node_modules are npm's own and, once .ci/external has run, those of the tests."""
+    """List each corpus's folders. The tests' own node_modules exist once .ci/external has run."""
     modules = [Path(__file__).parents[1] / "tests/external/node/node_modules"]
     if npm := shutil.which("npm"):
         modules.append(Path(npm).resolve().parents[1] / "node_modules")
@@ -34,14 +34,14 @@ def _texts(folders: list[Path]) -> Iterator[tuple[Path, bytes]]:
         for parent, children, names in os.walk(folder):
             children[:] = sorted(set(children) - NOT_SOURCE)
             for path in (Path(parent, name) for name in sorted(names)):
-                if path.is_file() and path.stat().st_size <= LARGEST_FILE:
+                if path.is_file() and path.stat().st_size <= MAX_FILE_BYTES:
                     data = path.read_bytes()
                     if b"\0" not in data:
                         yield path, data
 
 
 def _sweep(folders: list[Path]) -> Iterator[tuple[Path, list[str]]]:
-    """Each text file, with the text up to the end of each credential that is found in it."""
+    """Yield each text file, with the text up to the end of each credential found in it."""
     redactor = Redactor(patterns=False).finding()
     for path, data in _texts(folders):
         hits = []
@@ -52,6 +52,7 @@ def _sweep(folders: list[Path]) -> Iterator[tuple[Path, list[str]]]:
 
 
 def run() -> str:
+    """Return the table of changed files in each corpus."""
     rows = []
     for name, folders in _corpora().items():
         is_changed = [bool(hits) for _, hits in _sweep(folders)]
@@ -61,6 +62,7 @@ def run() -> str:
 
 
 def main() -> None:
+    """Print every hit in the given folders, or in the usual ones."""
     usual = [folder for folders in _corpora().values() for folder in folders]
     files = changed = 0
     for path, hits in _sweep(list(map(Path, sys.argv[1:])) or usual):

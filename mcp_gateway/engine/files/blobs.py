@@ -1,6 +1,7 @@
-"""A file's bytes: reading them from base64, and keeping secrets out of them."""
+"""Reads a file's bytes from base64, and keeps secrets out of them."""
 
 from collections import Counter
+from collections.abc import Callable
 
 import pybase64
 
@@ -14,11 +15,12 @@ _TO_STANDARD = str.maketrans("-_", "+/", " \t\r\n")
 
 
 def encode(data: bytes) -> str:
+    """Return the bytes in base64."""
     return pybase64.b64encode_as_string(data)
 
 
 def decode(encoded: str) -> tuple[bytes, str]:
-    """The bytes, and base64 for them that every client accepts. Raises ValueError."""
+    """Return the bytes, and base64 for them that every client accepts. Raises ValueError."""
     try:
         if len(encoded) % 4 == 0:
             return pybase64.b64decode(encoded, validate=True), encoded
@@ -27,18 +29,14 @@ def decode(encoded: str) -> tuple[bytes, str]:
     if encoded.startswith("data:"):
         encoded = encoded.partition(";base64,")[2] or encoded
     digits = encoded.translate(_TO_STANDARD).rstrip("=")
-    mended = digits + "=" * (-len(digits) % 4)
-    return pybase64.b64decode(mended, validate=True), mended
+    padded = digits + "=" * (-len(digits) % 4)
+    return pybase64.b64decode(padded, validate=True), padded
 
 
 def redact(
-    data: bytes,
-    media_type: str,
-    redactor: Redactor,
-    tally: Counter[str],
-    masked: list[Masked],
+    data: bytes, media_type: str, redactor: Redactor, tally: Counter[str], masked: list[Masked]
 ) -> bytes | None:
-    """A text file with its secrets masked; a binary file as it is, or None if it holds one.
+    """Return a text file masked, and a binary file as it is, or None if it holds a secret.
 
     If anything is masked, the text is added to `masked`.
     """
@@ -47,31 +45,26 @@ def redact(
         return None if redactor.holds_known_value(data) else data
     encoding = marked_encoding(data) or media_types.charset(media_type) or ""
     encoding += "-le" if encoding in ("utf-16", "utf-32") else ""
-    if encoding.replace("-", "") in ("utf16le", "utf16be", "utf32le", "utf32be"):
-        data = _redact_wide(data, encoding, redactor, tally, masked)
-    return _redact_bytes(data, redactor, tally, masked)
+
+    def mask(text: bytes) -> bytes:
+        needed = redactor.masks(text, tally)
+        if not needed:
+            return text
+        masked.append(masks.in_text(text, needed))
+        return masks.in_bytes(text, needed)
+
+    is_wide = encoding.replace("-", "") in ("utf16le", "utf16be", "utf32le", "utf32be")
+    return mask(_mask_as_utf8(data, encoding, mask) if is_wide else data)
 
 
-def _redact_bytes(
-    data: bytes, redactor: Redactor, tally: Counter[str], masked: list[Masked]
-) -> bytes:
-    needed = redactor.masks(data, tally)
-    if not needed:
-        return data
-    masked.append(masks.in_text(data, needed))
-    return masks.in_bytes(data, needed)
-
-
-def _redact_wide(
-    data: bytes, encoding: str, redactor: Redactor, tally: Counter[str], masked: list[Masked]
-) -> bytes:
+def _mask_as_utf8(data: bytes, encoding: str, mask: Callable[[bytes], bytes]) -> bytes:
     """Apply every rule to text whose encoding hides ASCII from a search of its bytes."""
     whole = len(data) - len(data) % len("a".encode(encoding))
     try:
         narrow = data[:whole].decode(encoding, "surrogatepass").encode(errors="surrogatepass")
     except UnicodeError:
         return data
-    safe = _redact_bytes(narrow, redactor, tally, masked)
+    safe = mask(narrow)
     if safe is narrow:
         return data
     return safe.decode(errors="surrogatepass").encode(encoding, "surrogatepass") + data[whole:]

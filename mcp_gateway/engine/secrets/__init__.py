@@ -1,1 +1,1 @@
-"""The secret rules: which values are credentials, and how to find and mask them. No I/O."""
+"""Decides which values are credentials, and finds and masks them. It does no I/O."""

@@ -1,4 +1,4 @@
-"""RE2 over bytes, which takes time linear in the input whatever the input holds."""
+"""Compiles searches over bytes that take time linear in the input, whatever it holds."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
@@ -8,13 +8,13 @@ import re2
 from mcp_gateway.system import memory
 
 # RE2 takes this only as it needs it; when it runs out, matching gets slower but stays linear.
-_AUTOMATON_BYTES = 256 << 20
+_MAX_AUTOMATON_BYTES = 256 << 20
 # Compiling takes some 80 bytes of memory for each of a pattern's, and the heap would keep them.
-_WORTH_GIVING_BACK = 200_000
+_MIN_SIZE_TO_FREE_HEAP = 200_000
 # A `StringSet` holds the GIL, so it searches this much at a time.
 _STRETCH_BYTES = 1 << 18
 _MAX_BYTES_IN_A_DFA = 2048
-_TOO_MUCH = "there are too many secrets, or they are too long, to search for"
+_TOO_MANY_SECRETS = "there are too many secrets, or they are too long, to search for"
 
 
 def _options() -> Any:
@@ -22,7 +22,7 @@ def _options() -> Any:
     options.encoding = re2.Options.Encoding.LATIN1
     options.longest_match = True
     options.never_capture = True
-    options.max_mem = _AUTOMATON_BYTES
+    options.max_mem = _MAX_AUTOMATON_BYTES
     options.log_errors = False  # RE2 would print the pattern, which spells out the secrets.
     return options
 
@@ -44,8 +44,8 @@ class PatternSet:
             self._end = [self._set.Add(rb"\z")]
             self._set.Compile()
         except re2.error:
-            raise ValueError(_TOO_MUCH) from None
-        if size > _WORTH_GIVING_BACK:
+            raise ValueError(_TOO_MANY_SECRETS) from None
+        if size > _MIN_SIZE_TO_FREE_HEAP:
             memory.give_back()
 
     def matching(self, data: bytes | memoryview) -> Collection[str]:
@@ -88,12 +88,13 @@ class StringSet:
 
 
 def compile_any(alternatives: Iterable[str]) -> Any:
-    """An automaton that finds the longest match of any of the patterns."""
+    """Compile an RE2 automaton that finds the longest match of any of the patterns."""
     try:
         return re2.compile("|".join(alternatives).encode(), _options())
     except re2.error:
-        raise ValueError(_TOO_MUCH) from None
+        raise ValueError(_TOO_MANY_SECRETS) from None
 
 
 def literal(data: bytes) -> str:
+    """Return a pattern that matches just these bytes."""
     return "".join(f"\\x{byte:02x}" for byte in data)

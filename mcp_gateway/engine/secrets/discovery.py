@@ -1,4 +1,4 @@
-"""Finding the credentials in settings: variables, arguments, headers and URLs.
+"""Finds the credentials in settings: variables, arguments, headers and URLs.
 
 Values nest (a header inside JSON inside a shell string), so every value is searched whatever its
 name, and what is found inside is treated as a setting of its own.
@@ -15,8 +15,8 @@ from typing import Literal
 from urllib.parse import unquote
 
 from mcp_gateway.core import lazy
-from mcp_gateway.engine.secrets import urls, vocabulary
-from mcp_gateway.engine.secrets.pairs import pairs
+from mcp_gateway.engine.secrets import vocabulary
+from mcp_gateway.engine.secrets.nested_values import find_pairs, in_url, in_urls
 from mcp_gateway.engine.secrets.private_keys import key_line_spans
 from mcp_gateway.engine.secrets.tokens import is_plain_words, looks_random
 
@@ -31,7 +31,7 @@ _BARE_TOKEN = lazy.regex(r"(?![A-Z_]+=\Z)[^\s=:{<]+=*")
 _PORTS = lazy.regex(r"[\d.]*:[\d.:]+(?:/\w+)?|\d{0,5}")
 # The program, or the user's flag in the same joined form.
 _MYSQL_WORD = lazy.regex(r"mysql|mariadb|\A-u\w")
-_LONGEST_COMMAND = 64
+_MAX_COMMAND_WORDS = 64
 # Files that have no names or separators of the usual kind: .netrc, .pgpass, XML, a YAML block.
 _FILE_FORMS = lazy.regex(
     r"\b(password)[ \t]+([^\s=:]\S*)|^()[^:\s]+:(?:\d+|\*):[^:\s]+:[^:\s]+:(.+)$"
@@ -50,23 +50,25 @@ class Finding:
 
 
 def in_variables(place: str, variables: Mapping[str, str]) -> Iterator[Finding]:
-    """Credentials in environment variables or headers."""
+    """Find the credentials in environment variables or headers."""
     for name, value in variables.items():
         yield from _judge(f"{place}.{name}", _in_setting(name, value))
 
 
 def in_arguments(place: str, arguments: Sequence[str]) -> Iterator[Finding]:
+    """Find the credentials in a command's arguments."""
     for index, (previous, argument) in enumerate(pairwise(["", *arguments])):
         found = [*_in_argument(previous, argument), *_joined_password(arguments, argument)]
         yield from _judge(f"{place}[{index}]", found)
 
 
 def in_server_url(place: str, url: str) -> Iterator[Finding]:
-    return _judge(place, [*urls.in_url(url, is_server=True), *_in_pairs(url)])
+    """Find the credentials in a server's own URL."""
+    return _judge(place, [*in_url(url, is_server=True), *_in_pairs(url)])
 
 
 def in_document(place: str, text: str) -> Iterator[Finding]:
-    """Credentials in a file: JSON, one setting to a line, or nothing but a token."""
+    """Find the credentials in a file: JSON, one setting to a line, or nothing but a token."""
     if _as_json(text):
         return _judge(place, _in_text(text))
     found, words = _key_lines(text), text.split()
@@ -81,6 +83,7 @@ def in_document(place: str, text: str) -> Iterator[Finding]:
 
 
 def _judge(place: str, found: Iterable[str]) -> Iterator[Finding]:
+    """Make a finding of each distinct value, which says whether it can be masked."""
     values = list(dict.fromkeys(filter(None, found)))
     usable = "\n".join(value for value in values if len(value) >= MIN_SECRET_LENGTH)
     for value in values:
@@ -98,6 +101,7 @@ def _in_setting(name: str, value: str) -> Iterator[str]:
 
 
 def _by_name(name: str, value: str) -> Iterator[str]:
+    """Yield the credentials in a value, if its name says that it has some."""
     value = value.strip()
     if not vocabulary.names_credential(name, value):
         return
@@ -128,6 +132,7 @@ def _in_argument(previous: str, argument: str) -> Iterator[str]:
 
 
 def _by_flag(previous: str, argument: str) -> Iterator[str]:
+    """Yield the credentials in an argument that has a flag, in it or before it."""
     name, _, value = argument.removeprefix("--env=").partition("=")
     if value and " " not in name and (previous in ("-e", "--env") or argument[0] == "-"):
         yield from _by_name(name, value)  # One argument, so all of the rest is the value.
@@ -140,20 +145,21 @@ def _by_flag(previous: str, argument: str) -> Iterator[str]:
 
 
 def _joined_password(words: Sequence[str], word: str) -> Iterator[str]:
-    """The password in `mysql -pPASSWORD`. The program may be hidden in a wrapper or a container."""
+    """Yield the password in `mysql -pPASSWORD`, even where a wrapper hides the program."""
     if not word.startswith("-p") or _PORTS.fullmatch(value := word[2:]):
         return
     is_option = is_plain_words(value.partition("=")[0])  # -parallel, -profile=dev
-    if not is_option or any(map(_MYSQL_WORD.search, words[:_LONGEST_COMMAND])):
+    if not is_option or any(map(_MYSQL_WORD.search, words[:_MAX_COMMAND_WORDS])):
         yield value
 
 
 def _in_text(text: str) -> Iterator[str]:
+    """Yield the credentials that a text holds, whatever it is called."""
     if document := _as_json(text):
         yield from _in_json("", document)
         return
     yield from _key_lines(text)
-    yield from urls.in_urls(text)
+    yield from in_urls(text)
     for scheme, value in _SCHEME.findall(text):
         if scheme.lower() == "basic":
             yield from _in_basic(value)
@@ -191,7 +197,7 @@ def _in_basic(encoded: str) -> Iterator[str]:
 
 
 def _in_pairs(text: str) -> Iterator[str]:
-    for name, value in pairs(text, vocabulary.may_name_credential):
+    for name, value in find_pairs(text, vocabulary.may_name_credential):
         yield from _by_name(name, value)
 
 

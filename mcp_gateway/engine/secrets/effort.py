@@ -1,4 +1,4 @@
-"""A bound on the processor time that checking one message takes.
+"""Limits the processor time that checking one message takes.
 
 Every rule is linear, but text that is dense with credentials or their names costs a thousand times
 what prose does, and a thread cannot be cancelled. So each loop over matches calls `check`.
@@ -29,6 +29,7 @@ class _Allowance:
         self.bytes = 0
 
     def step(self) -> None:
+        """Count one step, and raise LimitExceededError if the time is spent."""
         self._steps += 1
         if self._steps % _STEPS_PER_READING:
             return
@@ -43,7 +44,7 @@ _allowance: ContextVar[_Allowance | None] = ContextVar("allowance", default=None
 
 
 def within(seconds: int, work: Callable[..., T], *arguments: object) -> T:
-    """What the work returns. Raises LimitExceededError once it has taken longer."""
+    """Run the work and return its result. Raise LimitExceededError once it has taken longer."""
     outer = _allowance.set(_Allowance(seconds))
     try:
         return work(*arguments)
@@ -58,7 +59,7 @@ def allow_for(data: bytes) -> None:
 
 
 def check() -> None:
-    """Outside `within`, as in the library, there is no bound."""
+    """Stop the work if its time is spent. Outside `within`, as in the library, do nothing."""
     if allowance := _allowance.get():
         allowance.step()
 

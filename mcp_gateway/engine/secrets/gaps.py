@@ -1,4 +1,4 @@
-"""What terminals, loggers and editors put inside a word without changing how it reads.
+"""Defines what terminals, loggers and editors put inside a word without changing how it reads.
 
 The patterns are over UTF-8 bytes, and mean the same to RE2 and to `re`.
 """

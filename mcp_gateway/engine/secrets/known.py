@@ -1,4 +1,4 @@
-"""Finding values that are known in advance: whole, in any spelling, or cut short."""
+"""Finds values that are known in advance: whole, in any spelling, or cut short."""
 
 import heapq
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,18 +15,18 @@ from mcp_gateway.engine.secrets.spans import Span
 from mcp_gateway.engine.secrets.tokens import is_plain_words
 
 # Less of a value than this gives little away, and turns up in other text.
-_SHORTEST_PART = 10
-_SHORTEST_BEGINNING = 6
-_SHORTEST_END = 4
+_MIN_PART = 10
+_MIN_BEGINNING = 6
+_MIN_END = 4
 _ELLIPSIS = lazy.regex(rb"\.\.\.++|\xe2\x80\xa6")
 # A larger file is searched in two halves, cut at a byte that no match can span.
 _MAX_BYTES_FOR_ONE_CORE = 2 << 20
 _DIVIDER = b"\x02"
 # Each character of a value takes some 30 KB to compile, and RE2 refuses a few thousand at once.
-_BATCH_CHARACTERS = 1024
+_MAX_BATCH_CHARACTERS = 1024
 
 
-class _Batch:
+class _ValueBatch:
     """As many values as are compiled together, when a text may hold one of them."""
 
     def __init__(self) -> None:
@@ -37,7 +37,7 @@ class _Batch:
         return compile_any(map(spellings.pattern, self.values))
 
     def spans(self, data: bytes) -> Iterator[Span]:
-        """The longest match of a value, or of most of one, from each place that has any."""
+        """Yield the longest match of a value, or of most of one, from each place that has any."""
         position = 0
         while match := self._whole_or_most.search(data, position):
             effort.check()
@@ -47,7 +47,7 @@ class _Batch:
 
     @cached_property
     def _whole_or_most(self) -> Any:
-        parts = [part for value in self.values for part in _most_of(value)]
+        parts = [part for value in self.values for part in _telling_parts(value)]
         return compile_any([*map(spellings.pattern, self.values), *map(spellings.as_text, parts)])
 
 
@@ -59,45 +59,45 @@ class KnownValues:
 
     @cached_property
     def cues(self) -> list[str]:
-        """Short patterns, of which one matches wherever `masks` finds anything."""
+        """Short patterns, of which one matches wherever `find_masks` finds anything."""
         return _cues(self.values)
 
     def may_be_in(self, data: bytes) -> bool:
-        """Tell quickly whether `masks` could find anything."""
-        return bool(self._cued(data))
+        """Tell quickly whether `find_masks` could find anything."""
+        return bool(self._batches_for(data))
 
     def found_in(self, data: bytes) -> bool:
-        """Whether the data holds a whole value."""
-        return any(each.whole.search(data) for each in self._cued(data))
+        """Tell whether the data holds a whole value."""
+        return any(each.whole.search(data) for each in self._batches_for(data))
 
-    def masks(self, data: bytes) -> Iterator[Mask]:
-        """Where a value stands, or most of one. They may overlap."""
-        batches, covered = self._cued(data) if len(self._batches) > 1 else self._batches, 0
+    def find_masks(self, data: bytes) -> Iterator[Mask]:
+        """Yield a mask wherever a value stands, or most of one. They may overlap."""
+        batches, covered = self._batches_for(data) if len(self._batches) > 1 else self._batches, 0
         for start, end in heapq.merge(*(each.spans(data) for each in batches), key=_longest_first):
             if end <= covered or is_inside_mask(data, start, end):
                 continue
             covered = end
-            is_as_it_is = data[start:end] in self._as_they_are
-            if is_as_it_is or any(each.whole.search(data, start, end) for each in batches):
+            is_plain = data[start:end] in self._plain_spellings
+            if is_plain or any(each.whole.search(data, start, end) for each in batches):
                 yield Mask(start, end, "known")
             else:
-                yield Mask(*self._with_the_rest(data, start, end), "known", is_whole=False)
+                yield Mask(*self._widen(data, start, end), "known", is_whole=False)
         for ellipsis in _ELLIPSIS.finditer(data):
-            for value in effort.checked(self._as_they_are):
-                if span := _shortened(value, data, *ellipsis.span()):
+            for value in effort.checked(self._plain_spellings):
+                if span := _find_elided(value, data, *ellipsis.span()):
                     yield Mask(*span, "known", is_whole=False)
 
     def beginning_at_end(self, text: str) -> int:
-        """How many of the text's last characters are the beginning of a value that may go on."""
+        """Count the characters at the end of a text that are the beginning of a value."""
         longest = 0
         for value in self.values:
-            start = text.rfind(value[:_SHORTEST_BEGINNING], -len(value))
+            start = text.rfind(value[:_MIN_BEGINNING], -len(value))
             if start != -1 and value.startswith(text[start:]):
                 longest = max(longest, len(text) - start)
         return longest
 
-    def _cued(self, data: bytes) -> list[_Batch]:
-        """The batches that are worth compiling and running for this data."""
+    def _batches_for(self, data: bytes) -> list[_ValueBatch]:
+        """List the batches that are worth compiling and running for this data."""
         if not self.values:
             return []
         search = self._batch_cues.matching
@@ -113,12 +113,12 @@ class KnownValues:
         return [self._batches[int(number)] for number in numbers]
 
     @cached_property
-    def _batches(self) -> list[_Batch]:
+    def _batches(self) -> list[_ValueBatch]:
         batches, room = [], 0
         for value in sorted(self.values):  # Those that begin alike are cued together.
             if len(value) > room:
-                batches.append(_Batch())
-                room = _BATCH_CHARACTERS
+                batches.append(_ValueBatch())
+                room = _MAX_BATCH_CHARACTERS
             batches[-1].values.append(value)
             room -= len(value)
         return batches
@@ -128,7 +128,7 @@ class KnownValues:
         return PatternSet({str(at): _cues(batch.values) for at, batch in enumerate(self._batches)})
 
     @cached_property
-    def _as_they_are(self) -> frozenset[bytes]:
+    def _plain_spellings(self) -> frozenset[bytes]:
         return frozenset(map(spellings.utf8, self.values))
 
     @cached_property
@@ -136,32 +136,34 @@ class KnownValues:
         """For each part, what stands before and after it in its value."""
         around = {}
         for value in self.values:
-            for part in _most_of(value):
+            for part in _telling_parts(value):
                 before, middle, after = spellings.utf8(value).partition(spellings.utf8(part))
                 around[middle] = before, after
         return around
 
-    def _with_the_rest(self, data: bytes, start: int, end: int) -> Span:
-        """A match of a part, with however much more of its value is there."""
+    def _widen(self, data: bytes, start: int, end: int) -> Span:
+        """Widen the match of a part by however much more of its value is there."""
         before, after = self._around_part.get(data[start:end], (b"", b""))
-        start -= _shared(before[::-1], data[max(start - len(before), 0) : start][::-1])
-        return start, end + _shared(after, data[end : end + len(after)])
+        start -= _common_prefix_length(
+            before[::-1], data[max(start - len(before), 0) : start][::-1]
+        )
+        return start, end + _common_prefix_length(after, data[end : end + len(after)])
 
 
 def _cues(values: Sequence[str]) -> list[str]:
-    heads = dict.fromkeys(value[:_SHORTEST_PART] for value in values)  # A vendor's are all alike.
-    tails = [value[-_SHORTEST_PART:] for value in values if len(value) > _SHORTEST_PART]
+    heads = dict.fromkeys(value[:_MIN_PART] for value in values)  # A vendor's are all alike.
+    tails = [value[-_MIN_PART:] for value in values if len(value) > _MIN_PART]
     return [*map(spellings.pattern, heads), *map(spellings.as_text, tails)]
 
 
-def _shortened(value: bytes, data: bytes, start: int, end: int) -> Span | None:
-    """Where most of a value stands on the two sides of an ellipsis, as a test runner prints it."""
-    first = data.rfind(value[:_SHORTEST_END], max(start - len(value), 0), start)
-    last = data.find(value[-_SHORTEST_END:], end, end + len(value))
+def _find_elided(value: bytes, data: bytes, start: int, end: int) -> Span | None:
+    """Find most of a value on the two sides of an ellipsis, as a test runner prints it."""
+    first = data.rfind(value[:_MIN_END], max(start - len(value), 0), start)
+    last = data.find(value[-_MIN_END:], end, end + len(value))
     if first == -1 or last == -1:
         return None
-    head, tail = data[first:start], data[end : last + _SHORTEST_END]
-    is_most = len(head + tail) > len(value) // 2 and max(len(head), len(tail)) >= _SHORTEST_PART
+    head, tail = data[first:start], data[end : last + _MIN_END]
+    is_most = len(head + tail) > len(value) // 2 and max(len(head), len(tail)) >= _MIN_PART
     if is_most and value.startswith(head) and value.endswith(tail):
         return first, end + len(tail)
     return None
@@ -171,15 +173,15 @@ def _longest_first(span: Span) -> tuple[int, int]:
     return span[0], -span[1]
 
 
-def _shared(one: bytes, other: bytes) -> int:
-    """For how many bytes the two begin alike."""
+def _common_prefix_length(one: bytes, other: bytes) -> int:
+    """Count the bytes for which the two begin alike."""
     return sum(takewhile(bool, map(eq, one, other)))
 
 
-def _most_of(value: str) -> set[str]:
-    """The shortest head and tail that count. Words also stand in other text, so need more."""
-    half = max(len(value) // 2 + 1, _SHORTEST_PART)
-    most = max(len(value) * 3 // 4, _SHORTEST_PART + 2)
+def _telling_parts(value: str) -> set[str]:
+    """Return the shortest head and tail that count. Words also stand elsewhere, so need more."""
+    half = max(len(value) // 2 + 1, _MIN_PART)
+    most = max(len(value) * 3 // 4, _MIN_PART + 2)
     head = value[:most] if is_plain_words(value[:half]) else value[:half]
     tail = value[-most:] if is_plain_words(value[-half:]) else value[-half:]
     return {head, tail} - {value}

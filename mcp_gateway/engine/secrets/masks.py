@@ -1,4 +1,4 @@
-"""What stands in a secret's place, and putting it there."""
+"""Defines the mask that stands in a secret's place, and puts it there."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -37,6 +37,7 @@ class Masked(NamedTuple):
 
 
 def untagged(text: str) -> str:
+    """Return the text with the tag taken out of each mask."""
     return TAGGED.sub(PLACEHOLDER, text)
 
 
@@ -56,7 +57,7 @@ def is_inside_mask(data: bytes, start: int, end: int) -> bool:
 
 
 def disjoint(masks: list[Mask]) -> list[Mask]:
-    """The masks in order, with those that overlap made one."""
+    """Sort the masks, and merge those that overlap."""
     result: list[Mask] = []
     for mask in sorted(masks, key=lambda each: (each.start, -each.end)):
         if not result or mask.start >= result[-1].end:
@@ -70,7 +71,7 @@ def disjoint(masks: list[Mask]) -> list[Mask]:
 
 
 def in_bytes(data: bytes, masks: list[Mask]) -> bytes:
-    """The bytes with these disjoint masks in place."""
+    """Return the bytes with these disjoint masks in place."""
     pieces, done = [], 0
     for mask in masks:
         pieces += [data[done : mask.start], _encoded(mask.text, data[mask.start : mask.end])]
@@ -79,7 +80,7 @@ def in_bytes(data: bytes, masks: list[Mask]) -> bytes:
 
 
 def in_text(data: bytes, masks: list[Mask]) -> Masked:
-    """Text in UTF-8 with these disjoint masks in place."""
+    """Put these disjoint masks into text in UTF-8, and record what each hides."""
     pieces, done = [], 0
     for mask in masks:
         pieces += [data[done : mask.start], mask.text.encode()]
@@ -100,7 +101,7 @@ def _originals(data: bytes, masks: list[Mask]) -> Iterator[str]:
 
 
 def _encoded(mask: str, secret: bytes) -> bytes:
-    """The mask in the encoding of what it replaces, so that what follows stays aligned."""
+    """Encode a mask like the secret that it replaces, so that what follows stays aligned."""
     if b"\0" not in secret:
         return mask.encode()
     wide = mask.encode("utf-16-le")[:-1]  # Without the outer NUL, both byte orders are the same.

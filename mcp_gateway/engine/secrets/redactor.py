@@ -1,4 +1,4 @@
-"""Masking secrets in text and bytes.
+"""Masks secrets in text and bytes.
 
 Nearly everything holds no secret, so one pass of one automaton decides that, in time linear in the
 input whatever it holds. Only after a hit is each rule imported, compiled and run on its own.
@@ -15,22 +15,21 @@ import msgspec
 
 from mcp_gateway.engine.secrets import effort, masks, private_keys, vocabulary
 from mcp_gateway.engine.secrets.automata import PatternSet
-from mcp_gateway.engine.secrets.found.memory import SHORTEST as _SHORTEST_FOUND
-from mcp_gateway.engine.secrets.found.memory import FoundValues
+from mcp_gateway.engine.secrets.found.memory import MIN_FOUND_LENGTH, FoundValues
 from mcp_gateway.engine.secrets.known import KnownValues
 from mcp_gateway.engine.secrets.masks import PLACEHOLDER, Mask, Masked
-from mcp_gateway.engine.secrets.patterns import CUES as VENDOR_CUES
 from mcp_gateway.engine.secrets.spans import Span
 from mcp_gateway.engine.secrets.tags import Tags
+from mcp_gateway.engine.secrets.vendor_formats import CUES as VENDOR_CUES
 
 # Session ids and OAuth tokens are replaced now and then, and the old ones are void.
 _MAX_LEARNED = 8
-_LONG_TEXT = 1 << 16
-_FORMATS = {"vendor": VENDOR_CUES, "private-key": [private_keys.MARKER]}
+_MIN_LONG_TEXT = 1 << 16
+_FORMATS = {"vendor": VENDOR_CUES, "private-key": [private_keys.PEM_BOUNDARY]}
 
 
-def _long_utf8(text: str) -> bytes:
-    if not text.isascii():
+def _encode(text: str) -> bytes:
+    if len(text) >= _MIN_LONG_TEXT and not text.isascii():
         # Unlike str.encode, msgspec leaves the UTF-8 on the string, where writing the message
         # finds it. MessagePack puts five bytes before a long string.
         with suppress(UnicodeEncodeError):
@@ -39,20 +38,20 @@ def _long_utf8(text: str) -> bytes:
 
 
 class _Configured:
-    """What the settings say to mask, and the gates for it: without found credentials, and with."""
+    """What the settings say to mask, and the cues that show whether a text may hold any of it."""
 
     def __init__(self, values: Iterable[str], patterns: bool, not_secrets: Iterable[str]) -> None:
         self.known = KnownValues(values)
         self.not_secrets = frozenset(each.encode() for each in not_secrets)
-        self.shortest = min([_SHORTEST_FOUND, *map(len, self.known.values)])
+        self.min_length = min([MIN_FOUND_LENGTH, *map(len, self.known.values)])
         self._families = {"known": self.known.cues, **(_FORMATS if patterns else {})}
 
     @cached_property
-    def plain(self) -> PatternSet:
+    def cues(self) -> PatternSet:
         return PatternSet(self._families)
 
     @cached_property
-    def finding(self) -> PatternSet:
+    def cues_when_finding(self) -> PatternSet:
         from mcp_gateway.engine.secrets.found.cues import CUES
 
         return PatternSet({**self._families, "found": CUES.values()})
@@ -64,9 +63,10 @@ class _Learned:
     def __init__(self) -> None:
         self.by_source: dict[object, tuple[str, ...]] = {}
         self.values = KnownValues(())
-        self.shortest = _SHORTEST_FOUND
+        self.min_length = MIN_FOUND_LENGTH
 
     def add(self, values: Iterable[str], source: object) -> None:
+        """Remember new values, and forget all but the last few that their source gave before."""
         earlier = self.by_source.get(source, ())
         current = [value for value in values if value]
         if set(current) <= set(earlier):
@@ -74,7 +74,7 @@ class _Learned:
         older = [value for value in earlier if value not in current]
         self.by_source = {**self.by_source, source: (*older[-_MAX_LEARNED:], *current)}
         self.values = KnownValues(chain(*self.by_source.values()))
-        self.shortest = min(self.shortest, *map(len, current))
+        self.min_length = min(self.min_length, *map(len, current))
 
 
 class Redactor:
@@ -97,25 +97,26 @@ class Redactor:
 
     @property
     def found_count(self) -> int:
-        """It grows whenever a credential is found for the first time."""
+        """A number that grows whenever a credential is found for the first time."""
         return 0 if self._found is None else self._found.count
 
     def finding(self, found: FoundValues | None = None) -> "Redactor":
-        """This redactor, but it also masks credentials that no setting names.
+        """Return a view that also masks credentials that no setting names.
 
-        With `found` it remembers them, and masks them where they come back bare.
+        With `found` it remembers them, and masks them where they come back without context.
         """
         return self._view(finds=True, found=found, tags=self._tags)
 
     def tagging(self, tags: Tags | None) -> "Redactor":
-        """This redactor, but its masks have these tags, or none."""
+        """Return a view whose masks have these tags, or none."""
         return self._view(finds=self._finds, found=self._found, tags=tags)
 
     def not_finding(self) -> "Redactor":
+        """Return a view that masks only known values, vendor tokens and private keys."""
         return self._view(finds=False, found=None, tags=self._tags)
 
     def fork(self, *values: str) -> "Redactor":
-        """A redactor that also knows `values`, and keeps what it learns to itself."""
+        """Return a redactor that also knows `values`, and keeps what it learns to itself."""
         fork = copy(self)
         fork._learned = copy(self._learned)
         fork.learn(*values, source=object())
@@ -130,7 +131,7 @@ class Redactor:
         self._learned.add(values, source)
 
     def text(self, text: str, tally: Counter[str] | None = None) -> str:
-        """The text with its secrets masked; the same object if it has none."""
+        """Return the text with its secrets masked, or the same object if it has none."""
         masked = self.masked(text, tally)
         return text if masked is None else masked.text
 
@@ -141,11 +142,12 @@ class Redactor:
         name: str = "",
         also: Sequence[Mask] = (),
     ) -> Masked | None:
-        """The text with its secrets masked, if it has any. The arguments are those of `masks`."""
-        is_short = self._configured[0].shortest > len(text) < self._learned.shortest
+        """Mask a text, as `masks` says, and record what each mask hides. Return None if none."""
+        size = len(text)
+        is_short = size < self._configured[0].min_length and size < self._learned.min_length
         if is_short and not (also or name):
             return None
-        data = _long_utf8(text) if len(text) > _LONG_TEXT else text.encode(errors="surrogatepass")
+        data = _encode(text)
         found = self.masks(data, tally, name, also)
         return masks.in_text(data, found) if found else None
 
@@ -156,13 +158,13 @@ class Redactor:
         name: str = "",
         also: Sequence[Mask] = (),
     ) -> list[Mask]:
-        """The masks that the data needs, in order.
+        """List the masks that the data needs, in order.
 
         `tally` counts them by their rule. `name` is that of the JSON field that holds the data.
         `also` are masks that are needed because of what stands round it.
         """
         configured = self._configured[0]
-        cued = (configured.finding if self._finds else configured.plain).matching(data)
+        cued = (configured.cues_when_finding if self._finds else configured.cues).matching(data)
         is_named = bool(name) and self._finds and vocabulary.may_name_credential(name)
         has_found = self._found is not None and self._found.count
         if not (cued or is_named or also or has_found or self._learned.by_source):
@@ -172,7 +174,7 @@ class Redactor:
         if is_named or "found" in cued:
             found += self._by_place(data, name if is_named else "")
         if self._found is not None:
-            found += (Mask(*span, "found") for span in self._found.bare_in(data, name))
+            found += (Mask(*span, "found") for span in self._found.find_spans(data, name))
         found = masks.disjoint(found)
         if tally is not None and found:
             tally.update(mask.rule for mask in found)
@@ -194,41 +196,46 @@ class Redactor:
         return self._tags.mask(secret.encode(errors="surrogatepass"))
 
     def spans(self, data: bytes) -> list[Span]:
+        """List the spans that need masks, in order."""
         return [(mask.start, mask.end) for mask in self.masks(data)]
 
     def holds_known_value(self, data: bytes) -> bool:
+        """Tell whether the data holds the whole of a known value, in any spelling."""
         return any(each.found_in(data) for each in self._all_known())
 
     def holds_found_value(self, data: bytes) -> bool:
-        return self._found is not None and bool(self._found.bare_in(data))
+        """Tell whether the data holds a credential that was found earlier."""
+        return self._found is not None and bool(self._found.find_spans(data))
 
     def beginning_at_end(self, text: str) -> int:
-        """How many of the text's last characters are the beginning of a known value."""
+        """Count the characters at the end of a text that are the beginning of a known value."""
         return max(each.beginning_at_end(text) for each in self._all_known())
 
     def _all_known(self) -> tuple[KnownValues, KnownValues]:
         return self._configured[0].known, self._learned.values
 
     def _view(self, *, finds: bool, found: FoundValues | None, tags: Tags | None) -> "Redactor":
-        """A copy that goes on sharing what is learned."""
+        """Return a copy that goes on sharing what is learned."""
         view = copy(self)
         view._finds, view._found, view._tags = finds, found, tags
         return view
 
     def _by_value(self, data: bytes, cued: Collection[str], known: KnownValues) -> Iterator[Mask]:
+        """Find the secrets that are recognised by their own characters."""
         learned = self._learned.values
         if learned.may_be_in(data):
-            yield from learned.masks(data)
+            yield from learned.find_masks(data)
         if "known" in cued:
-            yield from known.masks(data)
+            yield from known.find_masks(data)
         if "vendor" in cued:
             from mcp_gateway.engine.secrets import vendors
 
-            yield from vendors.tokens(data)
+            yield from vendors.find_tokens(data)
         if "private-key" in cued:
             yield from (Mask(*span, "private-key") for span in private_keys.key_line_spans(data))
 
     def _by_place(self, data: bytes, name: str) -> list[Mask]:
+        """Find the credentials that are recognised by where they stand, and remember them."""
         from mcp_gateway.engine.secrets.found.search import credentials
 
         exempt = self._configured[0].not_secrets

@@ -1,4 +1,4 @@
-"""Where in a text the secrets stand."""
+"""Finds, merges and maps spans of a text."""
 
 import re
 from bisect import bisect_right
@@ -24,7 +24,7 @@ def find_by_lines(pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]
 
 
 def merged(spans: Iterable[Span]) -> list[Span]:
-    """The spans in order, with those that overlap made one."""
+    """Sort the spans, and merge those that overlap."""
     result: list[Span] = []
     for start, end in sorted(spans):
         if result and start < result[-1][1]:
@@ -41,7 +41,7 @@ class Rewritten:
     def __init__(
         self, original: str, pattern: re.Pattern[str], replace: Callable[[str], str] | None = None
     ) -> None:
-        """Without `replace`, the matches are removed."""
+        """Replace each match with what `replace` returns for it, or else remove it."""
         # From each of these places in `text` on, the place in the original is further by its shift.
         self._places, self._shifts = [0], [0]
         pieces, done = [], 0
@@ -55,7 +55,7 @@ class Rewritten:
         self._replaces = replace is not None
 
     def origin(self, start: int, end: int) -> Span:
-        """Where a span of `text` stood, without what was removed on either side of it."""
+        """Return where a span of `text` stood, without what was removed on either side of it."""
         last = end if self._replaces else end - 1
         return start + self._shift(start), end + self._shift(last)
 

@@ -1,4 +1,4 @@
-"""Every way that a value is written by accident, as one RE2 pattern over bytes.
+"""Describes every way that a value is written by accident, as one RE2 pattern over bytes.
 
 Each character has its own alternatives, because encoders disagree on which ones to escape.
 """
@@ -17,12 +17,13 @@ _LINE_WRAP = r"(?:\s|\\[rn])*"
 # Between two bytes: separators, a prefix, or a dump's column of text and the next line's offset.
 _HEX_GAP = r"(?:[\s:,-]|\\[nx]|0x|  [ -~]*\n[0-9a-f]+:? )*"
 # Anything shorter would be found by chance, across lines or among other digits.
-_SHORTEST_BROKEN = 8
+_MIN_LENGTH_WITH_GAPS = 8
 # Fewer bytes have two digits of their own or less, even none, and those stand in any text.
 _MIN_BASE64_BYTES = 3
 
 
 def pattern(value: str) -> str:
+    """Return a pattern for a value as text, in UTF-16, in base64 and in hexadecimal."""
     return "|".join([as_text(value), *_utf16(value), *_base64(value), *_hexadecimal(value)])
 
 
@@ -31,17 +32,18 @@ def _hex(data: bytes) -> str:
 
 
 def utf8(text: str) -> bytes:
+    """Encode a value as a child process gets it."""
     # A variable that was not UTF-8 reaches Python as surrogates, and the child as it was.
     is_escaped = any("\udc80" <= each <= "\udcff" for each in text)
     return text.encode(errors="surrogateescape" if is_escaped else "surrogatepass")
 
 
 def as_text(value: str) -> str:
-    """The value's own characters, however each is escaped and whatever gap follows it."""
+    """Return a pattern for a value's own characters, with any escapes, and gaps between them."""
     # JSON inside JSON multiplies backslashes. Before the first character any number of them
     # would let a match start anywhere in a long run.
     characters = [_character(value[0], r"\\?"), *(_character(each, r"\\*") for each in value[1:])]
-    return (GAP if len(value) >= _SHORTEST_BROKEN else "").join(characters)
+    return (GAP if len(value) >= _MIN_LENGTH_WITH_GAPS else "").join(characters)
 
 
 @cache
@@ -75,7 +77,7 @@ def _utf16(value: str) -> Iterator[str]:
 
 
 def base64_digits(raw: bytes) -> Iterator[str]:
-    """What base64 holds of these bytes, when 0, 1 or 2 others precede them in their group."""
+    """Yield what base64 holds of these bytes, when 0, 1 or 2 others precede them in their group."""
     for offset in range(3):
         encoded = base64.b64encode(bytes(offset) + raw).decode()
         # Only these digits are free of bits from the neighbouring bytes.
@@ -93,5 +95,5 @@ def _base64(value: str) -> Iterator[str]:
 
 
 def _hexadecimal(value: str) -> Iterator[str]:
-    if len(value) >= _SHORTEST_BROKEN:
+    if len(value) >= _MIN_LENGTH_WITH_GAPS:
         yield _HEX_GAP.join(_hex(bytes([byte])) for byte in utf8(value))

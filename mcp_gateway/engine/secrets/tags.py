@@ -1,4 +1,4 @@
-"""Tags: what tells one mask from another without giving its value away."""
+"""Makes tags, which tell one mask from another without giving its value away."""
 
 import hashlib
 import os
@@ -14,6 +14,7 @@ _JSON_ESCAPE = lazy.regex(rb'\\++(?:u00([2-7][0-9a-fA-F])|(["/]))?')
 
 
 def random_key() -> bytes:
+    """Return a new key for tags."""
     return os.urandom(KEY_BYTES)
 
 
@@ -24,6 +25,7 @@ class Tags:
         self._load_key = load_key
 
     def mask(self, secret: bytes) -> str:
+        """Return the tagged mask for a secret."""
         return f"{OPENING}:{self._digest(_unescaped(secret), b'mask', TAG_DIGITS // 2)}]"
 
     def sign(self, data: bytes) -> str:

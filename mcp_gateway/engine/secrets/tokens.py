@@ -1,4 +1,4 @@
-"""Telling a generated token from a name that a person chose.
+"""Tells a generated token from a name that a person chose.
 
 Used only on URL segments, settings and values that have a name, never on running text.
 """
@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from mcp_gateway.core import lazy
 
-MIN_TOKEN_LENGTH = 20
+_MIN_TOKEN_LENGTH = 20
 
 _TOKEN_CHARACTERS = lazy.regex(r"[A-Za-z0-9_.~+/=:-]+")
 _EXTENSION = lazy.regex(r"\.[A-Za-z0-9]{1,8}\Z")
@@ -38,38 +38,39 @@ _USUAL_PAIRS = frozenset(
     for in_case in (str.lower, str.title, str.upper)
 )
 
-_SHORTEST_GENERATED = 12
-_ENOUGH_TO_TELL = 64
+_MIN_GENERATED_LENGTH = 12
+_MAX_SAMPLE_LENGTH = 64
 # How many fragments that are not words make a name random. `Q3Report2026FinalV2` has five.
-_NOISE_IN_A_TOKEN = 6
+_MIN_NOISE = 6
 # A name made of short codes, such as FY24Q3_10Q_AAPL, is not random.
-_LONGEST_LABEL = 7
-_MORE_THAN_A_LABEL = lazy.regex(rf"[^_./:-]{{{_LONGEST_LABEL}}}")
+_MAX_LABEL_LENGTH = 7
+_MORE_THAN_A_LABEL = lazy.regex(rf"[^_./:-]{{{_MAX_LABEL_LENGTH}}}")
 
 
 def looks_random(text: str) -> bool:
-    if len(text) < MIN_TOKEN_LENGTH or not _TOKEN_CHARACTERS.fullmatch(text):
+    """Tell whether a text is long and random enough to be a token, whatever it is called."""
+    if len(text) < _MIN_TOKEN_LENGTH or not _TOKEN_CHARACTERS.fullmatch(text):
         return False
     noise, chunks = 0, _SEPARATORS.split(_TIMESTAMP.sub("-", text))
-    if max(map(len, chunks)) < _LONGEST_LABEL:
+    if max(map(len, chunks)) < _MAX_LABEL_LENGTH:
         return False
     for chunk in chunks:
         if _HEX.fullmatch(chunk):
             return True
         pieces = _PIECES.findall(chunk)
-        if len(pieces) > 2 or len(chunk) >= MIN_TOKEN_LENGTH:
+        if len(pieces) > 2 or len(chunk) >= _MIN_TOKEN_LENGTH:
             noise += sum(map(_noise, pieces))
-    return noise >= _NOISE_IN_A_TOKEN
+    return noise >= _MIN_NOISE
 
 
 def looks_generated(text: str) -> bool:
-    """Like `looks_random`, for a value beside a credential's name: shorter, with any symbols."""
-    return _looks_generated(text[:_ENOUGH_TO_TELL])
+    """Tell whether a value beside a credential's name is random. It may be short, with symbols."""
+    return _looks_generated(text[:_MAX_SAMPLE_LENGTH])
 
 
 @lru_cache(maxsize=256)  # Several rules ask about each value, and a log repeats its values.
 def _looks_generated(sample: str) -> bool:
-    if len(sample) < _SHORTEST_GENERATED or " " in sample or not sample.isascii():
+    if len(sample) < _MIN_GENERATED_LENGTH or " " in sample or not sample.isascii():
         return False
     if _MORE_THAN_A_LABEL.search(sample) and not reads_as_words(_TIMESTAMP.sub("-", sample)):
         return True
@@ -77,8 +78,8 @@ def _looks_generated(sample: str) -> bool:
 
 
 def reads_as_words(text: str) -> bool:
-    """Whether at least half of the neighbouring characters could be neighbours in a word."""
-    scores, data = _pair_scores(), text[:_ENOUGH_TO_TELL].encode("ascii", "replace")
+    """Tell whether at least half of the neighbouring characters could be neighbours in a word."""
+    scores, data = _pair_scores(), text[:_MAX_SAMPLE_LENGTH].encode("ascii", "replace")
     return sum([scores[first][second] for first, second in pairwise(data)]) >= 0
 
 
@@ -97,13 +98,14 @@ def _pair_score(first: str, second: str) -> int:
 
 
 def _noise(piece: str) -> int:
+    """Count the fragments of a piece of a name that are not words."""
     if piece.isdigit() or len(piece) < 3:
         return 1
     return (len(piece) + 1) // 2 if _UNPRONOUNCEABLE.search(piece) else 0
 
 
 def is_token_segment(segment: str, previous: str) -> bool:
-    """Whether a segment of a URL's path is a token. Ids and hashes are so only after /sse/."""
+    """Tell whether a segment of a URL's path is a token. Ids and hashes are so only after /sse/."""
     if _EXTENSION.search(segment):
         return False
     if previous == "sse" and _IDENTIFIER.search(segment):
@@ -112,7 +114,7 @@ def is_token_segment(segment: str, previous: str) -> bool:
 
 
 def is_plain_words(text: str) -> bool:
-    """Whether text is words and labels, such as `checkout-service-v2`."""
+    """Tell whether a text is words and labels, such as `checkout-service-v2`."""
     return not looks_random(text) and all(
         _LABEL.fullmatch(chunk) or _is_words(chunk[:-1] if chunk[-1].isdigit() else chunk)
         for chunk in filter(None, _SEPARATORS.split(text))

@@ -1,4 +1,4 @@
-"""What a setting's name and value say about whether it is a credential."""
+"""Tells from a setting's name and value whether it is a credential."""
 
 import re
 from functools import lru_cache
@@ -9,6 +9,7 @@ from mcp_gateway.engine.secrets.tokens import is_plain_words, looks_random
 
 
 def word_set(text: str) -> frozenset[str]:
+    """Split a text into a set of words."""
     return frozenset(text.split())
 
 
@@ -53,7 +54,7 @@ _ABOUT = word_set(
 )
 _SWITCH_PREFIXES = word_set("no use enable disable skip require allow ignore ask show")
 _KINDS_OF_LOGIN = word_set("basic bearer oauth refresh empty for ssl tls http")
-_LONGEST_NAME = 128
+_MAX_NAME_LENGTH = 128
 
 _STOCK_VALUES = word_set(
     "postgres postgresql password passw0rd password1 password123 changeme changeit "
@@ -102,6 +103,7 @@ class Meaning(NamedTuple):
 
 
 def name_words(name: str) -> list[str]:
+    """Split a name into words in lower case, without final qualifiers such as `prod`."""
     words = [word.lower() for word in _NAME_WORDS.findall(name)]
     while len(words) > 1 and words[-1] in _QUALIFIERS:
         words.pop()
@@ -109,7 +111,8 @@ def name_words(name: str) -> list[str]:
 
 
 def meaning(name: str) -> Meaning:
-    return _meaning(name) if len(name) <= _LONGEST_NAME else Meaning("no")
+    """Work out what a name says of its value."""
+    return _meaning(name) if len(name) <= _MAX_NAME_LENGTH else Meaning("no")
 
 
 @lru_cache(maxsize=4096)
@@ -131,6 +134,7 @@ def _meaning(name: str) -> Meaning:
 
 
 def _by_last_word(words: list[str]) -> Meaning | None:
+    """Judge a name by its last word. Return None if that word says nothing."""
     qualifier, word = ["", *words][-2], _singular(words[-1])
     found = Meaning("yes", word, qualifier)
     if word == "key" and qualifier in _PUBLIC_KEYS:
@@ -150,23 +154,25 @@ def _singular(word: str) -> str:
 
 
 def _is_switch(words: list[str]) -> bool:
-    """USE_TOKEN and --no-api-key are switches. NO_REPLY_PASSWORD is a mailbox's."""
+    """Tell a switch, such as USE_TOKEN or --no-api-key, from a name like NO_REPLY_PASSWORD."""
     if not words or words[0] not in _SWITCH_PREFIXES:
         return False
     return all(word in _SECRET_KEYS or word in _KINDS_OF_LOGIN for word in words[1:-1])
 
 
 def may_name_credential(name: str) -> bool:
+    """Tell whether any value could be a credential under this name."""
     return meaning(name).certainty != "no"
 
 
 def is_certainly_credential(name: str) -> bool:
+    """Tell whether a name is enough to make its value a credential."""
     found = meaning(name)
     return found.certainty == "yes" and found.is_last
 
 
 def names_credential(name: str, value: str) -> bool:
-    """Whether a setting of this name holds a credential in this value."""
+    """Tell whether a setting of this name holds a credential in this value."""
     certainty, word, _, is_last = meaning(name)
     if certainty != "maybe":
         is_count = value.isdigit() and name.lower().endswith("tokens")
@@ -184,17 +190,17 @@ def names_credential(name: str, value: str) -> bool:
 
 
 def is_switch(flag: str) -> bool:
-    """Whether a flag such as --no-auth takes no value."""
+    """Tell whether a flag such as --no-auth takes no value."""
     return _is_switch(name_words(flag))
 
 
 def is_stock(value: str) -> bool:
-    """Whether a value is a well-known default, or a placeholder that was never filled in."""
+    """Tell whether a value is a well-known default, or a placeholder that was never filled in."""
     return value.lower() in _STOCK_VALUES or _PLACEHOLDER.fullmatch(value) is not None
 
 
 def is_location(value: str) -> bool:
-    """Whether a value says where a credential is kept, rather than being one."""
+    """Tell whether a value says where a credential is kept, rather than being one."""
     if _URL.fullmatch(value) or _KEY_FILE.fullmatch(value) or _PATH_START.match(value):
         return True
     # A random key may start with a slash, but not with a word such as home or Users.

@@ -1,4 +1,4 @@
-"""For each module of `syntaxes`, an RE2 pattern that matches wherever that syntax holds a value.
+"""Gives each syntax an RE2 pattern that matches wherever that syntax holds a value.
 
 They are part of the one pass over every text, so they must be rare in prose, and they must also
 match text that is still escaped inside JSON, or coloured.

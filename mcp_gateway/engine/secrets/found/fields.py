@@ -1,4 +1,4 @@
-"""What a value in a JSON object is called, where that is not simply its key."""
+"""Works out what a value in a JSON object is called, where that is not simply its key."""
 
 import re
 
@@ -16,7 +16,7 @@ _PUBLIC = re.compile(
 
 
 def name_of(holder: Json, key: str, outer: str) -> str:
-    """The name of `holder[key]`. `outer` is the name of the holder."""
+    """Return the name of `holder[key]`. `outer` is the name of the holder."""
     if outer == SECRET_DATA:
         return key if is_public_entry(key) else f"{key}.secret"
     if key in _VALUES:
@@ -34,11 +34,11 @@ def is_pair(holder: Json) -> bool:
 
 
 def name_of_item(previous: object, outer: str) -> str:
-    """The name of an item of a list: the flag before it, or else the list's."""
+    """Return the name of an item of a list: the flag before it, or else the list's."""
     is_flag = isinstance(previous, str) and previous.startswith("-") and "=" not in previous
     return str(previous) if is_flag else outer
 
 
 def is_public_entry(key: str) -> bool:
-    """Whether an entry is in a Kubernetes Secret only because it goes with a credential."""
+    """Tell whether an entry is in a Kubernetes Secret only because it goes with a credential."""
     return _PUBLIC.search(key[-16:]) is not None

@@ -1,4 +1,4 @@
-"""What stands beside a credential's name without being one."""
+"""Recognises what stands beside a credential's name without being one."""
 
 import base64
 import re
@@ -84,8 +84,8 @@ _LOGIN = re.compile(r"[\w.@$-]+:[!-~]{4,}", re.ASCII)
 
 
 @lru_cache(maxsize=256)
-def may_be_name(name: str) -> bool:
-    """Whether what could name a credential in a setting also does in running text."""
+def names_credential_in_text(name: str) -> bool:
+    """Tell whether what could name a credential in a setting also does in running text."""
     meaning = vocabulary.meaning(name)
     if meaning.certainty == "no" or meaning.word in _NOT_IN_TEXT or meaning.qualifier in _DERIVED:
         return False
@@ -99,8 +99,8 @@ def may_be_name(name: str) -> bool:
 
 
 @lru_cache(maxsize=256)  # A log repeats its values.
-def is_value(value: str) -> bool:
-    """Whether a value is a stand-in, a reference, a hash or a quantity."""
+def is_harmless(value: str) -> bool:
+    """Tell whether a value is a stand-in, a reference, a hash or a quantity."""
     lower = value.lower()
     if _HASH.match(value) or _QUANTITY.fullmatch(value) or _REPEATED.search(value):
         return True
@@ -119,12 +119,12 @@ def is_value(value: str) -> bool:
 
 
 def _is_random_path(value: str) -> bool:
-    """One in 64 values in base64 begins with a slash."""
+    """Tell base64 from a path, since one in 64 such values begins with a slash."""
     return _BASE64_WITH_SLASH.fullmatch(value) is not None and looks_generated(value)
 
 
 def is_expression(value: str) -> bool:
-    """Whether text without quotes is a call, an attribute or a variable that is being passed on."""
+    """Tell whether text without quotes is a call, an attribute or a variable being passed on."""
     expression = _EXPRESSION.match(value)
     if expression is None:
         return value[0] in "([{" and not looks_generated(value)
@@ -137,12 +137,12 @@ def is_expression(value: str) -> bool:
 
 
 def is_about_credentials(value: str) -> bool:
-    """Whether words are a label or another setting's name, such as `db_password`."""
+    """Tell whether words are a label or another setting's name, such as `db_password`."""
     return _CREDENTIAL_WORD.search(value) is not None
 
 
 def spells_name(value: str, name: str, meaning: Meaning) -> bool:
-    """Whether a constant's value mostly repeats its name: TXT_PSK_WITH_AES is "PSK-AES128"."""
+    """Tell whether a value mostly repeats its name, as in TXT_PSK_WITH_AES = "PSK-AES128"."""
     if meaning.is_last or not value.isupper():
         return False
     words = set(vocabulary.name_words(value))
@@ -151,13 +151,14 @@ def spells_name(value: str, name: str, meaning: Meaning) -> bool:
 
 
 def is_sentence(value: str) -> bool:
+    """Tell prose from a passphrase, by its small words."""
     return " " in value and not _SMALL_WORDS.isdisjoint(value.split())
 
 
 def is_login(value: str) -> bool:
-    """Whether a value is a user and a password, in base64 as Docker and npm keep them."""
+    """Tell whether a value is a user and a password, in base64 as Docker and npm keep them."""
     try:
         login = base64.b64decode(value, validate=True).decode("latin-1")
     except ValueError:
         return False
-    return _LOGIN.fullmatch(login) is not None and not is_value(login.partition(":")[2])
+    return _LOGIN.fullmatch(login) is not None and not is_harmless(login.partition(":")[2])

@@ -1,4 +1,4 @@
-"""Whether a candidate is a credential.
+"""Decides whether a candidate is a credential.
 
 The surer the name and the form are, the less the value has to look like one. A value is one of:
 
@@ -12,8 +12,8 @@ import re
 from mcp_gateway.engine.secrets import vocabulary
 from mcp_gateway.engine.secrets.found import harmless
 from mcp_gateway.engine.secrets.found.source import (
-    LONGEST_VALUE,
-    NEIGHBOURHOOD,
+    MAX_CONTEXT,
+    MAX_VALUE,
     Candidate,
     Form,
     Source,
@@ -22,10 +22,10 @@ from mcp_gateway.engine.secrets.masks import OPENING
 from mcp_gateway.engine.secrets.tokens import looks_generated, reads_as_words
 from mcp_gateway.engine.secrets.vocabulary import Meaning
 
-_SHORTEST_PASSWORD = 6
-_SHORTEST_TOKEN = 8
-_SHORTEST_WORD = 8
-_SHORTEST_PHRASE = 16
+_MIN_PASSWORD_LENGTH = 6
+_MIN_TOKEN_LENGTH = 8
+_MIN_WORD_LENGTH = 8
+_MIN_PHRASE_LENGTH = 16
 
 _DIGIT = re.compile(r"\d")
 _LETTER = re.compile("[A-Za-z]")
@@ -46,17 +46,18 @@ _WEB_LINK = re.compile(r"(?<![=:])(?<![=:][\"'])https?://[^\s\"']*[?&#](?:amp;)?
 
 
 def is_credential(source: Source, candidate: Candidate) -> bool:
+    """Judge a candidate by its name, its form, its value and the text round it."""
     start, end, name, form = candidate.start, candidate.end, candidate.name, candidate.form
     # What is longer still, or has lines, is a file.
-    if not _SHORTEST_PASSWORD <= end - start < LONGEST_VALUE or "\n" in source.text[start:end]:
+    if not _MIN_PASSWORD_LENGTH <= end - start < MAX_VALUE or "\n" in source.text[start:end]:
         return False
-    value = source.text[start:end][:NEIGHBOURHOOD]  # Enough to judge it by.
+    value = source.text[start:end][:MAX_CONTEXT]  # Enough to judge it by.
     if value.startswith(OPENING):
         return False
     if form is Form.CERTAIN:
-        return not harmless.is_value(value)
+        return not harmless.is_harmless(value)
     meaning = vocabulary.meaning(name)
-    if not harmless.may_be_name(name) or harmless.is_value(value):
+    if not harmless.names_credential_in_text(name) or harmless.is_harmless(value):
         return False
     if _is_tests_name(value, name, form) or harmless.spells_name(value, name, meaning):
         return False
@@ -78,12 +79,12 @@ def is_credential(source: Source, candidate: Candidate) -> bool:
 
 
 def _is_tests_name(value: str, name: str, form: Form) -> bool:
-    """Test runners print `PASS: TestParseURL2`."""
+    """Tell whether this is a test runner's line, such as `PASS: TestParseURL2`."""
     return name == "PASS" and form is Form.BARE and _TEST.search(value) is not None
 
 
 def _is_code(source: Source, candidate: Candidate, value: str) -> bool:
-    """Whether a value without quotes is part of a program, where only a literal can be one."""
+    """Tell whether a value without quotes is part of a program, where only literals count."""
     is_generated = looks_generated(value)
     if is_generated and value.isalnum():
         return False
@@ -97,7 +98,7 @@ def _is_code(source: Source, candidate: Candidate, value: str) -> bool:
 
 
 def _can_stand_beside(value: str, meaning: Meaning) -> bool:
-    """Whether a value is unlike the next word of a sentence, or the next name of a list."""
+    """Tell whether a value is unlike the next word of a sentence, or the next name of a list."""
     is_verb = meaning.word == "pass" and not meaning.qualifier
     if is_verb or _OPTION.match(value):
         return False
@@ -111,12 +112,12 @@ def _by_value_alone(source: Source, candidate: Candidate, value: str, meaning: M
         return True
     if not looks_generated(value):
         is_setting = meaning.is_password or (form is Form.VARIABLE and meaning.qualifier != "")
-        is_long = len(value) >= _SHORTEST_TOKEN and not value.isdigit()
+        is_long = len(value) >= _MIN_TOKEN_LENGTH and not value.isdigit()
         return is_setting and is_long and _CHOSEN_BEYOND_DOUBT.fullmatch(value) is not None
     if meaning.word != "key" or name.isupper() or meaning.qualifier:
         return True
     # Most things that are called just a key are ids.
-    before = source.text[max(start - NEIGHBOURHOOD // 2, 0) : start]
+    before = source.text[max(start - MAX_CONTEXT // 2, 0) : start]
     return _ABOUT_SECRETS.search(before) is not None or before.endswith(("?key=", "&key="))
 
 
@@ -129,20 +130,21 @@ def _is_password(source: Source, candidate: Candidate, value: str, meaning: Mean
         is_number = not _LETTER.search(value)
         return not is_number or (form is not Form.BESIDE and value.isdigit() and meaning.is_last)
     if form is Form.VARIABLE:
-        return len(value) >= _SHORTEST_WORD
+        return len(value) >= _MIN_WORD_LENGTH
     if not meaning.is_password or harmless.is_about_credentials(value):
         return False
     if _PHRASE.fullmatch(value):
-        return len(value) >= _SHORTEST_PHRASE and not harmless.is_sentence(value)
-    is_word = value.isalpha() and value.islower() and len(value) >= _SHORTEST_WORD
+        return len(value) >= _MIN_PHRASE_LENGTH and not harmless.is_sentence(value)
+    is_word = value.isalpha() and value.islower() and len(value) >= _MIN_WORD_LENGTH
     return is_word and not source.is_code_near(start, end)
 
 
 def _is_token(value: str, meaning: Meaning, form: Form) -> bool:
-    if len(value) < _SHORTEST_TOKEN or " " in value or not value.isascii():
+    """Judge a value that is not generated, and that has a token's name."""
+    if len(value) < _MIN_TOKEN_LENGTH or " " in value or not value.isascii():
         return False
     if form is Form.VARIABLE:
-        return not value.isdigit() or len(value) >= _SHORTEST_PHRASE
+        return not value.isdigit() or len(value) >= _MIN_PHRASE_LENGTH
     if not _LETTER.search(value):
         return False
     # A parser's tokens are words too, and some have a digit.
@@ -151,13 +153,14 @@ def _is_token(value: str, meaning: Meaning, form: Form) -> bool:
 
 
 def _is_chosen(value: str) -> bool:
+    """Tell whether a value has the digits, symbols or odd case of a chosen password."""
     if _DIGIT.search(value) or _SYMBOLS_INSIDE.search(value):
         return True
     return value.isalpha() and not (value.islower() or value.istitle() or reads_as_words(value))
 
 
 def _is_in_link_for_user(source: Source, candidate: Candidate, meaning: Meaning) -> bool:
-    """A link to download, confirm or sign in is of no use without its one-off token."""
+    """Tell whether this is the one-off token that a link to download or sign in needs."""
     if source.text[candidate.start - 1 : candidate.start] != "=":
         return False
     if candidate.name.startswith(("X-Amz-", "X-Goog-")):

@@ -1,4 +1,4 @@
-"""The credentials that one client's servers have shown, so that they are known when bare."""
+"""Remembers the credentials that one client's servers have shown, to mask them without context."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -8,21 +8,34 @@ from urllib.parse import quote_from_bytes, unquote_to_bytes
 
 from cachetools import LRUCache
 
-from mcp_gateway.engine.secrets import effort
+from mcp_gateway.core import lazy
+from mcp_gateway.engine.secrets import effort, vocabulary
 from mcp_gateway.engine.secrets.automata import StringSet
-from mcp_gateway.engine.secrets.found import spreading
-from mcp_gateway.engine.secrets.found.spreading import LONGEST
 from mcp_gateway.engine.secrets.spans import Span
+from mcp_gateway.engine.secrets.tokens import is_plain_words, looks_generated
 
 # Of all spellings together: about a thousand credentials of the usual length.
 CAPACITY_BYTES = 48 << 10
 # No shorter value is ever found.
-SHORTEST = 6
+MIN_FOUND_LENGTH = 6
 _MAX_NAMES = 256
 # New values are looked for one by one, until that has cost about as much as compiling them in.
 # Costs are in bytes searched.
 _COST_OF_COMPILING_A_BYTE = 128
 _COST_OF_STARTING_A_SEARCH = 128
+# A shorter value also stands in text that has nothing to do with it.
+_MIN_DISTINCTIVE_LENGTH = 8
+_MAX_LENGTH = 4096
+
+_WORDS_OR_CODE = lazy.regex(r"[\w .,:/()\[\]'\"-]+")
+_LIKE_A_NAME = lazy.regex(r"[\w.-]+")
+_NAME_BEFORE = lazy.regex(rb"""(?<![\w.-])([\w.-]++)\\*["']? *([=:]) *\\*["']?\Z""")
+_END_OF_VALUE = lazy.regex(rb"""[\s"'\\,;}]|\Z""")
+_NAMING_WORDS = vocabulary.word_set(
+    "name user username login db database dbname schema project app application service host "
+    "hostname image container namespace bucket queue repo repository package"
+)
+_MAX_NAME_DISTANCE = 80
 
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
 
@@ -31,7 +44,7 @@ class _Value(NamedTuple):
     """A remembered credential."""
 
     value: bytes
-    # Whether it stops spreading if it turns up under an ordinary name.
+    # Whether it is no longer looked for once it turns up under an ordinary name.
     may_be_a_name: bool
 
 
@@ -53,15 +66,15 @@ class FoundValues:
         self.count = 0
 
     def learn(self, values: Sequence[bytes]) -> None:
-        """Remember those of the values that spread."""
+        """Remember those of the values that are distinctive."""
         for value in effort.checked(self._last_that_fit(values)):
             if self.adopt(value, is_restored=False) and self._on_learn is not None:
                 self._on_learn(value, False)
 
     def learn_restored(self, value: bytes) -> None:
         """Remember a value whatever it looks like, since the tool that got it may echo it."""
-        is_new = SHORTEST <= len(value) <= LONGEST and self.adopt(value, is_restored=True)
-        if is_new and self._on_learn is not None:
+        fits = MIN_FOUND_LENGTH <= len(value) <= _MAX_LENGTH
+        if fits and self.adopt(value, is_restored=True) and self._on_learn is not None:
             self._on_learn(value, True)
 
     def adopt(self, value: bytes, *, is_restored: bool) -> bool:
@@ -70,7 +83,7 @@ class FoundValues:
             known = self._by_spelling.get(value)
             if not is_restored and (known is not None or value in self._names):
                 return False
-            entry = _Value(value, not is_restored and spreading.may_be_a_name(value))
+            entry = _Value(value, not is_restored and _may_be_a_name(value))
             if entry == known:
                 return False
             self._names.pop(value, None)
@@ -80,7 +93,7 @@ class FoundValues:
             self.count += 1
             return True
 
-    def bare_in(self, data: bytes, field: str = "") -> list[Span]:
+    def find_spans(self, data: bytes, field: str = "") -> list[Span]:
         """Find each span that spells a value. `field` names the JSON field that holds the data."""
         with self._lock:
             self._compile_if_cheaper(data)
@@ -95,7 +108,7 @@ class FoundValues:
             with self._lock:
                 entry = self._by_spelling.get(data[start:end])
                 is_doubtful = entry is not None and entry.may_be_a_name
-                if is_doubtful and spreading.has_ordinary_name(data, start, end, field):
+                if is_doubtful and _has_ordinary_name(data, start, end, field):
                     self._names[data[start:end]] = None
         return [(start, end) for start, end in spans if data[start:end] not in self._names]
 
@@ -107,10 +120,10 @@ class FoundValues:
             self._uncompiled, self._cost = [], 0
 
     def _last_that_fit(self, values: Sequence[bytes]) -> list[bytes]:
-        """List the values that spread, without those that later ones are sure to push out."""
+        """List the distinctive values, without those that later ones are sure to push out."""
         last, room = [], CAPACITY_BYTES
         for value in effort.checked(dict.fromkeys(reversed(values))):
-            if value not in self._names and spreading.spreads(value):
+            if value not in self._names and _is_distinctive(value):
                 last.append(value)
                 room -= len(value)
             if room < 0:
@@ -119,10 +132,43 @@ class FoundValues:
 
 
 def _spellings(value: bytes) -> set[bytes]:
-    """As it is, in a JSON string, and on the way into or out of a URL."""
+    """Spell a value as it is, in a JSON string, and on the way into or out of a URL."""
     if value.isalnum():
         return {value}
     in_json = _to_json(value.decode(errors="replace"))[1:-1].encode()
     in_url = quote_from_bytes(value, safe="").encode()
     spellings = {value, in_json, in_url, unquote_to_bytes(value)}
-    return {each for each in spellings if len(each) >= min(len(value), spreading.SHORTEST)}
+    return {each for each in spellings if len(each) >= min(len(value), _MIN_DISTINCTIVE_LENGTH)}
+
+
+def _is_distinctive(value: bytes) -> bool:
+    """Tell whether a value is distinctive enough to be masked where it has no context.
+
+    Masking a project's name everywhere, because it is also a test database's password, would garble
+    every file of that project.
+    """
+    if not _MIN_DISTINCTIVE_LENGTH <= len(value) <= _MAX_LENGTH:
+        return False
+    text = value.decode(errors="replace")
+    return looks_generated(text) or not (_WORDS_OR_CODE.fullmatch(text) and is_plain_words(text))
+
+
+def _may_be_a_name(value: bytes) -> bool:
+    """Tell whether a value could as well be the name of a user, a host or the like."""
+    text = value.decode(errors="replace")
+    return _LIKE_A_NAME.fullmatch(text) is not None and not looks_generated(text)
+
+
+def _has_ordinary_name(data: bytes, start: int, end: int, field: str) -> bool:
+    """Tell whether a span is the whole value of a setting that is no credential.
+
+    `field` is the name of the JSON field that holds the data.
+    """
+    name, is_variable = field if end - start == len(data) else "", False
+    before = _NAME_BEFORE.search(data[max(start - _MAX_NAME_DISTANCE, 0) : start])
+    if before and _END_OF_VALUE.match(data, end):
+        name = before[1].decode()
+        is_variable = name.isupper() and before[2] == b"="
+    # After `error:` or `input:`, a password is only being echoed.
+    names_a_thing = not _NAMING_WORDS.isdisjoint(vocabulary.name_words(name)[-1:])
+    return (is_variable or names_a_thing) and not vocabulary.may_name_credential(name)

@@ -1,4 +1,4 @@
-"""Running every syntax over a text, and over the texts that are escaped inside it."""
+"""Runs every syntax over a text, and over the texts that are escaped inside it."""
 
 import json
 import re
@@ -34,7 +34,7 @@ _LINE_NUMBERS = re.compile(_LINE_NUMBER + r"(?!\d+:\d|[\w*.-]+:[\w*@.-]+:\S)")
 _STRING = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?|(?<![\w\'])\'(?:[^\'\\\n]++|\\.)*+\'?')
 _HOLDS_TEXT = re.compile(r"""\\[nt"']""")
 _ESCAPE = re.compile(r"""\\(?:[nrt"'\\/]|u00[0-7][0-9a-fA-F])""")
-_DEEPEST = 5
+_MAX_DEPTH = 5
 _DECORATIONS = {"unseen": _UNSEEN, "numbered": _LINE_NUMBERS}
 _SYNTAXES = {
     "assignments": assignments.candidates,
@@ -51,7 +51,7 @@ _CUES = PatternSet(
 )
 
 
-class Found(Struct, gc=False):
+class FoundCredential(Struct, gc=False):
     """A credential's span, and its value without the escapes of the text round it."""
 
     start: int
@@ -59,16 +59,17 @@ class Found(Struct, gc=False):
     value: bytes
 
 
-def credentials(data: bytes, name: str = "") -> Iterator[Found]:
-    """The credentials in a text, which is the value of a JSON field if it has a `name`."""
+def credentials(data: bytes, name: str = "") -> Iterator[FoundCredential]:
+    """Find the credentials in a text, which is the value of a JSON field if it has a `name`."""
     text = data.decode("latin-1")
     if name:
         source = Source(text)
         yield from _credentials_among(source, whole_value(source, 0, len(text), name))
-    yield from _in_text(text, _DEEPEST)
+    yield from _in_text(text, _MAX_DEPTH)
 
 
-def _in_text(text: str, depth: int) -> Iterator[Found]:
+def _in_text(text: str, depth: int) -> Iterator[FoundCredential]:
+    """Search a text without its colours and line numbers, and `depth` levels of strings in it."""
     source = Source(text)
     cued = _CUES.matching(source.data)
     syntaxes = [_SYNTAXES[name] for name in CUES if name in cued]
@@ -76,25 +77,27 @@ def _in_text(text: str, depth: int) -> Iterator[Found]:
         return
     for name, decoration in _DECORATIONS.items():
         if depth and name in cued and (plain := Rewritten(text, decoration)).text != text:
-            yield from _moved(_in_text(plain.text, depth - 1), plain, 0)
+            yield from _map_back(_in_text(plain.text, depth - 1), plain, 0)
             return
     strings = list(_strings_that_hold_text(text)) if depth and "escaped" in cued else []
     for start, end in strings:
         inner = Rewritten(text[start:end], _ESCAPE, _unescaped)
-        yield from _moved(_in_text(inner.text, depth - 1), inner, start)
+        yield from _map_back(_in_text(inner.text, depth - 1), inner, start)
     candidates: Iterator[Candidate] = chain.from_iterable(syntax(source) for syntax in syntaxes)
     if strings:
         candidates = filterfalse(partial(_is_inside, strings), candidates)
     yield from _credentials_among(source, candidates)
 
 
-def _credentials_among(source: Source, candidates: Iterator[Candidate]) -> Iterator[Found]:
+def _credentials_among(
+    source: Source, candidates: Iterator[Candidate]
+) -> Iterator[FoundCredential]:
     """Yield the candidates that are credentials, once each, although several syntaxes find them."""
     for candidate in effort.checked(candidates):
         start, end = candidate.start, candidate.end
         if (start, end) not in source.accepted and is_credential(source, candidate):
             source.accept(start, end)
-            yield Found(start, end, source.data[start:end])
+            yield FoundCredential(start, end, source.data[start:end])
 
 
 def _strings_that_hold_text(text: str) -> Iterator[Span]:
@@ -109,7 +112,7 @@ def _strings_that_hold_text(text: str) -> Iterator[Span]:
 
 
 def _is_inside(strings: list[Span], candidate: Candidate) -> bool:
-    """Whether it lies within a string, where only the unescaped text is read right."""
+    """Tell whether a candidate is in a string, where only the unescaped text is read right."""
     index = bisect_right(strings, (candidate.start, 0)) - 1
     return index >= 0 and candidate.start < strings[index][1]
 
@@ -119,7 +122,10 @@ def _unescaped(escape: str) -> str:
     return "'" if escape == "\\'" else str(json.loads(f'"{escape}"'))
 
 
-def _moved(found: Iterator[Found], rewritten: Rewritten, offset: int) -> Iterator[Found]:
+def _map_back(
+    found: Iterator[FoundCredential], rewritten: Rewritten, offset: int
+) -> Iterator[FoundCredential]:
+    """Move spans from a rewritten text to its original, which begins at `offset`."""
     for each in found:
         start, end = rewritten.origin(each.start, each.end)
-        yield Found(offset + start, offset + end, each.value)
+        yield FoundCredential(offset + start, offset + end, each.value)

@@ -1,4 +1,4 @@
-"""What a syntax reads, and what it yields."""
+"""Defines the text that a syntax reads, and the candidates that it yields."""
 
 import re
 from collections.abc import Iterator
@@ -14,8 +14,8 @@ from mcp_gateway.engine.secrets.masks import OPENING
 from mcp_gateway.engine.secrets.spans import Span
 
 # No syntax looks further than this from where it stands, which keeps every one of them linear.
-LONGEST_VALUE = 8192
-NEIGHBOURHOOD = 240
+MAX_VALUE = 8192
+MAX_CONTEXT = 240
 
 # For RE2, which reads a neighbourhood twenty times as fast as `re`. Its \s has no \v.
 _CODE = (
@@ -85,13 +85,13 @@ class Source:
         return (match.span() for match in effort.checked(_automaton(pattern).finditer(self.data)))
 
     def before(self, position: int) -> str:
-        """The nearer part of what precedes a position on its line."""
-        return self.text[max(position - NEIGHBOURHOOD, 0) : position].rpartition("\n")[2]
+        """Return the nearer part of what precedes a position on its line."""
+        return self.text[max(position - MAX_CONTEXT, 0) : position].rpartition("\n")[2]
 
     def is_code_near(self, start: int, end: int) -> bool:
-        """Whether the text round a span, not counting the span, reads as a program."""
-        before = self.data[max(start - NEIGHBOURHOOD, 0) : start]
-        after = self.data[end : end + NEIGHBOURHOOD]
+        """Tell whether the text round a span, not counting the span, reads as a program."""
+        before = self.data[max(start - MAX_CONTEXT, 0) : start]
+        after = self.data[end : end + MAX_CONTEXT]
         return _automaton(_CODE).search(before + b"?" + after) is not None
 
 

@@ -1,10 +1,10 @@
-"""Where a value ends, which depends on how it begins and on what stands before its name."""
+"""Finds where a value ends, which depends on how it begins and on what precedes its name."""
 
 import re
 from collections.abc import Iterator
 
 from mcp_gateway.engine.secrets import vocabulary
-from mcp_gateway.engine.secrets.found.source import LONGEST_VALUE, Candidate, Form, Source
+from mcp_gateway.engine.secrets.found.source import MAX_VALUE, Candidate, Form, Source
 from mcp_gateway.engine.secrets.found.syntaxes.headers import in_header
 
 _QUOTED = re.compile(
@@ -35,16 +35,16 @@ _CLOSERS = {")": "(", "]": "[", "}": "{", ">": "<"}
 
 
 def quoted_at(source: Source, position: int) -> re.Match[str] | None:
-    """A string literal. Its last group is what it holds."""
-    return _QUOTED.match(source.text, position, position + LONGEST_VALUE)
+    """Match a string literal. The last group is what it holds."""
+    return _QUOTED.match(source.text, position, position + MAX_VALUE)
 
 
 def whole_value(
     source: Source, start: int, end: int, name: str, form: Form = Form.LITERAL
 ) -> Iterator[Candidate]:
-    """A value whose ends are known, without a scheme such as `Bearer`."""
+    """Yield a value whose ends are known, without a scheme such as `Bearer`."""
     text = source.text
-    if end - start > LONGEST_VALUE:
+    if end - start > MAX_VALUE:
         return
     start = end - len(text[start:end].lstrip(" \t\r\n"))
     end = start + len(text[start:end].rstrip(" \t\r\n"))
@@ -59,12 +59,12 @@ def whole_value(
 def value_at(
     source: Source, position: int, name: str, before_name: str, form: Form
 ) -> Iterator[Candidate]:
-    """The value that begins at a position. `form` is what it has if it is not in quotes."""
+    """Yield the value that begins at a position. `form` is what it has if it is not in quotes."""
     if quoted := quoted_at(source, position):
         literal = form if form in (Form.BESIDE, Form.VARIABLE, Form.CERTAIN) else Form.LITERAL
         yield from whole_value(source, *quoted.span(quoted.lastindex or 0), name, literal)
         return
-    text, limit = source.text, position + LONGEST_VALUE
+    text, limit = source.text, position + MAX_VALUE
     if scheme := _SCHEME.match(text, position, limit):
         position = scheme.end()
     opens_line = _LINE_START.fullmatch(before_name) is not None
@@ -100,7 +100,7 @@ def _inside_a_line(value: str, before_name: str) -> str:
 
 
 def _until(end: re.Pattern[str], text: str, position: int) -> str:
-    limit = position + LONGEST_VALUE
+    limit = position + MAX_VALUE
     word = _WORD.match(text, position, limit)  # No end begins in one, and this is much faster.
     found = end.search(text, word.end() if word else position, limit)
     return text[position : found.start()] if found else ""

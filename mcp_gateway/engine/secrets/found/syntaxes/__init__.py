@@ -1,1 +1,1 @@
-"""One module for each family of syntaxes. Each has `candidates(source)`, and a row in `cues`."""
+"""Reads each family of syntaxes, and yields the values in it that may be credentials."""

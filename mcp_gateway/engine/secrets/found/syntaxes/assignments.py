@@ -1,4 +1,4 @@
-"""A credential's name, something that joins it to a value, and the value."""
+"""Reads a credential's name, the operator that follows it, and the value."""
 
 import re
 import string
@@ -10,8 +10,8 @@ from mcp_gateway.engine.secrets import vocabulary
 from mcp_gateway.engine.secrets.automata import StringSet
 from mcp_gateway.engine.secrets.found.cues import NAME, NAME_BEGINNINGS
 from mcp_gateway.engine.secrets.found.source import (
-    LONGEST_VALUE,
-    NEIGHBOURHOOD,
+    MAX_CONTEXT,
+    MAX_VALUE,
     Candidate,
     Form,
     Source,
@@ -26,7 +26,7 @@ _QUOTE = r"""(?=(?:[bBrRuUL@N]|u8)?["'`])"""
 _NEXT_LINE = r"[ \t]*\r?\n[ \t+-]*"
 
 
-class Joint(NamedTuple):
+class Operator(NamedTuple):
     """What stands between a name and its value in one syntax."""
 
     syntax: str
@@ -46,41 +46,43 @@ _OTHER_FIELDS = r"""(?:"?(?:[Tt]ype|description|sensitive)"? *[:=][^\n,]*[,\s+-]
 _IN_CELL = r"(?:\A|[|\t\x82])[\w `*]*"
 
 _IN_XML = [
-    Joint("an XML element", rf"{_ATTRIBUTES}>\s*", Form.LITERAL, r"<(?:\w+:)?"),
-    Joint("an XML entry", rf"[\"']{_ATTRIBUTES}>(?:[\s+-]*<value>)?", Form.LITERAL, "=[\"']"),
-    Joint("a property list, Hadoop", r"</\w+>[\s+-]*<(?:string|[Vv]alue)>", Form.LITERAL),
+    Operator("an XML element", rf"{_ATTRIBUTES}>\s*", Form.LITERAL, r"<(?:\w+:)?"),
+    Operator("an XML entry", rf"[\"']{_ATTRIBUTES}>(?:[\s+-]*<value>)?", Form.LITERAL, "=[\"']"),
+    Operator("a property list, Hadoop", r"</\w+>[\s+-]*<(?:string|[Vv]alue)>", Form.LITERAL),
 ]
 # The first that fits is taken. The last has no conditions, and no pattern has a group.
-_JOINTS = [
-    Joint("a shell's or Spring's default", r":[-=]?(?=[^\s}?+$]+\})", Form.BARE, r"\$\{"),
-    Joint("YAML, with the value below", rf"{_CLOSE}: *[|>][+-]?{_NEXT_LINE}", Form.LITERAL),
-    Joint("a literal below", rf"{_CLOSE} *[=:] *[(\\]?{_NEXT_LINE}{_QUOTE}(?!.*:)", Form.BARE),
-    Joint("a typed declaration", rf"(?=[^=\"\n]*+=){_TYPE} *= *{_QUOTE}", Form.BARE),
-    Joint("a literal in a wrapper", rf"{_CLOSE} *:?[=:] *{_WRAPPER}\({_QUOTE}", Form.BARE),
-    Joint("a comparison", rf"{_CLOSE} *[=!]==? *{_QUOTE}", Form.BESIDE),
-    Joint("dotenv, shell, a query, a connection string", r"=(?![=>\s])", Form.VARIABLE),
-    Joint("dotenv, with a value that begins oddly", r"=(?=[=>]\S{8})", Form.VARIABLE, r"\A"),
-    Joint(
+_OPERATORS = [
+    Operator("a shell's or Spring's default", r":[-=]?(?=[^\s}?+$]+\})", Form.BARE, r"\$\{"),
+    Operator("YAML, with the value below", rf"{_CLOSE}: *[|>][+-]?{_NEXT_LINE}", Form.LITERAL),
+    Operator("a literal below", rf"{_CLOSE} *[=:] *[(\\]?{_NEXT_LINE}{_QUOTE}(?!.*:)", Form.BARE),
+    Operator("a typed declaration", rf"(?=[^=\"\n]*+=){_TYPE} *= *{_QUOTE}", Form.BARE),
+    Operator("a literal in a wrapper", rf"{_CLOSE} *:?[=:] *{_WRAPPER}\({_QUOTE}", Form.BARE),
+    Operator("a comparison", rf"{_CLOSE} *[=!]==? *{_QUOTE}", Form.BESIDE),
+    Operator("dotenv, shell, a query, a connection string", r"=(?![=>\s])", Form.VARIABLE),
+    Operator("dotenv, with a value that begins oddly", r"=(?=[=>]\S{8})", Form.VARIABLE, r"\A"),
+    Operator(
         "YAML, JSON, TOML, INI, HCL, properties, headers, code",
         rf"{_CLOSE}\**[ \t]*(?:=>|[:?]=|=(?!=)|:(?!:|//)|<-)(?:\*\* )?[ \t]*(?:!!str |&\w+ )?",
         Form.BARE,
     ),
-    Joint(
+    Operator(
         "a name and a value as fields: Kubernetes, ECS, .NET, Terraform",
         rf"""["']?[,\s{{+-]*{_OTHER_FIELDS}["']?(?:\w*[Vv]alue|default)["']? *[:=] *""",
         Form.BARE,
     ),
     *_IN_XML,
-    Joint("a default in code", rf"{_CLOSE}\)? *(?:\|\||\?\?|\?:|or) *{_QUOTE}", Form.BESIDE),
-    Joint("an argument after the name", rf"[\"'], *(?:default *[=:] *)?{_QUOTE}", Form.BESIDE),
-    Joint("a setter", rf"\({_QUOTE}", Form.BESIDE, name=r"(?i)(?:\A|\.)(?!get|has|is|read)\w+\Z"),
-    Joint("a Dockerfile", r" +", Form.VARIABLE, r"\b(?:ENV|setenv|setx|set -g?x) +"),
-    Joint("a flag", r" +(?!-)", Form.BARE, r"(?<![^\s\"'])--?"),
-    Joint(".netrc", r"[ \t]+", Form.LITERAL, r"\b(?:login|machine) +\S+[ \t]+", r"\Apassword\Z"),
-    Joint("a row of a table", r"[`*]* *(?:\||\xe2\x94\x82) +|\t", Form.BESIDE, _IN_CELL),
-    Joint("a row of CSV", ",", Form.BESIDE, r"\A"),
-    Joint("prose", r"(?: \([\w ]+\)| (?:for|of)(?: [\w.-]+){1,3}):? *(?:is:? |: )", Form.BESIDE),
-    Joint("a directive, SQL, prose", r"[ \t]+(?:(?:is|to):? +)?", Form.BESIDE),
+    Operator("a default in code", rf"{_CLOSE}\)? *(?:\|\||\?\?|\?:|or) *{_QUOTE}", Form.BESIDE),
+    Operator("an argument after the name", rf"[\"'], *(?:default *[=:] *)?{_QUOTE}", Form.BESIDE),
+    Operator(
+        "a setter", rf"\({_QUOTE}", Form.BESIDE, name=r"(?i)(?:\A|\.)(?!get|has|is|read)\w+\Z"
+    ),
+    Operator("a Dockerfile", r" +", Form.VARIABLE, r"\b(?:ENV|setenv|setx|set -g?x) +"),
+    Operator("a flag", r" +(?!-)", Form.BARE, r"(?<![^\s\"'])--?"),
+    Operator(".netrc", r"[ \t]+", Form.LITERAL, r"\b(?:login|machine) +\S+[ \t]+", r"\Apassword\Z"),
+    Operator("a row of a table", r"[`*]* *(?:\||\xe2\x94\x82) +|\t", Form.BESIDE, _IN_CELL),
+    Operator("a row of CSV", ",", Form.BESIDE, r"\A"),
+    Operator("prose", r"(?: \([\w ]+\)| (?:for|of)(?: [\w.-]+){1,3}):? *(?:is:? |: )", Form.BESIDE),
+    Operator("a directive, SQL, prose", r"[ \t]+(?:(?:is|to):? +)?", Form.BESIDE),
 ]
 _NAME_CHARACTERS = string.ascii_letters + string.digits + "_.-"
 _SPACED_NAME = re.compile(r"(?i:api|secret|access|license|private|page|next|sync) \Z")
@@ -91,10 +93,11 @@ _ELEMENT = re.compile(r"[^<\n]*+(?=\s*+</)")
 _VALUE_FIELD = re.compile(
     r""""[Vv]alue": *"((?:[^"\\\n]|\\.)*+)",[\s+-]*"(?:[Nn]ame|[Kk]ey)": *"\Z"""
 )
-_MOST_ITEMS = 32
+_MAX_ITEMS = 32
 
 
 def candidates(source: Source) -> Iterator[Candidate]:
+    """Yield the value of each name that may be that of a credential."""
     done = 0
     for match in source.matches(_NAME_BEGINNINGS, _NAME):
         start, end = match.span()
@@ -110,12 +113,12 @@ def candidates(source: Source) -> Iterator[Candidate]:
             yield candidate
             # Else each name inside a long word would be read to that word's end.
             is_quoted = source.text[candidate.start - 1] in "\"'`"
-            if candidate.end - candidate.start > NEIGHBOURHOOD and not is_quoted:
+            if candidate.end - candidate.start > MAX_CONTEXT and not is_quoted:
                 done = candidate.end
 
 
 def _name_at(source: Source, start: int, end: int) -> tuple[str, str]:
-    """The line before the name that has a credential's word at `start`, and that name."""
+    """Return the line before the name that has a credential's word at `start`, and that name."""
     line = source.before(start)
     head = line[len(line.rstrip(_NAME_CHARACTERS)) :].lstrip("-.")
     before, name = line[: len(line) - len(head)], head + source.text[start:end]
@@ -132,52 +135,55 @@ def _is_part_of_id(before: str) -> bool:
 
 
 def _before_name(source: Source, name: str, position: int) -> Iterator[Candidate]:
-    """JSON's fields come in any order, so the value may precede its name."""
-    if field := _VALUE_FIELD.search(source.text, max(position - NEIGHBOURHOOD, 0), position):
+    """Yield a value that precedes its name, since JSON's fields come in any order."""
+    if field := _VALUE_FIELD.search(source.text, max(position - MAX_CONTEXT, 0), position):
         yield from whole_value(source, *field.span(1), name)
 
 
 def _after_name(source: Source, name: str, before: str, position: int) -> Iterator[Candidate]:
-    text, limit = source.text, position + NEIGHBOURHOOD
+    """Yield the value or the list that follows a name, by the first operator that fits."""
+    text, limit = source.text, position + MAX_CONTEXT
     if name.lower().endswith("s") and (opening := _LIST.match(text, position, limit)):
         yield from _items(source, name, opening.end())
         return
     tried = 0
-    while match := _joints_from(tried).match(text, position, limit):
+    while match := _operators_from(tried).match(text, position, limit):
         tried += match.lastindex or 1
-        joint = _JOINTS[tried - 1]
-        if (joint.before or joint.name) and not _fits(joint, before, name):
+        operator = _OPERATORS[tried - 1]
+        if (operator.before or operator.name) and not _fits(operator, before, name):
             continue
-        form = joint.form
+        form = operator.form
         if form is Form.VARIABLE and not name.isupper():
             form = Form.BARE
-        if joint not in _IN_XML or quoted_at(source, match.end()):
+        if operator not in _IN_XML or quoted_at(source, match.end()):
             yield from value_at(source, match.end(), name, before, form)
-        elif element := _ELEMENT.match(text, match.end(), match.end() + LONGEST_VALUE):
+        elif element := _ELEMENT.match(text, match.end(), match.end() + MAX_VALUE):
             yield from whole_value(source, *element.span(), name)
         return
 
 
 @cache
-def _joints_from(first: int) -> re.Pattern[str]:
-    """One pattern, with a group for each joint, which is faster than trying them in turn."""
-    return re.compile("|".join(f"({joint.pattern})" for joint in _JOINTS[first:]), re.ASCII)
+def _operators_from(first: int) -> re.Pattern[str]:
+    """Compile one pattern with a group for each operator, which beats trying them in turn."""
+    return re.compile(
+        "|".join(f"({operator.pattern})" for operator in _OPERATORS[first:]), re.ASCII
+    )
 
 
-def _fits(joint: Joint, before: str, name: str) -> bool:
-    if joint.before and not re.search(rf"(?:{joint.before})\Z", before[-64:]):
+def _fits(operator: Operator, before: str, name: str) -> bool:
+    if operator.before and not re.search(rf"(?:{operator.before})\Z", before[-64:]):
         return False
-    return not joint.name or re.search(joint.name, name) is not None
+    return not operator.name or re.search(operator.name, name) is not None
 
 
 def _items(source: Source, name: str, position: int) -> Iterator[Candidate]:
-    for _ in range(_MOST_ITEMS):
+    for _ in range(_MAX_ITEMS):
         item = next(value_at(source, position, name, "", Form.BESIDE), None)
         if item is None:
             return
         yield item
         end = item.end + (quoted_at(source, position) is not None)
-        following = _NEXT_ITEM.match(source.text, end, end + NEIGHBOURHOOD)
+        following = _NEXT_ITEM.match(source.text, end, end + MAX_CONTEXT)
         if following is None:
             return
         position = following.end()

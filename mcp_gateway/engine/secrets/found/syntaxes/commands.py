@@ -1,11 +1,11 @@
-"""Commands and calls that take a password by its position, or by a flag that does not say so."""
+"""Reads commands and calls that take a password by position, or by a flag that hides it."""
 
 import re
 from collections.abc import Iterator
 
 from mcp_gateway.core import lazy
 from mcp_gateway.engine.secrets.found.cues import CUES
-from mcp_gateway.engine.secrets.found.source import NEIGHBOURHOOD, Candidate, Form, Source
+from mcp_gateway.engine.secrets.found.source import MAX_CONTEXT, Candidate, Form, Source
 
 # Other arguments of the same command, which may be continued over lines.
 _ARGUMENTS = r"(?:[^\n|;&]|\\\r?\n){0,200}?"
@@ -36,14 +36,15 @@ _ANY_COMMAND = lazy.regex("|".join(_COMMANDS.values()), re.ASCII | re.MULTILINE)
 
 
 def candidates(source: Source) -> Iterator[Candidate]:
+    """Yield the password of each command that is known to take one."""
     done = 0
     for start, end in source.spans(CUES["commands"]):
         if end <= done:
             continue
         # Cues that stand close together share one stretch of text.
-        done = end + NEIGHBOURHOOD
+        done = end + MAX_CONTEXT
         for command in _ANY_COMMAND.finditer(
-            source.text, max(start - NEIGHBOURHOOD, 0), done + 2 * NEIGHBOURHOOD
+            source.text, max(start - MAX_CONTEXT, 0), done + 2 * MAX_CONTEXT
         ):
             if command.start() >= done:
                 break

@@ -1,4 +1,4 @@
-"""HTTP's authorization and cookie headers, in a trace, a command, code or a HAR file."""
+"""Reads HTTP's authorization and cookie headers, in a trace, a command, code or a HAR file."""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from mcp_gateway.engine.secrets import effort
 from mcp_gateway.engine.secrets.automata import StringSet
 from mcp_gateway.engine.secrets.found import harmless
-from mcp_gateway.engine.secrets.found.source import LONGEST_VALUE, Candidate, Form, Source
+from mcp_gateway.engine.secrets.found.source import MAX_VALUE, Candidate, Form, Source
 from mcp_gateway.engine.secrets.tokens import looks_generated
 
 _HEADER_NAMES = StringSet([b"cookie", b"authorization"])
@@ -26,6 +26,7 @@ _OTHER_COOKIE = re.compile(
 
 
 def candidates(source: Source) -> Iterator[Candidate]:
+    """Yield the values of those headers, and whatever follows `Bearer` or `Basic` elsewhere."""
     for header in source.matches(_HEADER_NAMES, _HEADER):
         name = "authorization" if source.text[header.start()] in "Aa" else "cookie"
         yield from in_header(source, *header.span(1), name)
@@ -35,6 +36,7 @@ def candidates(source: Source) -> Iterator[Candidate]:
 
 
 def in_header(source: Source, start: int, end: int, name: str) -> Iterator[Candidate]:
+    """Yield the token or the cookies in a header's value."""
     text = source.text
     if "cookie" in name.lower():
         yield from _in_cookies(source, start, end)
@@ -43,7 +45,7 @@ def in_header(source: Source, start: int, end: int, name: str) -> Iterator[Candi
     position = scheme.end() if scheme else start
     if source.is_settled(position):
         return
-    token = _TOKEN.match(text, position, min(end, position + LONGEST_VALUE))
+    token = _TOKEN.match(text, position, min(end, position + MAX_VALUE))
     assert token is not None
     if harmless.is_login(token[0]):
         yield Candidate(*token.span(), name, Form.CERTAIN)

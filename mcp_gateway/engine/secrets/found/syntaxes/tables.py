@@ -1,4 +1,4 @@
-"""A column with a credential's name: CSV, Markdown, or what a database's shell prints."""
+"""Reads columns with a credential's name: in CSV, Markdown, or what a database's shell prints."""
 
 import re
 from collections.abc import Iterator
@@ -18,17 +18,18 @@ _CELLS = {
 _HEADING = lazy.regex(r"(?:[A-Za-z#][\w .()/-]{0,40})?")
 _WRAPPED = lazy.regex(r'("|`|\*\*)(.*)\1')
 _RULE = lazy.regex(r"[\s|+:=\x80-\xff-]+")
-_LONGEST_HEADER = 1024
+_MAX_HEADER_LENGTH = 1024
 
 
 def candidates(source: Source) -> Iterator[Candidate]:
+    """Yield each cell under such a heading, down to the first row of another width."""
     text, done = source.text, 0
     for cue, _ in source.spans(CUES["tables"]):
         if cue < done:
             continue
         start, done = text.rfind("\n", done, cue) + 1 or done, _line_end(text, cue)
         divider = next(filter(text[start:done].strip().__contains__, _DIVIDERS), None)
-        if divider is None or done - start > _LONGEST_HEADER:
+        if divider is None or done - start > _MAX_HEADER_LENGTH:
             continue
         names = [_content(cell) for cell in _cells(text, start, done, divider)]
         columns = [at for at, name in enumerate(names) if is_certainly_credential(name)]
@@ -63,7 +64,7 @@ def _cells(text: str, start: int, end: int, divider: str) -> list[re.Match[str]]
 
 
 def _content(cell: re.Match[str]) -> str:
-    """A cell without its padding and quotes."""
+    """Return a cell without its padding and quotes."""
     content = cell[0].strip(" \r")
     wrapped = _WRAPPED.fullmatch(content)
     return wrapped[2] if wrapped else content

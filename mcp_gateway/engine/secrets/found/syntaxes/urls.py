@@ -1,10 +1,10 @@
-"""A URL's password, a token in place of its user, and the secret part of a webhook's URL."""
+"""Reads a URL's password, a token in place of its user, and the secret in a webhook's URL."""
 
 from collections.abc import Iterator
 
 from mcp_gateway.core import lazy
 from mcp_gateway.engine.secrets import effort
-from mcp_gateway.engine.secrets.found.source import LONGEST_VALUE, Candidate, Form, Source
+from mcp_gateway.engine.secrets.found.source import MAX_VALUE, Candidate, Form, Source
 from mcp_gateway.engine.secrets.tokens import looks_generated
 
 _URL = r"""://[^\s"<>`]+"""
@@ -41,6 +41,7 @@ _MANAGEMENT = lazy.regex(
 
 
 def candidates(source: Source) -> Iterator[Candidate]:
+    """Yield those parts of each URL, and the password in a driver's form without a scheme."""
     text = source.text
     for start, end in source.spans(_URL):
         start += len("://")
@@ -54,7 +55,7 @@ def candidates(source: Source) -> Iterator[Candidate]:
 
 
 def _in_url(source: Source, start: int, end: int) -> Iterator[Candidate]:
-    text, end = source.text, min(end, start + LONGEST_VALUE)
+    text, end = source.text, min(end, start + MAX_VALUE)
     if text.find("@", start, end) != -1 and (user := _USER_PART.match(text, start, end)):
         if user[2] and user[2] != user[1] and user[2] != "x-oauth-basic":
             yield Candidate(*user.span(2), "password", Form.CERTAIN)

@@ -1,4 +1,4 @@
-"""Token formats that their vendors made recognisable. Each has a prefix; none is guessed."""
+"""Lists the token formats that vendors made recognisable. Each has a prefix; none is guessed."""
 
 import re
 
@@ -41,11 +41,11 @@ FORMATS = [
 
 
 def beginning(gap: str) -> str:
-    """How every token begins, with `gap` after each character. No format is shorter."""
+    """Return a pattern for how every token begins, with `gap` allowed after each character."""
     prefixes = "|".join(prefix for _, prefix, _ in FORMATS)
     gapped = re.sub(r"\[.*?\]|[\w-]", lambda character: character[0] + gap, prefixes)
     escaped = gapped.replace("_", r"\\?_")  # As Markdown writes it.
-    return rf"(?:{escaped})(?:[\w.-]{gap}){{19}}[\w.-]"
+    return rf"(?:{escaped})(?:[\w.-]{gap}){{19}}[\w.-]"  # No format is shorter.
 
 
 # Every start compiles these, so they leave what is unseen, which is rare, to a cue of its own.
