@@ -13,7 +13,8 @@ _MAX_AUTOMATON_BYTES = 256 << 20
 _MIN_SIZE_TO_FREE_HEAP = 200_000
 # A `StringSet` holds the GIL, so it searches this much at a time.
 _STRETCH_BYTES = 1 << 18
-_MAX_BYTES_IN_A_DFA = 2048
+# Building a DFA pays once this many bytes have been searched for each byte of the strings.
+_MIN_SEARCHED_FOR_A_DFA = 512
 _TOO_MANY_SECRETS = "there are too many secrets, or they are too long, to search for"
 
 
@@ -65,16 +66,24 @@ class StringSet:
     """
 
     def __init__(self, strings: Collection[bytes]) -> None:
+        self._strings = list(strings)
+        self._overlap = max(map(len, strings))
+        self._bytes_until_dfa = sum(map(len, strings)) * _MIN_SEARCHED_FOR_A_DFA
+        self._automaton = self._compile()
+
+    def _compile(self) -> Any:
+        """Build an NFA, or later a DFA, which is three times as fast but far larger."""
         from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
 
-        self._overlap = max(map(len, strings))
-        # A DFA is faster, but takes up to a kilobyte for each byte of the strings.
-        is_small = sum(map(len, strings)) <= _MAX_BYTES_IN_A_DFA
-        kind = Implementation.DFA if is_small else Implementation.ContiguousNFA
-        self._automaton = BytesAhoCorasick(strings, MatchKind.LeftmostLongest, kind)
+        kind = Implementation.ContiguousNFA if self._bytes_until_dfa > 0 else Implementation.DFA
+        return BytesAhoCorasick(self._strings, MatchKind.LeftmostLongest, kind)
 
     def spans(self, data: bytes) -> Iterator[tuple[int, int]]:
         """Yield the longest match from each place, without overlaps."""
+        if self._bytes_until_dfa > 0:
+            self._bytes_until_dfa -= len(data)
+            if self._bytes_until_dfa <= 0:
+                self._automaton = self._compile()
         offset = 0
         while offset < len(data):
             done = _STRETCH_BYTES

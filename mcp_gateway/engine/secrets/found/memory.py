@@ -99,7 +99,7 @@ class FoundValues:
             self._compile_if_cheaper(data)
             automaton, uncompiled = self._automaton, self._uncompiled.copy()
         spans = list(automaton.spans(data)) if automaton else []
-        for spelling in filter(data.__contains__, uncompiled):
+        for spelling in uncompiled:
             start = data.find(spelling)
             while start != -1:
                 spans.append((start, start + len(spelling)))
