@@ -32,10 +32,8 @@ class Metrics:
             registry=registry,
             buckets=_SECONDS,
         )
-        open_sessions = prometheus.Gauge(
-            "mcp_gateway_sessions", "Open sessions.", registry=registry
-        )
-        open_sessions.set_function(lambda: len(sessions))
+        gauge = prometheus.Gauge("mcp_gateway_sessions", "Open sessions.", registry=registry)
+        gauge.set_function(lambda: len(sessions))
         # Looking up by labels costs more than counting.
         self._calls_of = cache(self._calls.labels)
         self._seconds_of = cache(self._seconds.labels)

@@ -7,7 +7,7 @@ exceptions, and fails on a proxy that it cannot use even for a host that is exce
 import ssl
 import urllib.request
 from collections.abc import Sequence
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from ipaddress import ip_address
 
 import anyio
@@ -69,10 +69,8 @@ class PublicOnlyTransport(httpx2.AsyncBaseTransport):
             self._addresses = self._addresses or await self._resolve(name)
         *others, last = self._addresses
         for address in others:
-            try:
+            with suppress(httpx2.ConnectError, httpx2.ConnectTimeout):
                 return await self._send(request, name, address)
-            except (httpx2.ConnectError, httpx2.ConnectTimeout):
-                continue
         return await self._send(request, name, last)
 
     async def aclose(self) -> None:

@@ -113,11 +113,10 @@ async def _fetch(issuer: str) -> tuple[Json, list[Json]]:
     except TimeoutError:
         raise UnavailableError(f"it did not answer in {_TIMEOUT_SECONDS} s") from None
     except (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError) as error:
+        cause = f"it cannot be reached ({type(error).__name__})"
         if "CERTIFICATE_VERIFY_FAILED" in str(error):
-            raise UnavailableError(
-                "its certificate is not trusted; name its CA in SSL_CERT_FILE"
-            ) from None
-        raise UnavailableError(f"it cannot be reached ({type(error).__name__})") from None
+            cause = "its certificate is not trusted; name its CA in SSL_CERT_FILE"
+        raise UnavailableError(cause) from None
     keys = [key for key in objects(published.get("keys")) if key.get("use", "sig") == "sig"]
     if not keys:
         raise UnavailableError(f"its jwks_uri gives no signing key (HTTP {status})")

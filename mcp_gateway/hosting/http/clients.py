@@ -82,9 +82,7 @@ class Clients:
             return self._anyone
         digest = _digest(_bearer_token(headers))  # The time that finding it takes says nothing.
         caller = self.sign_in.cached_caller(digest) if self.sign_in else None
-        if caller is None:
-            return self._by_digest.get(digest)
-        return self._client(caller)
+        return self._by_digest.get(digest) if caller is None else self._client(caller)
 
     async def authenticate(self, headers: Headers, path: str) -> Client:
         """Check a token that `find` does not know, and return its person's client."""
