@@ -8,6 +8,7 @@ from mcp_gateway.core.errors import GatewayError, UnavailableError
 from mcp_gateway.core.exchange import Upstream
 from mcp_gateway.core.messages import Json, field
 
+_OnError = Callable[[str, GatewayError], None]
 _SUBSCRIBE = "resources/subscribe"
 
 
@@ -65,7 +66,7 @@ class SessionSetup:
         return response
 
     async def replay_rest(
-        self, upstream: Upstream, call: Call, on_error: Callable[[str, GatewayError], None]
+        self, upstream: Upstream, new_call: Callable[[], Call], on_error: _OnError
     ) -> None:
         """Send what follows `initialize`, and give each method that fails to `on_error`.
 
@@ -74,7 +75,7 @@ class SessionSetup:
         for message in self.after_handshake:
             if "id" in message:
                 try:
-                    await upstream.exchange(message, call.aside())
+                    await upstream.exchange(message, new_call())
                 except GatewayError as error:
                     on_error(message["method"], error)
             elif self.handshake is not None:

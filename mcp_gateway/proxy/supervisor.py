@@ -238,7 +238,7 @@ class Supervisor:
         call = Call(context.client.caller, timeout_seconds=context.server.timeout_seconds)
         refusal = f"Server {self._name} refused a new handshake"
         await self._setup.replay_handshake(link, call, refusal)
-        await self._setup.replay_rest(link, call, skip)
+        await self._setup.replay_rest(link, call.aside, skip)
         if self._last_failure:
             log.info("[%s] is back", self._name)
         self._context.background.spawn(self._announce_changes)

@@ -8,7 +8,6 @@ the child is told that no agent can answer one. Nor is its standard error quoted
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from functools import partial
 from itertools import count
 
@@ -16,7 +15,7 @@ import anyio
 
 from mcp_gateway.config.resolved import Server
 from mcp_gateway.core import messages
-from mcp_gateway.core.background import Background, InFlight, open_background
+from mcp_gateway.core.background import Background, InFlight
 from mcp_gateway.core.call import Call, Caller, Channel, Notify, decline
 from mcp_gateway.core.eras import Era
 from mcp_gateway.core.errors import (
@@ -47,8 +46,6 @@ _HANDSHAKE: Json = {
 class SharedChild:
     """The gateway's own session with the child, and the links that share it."""
 
-    _upstream: Upstream
-
     def __init__(
         self, first: Context, supervise: Callable[[Context, Channel], Upstream], host: Background
     ) -> None:
@@ -60,12 +57,12 @@ class SharedChild:
         self._handshake_lock = anyio.Lock()
         self._tokens = count(1)
         self._calls = InFlight()
-        self._is_ready = anyio.Event()
-        self._is_retired = anyio.Event()
-        self._host = host
-        gateway = first.gateway
-        own = Context(gateway, Client(_EVERYONE), gateway.redactor.fork(), host, first.servers)
-        host.spawn(self._run, own, supervise)
+        self._is_retired = False
+        gateway, self._tasks = first.gateway, TaskScope(host)
+        own = Context(
+            gateway, Client(_EVERYONE), gateway.redactor.fork(), self._tasks, first.servers
+        )
+        self._upstream = EraSwitch(own, Channel(self._publish, _answer_only_pings), supervise)
 
     def runs(self, server: Server) -> bool:
         """Tell whether it was started with the settings that the server has now."""
@@ -73,7 +70,8 @@ class SharedChild:
 
     def retire(self) -> None:
         """End it once its calls have. The supervisors of its links find the next one."""
-        self._is_retired.set()
+        self._is_retired = True
+        self._tasks.spawn(self._close_when_idle)
         for link in list(self.links):
             link.close()
 
@@ -104,7 +102,7 @@ class SharedChild:
         self.subscribers[uri] -= 1
         if not self.subscribers[uri]:
             del self.subscribers[uri]
-            self._host.spawn(self._unsubscribe_if_last, uri)
+            self._tasks.spawn(self._unsubscribe_if_last, uri)
 
     @contextmanager
     def _in_use(self) -> Iterator[None]:
@@ -120,7 +118,6 @@ class SharedChild:
             ) from None
 
     async def _send_handshake(self) -> Json:
-        await self._is_ready.wait()
         request = messages.new_request("initialize", _HANDSHAKE)
         response = await self._upstream.exchange(request, Call(_EVERYONE))
         if "result" not in response:
@@ -130,20 +127,14 @@ class SharedChild:
         return field(response, "result")
 
     async def _unsubscribe_if_last(self, uri: str) -> None:
-        if uri not in self.subscribers and not self._is_retired.is_set():
+        if uri not in self.subscribers and not self._is_retired:
             request = messages.new_request("resources/unsubscribe", {"uri": uri})
             with suppress(GatewayError):
                 await self.exchange(request, Call(_EVERYONE))
 
-    async def _run(
-        self, context: Context, supervise: Callable[[Context, Channel], Upstream]
-    ) -> None:
-        async with open_background() as background:
-            side = Channel(self._publish, _answer_only_pings)
-            self._upstream = EraSwitch(replace(context, background=background), side, supervise)
-            self._is_ready.set()
-            await self._is_retired.wait()
-            await self._calls.wait_empty()
+    async def _close_when_idle(self) -> None:
+        await self._calls.wait_empty()
+        self._tasks.close()
 
     async def _publish(self, notification: Json) -> None:
         """Offer a change to every link, with nothing in it but its URI."""

@@ -62,7 +62,7 @@ class LazyStack:
         try:
             top = self._connect(replace(self._context, background=tasks), self._side)
             await self.setup.replay_handshake(top, call, f"Server {name} refused the handshake")
-            await self.setup.replay_rest(top, call, skip)
+            await self.setup.replay_rest(top, call.aside, skip)
         except BaseException:
             tasks.close()
             raise

@@ -187,5 +187,5 @@ class SettingsFollower:
                 self._context.background.spawn(self._replay_rest)
 
     async def _replay_rest(self) -> None:
-        # A request fails if the reload has removed its server, which is no news.
-        await self._setup.replay_rest(self, Call(self._caller), lambda method, error: None)
+        """Send each request with the latest token. One fails if its server has been removed."""
+        await self._setup.replay_rest(self, lambda: Call(self._caller), lambda method, error: None)
