@@ -3,22 +3,26 @@
 import time
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from typing import NoReturn
 
 import anyio
 
 from mcp_gateway.core import messages
+from mcp_gateway.core.background import open_background
 from mcp_gateway.core.call import Call, Channel
 from mcp_gateway.core.eras import GREETINGS
 from mcp_gateway.core.errors import GatewayError, LoginNeededError, UnavailableError
+from mcp_gateway.core.exchange import Exchange
 from mcp_gateway.core.messages import Json, field
 from mcp_gateway.hosting.logins import logged_out
 from mcp_gateway.hosting.logins.auth import PersonalAuth
 from mcp_gateway.hosting.logins.lazy_stack import LazyStack
-from mcp_gateway.hosting.logins.listening import LoginListeners
 from mcp_gateway.hosting.logins.logins import Logins
 from mcp_gateway.hosting.roles import may_use
 from mcp_gateway.proxy.context import Connect, Context
 from mcp_gateway.proxy.records import record
+from mcp_gateway.proxy.subscriptions import Listener, Listeners, read_filter
 
 # For a person who has agreed to open the link. Many agents give a call a minute.
 _MAX_LOGIN_SECONDS = 50
@@ -35,7 +39,7 @@ class PersonalLogin:
         self._tool = logged_out.login_tool(self._name)
         self._below = LazyStack(context, side, connect)
         self._prompt = logged_out.LoginPrompt(self._name)
-        self._listeners = LoginListeners(self._send)
+        self._listeners = _LoginListeners(self._send)
         # As far as the agent has been shown. None until it has been shown anything.
         self._has_login: bool | None = None
         self._news = anyio.Event()
@@ -161,3 +165,48 @@ class PersonalLogin:
     def _wake(self) -> None:
         self._news.set()
         self._news = anyio.Event()
+
+
+class _LoginListeners(Listeners):
+    """Serves subscriptions that outlast a login, and follows the server's while there is one."""
+
+    def __init__(self, exchange: Exchange) -> None:
+        super().__init__()
+        self._exchange = exchange
+        self._following: set[anyio.CancelScope] = set()
+
+    async def serve(self, request: Json, call: Call) -> NoReturn:
+        """Serve a listen request until it is cancelled."""
+        settled = anyio.Event()
+        async with open_background() as follower:
+            with self.open(*read_filter(request)) as listener:
+                follower.spawn(self._follow, listener, request, call, settled)
+                await settled.wait()
+                await listener.serve(request, call)
+        raise AssertionError
+
+    def start_over(self) -> None:
+        """Listen to the server anew, because the login has changed."""
+        for scope in self._following:
+            scope.cancel()
+
+    async def _follow(
+        self, listener: Listener, request: Json, call: Call, settled: anyio.Event
+    ) -> None:
+        while True:
+            with anyio.CancelScope() as scope:
+                self._following.add(scope)
+                try:
+                    await listener.follow(partial(self._try, settled), request, call, settled)
+                    await anyio.sleep_forever()
+                finally:
+                    self._following.remove(scope)
+
+    async def _try(self, settled: anyio.Event, request: Json, call: Call) -> Json:
+        """Listen to the server. Without a login, wait for `start_over` and do not retry."""
+        try:
+            return await self._exchange(request, call)
+        except LoginNeededError:
+            settled.set()
+            await anyio.sleep_forever()
+            raise
