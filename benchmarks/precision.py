@@ -45,7 +45,7 @@ def _sweep(folders: list[Path]) -> Iterator[tuple[Path, list[str]]]:
     redactor = Redactor(patterns=False).finding()
     for path, data in _texts(folders):
         hits = []
-        for start, end in redactor.spans(data):
+        for start, end in redactor.find_spans(data):
             before = data[max(start - 60, 0) : start].rpartition(b"\n")[2].lstrip()
             hits.append(f"{before.decode(errors='replace')}«{ascii(data[start:end][:70])[2:-1]}»")
         yield path, hits

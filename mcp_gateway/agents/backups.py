@@ -13,7 +13,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from mcp_gateway.system.files import write_atomically
-from mcp_gateway.system.private import make_private_folder, private_path
+from mcp_gateway.system.folders import make_private_folder, state_path
 
 _FORMAT_VERSION = "v1"
 
@@ -41,7 +41,7 @@ def content_before_installs(path: Path, content: bytes) -> bytes:
 def changed_files(agent: str) -> list[Path]:
     """List every file that has been changed for this agent, a project's too."""
     paths = []
-    for file in private_path("backups", _FORMAT_VERSION).glob("*.json"):
+    for file in state_path("backups", _FORMAT_VERSION).glob("*.json"):
         with suppress(OSError, ValueError, LookupError, TypeError):
             origin = json.loads(file.read_bytes())
             if origin["agent"] == agent:
@@ -50,7 +50,7 @@ def changed_files(agent: str) -> list[Path]:
 
 
 def _folder(path: Path) -> Path:
-    return private_path("backups", _FORMAT_VERSION, _digest(os.fsencode(path.resolve())))
+    return state_path("backups", _FORMAT_VERSION, _digest(os.fsencode(path.resolve())))
 
 
 def _digest(data: bytes) -> str:

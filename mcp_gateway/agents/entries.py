@@ -11,8 +11,8 @@ from mcp_gateway.agents.formats import CLAUDE_CODE, CODEX, GEMINI, OPENCODE, VSC
 from mcp_gateway.agents.settings_file import SettingsFile
 from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.engine.secrets import discovery
+from mcp_gateway.engine.secrets.randomness import looks_random
 from mcp_gateway.engine.secrets.redactor import Redactor
-from mcp_gateway.engine.secrets.tokens import looks_random
 
 Entry = dict[str, Any]
 

@@ -24,7 +24,7 @@ from mcp_gateway.links.stdio import launch_problem
 from mcp_gateway.proxy.activity import Activity, Failure
 from mcp_gateway.system import isolation
 from mcp_gateway.system.processes import merged
-from mcp_gateway.system.shell import as_typed
+from mcp_gateway.system.wording import quote_command
 
 _MAX_START_SECONDS = 60
 
@@ -79,8 +79,8 @@ class HealthChecker:
     def check(self, listed: ListedEntry) -> Health:
         """Check one entry. Its label and warnings are masked."""
         health = self._check_unmasked(listed)
-        health.label = self._redactor.text(health.label)
-        health.warnings = list(map(self._redactor.text, health.warnings))
+        health.label = self._redactor.redact(health.label)
+        health.warnings = list(map(self._redactor.redact, health.warnings))
         return health
 
     def _check_unmasked(self, listed: ListedEntry) -> Health:
@@ -137,7 +137,7 @@ class HealthChecker:
                 f"Unless you meant that, run: {_upgrade_command(listed)}"
             )
         if any(problems):
-            raise ConfigError(config.new_redactor().text("\n".join(filter(None, problems))))
+            raise ConfigError(config.new_redactor().redact("\n".join(filter(None, problems))))
         health.starts = True
 
 
@@ -158,7 +158,7 @@ def _protection(config: Config, server: Server) -> Protection:
 def _login(server: Server) -> Literal["signed in", "header", "none"] | None:
     if server.url is None or server.problem:
         return None
-    if not stored.applies_to(server):
+    if not stored.uses_login(server):
         return "header"
     return "signed in" if stored.signed_in_file(server.url).exists() else "none"
 
@@ -177,7 +177,7 @@ def _gateway_problem(listed: ListedEntry, launch: GatewayLaunch) -> str | None:
 
 def _upgrade_command(listed: ListedEntry) -> str:
     file = [] if listed.is_users_own else ["--file", listed.path]
-    return as_typed("mcp-gateway", "install", listed.agent.name, "--upgrade", *file)
+    return quote_command("mcp-gateway", "install", listed.agent.name, "--upgrade", *file)
 
 
 def _start(health: Health, launch: GatewayLaunch) -> None:

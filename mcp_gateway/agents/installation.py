@@ -13,7 +13,7 @@ from mcp_gateway.agents.launcher import RunArguments
 from mcp_gateway.agents.settings_file import SettingsFile
 from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.system.files import write_atomically
-from mcp_gateway.system.shell import as_typed
+from mcp_gateway.system.wording import quote_command
 
 # The entry that serves a gateway.toml.
 NAME = "gateway"
@@ -186,7 +186,7 @@ def _login_warnings(
     for label, old, new in changed_entries(agent, before, after):
         if _may_need_login(entries.read(agent, old)) and old.get("oauth") is not False:
             name = (_installed_in(agent, new) or RunArguments()).options["--name"]
-            command = as_typed("mcp-gateway", "login", "--name", name, "--agent", agent.name)
+            command = quote_command("mcp-gateway", "login", "--name", name, "--agent", agent.name)
             yield (
                 f"{label} cannot use a sign-in made in {agent.title} any more. If it needs one, "
                 f"run: {command}"

@@ -14,8 +14,7 @@ from typing import Any
 from mcp_gateway.agents.entries import LocalEntry, RemoteEntry
 from mcp_gateway.config.load import FILE_VARIABLE
 from mcp_gateway.core.errors import ConfigError
-from mcp_gateway.system.folders import CONFIG_VARIABLE, config_folder
-from mcp_gateway.system.private import STATE_VARIABLE, private_path
+from mcp_gateway.system.folders import CONFIG_VARIABLE, STATE_VARIABLE, config_folder, state_path
 
 # -E and -P keep the server's PYTHONPATH and the working folder out of the gateway's imports.
 MODULE = ["-E", "-P", "-m", "mcp_gateway"]
@@ -79,7 +78,7 @@ def locations_for(entry_variables: Container[str], *, is_withheld: bool) -> dict
         paths[FILE_VARIABLE] = Path(os.environ[FILE_VARIABLE]).expanduser()
     for own, standard, folder in (
         (CONFIG_VARIABLE, "XDG_CONFIG_HOME", config_folder()),
-        (STATE_VARIABLE, "XDG_STATE_HOME", private_path()),
+        (STATE_VARIABLE, "XDG_STATE_HOME", state_path()),
     ):
         is_lost = is_withheld and (os.environ.get(own) or os.environ.get(standard))
         if is_lost or standard in entry_variables or "HOME" in entry_variables:

@@ -63,7 +63,7 @@ class ValueTranslator:
         if name and default is None:
             return self.variable(name)
         if name and default is not None:
-            if self._redactor.text(reference[0]) == reference[0]:
+            if self._redactor.redact(reference[0]) == reference[0]:
                 return f"${{{name}:-{default}}}"
             self.stored.setdefault(name, default)  # The environment beats the env file too.
             return f"${{{name}}}"
@@ -78,10 +78,10 @@ class ValueTranslator:
         inside = [each for each in credentials if each in text]
         if len(inside) == 1:
             rest = text.split(inside[0])
-            if all(self._redactor.text(each) == each and each[-1:] != "$" for each in rest):
+            if all(self._redactor.redact(each) == each and each[-1:] != "$" for each in rest):
                 return self._store(name, inside[0]).join(map(_escaped, rest))
         # One that is encoded, or in several pieces as a private key is, takes the text with it.
-        if inside or (is_whole and credentials) or self._redactor.text(text) != text:
+        if inside or (is_whole and credentials) or self._redactor.redact(text) != text:
             return self._store(name, text)
         return _escaped(text)
 

@@ -120,7 +120,7 @@ class GatewayMiddleware:
                 response = await send(request)
             return dict(response["result"])
         except RefusedError as refusal:
-            text = engine.rules_for(origin.server).for_results.text(str(refusal))
+            text = engine.rules_for(origin.server).for_results.redact(str(refusal))
             return {**messages.tool_error(text), "resultType": "complete"}
         except MCPError as failure:
             error = failure.error.model_dump(mode="json", exclude_none=True)

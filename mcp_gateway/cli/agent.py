@@ -15,7 +15,7 @@ from mcp_gateway.core.call import Call, Caller, Notify, decline, ignore
 from mcp_gateway.core.errors import GatewayError, LimitExceededError
 from mcp_gateway.core.framing import Parsed
 from mcp_gateway.core.messages import Json, field, map_strings, objects
-from mcp_gateway.core.pages import list_all
+from mcp_gateway.core.pagination import list_all
 from mcp_gateway.engine.secrets.masks import untagged
 from mcp_gateway.proxy.client import Client
 from mcp_gateway.proxy.context import Context

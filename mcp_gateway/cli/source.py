@@ -20,7 +20,7 @@ def open_gateway(
         gateway = kind(load_config(arguments, trust_working_folder=trust_working_folder))
     except ValueError as error:
         raise ConfigError(f"The secrets cannot be masked: {error}.") from None
-    logs.configure(gateway.redactor.text, arguments.log_level)
+    logs.configure(gateway.redactor.redact, arguments.log_level)
     return gateway
 
 

@@ -6,9 +6,8 @@ from fnmatch import fnmatchcase
 from urllib.parse import urlsplit
 
 from mcp_gateway.config.resolved import Server
-from mcp_gateway.config.schema import Settings
-from mcp_gateway.config.serve import ServeSettings
-from mcp_gateway.config.team import AuthSettings, RoleSettings
+from mcp_gateway.config.schema import AuthSettings, RoleSettings, ServeSettings, Settings
+from mcp_gateway.core.destinations import host_of
 from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.engine.secrets import discovery
 from mcp_gateway.engine.secrets.discovery import Finding
@@ -48,8 +47,6 @@ def unknown_names(settings: Settings, servers: Collection[str]) -> Iterator[str]
 
 def is_safe_url(url: str) -> bool:
     """Tell whether nobody on the network can read or change what goes to this URL."""
-    from mcp_gateway.config.hosts import host_of
-
     host, _ = host_of(url)
     scheme = url.partition("://")[0]
     return bool(host) and (scheme == "https" or (scheme == "http" and host == "localhost"))

@@ -11,8 +11,7 @@ from msgspec.structs import replace
 
 from mcp_gateway.config import reading, servers, wrapped
 from mcp_gateway.config.resolved import Config, Server
-from mcp_gateway.config.schema import ServerSettings, Settings
-from mcp_gateway.config.serve import ServeSettings
+from mcp_gateway.config.schema import ServerSettings, ServeSettings, Settings
 from mcp_gateway.config.variables import Expander
 from mcp_gateway.core import lazy
 from mcp_gateway.core.errors import ConfigError

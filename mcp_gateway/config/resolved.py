@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from mcp_gateway.config.schema import ServerSettings, Settings
 from mcp_gateway.core.logs import printable
-from mcp_gateway.core.table import Table
+from mcp_gateway.core.table import SettingsTable
 from mcp_gateway.core.tool_names import public_name
 from mcp_gateway.engine.secrets.discovery import Finding
 from mcp_gateway.engine.secrets.redactor import Redactor
@@ -40,7 +40,7 @@ class Server(ServerSettings):
         return self.name if self.prefix is None else self.prefix
 
 
-class Config(Table):
+class Config(SettingsTable):
     """All that one gateway runs on, as one immutable value."""
 
     settings: Settings
@@ -74,14 +74,14 @@ class Config(Table):
         files = replace(self.settings.files, deliver=deliver)
         return replace(self, settings=replace(self.settings, files=files))
 
-    def bound_by(self, server: Server) -> list[Server]:
+    def governing_servers(self, server: Server) -> list[Server]:
         """List the servers whose rules hold for this one, so that naming a URL sheds none.
 
         One server answers at many paths, so every configured server at the same host counts.
         """
         if not server.is_inline:
             return [server]
-        from mcp_gateway.config.hosts import host_of
+        from mcp_gateway.core.destinations import host_of
 
         host = host_of(server.url or "")
         return [each for each in self.servers.values() if each.url and host_of(each.url) == host]

@@ -7,11 +7,9 @@ from typing import Literal
 from msgspec import field
 
 from mcp_gateway.config.sandbox import SandboxSettings
-from mcp_gateway.config.serve import ClientSettings, InlineSettings, ServeSettings
-from mcp_gateway.config.team import AuthSettings, RoleSettings
 from mcp_gateway.core import lazy
 from mcp_gateway.core.limits import Limits
-from mcp_gateway.core.table import Table
+from mcp_gateway.core.table import SettingsTable
 from mcp_gateway.engine.settings import FileSettings
 
 SCOPE = lazy.regex(r"[!#-\[\]-~]+")
@@ -19,7 +17,85 @@ _DOCUMENT_URL = lazy.regex(r"https://[^\s/@#]+(/(?!\.\.?(/|\Z))[^\s/#]+)+/?")
 _LOOPBACK_URL = lazy.regex(r"http://(127\.0\.0\.1|localhost|\[::1\]):\d{1,5}(/[^\s{}#]*)?")
 
 
-class OAuthSettings(Table):
+class ClientSettings(SettingsTable):
+    """[clients.NAME]: a client of `serve` that has a fixed token."""
+
+    token: str
+
+
+class ServeSettings(SettingsTable):
+    """[serve]: the hosted gateway's address, store and limits."""
+
+    # Where clients reach it, through any proxy.
+    public_url: str | None = None
+    # What replicas share. None keeps it in this process.
+    store: str | None = None
+    store_key: str | None = None
+    traces: bool = False
+    allowed_hosts: tuple[str, ...] = ()
+    allowed_origins: tuple[str, ...] = ()
+    path_prefix: str = ""
+    max_sessions: int = 1000
+    # A session has a stream and a few calls open, and its children need descriptors too.
+    max_connections: int = 5000
+    max_calls: int = 1000
+    # A stalled request is closed within twice this.
+    request_seconds: float = 25
+    idle_seconds: float = 1800
+    # Under the 60 s after which nginx and most load balancers drop a quiet connection.
+    keep_alive_seconds: float = 15
+    # Under the 30 s that Kubernetes allows.
+    shutdown_seconds: float = 25
+
+    @property
+    def prefix(self) -> str:
+        """`path_prefix` as /a/b, or empty."""
+        return f"/{self.path_prefix.strip('/')}".rstrip("/")
+
+    @property
+    def public_base(self) -> str:
+        """What a client puts before a route such as /mcp. Only with a public_url."""
+        assert self.public_url is not None
+        scheme, _, host, *_ = self.public_url.split("/")
+        return f"{scheme}//{host}{self.prefix}"
+
+
+class InlineSettings(SettingsTable):
+    """[inline]: whether a client may name a server by its URL, and in which networks."""
+
+    enabled: bool = False
+    allow_networks: tuple[str, ...] = ()
+
+
+class AuthSettings(SettingsTable):
+    """[auth]: the issuer whose tokens let people in."""
+
+    issuer: str
+    audience: str | tuple[str, ...]
+    scopes: tuple[str, ...] = ()
+    person_claim: str = "sub"
+    # The gateway's own client at the issuer, with which it signs a browser in.
+    client_id: str | None = None
+    client_secret: str | None = None
+
+    @property
+    def audiences(self) -> tuple[str, ...]:
+        """`audience`, always as a tuple."""
+        return (self.audience,) if isinstance(self.audience, str) else self.audience
+
+
+class RoleSettings(SettingsTable):
+    """[roles.NAME]: who holds a role, and which tools it allows."""
+
+    # A person holds the role if every claim has its value, or one of its values.
+    claims: dict[str, str | bool | tuple[str, ...]] = field(default_factory=dict)
+    clients: tuple[str, ...] = ()
+    allow: tuple[str, ...] = ()
+    deny: tuple[str, ...] = ()
+    calls_per_minute: int | None = None
+
+
+class OAuthSettings(SettingsTable):
     """[servers.NAME.oauth]: who the gateway is to an authorization server, and what it asks for."""
 
     # A client that was registered beforehand. Its secret goes to that issuer alone.
@@ -52,13 +128,13 @@ class OAuthSettings(Table):
             yield 'scopes: give each on its own, such as ["read", "write"].'
 
 
-class StatusSettings(Table):
+class StatusSettings(SettingsTable):
     """[status]: whether `run` keeps the counts that `status` shows."""
 
     record: bool = True
 
 
-class ServerSettings(Table):
+class ServerSettings(SettingsTable):
     """[servers.NAME] or [wrapped.NAME]: how to reach one server, and its rules."""
 
     command: str | None = None
@@ -82,7 +158,7 @@ class ServerSettings(Table):
     sandbox: SandboxSettings | None = None
 
 
-class RedactSettings(Table):
+class RedactSettings(SettingsTable):
     """[redact]: what is masked, and which checks apply to what is sent."""
 
     secrets: tuple[str, ...] = ()
@@ -94,7 +170,7 @@ class RedactSettings(Table):
     outbound_check: bool = True
 
 
-class HubSettings(Table):
+class HubSettings(SettingsTable):
     """[hub]: how several servers are joined, and when eras are bridged."""
 
     # Providers allow 64, and agents add a prefix of their own.
@@ -103,13 +179,13 @@ class HubSettings(Table):
     bridge: Literal["auto", "always"] = "auto"
 
 
-class AuditSettings(Table):
+class AuditSettings(SettingsTable):
     """[audit]: where each call is logged."""
 
     file: str | None = None
 
 
-class Settings(Table):
+class Settings(SettingsTable):
     """The whole file."""
 
     env_file: str | None = None

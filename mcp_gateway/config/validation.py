@@ -6,9 +6,9 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 
 from msgspec.structs import fields
 
-from mcp_gateway.core.table import Table
+from mcp_gateway.core.table import SettingsTable
 
-T = TypeVar("T", bound=Table)
+T = TypeVar("T", bound=SettingsTable)
 
 # For each type of a field: what TOML has for it, and what to call that.
 _KINDS: dict[object, tuple[tuple[type, ...], str]] = {
@@ -18,7 +18,7 @@ _KINDS: dict[object, tuple[tuple[type, ...], str]] = {
     float: ((int, float), "a number, without quotes"),
     tuple: ((list,), 'a list, such as ["a", "b"]'),
     dict: ((dict,), 'a table, such as { NAME = "value" }'),
-    Table: ((dict,), "a table"),
+    SettingsTable: ((dict,), "a table"),
 }
 
 
@@ -54,7 +54,7 @@ class Validator:
             self.problems.append(f"{place}: must be {' or '.join(map(_describe, choices))}.")
             return None
         kind = _kind(wanted)
-        if kind is Table:
+        if kind is SettingsTable:
             return self.build(place, value, wanted)
         if kind is tuple:
             item = get_args(wanted)[0]
@@ -74,7 +74,7 @@ def _choices(annotation: Any) -> list[Any]:
 
 def _kind(annotation: Any) -> object:
     kind = get_origin(annotation) or annotation
-    return Table if isinstance(kind, type) and issubclass(kind, Table) else kind
+    return SettingsTable if isinstance(kind, type) and issubclass(kind, SettingsTable) else kind
 
 
 def _matches(value: object, annotation: Any) -> bool:

@@ -8,7 +8,7 @@ from msgspec.structs import asdict, replace
 
 from mcp_gateway.core import lazy
 from mcp_gateway.core.errors import ConfigError
-from mcp_gateway.core.table import Table
+from mcp_gateway.core.table import SettingsTable
 from mcp_gateway.system.processes import variable_name
 
 T = TypeVar("T")
@@ -33,7 +33,7 @@ class Expander:
             result = tuple(self.expand(f"{place}[{at}]", each) for at, each in enumerate(value))
         elif isinstance(value, dict):
             result = {key: self.expand(f"{place}.{key}", each) for key, each in value.items()}
-        elif isinstance(value, Table):
+        elif isinstance(value, SettingsTable):
             result = replace(value, **self.expand(place, asdict(value)))
         expanded: T = result
         return expanded

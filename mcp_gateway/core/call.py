@@ -117,3 +117,16 @@ class Call(Struct):
         if self.era is Era.STATELESS:
             params = {**(params or {}), "_meta": dict(self.envelope)}
         return messages.new_request(method, params)
+
+
+def claim(claims: Json, name: str) -> object:
+    """Look a claim up by its whole name (Auth0's have dots), else as a dotted path (Keycloak's)."""
+    if name in claims:
+        return claims[name]
+    *path, last = name.split(".")
+    return messages.field(claims, *path).get(last)
+
+
+def is_left_out(claims: Json, name: str) -> bool:
+    """Say whether a claim is absent or given elsewhere, as Entra's is above 200 groups."""
+    return claim(claims, name) is None or name in messages.field(claims, "_claim_names")

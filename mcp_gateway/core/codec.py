@@ -13,8 +13,7 @@ from typing import Any
 import msgspec
 
 from mcp_gateway.core import lazy
-from mcp_gateway.core.messages import map_strings
-from mcp_gateway.core.sizes import measure
+from mcp_gateway.core.messages import estimate_size, map_strings
 
 # A float holds any decimal of this many characters exactly.
 _MAX_EXACT_FLOAT_LENGTH = 15
@@ -54,7 +53,7 @@ def encode_line(value: object) -> bytearray | Iterator[bytes]:
 
     A reader then starts on a file at once, and the file is not in memory a second time.
     """
-    if measure(value)[0] < MIN_LONG_STRING:
+    if estimate_size(value)[0] < MIN_LONG_STRING:
         return encode_framed(value)
     taken: list[str] = []
 

@@ -1,15 +1,20 @@
-"""Parses and matches a host with its port, as a sandbox lists it and as its server asks for it."""
+"""Parses and compares hosts and their ports, however they are spelt."""
 
 import re
+import socket
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
-from ipaddress import ip_address
+from functools import lru_cache
+from ipaddress import IPv6Address, ip_address
+from urllib.parse import unquote, urlsplit
 
 HTTPS_PORT = 443
 
 _FORM = re.compile(r"(?:\[([0-9a-f:.]+)\]|((?:\*\.)?[a-z0-9_.-]{1,254}))(?::([0-9]{1,5}))?")
 # A name's last label is no number, or a resolver would read 127.1 and 0x7f000001 as addresses.
 _NAME = re.compile(r"(?:\*\.)?(?:[\w-]{1,63}\.)*(?!(?:\d+|0x[0-9a-f]*)\Z)[\w-]{1,63}")
+_WEB_PORTS = (None, 80, 443)
 
 
 @dataclass(frozen=True)
@@ -51,3 +56,28 @@ class Destination:
 
     def _is_at(self, host: str) -> bool:
         return host == self.host or (host.startswith("*.") and self.host.endswith(host[1:]))
+
+
+@lru_cache(maxsize=1024)
+def host_of(url: str) -> tuple[str, int | None]:
+    """Return a URL's host and port in one spelling, with no look-up. Ports 80 and 443 are None."""
+    try:
+        parts = urlsplit(url)
+        name, port = unquote(parts.hostname or ""), parts.port
+    except ValueError:
+        return "", None
+    with suppress(UnicodeError):
+        name = name.encode("idna").decode()
+    return _address(name.lower().rstrip(".")), None if port in _WEB_PORTS else port
+
+
+def _address(name: str) -> str:
+    with suppress(OSError, ValueError):  # It takes 127.1 and 0x7f000001, as resolvers do.
+        name = socket.inet_ntoa(socket.inet_aton(name))
+    try:
+        address = ip_address(name)
+    except ValueError:
+        return "localhost" if name.endswith(".localhost") else name
+    if isinstance(address, IPv6Address):
+        address = address.ipv4_mapped or address
+    return "localhost" if address.is_loopback or address.is_unspecified else str(address)

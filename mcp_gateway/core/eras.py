@@ -12,7 +12,7 @@ from mcp_gateway.core.messages import Json, field
 
 PROBE = "server/discover"
 # The request with which a conversation opens, in each era.
-GREETINGS = ("initialize", PROBE)
+OPENING_METHODS = ("initialize", PROBE)
 
 # Only a stateless server sends these.
 _STATELESS_ERRORS = (messages.HEADER_MISMATCH, messages.MISSING_CAPABILITY)

@@ -37,7 +37,7 @@ class Bounds(NamedTuple):
     # Parsed, a value takes a hundred times the bytes that it can be written in.
     values: int = 1_000_000
     # A server's broken text is still worth reading. An agent's may be about to be written down.
-    mends_text: bool = True
+    repairs_text: bool = True
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,7 +123,7 @@ def _parse_frame(data: bytes | bytearray, size: int, bounds: Bounds) -> Frame | 
         return _bad_frame(data, cause, data[:size].decode(errors="replace"))
     if isinstance(value, list) and len(value) > _MAX_BATCH:
         return BadFrame(LimitExceededError(f"a batch has over {_MAX_BATCH} messages"), None, False)
-    if is_repaired and not bounds.mends_text:
+    if is_repaired and not bounds.repairs_text:
         message = value if isinstance(value, dict) else {}
         cause = GatewayError("a message holds bytes that are not UTF-8, or half a surrogate pair")
         return BadFrame(cause, as_id(message.get("id")), "method" in message)

@@ -3,14 +3,14 @@
 from functools import cached_property
 
 from mcp_gateway.core.framing import Bounds
-from mcp_gateway.core.table import Table
+from mcp_gateway.core.table import SettingsTable
 
 # Far above real use.
 DEFAULT_DEPTH = 128
 DEFAULT_BLOCKS = 10_000
 
 
-class Limits(Table, dict=True):
+class Limits(SettingsTable, dict=True):
     """Bounds on one message, one list, and how much a server may say unasked."""
 
     # A 25 MB file that a server sends twice is a message of 67 MB.
@@ -31,6 +31,6 @@ class Limits(Table, dict=True):
         return Bounds(self.message_bytes, self.values)
 
     @cached_property
-    def agents_bounds(self) -> Bounds:
+    def agent_bounds(self) -> Bounds:
         """The bounds on an agent's message, whose broken text is not repaired."""
-        return Bounds(self.message_bytes, self.values, mends_text=False)
+        return Bounds(self.message_bytes, self.values, repairs_text=False)

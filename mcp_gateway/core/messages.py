@@ -65,6 +65,9 @@ LIST_CHANGED = {
 }
 UNCACHED = {"ttlMs": 0, "cacheScope": "private"}
 
+# Of a message with more values, only the ones nearest its top are looked at.
+_MAX_COUNTED = 4096
+
 
 def field(holder: Json, *path: str) -> Json:
     """Return the object at `path`, or an empty one."""
@@ -174,7 +177,7 @@ def result_response(request: Json, result: Json) -> Json:
     return {"jsonrpc": "2.0", "id": request["id"], "result": result}
 
 
-def own_answer(request: Json, result: Json) -> Json:
+def uncached_response(request: Json, result: Json) -> Json:
     """Build the response for a list or a resource that no server gave, and no cache may keep."""
     caching = UNCACHED if is_stateless(request) else {}
     return result_response(request, {**result, **caching})
@@ -194,3 +197,16 @@ def text_block(text: str) -> Json:
 def tool_error(text: str) -> Json:
     """Build the result of a tool call that failed, with `text` for the model to read."""
     return {"content": [text_block(text)], "isError": True}
+
+
+def estimate_size(message: Any) -> tuple[int, int]:
+    """Count the characters in a message's strings, and its values."""
+    characters, values = 0, [message]
+    for value in values:
+        if isinstance(value, str):
+            characters += len(value)
+        elif isinstance(value, (dict, list)):
+            if len(values) + len(value) > _MAX_COUNTED:
+                return characters, len(values) + len(value)
+            values += value.values() if isinstance(value, dict) else value
+    return characters, len(values)

@@ -57,7 +57,7 @@ class _SchemaWatcher:
             await self._schemas.load(self._send, call, self._limits, _header_schema)
 
 
-class CheckParams(_SchemaWatcher):
+class ParamHeaderCheck(_SchemaWatcher):
     """Refuses a call whose headers and arguments disagree."""
 
     async def _call_tool(self, request: Json, call: Call) -> Json:
@@ -78,7 +78,7 @@ class CheckParams(_SchemaWatcher):
         return rejection.message if rejection else None
 
 
-class MirrorParams(_SchemaWatcher):
+class ParamHeaderMirror(_SchemaWatcher):
     """Gives a call the headers that its server expects."""
 
     async def _call_tool(self, request: Json, call: Call) -> Json:

@@ -13,7 +13,7 @@ class _KeywordOnly(StructMeta):
 
 
 @dataclass_transform(kw_only_default=True, frozen_default=True, field_specifiers=(field,))
-class Table(Struct, metaclass=_KeywordOnly, frozen=True):
+class SettingsTable(Struct, metaclass=_KeywordOnly, frozen=True):
     """A frozen table of settings. Its fields are its keys, and a number must be positive."""
 
     def __repr__(self) -> str:

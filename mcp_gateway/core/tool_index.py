@@ -21,7 +21,7 @@ from mcp_gateway.core.codec import encode
 from mcp_gateway.core.exchange import Exchange
 from mcp_gateway.core.limits import Limits
 from mcp_gateway.core.messages import LISTS, Json, field, objects
-from mcp_gateway.core.pages import list_all, next_cursor
+from mcp_gateway.core.pagination import list_all, next_cursor
 
 T = TypeVar("T")
 # Turns a listed tool into the name by which it is called and its entry. None leaves it out.

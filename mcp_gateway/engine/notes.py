@@ -9,7 +9,7 @@ import re
 
 from mcp_gateway.core.bounded import BoundedTable
 from mcp_gateway.core.errors import RefusedError
-from mcp_gateway.engine.files.spelling import decoded_whole
+from mcp_gateway.engine.files.spelling import decode_whole
 
 NOTE_START = "[The gateway "
 NOT_SENT = "The gateway did not send this call"
@@ -72,7 +72,7 @@ class Quotations:
 
     def unquote(self, text: str) -> str:
         """Undo `quote`, also in a string that is all base64. Raises RefusedError."""
-        whole = decoded_whole(text) if " " not in text else None
+        whole = decode_whole(text) if " " not in text else None
         if whole is None or _QUOTED.encode() not in whole.data:
             return unquote(text)
         openings = _openings(whole.text)

@@ -66,7 +66,7 @@ class Restorer:
             raise self._refusal(decision.obstacles)
         if reasons != {Reason.ELSEWHERE}:  # The user is asked once the rest is put right.
             raise self._refusal([x for x in decision.obstacles if x.reason is not Reason.ELSEWHERE])
-        text = self._state.redactor.text(wording.question(decision.obstacles, self._call))
+        text = self._state.redactor.redact(wording.question(decision.obstacles, self._call))
         return Question(text, partial(self._answer, decision.obstacles, permissions))
 
     def _answer(self, asked: list[Obstacle], permissions: Permissions, is_agreed: bool) -> Restored:

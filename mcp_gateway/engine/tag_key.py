@@ -11,7 +11,7 @@ from pathlib import Path
 from mcp_gateway.core.logs import log
 from mcp_gateway.engine.secrets.tags import KEY_BYTES, random_key
 from mcp_gateway.system.files import write_atomically
-from mcp_gateway.system.private import make_private_folder, private_path
+from mcp_gateway.system.folders import make_private_folder, state_path
 
 # The number is the format's version.
 FILE_NAME = "tags-v1.key"
@@ -19,7 +19,7 @@ FILE_NAME = "tags-v1.key"
 
 def load_tag_key() -> bytes:
     """Return the key in the state folder, creating it if need be."""
-    return _key_at(private_path(FILE_NAME))
+    return _key_at(state_path(FILE_NAME))
 
 
 def load_tag_key_of(*client: str) -> bytes:

@@ -60,7 +60,7 @@ class HostedGateway(Gateway):
             return
         from mcp_gateway.hosting.roles.grant import Grant
 
-        if not Grant(self.config, caller).on_name(server).is_open:
+        if not Grant(self.config, caller).access_by_name(server).is_open:
             raise RefusedError(
                 f"This file came from server {server}, which your roles do not allow."
             )

@@ -23,8 +23,8 @@ from mcp_gateway.core.framing import BadFrame, Bounds, Frame, FrameBuffer, objec
 from mcp_gateway.core.messages import field
 from mcp_gateway.core.version import __version__
 from mcp_gateway.engine.secrets.discovery import MIN_SECRET_LENGTH
+from mcp_gateway.engine.secrets.randomness import is_plain_words
 from mcp_gateway.engine.secrets.redactor import Redactor
-from mcp_gateway.engine.secrets.tokens import is_plain_words
 from mcp_gateway.links import http_failures
 from mcp_gateway.links.http_transports import AnyOriginTransport, PublicOnlyTransport, is_excepted
 from mcp_gateway.links.oauth import stored
@@ -127,7 +127,7 @@ class HttpClient:
             allowed = [ip_network(network) for network in networks]
             checked = PublicOnlyTransport(allowed, tls_context(), _POOL)
         server, login = self._server, self._server.auth
-        if stored.applies_to(server):
+        if stored.uses_login(server):
             login = StoredLogin(server, self._redactor, partial(new_login_client, server))
         return httpx2.AsyncClient(
             transport=checked,
@@ -205,15 +205,15 @@ class HttpClient:
         status = response.status_code
         what = f"HTTP {status} {httpx2.codes.get_reason_phrase(status)}".strip()
         hint = _HINTS.get(status, "")
-        if status == 401 and stored.applies_to(self._server):
-            hint += f" To sign in with OAuth, run: {stored.command(self._server)}"
+        if status == 401 and stored.uses_login(self._server):
+            hint += f" To sign in with OAuth, run: {stored.login_command(self._server)}"
         if "html" in media_type(response):
             what += " with an HTML page"
             if status < 300:
                 hint = "Its URL may lead to a login page or a website."
         elif status < 300:
             what += " with no protocol message"
-        elif quote := " ".join(self._redactor.text(_error_text_in(body)).split()):
+        elif quote := " ".join(self._redactor.redact(_error_text_in(body)).split()):
             what += f" ({quote[:_MAX_QUOTE_LENGTH]})"
         wait = response.headers.get("retry-after", "")
         if wait.isdigit():

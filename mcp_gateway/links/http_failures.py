@@ -11,7 +11,7 @@ import socksio
 from mcp_gateway.core.errors import ConnectionLostError, NotDeliveredError
 from mcp_gateway.core.framing import BadFrame, Frame, object_in
 from mcp_gateway.core.messages import strings
-from mcp_gateway.system import failures
+from mcp_gateway.system.wording import describe_error
 
 _LOST_SESSION_STATUSES = (400, 503)
 # Such words come from looking the session up, which is before anything runs.
@@ -46,7 +46,7 @@ def describe(error: Exception) -> str:
         if isinstance(cause, socket.gaierror):
             return "cannot be reached: its host name is not known."
         if type(cause).__module__ == "builtins" and isinstance(cause, OSError) and cause.errno:
-            return f"cannot be reached: {failures.describe(cause)}."
+            return f"cannot be reached: {describe_error(cause)}."
     if isinstance(error, httpx2.TimeoutException):
         return "cannot be reached: connecting timed out."
     if isinstance(error, httpx2.ProxyError):

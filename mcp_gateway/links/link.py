@@ -21,7 +21,7 @@ from mcp_gateway.core.errors import (
 )
 from mcp_gateway.core.limits import Limits
 from mcp_gateway.core.messages import Json
-from mcp_gateway.core.states import States
+from mcp_gateway.core.state_machine import StateMachine
 from mcp_gateway.links.inbox import Inbox, OnLost, Reply
 from mcp_gateway.links.pending import PendingCall, PendingCalls
 from mcp_gateway.links.stderr import Diagnostics
@@ -85,7 +85,7 @@ class ServerLink:
         self._diagnostics = diagnostics
         self._background = background
         self._limits = limits
-        self._state = States(_TRANSITIONS)
+        self._state = StateMachine(_TRANSITIONS)
         self._lifetime = anyio.CancelScope()
         self._calls = PendingCalls(server)
         self._inbox = Inbox(server, self._calls, side, self._send, diagnostics, background, limits)

@@ -10,11 +10,11 @@ from mcp_gateway.config.resolved import Server
 from mcp_gateway.config.schema import Settings
 from mcp_gateway.core.background import InFlight, open_background
 from mcp_gateway.core.call import Call
-from mcp_gateway.core.eras import GREETINGS
+from mcp_gateway.core.eras import OPENING_METHODS
 from mcp_gateway.core.errors import UnavailableError
 from mcp_gateway.core.framing import Parsed
 from mcp_gateway.core.messages import CANCELLED, METHOD_NOT_FOUND, Json, error_response
-from mcp_gateway.core.param_headers import MirrorParams
+from mcp_gateway.core.param_headers import ParamHeaderMirror
 from mcp_gateway.engine.secrets.redactor import Redactor
 from mcp_gateway.links.http_client import HttpClient
 from mcp_gateway.links.inbox import Inbox, OnLost, Reply
@@ -31,8 +31,8 @@ class RemoteLink(ServerLink):
     """A link whose stateless calls repeat in headers the arguments that their schemas select."""
 
     @cached_property
-    def _mirror(self) -> MirrorParams:
-        return MirrorParams(super().exchange, self._limits)
+    def _mirror(self) -> ParamHeaderMirror:
+        return ParamHeaderMirror(super().exchange, self._limits)
 
     async def exchange(self, request: Json, call: Call) -> Json:
         return await self._mirror.exchange(request, call)
@@ -83,7 +83,7 @@ class RemoteTransport:
                 await self._send(message, headers, reply)
                 return
             except NotStreamableError as refusal:
-                if not (reply and refusal.status == 400 and message["method"] in GREETINGS):
+                if not (reply and refusal.status == 400 and message["method"] in OPENING_METHODS):
                     raise
                 # That is how a server may refuse the opening of the other era.
                 answer = error_response(message["id"], METHOD_NOT_FOUND, str(refusal))

@@ -6,10 +6,10 @@ from collections import deque
 
 from mcp_gateway.core.logs import log, printable
 from mcp_gateway.engine.secrets import masks
-from mcp_gateway.engine.secrets.gaps import UNSEEN
 from mcp_gateway.engine.secrets.masks import Mask
 from mcp_gateway.engine.secrets.redactor import Redactor
 from mcp_gateway.engine.secrets.spans import Rewritten
+from mcp_gateway.engine.secrets.spellings import UNSEEN
 from mcp_gateway.system.pipes import Stream
 
 _MAX_LINE_BYTES = 64 * 1024
@@ -80,7 +80,7 @@ class Diagnostics:
         """Mask the secrets in some lines, also one that began earlier or may go on later."""
         earlier = "".join(f"{line}\n" for line in self._earlier).encode()
         data = earlier + text.encode(errors="replace")
-        needed = self._redactor.masks(data)
+        needed = self._redactor.find_masks(data)
         unwrapped = Rewritten(data[-_MAX_SECRET_LENGTH:].decode("latin-1"), _GAP)
         if length := self._redactor.beginning_at_end(unwrapped.text):
             start, end = unwrapped.origin(len(unwrapped.text) - length, len(unwrapped.text))
@@ -93,7 +93,7 @@ class Diagnostics:
             for mask in needed
             if mask.end > shift
         ]
-        return masks.in_text(data[shift:], own).text
+        return masks.apply_to_text(data[shift:], own).text
 
     def _keep_recent_lines(self, lines: list[str]) -> None:
         """Keep the last few lines, or all since the BEGIN of a private key that has not ended."""

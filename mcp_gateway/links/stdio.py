@@ -17,8 +17,9 @@ from mcp_gateway.core.framing import Bounds, Frame, LineFramer
 from mcp_gateway.core.messages import Json
 from mcp_gateway.links.inbox import Inbox, OnLost, Reply
 from mcp_gateway.links.stderr import Diagnostics
-from mcp_gateway.system import children, failures, processes
+from mcp_gateway.system import children, processes
 from mcp_gateway.system.pipes import Stream
+from mcp_gateway.system.wording import describe_error
 
 # After the first sign of a child's end, how long the others may take: its exit status, its last
 # answers and its last words. A grandchild can hold a pipe open for ever.
@@ -81,7 +82,7 @@ class StdioTransport:
                 on_lost(lost)
                 raise lost
         except OSError as error:
-            cause = failures.describe(error)
+            cause = describe_error(error)
             raise UnavailableError(f"Server {server.name} cannot start: {cause}.") from None
 
     def send_at_once(self, message: Json) -> bool:

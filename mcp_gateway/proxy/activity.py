@@ -10,9 +10,8 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 from msgspec import Struct, field
 
-from mcp_gateway.system.files import write_atomically
-from mcp_gateway.system.locks import try_lock
-from mcp_gateway.system.private import make_private_folder, private_path
+from mcp_gateway.system.files import try_lock, write_atomically
+from mcp_gateway.system.folders import make_private_folder, state_path
 
 DAYS = 7
 MAX_SERVERS = 200
@@ -49,7 +48,7 @@ class Activity(Struct):
 def read() -> list[Activity]:
     """Read the last DAYS days. A damaged record counts as an empty one. Raises OSError."""
     try:
-        record = msgspec.json.decode(private_path(_FILE).read_bytes(), type=list[Activity])
+        record = msgspec.json.decode(state_path(_FILE).read_bytes(), type=list[Activity])
     except (FileNotFoundError, ValueError):
         return []
     first_day = _day(datetime.now(UTC) - timedelta(DAYS - 1))
@@ -62,9 +61,9 @@ def read() -> list[Activity]:
 
 def add(agent: str, name: str, counts: Counter[str], failure: tuple[str, str] | None) -> None:
     """Add to a server's counts. `failure` is a method and its outcome. Raises OSError."""
-    make_private_folder(private_path())
+    make_private_folder(state_path())
     for _ in range(_LOCK_TRIES):
-        if lock := try_lock(private_path(f"{_FILE}.lock")):
+        if lock := try_lock(state_path(f"{_FILE}.lock")):
             break
         time.sleep(_LOCK_PAUSE_SECONDS)
     else:
@@ -78,7 +77,7 @@ def add(agent: str, name: str, counts: Counter[str], failure: tuple[str, str] | 
         if failure is not None:
             activity.last_error = Failure(now, *failure)
         latest = [activity, *record.values()][:MAX_SERVERS]
-        write_atomically(private_path(_FILE), msgspec.json.encode(latest))
+        write_atomically(state_path(_FILE), msgspec.json.encode(latest))
 
 
 def _day(moment: datetime) -> str:

@@ -44,7 +44,7 @@ def empty_response(request: Json, capabilities: Json) -> Json | None:
     if method == "initialize" or (method == PROBE and messages.is_stateless(request)):
         return opening_response(request, {"capabilities": capabilities})
     if method in LISTS:
-        return messages.own_answer(request, {LISTS[method]: []})
+        return messages.uncached_response(request, {LISTS[method]: []})
     return messages.result_response(request, {}) if method in UPKEEP else None
 
 

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, ClassVar
 from mcp_gateway.config.pins import LockFile, lock_path
 from mcp_gateway.config.resolved import Config
 from mcp_gateway.config.servers import resolve_path
+from mcp_gateway.core.backoff import FailedStarts
 from mcp_gateway.core.call import Caller
 from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.core.logs import log
@@ -21,7 +22,6 @@ from mcp_gateway.engine.tag_key import load_tag_key, load_tag_key_of
 from mcp_gateway.proxy.audit import AuditLog, Observer
 from mcp_gateway.proxy.client import Client
 from mcp_gateway.proxy.outbound import OutboundCheck
-from mcp_gateway.proxy.starts import FailedStarts
 from mcp_gateway.proxy.turns import Turns
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ class Gateway:
             raise ConfigError(f"The secrets cannot be masked: {error}.") from None
         self._open_files(config)
         self.use(config)
-        self.redactor.adopt(redactor)
+        self.redactor.update_settings(redactor)
         for starts in self.failed_starts.values():  # The new settings may be their mend.
             starts.clear()
 

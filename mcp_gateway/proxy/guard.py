@@ -6,9 +6,8 @@ from functools import partial
 from mcp_gateway.core.call import Ask, Call, Channel, Notify
 from mcp_gateway.core.errors import GatewayError
 from mcp_gateway.core.logs import log
-from mcp_gateway.core.messages import Json, field
+from mcp_gateway.core.messages import Json, estimate_size, field
 from mcp_gateway.core.processed import Counts, Origin, Processed
-from mcp_gateway.core.sizes import measure
 from mcp_gateway.proxy.context import Connect, Context
 from mcp_gateway.proxy.records import record
 from mcp_gateway.proxy.threads import run_in_thread
@@ -130,7 +129,7 @@ class Guard:
         if self._context.client.is_behind:
             await self._context.client.catch_up()
         mask = self._context.engine.mask
-        characters, values = measure(message)
+        characters, values = estimate_size(message)
         try:
             if characters + values * _VALUE_WEIGHT < _MAX_INLINE_CHARACTERS:
                 return mask(message, origin, counts, self._subscribed)

@@ -14,11 +14,11 @@ from mcp_gateway.config.resolved import Server
 from mcp_gateway.core import messages
 from mcp_gateway.core.bounded import BoundedTable
 from mcp_gateway.core.call import Call, Channel, Notify, SameLink
-from mcp_gateway.core.eras import GREETINGS
+from mcp_gateway.core.eras import OPENING_METHODS
 from mcp_gateway.core.errors import ConfigError, GatewayError, LinkReplacedError, ToolDeniedError
 from mcp_gateway.core.logs import log
 from mcp_gateway.core.messages import LISTS, Json, field, objects, replaced
-from mcp_gateway.core.pages import ListProgress, next_cursor
+from mcp_gateway.core.pagination import ListProgress, next_cursor
 from mcp_gateway.core.tool_index import ToolIndex
 from mcp_gateway.engine.cleaning.cleaner import Cleaner
 from mcp_gateway.engine.secrets.masks import untagged
@@ -68,7 +68,7 @@ class Policy:
             self._count_page(request, response["result"])
         if method == "tools/list":
             return self._filter_tools(request, response)
-        if method in GREETINGS:
+        if method in OPENING_METHODS:
             return self._with_pinned_instructions(response)
         return response
 
@@ -132,7 +132,7 @@ class Policy:
 
     def _find_denier(self, server: Server, tool: object) -> Server | None:
         """Return the server whose `allow` or `deny` keeps the tool from the agent, if any does."""
-        for each in self._context.gateway.config.bound_by(server):
+        for each in self._context.gateway.config.governing_servers(server):
             has_policy = each.allow is not None or each.deny
             if has_policy and not (
                 isinstance(tool, str) and is_allowed(each.allow, each.deny, tool)

@@ -22,7 +22,7 @@ def record(
     seconds = time.perf_counter() - began
     name, tool = field(request, "params").get("name"), None
     if isinstance(name, str):
-        tool = context.redactor.text(name)[:_MAX_TOOL_NAME]
+        tool = context.redactor.redact(name)[:_MAX_TOOL_NAME]
     server_name, host = own_name, None
     if not own_name:
         server = context.server

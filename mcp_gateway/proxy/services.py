@@ -11,7 +11,7 @@ from mcp_gateway.config.resolved import Config
 from mcp_gateway.core.call import Call
 from mcp_gateway.core.exchange import Exchange
 from mcp_gateway.core.messages import Json, objects
-from mcp_gateway.core.pages import list_all
+from mcp_gateway.core.pagination import list_all
 from mcp_gateway.core.processed import Processed
 from mcp_gateway.engine.secrets.tags import Tags
 from mcp_gateway.engine.services import Services

@@ -24,7 +24,7 @@ from mcp_gateway.core.errors import (
 from mcp_gateway.core.exchange import Link
 from mcp_gateway.core.logs import log
 from mcp_gateway.core.messages import Json
-from mcp_gateway.core.states import States
+from mcp_gateway.core.state_machine import StateMachine
 from mcp_gateway.proxy.context import Connect, Context
 from mcp_gateway.proxy.session_setup import SessionSetup
 from mcp_gateway.proxy.subscriptions import announced_lists, keep_listening
@@ -61,7 +61,7 @@ class _LinkAttempt:
     def __init__(self, number: int, starts_at: float) -> None:
         self.number = number
         self.starts_at = starts_at
-        self.state = States(_TRANSITIONS)
+        self.state = StateMachine(_TRANSITIONS)
         self.lifetime = anyio.CancelScope()
         self.has_run_a_tool = False
 
@@ -253,7 +253,7 @@ class Supervisor:
 
     def _masked_cause(self, failure: GatewayError) -> str:
         """Mask an error's text, which may quote the server and is logged below the guard."""
-        return self._context.rules.redactor.text(str(failure))
+        return self._context.rules.redactor.redact(str(failure))
 
     def _closed_error(self) -> GatewayError:
         return UnavailableError(f"The connection to server {self._name} was closed.")

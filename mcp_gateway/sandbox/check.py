@@ -17,10 +17,10 @@ from mcp_gateway.config.resolved import Server
 from mcp_gateway.config.sandbox import secret_in
 from mcp_gateway.config.schema import Settings
 from mcp_gateway.sandbox import files, spawning
-from mcp_gateway.system import failures
+from mcp_gateway.system.folders import make_private_folder, state_path
 from mcp_gateway.system.isolation.view import IsolationError
-from mcp_gateway.system.private import make_private_folder, private_path
 from mcp_gateway.system.processes import Program
+from mcp_gateway.system.wording import describe_error
 
 _MAX_PROBE_SECONDS = 20
 _PROBE = """
@@ -72,7 +72,7 @@ async def report(server: Server, settings: Settings) -> tuple[list[tuple[str, st
     try:
         worked = await try_escapes(server, settings)
     except OSError as error:
-        return [*rows, ("NOT enforced", f"{failures.describe(error)}.")], False
+        return [*rows, ("NOT enforced", f"{describe_error(error)}.")], False
     rows += (("CAN" if can else "cannot", attempt) for attempt, can in worked.items())
     return rows, not any(worked.values())
 
@@ -134,8 +134,8 @@ def _make_targets(server: Server) -> Iterator[tuple[Path, dict[str, tuple[str, o
             path.write_text("for a test of the sandbox")
             return path
 
-        make_private_folder(private_path())
-        outside, readable, own = new_file(None), new_file(None), new_file(private_path())
+        make_private_folder(state_path())
+        outside, readable, own = new_file(None), new_file(None), new_file(state_path())
         port = cleanup.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
         unix = str(readable.with_name("socket"))
         cleanup.enter_context(socket.create_server(unix, family=socket.AF_UNIX))

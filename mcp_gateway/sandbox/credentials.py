@@ -12,7 +12,7 @@ from urllib.parse import quote, unquote_to_bytes
 
 from mcp_gateway.config.sandbox import SandboxSettings, secret_in
 from mcp_gateway.core.destinations import Destination
-from mcp_gateway.engine.secrets.tokens import is_plain_words
+from mcp_gateway.engine.secrets.randomness import is_plain_words
 from mcp_gateway.sandbox.echoes import EchoFilter
 
 Headers = list[tuple[bytes, bytes]]

@@ -11,9 +11,8 @@ from mcp_gateway.config.pins import lock_path
 from mcp_gateway.config.resolved import Server
 from mcp_gateway.config.schema import Settings
 from mcp_gateway.config.servers import resolve_path
-from mcp_gateway.system.folders import cache_folder, config_folder
+from mcp_gateway.system.folders import cache_folder, config_folder, make_private_folder, state_path
 from mcp_gateway.system.isolation.view import Access, IsolationError
-from mcp_gateway.system.private import make_private_folder, private_path
 
 _FORMAT_VERSION = "v1"
 
@@ -21,7 +20,7 @@ _FORMAT_VERSION = "v1"
 def home_of(server: Server) -> Path:
     """Return a server's own home. Servers of one name in two settings files do not share it."""
     origin = hashlib.sha256(os.fsencode(server.config_file or "")).hexdigest()[:12]
-    return private_path("sandboxes", _FORMAT_VERSION, f"{server.name}-{origin}").absolute()
+    return state_path("sandboxes", _FORMAT_VERSION, f"{server.name}-{origin}").absolute()
 
 
 def prepare(server: Server, settings: Settings) -> Access:
@@ -61,7 +60,7 @@ def is_inside(path: Path, folders: Iterable[str | Path]) -> bool:
 
 def _gateways_folders() -> list[Path]:
     """List the folders of its settings, logins and records, and of the files that servers sent."""
-    return [each.absolute() for each in (config_folder(), private_path(), cache_folder())]
+    return [each.absolute() for each in (config_folder(), state_path(), cache_folder())]
 
 
 def _gateways_files(server: Server, settings: Settings) -> list[Path]:

@@ -43,7 +43,7 @@ def save(key: str, name: str, data: bytes, label: bytes, capacity: int) -> Path 
     return path
 
 
-def label_of(key: str) -> bytes:
+def read_label(key: str) -> bytes:
     """Read the label that was saved with a file. Raises OSError."""
     return (_entry(key) / _LABEL).read_bytes()
 

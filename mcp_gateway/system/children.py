@@ -11,8 +11,8 @@ from typing import IO, TYPE_CHECKING
 import anyio
 
 from mcp_gateway.system import family_ids, pipes
+from mcp_gateway.system.loop import in_daemon_thread
 from mcp_gateway.system.processes import Process, Program
-from mcp_gateway.system.threads import in_daemon_thread
 from mcp_gateway.system.watchdog import Watchdog
 
 if TYPE_CHECKING:

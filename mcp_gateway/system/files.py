@@ -1,4 +1,4 @@
-"""Writes a file so that neither a crash nor a reader meets half of it."""
+"""Writes and locks files safely, where other processes use them too."""
 
 import os
 import stat
@@ -6,6 +6,7 @@ import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
 _PRIVATE = 0o600
 _ACCESS_LIST = "system.posix_acl_access"
@@ -50,3 +51,20 @@ def _take_over_access(old: Path, new: int) -> int:
         if os.fstat(new).st_gid != status.st_gid:
             mode &= ~stat.S_IRWXG  # It would go to another group.
     return mode
+
+
+def try_lock(path: Path) -> BinaryIO | None:
+    """Lock a file until it is closed or this process dies. None if it is taken. Raises OSError."""
+    file = os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), "rb", buffering=0)
+    with suppress(OSError):
+        if sys.platform == "win32":
+            import msvcrt
+
+            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+        else:
+            import fcntl
+
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        return file
+    file.close()
+    return None

@@ -1,9 +1,12 @@
-"""Runs the event loop, and catches the signals that stop it."""
+"""Runs the event loop, catches the signals that stop it, and runs blocking calls beside it."""
 
+import asyncio
 import signal
 import sys
+import threading
 from collections.abc import Awaitable, Callable
-from typing import TypeVar
+from contextlib import suppress
+from typing import Generic, TypeVar
 
 import anyio
 
@@ -50,3 +53,33 @@ def allow_many_connections() -> None:
         wanted = _MAX_OPEN_FILES if hard == resource.RLIM_INFINITY else min(_MAX_OPEN_FILES, hard)
         if 0 <= soft < wanted:
             resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
+class ThreadResult(Generic[T]):
+    """What a thread returns or raises. Any number of tasks may wait for it, and give up."""
+
+    def __init__(self, future: asyncio.Future[T]) -> None:
+        self._future = future
+
+    async def result(self) -> T:
+        return await asyncio.shield(self._future)
+
+
+def in_daemon_thread(job: Callable[[], T]) -> ThreadResult[T]:
+    """Start `job`, which may raise only OSError, on a thread that, unlike anyio's, lets us exit."""
+    loop = asyncio.get_running_loop()
+    future: asyncio.Future[T] = loop.create_future()
+    # A failure that nobody waited for is not worth a log record.
+    future.add_done_callback(asyncio.Future.exception)
+
+    def run() -> None:
+        with suppress(RuntimeError):  # The loop has ended.
+            try:
+                result = job()
+            except OSError as error:
+                loop.call_soon_threadsafe(future.set_exception, error)
+            else:
+                loop.call_soon_threadsafe(future.set_result, result)
+
+    threading.Thread(target=run, daemon=True).start()
+    return ThreadResult(future)

@@ -36,7 +36,7 @@ def reuse_freed_blocks() -> None:
     _call_glibc("mallopt", _ARENA_MAX, 1)
 
 
-def give_back() -> None:
+def release_unused() -> None:
     """Free what only the collector can, and return the gaps in the heap to the kernel."""
     gc.collect()
     _call_glibc("malloc_trim", 0)

@@ -15,7 +15,7 @@ from typing import Any, Protocol, TypeVar
 
 import anyio
 
-from mcp_gateway.system.threads import ThreadResult, in_daemon_thread
+from mcp_gateway.system.loop import ThreadResult, in_daemon_thread
 
 T = TypeVar("T")
 # Whole, or in pieces, none of them empty, that are made as the reader takes them.

@@ -43,7 +43,7 @@ GAPS = [
 def test_a_secret_is_masked_wherever_it_is_broken(name, gap):
     value = VALUES[name]
     for cut in range(1, min(len(value), 100)):
-        assert REDACTOR.text(f"é {value[:cut]}{gap}{value[cut:]} b") == f"é {MASK} b", cut
+        assert REDACTOR.redact(f"é {value[:cut]}{gap}{value[cut:]} b") == f"é {MASK} b", cut
 
 
 @pytest.mark.parametrize("name", VALUES)
@@ -53,26 +53,26 @@ def test_a_secret_is_masked_over_many_lines_or_with_a_gap_after_each_character(n
         "\n".join(value[at : at + 10] for at in range(0, len(value), 10)),
         "\u200b".join(value),
     ):
-        assert REDACTOR.text(f"a {broken} b") == f"a {MASK} b"
+        assert REDACTOR.redact(f"a {broken} b") == f"a {MASK} b"
 
 
 @pytest.mark.parametrize(
     "following", ["Then more", "S3_BUCKET=a", "0a1b2c3d4e5f6a7b", "myFunc2(x)"]
 )
 def test_a_whole_token_does_not_swallow_the_next_line(following):
-    assert REDACTOR.text(f"{VALUES['github']}\n{following}") == f"{MASK}\n{following}"
+    assert REDACTOR.redact(f"{VALUES['github']}\n{following}") == f"{MASK}\n{following}"
 
 
 def test_tokens_on_lines_of_their_own_are_each_masked():
-    assert REDACTOR.text(f"{VALUES['openai']}\n" * 5) == f"{MASK}\n" * 5
+    assert REDACTOR.redact(f"{VALUES['openai']}\n" * 5) == f"{MASK}\n" * 5
 
 
 def test_a_known_value_is_masked_when_most_of_it_shows():
     for length in range(21, 40):
-        assert REDACTOR.text(f"a {KNOWN[:length]}... b") == f"a {MASK}... b"
-        assert REDACTOR.text(f"a …{KNOWN[-length:]} b") == f"a …{MASK} b"
-    assert REDACTOR.text(f"{SECRET[:-4]}…") == f"{MASK}…"
-    assert REDACTOR.text(f"{KNOWN[:8]}… {SECRET[:12]}") == f"{KNOWN[:8]}… {SECRET[:12]}"
+        assert REDACTOR.redact(f"a {KNOWN[:length]}... b") == f"a {MASK}... b"
+        assert REDACTOR.redact(f"a …{KNOWN[-length:]} b") == f"a …{MASK} b"
+    assert REDACTOR.redact(f"{SECRET[:-4]}…") == f"{MASK}…"
+    assert REDACTOR.redact(f"{KNOWN[:8]}… {SECRET[:12]}") == f"{KNOWN[:8]}… {SECRET[:12]}"
 
 
 @pytest.mark.parametrize(
@@ -89,7 +89,7 @@ def test_a_known_value_is_masked_when_most_of_it_shows():
     ],
 )
 def test_a_known_value_is_masked_in_hexadecimal(spell):
-    assert REDACTOR.text(f"<{spell(KNOWN.encode())}>") == f"<{MASK}>"
+    assert REDACTOR.redact(f"<{spell(KNOWN.encode())}>") == f"<{MASK}>"
 
 
 @pytest.mark.parametrize("padding", ["", "é " * 3000])
@@ -121,7 +121,7 @@ def test_a_vendors_prefix_inside_base64_is_left(planted, width):
         payload = encoded[:at] + planted + KNOWN[::-1] + encoded[at + len(planted) + 40 :]
         if width:
             payload = "\n".join(payload[at : at + width] for at in range(0, len(payload), width))
-        assert REDACTOR.text(json.dumps({"data": payload})) == json.dumps({"data": payload})
+        assert REDACTOR.redact(json.dumps({"data": payload})) == json.dumps({"data": payload})
 
 
 def test_one_login_cannot_push_out_anothers_tokens_or_its_own_current_ones():
@@ -130,29 +130,29 @@ def test_one_login_cannot_push_out_anothers_tokens_or_its_own_current_ones():
     redactor.learn(first, source="first")
     for _ in range(20):
         redactor.learn(generated(rng, "alnum", 30), client_secret, source="second")
-        assert redactor.text(f"{first} {client_secret}") == f"{MASK} {MASK}"
+        assert redactor.redact(f"{first} {client_secret}") == f"{MASK} {MASK}"
 
 
 def test_new_settings_reach_every_fork_and_view():
     redactor = Redactor()
     view = redactor.fork(KNOWN).finding()
-    redactor.adopt(Redactor(["pin42"]))
-    assert [view.text("pin42"), view.text(KNOWN)] == [MASK, MASK]
+    redactor.update_settings(Redactor(["pin42"]))
+    assert [view.redact("pin42"), view.redact(KNOWN)] == [MASK, MASK]
 
 
 @pytest.mark.parametrize("ellipsis", ["...", "…"])
 def test_a_known_value_without_its_middle_is_masked_if_most_of_it_shows(ellipsis):
     for head, tail in ((12, 13), (4, 18), (19, 4)):
-        assert REDACTOR.text(f"'{KNOWN[:head]}{ellipsis}{KNOWN[-tail:]}'") == f"'{MASK}'"
+        assert REDACTOR.redact(f"'{KNOWN[:head]}{ellipsis}{KNOWN[-tail:]}'") == f"'{MASK}'"
     little = f"{KNOWN[:10]}{ellipsis}{KNOWN[-4:]}"
-    assert REDACTOR.text(little) == little
+    assert REDACTOR.redact(little) == little
 
 
 def test_each_of_hundreds_of_known_values_can_be_masked():
     rng = random.Random(1)
     values = [generated(rng, "alnum", 43) for _ in range(200)]
     redactor, first, last = Redactor(values), min(values), max(values)
-    assert redactor.text(f"a {last} b {first[:30]} c") == f"a {MASK} b {MASK} c"
+    assert redactor.redact(f"a {last} b {first[:30]} c") == f"a {MASK} b {MASK} c"
     assert redactor.holds_known_value(base64.b64encode(last.encode()))
     assert not redactor.holds_known_value(first[:30].encode())
 
@@ -167,11 +167,11 @@ def test_a_very_short_secret_is_masked_where_it_stands_and_nowhere_else(secret):
 @pytest.mark.parametrize("secret", ["E", "[", "]", ":", "RED", "REDACTED", "12", "a"])
 def test_a_secret_that_occurs_in_masks_does_not_damage_them(secret):
     masks = f"{MASK} [REDACTED:0123abcd]"
-    assert Redactor([secret]).text(f"{masks} x{secret}x") == f"{masks} x{MASK}x"
+    assert Redactor([secret]).redact(f"{masks} x{secret}x") == f"{masks} x{MASK}x"
 
 
 def test_a_secret_is_not_spared_for_standing_where_a_tag_would():
-    assert "0123abcd" not in Redactor(["0123abcd"]).text("[REDACTED:0123abcd]")
+    assert "0123abcd" not in Redactor(["0123abcd"]).redact("[REDACTED:0123abcd]")
 
 
 @pytest.mark.parametrize("secret", [KNOWN, f"{KNOWN[:4]}\x02{KNOWN[4:]}"])

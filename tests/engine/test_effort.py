@@ -32,8 +32,8 @@ NO_TIME = -1
 )
 def test_every_rule_stops_when_the_time_is_spent(start, repeated):
     with pytest.raises(LimitExceededError):
-        effort.within(NO_TIME, FINDING.text, start + repeated * 200)
-    FINDING.text(start + repeated * 200)  # The bound ended with the work.
+        effort.within(NO_TIME, FINDING.redact, start + repeated * 200)
+    FINDING.redact(start + repeated * 200)  # The bound ended with the work.
 
 
 def test_a_longer_text_is_given_more_time(monkeypatch):
@@ -41,13 +41,13 @@ def test_a_longer_text_is_given_more_time(monkeypatch):
     monkeypatch.setattr(effort, "_PORTION_BYTES", 25_000)
     dense = f"{SECRET} " * 1000
     with pytest.raises(LimitExceededError):
-        effort.within(5, FINDING.text, dense)
-    assert SECRET not in effort.within(5, FINDING.text, dense + " " * 1_000_000)
+        effort.within(5, FINDING.redact, dense)
+    assert SECRET not in effort.within(5, FINDING.redact, dense + " " * 1_000_000)
 
 
 def test_text_with_few_matches_is_never_stopped():
     prose = "Nothing to see here. " * 50_000
-    assert effort.within(NO_TIME, FINDING.text, prose + SECRET) == f"{prose}[REDACTED]"
+    assert effort.within(NO_TIME, FINDING.redact, prose + SECRET) == f"{prose}[REDACTED]"
 
 
 def test_a_result_that_takes_too_long_is_refused_and_the_next_works(lab):

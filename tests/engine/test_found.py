@@ -34,7 +34,7 @@ WRAPPINGS = {
 def test_each_example_has_only_its_secrets_masked(wrapping):
     wrap = WRAPPINGS[wrapping]
     shown = {
-        name: FINDING.text(wrap(filled(template, random.Random(name))))
+        name: FINDING.redact(wrap(filled(template, random.Random(name))))
         for name, template in CASES["secret"].items()
     }
     assert shown == {name: wrap(expected(each)) for name, each in CASES["secret"].items()}
@@ -43,7 +43,7 @@ def test_each_example_has_only_its_secrets_masked(wrapping):
 @pytest.mark.parametrize("wrapping", WRAPPINGS)
 def test_what_only_stands_beside_a_credentials_name_is_left(wrapping):
     plain = list(map(WRAPPINGS[wrapping], CASES["plain"].values()))
-    assert list(map(FINDING.text, plain)) == plain
+    assert list(map(FINDING.redact, plain)) == plain
 
 
 @pytest.mark.parametrize("wrapping", WRAPPINGS)
@@ -52,11 +52,11 @@ def test_a_cue_opens_wherever_a_syntax_finds_a_credential(wrapping, monkeypatch)
     # A line at a time too, so that another line's cue cannot stand in.
     texts = [each for template in templates for each in (template, *template.splitlines())]
     data = [WRAPPINGS[wrapping](filled(each, random.Random(each))).encode() for each in texts]
-    cued = [{(found.start, found.end) for found in search.credentials(each)} for each in data]
+    cued = [{(found.start, found.end) for found in search.find_credentials(each)} for each in data]
     gate = search._CUES.matching
     monkeypatch.setattr(search._CUES, "matching", lambda each: {*gate(each), *CUES})
     assert [
-        {(found.start, found.end) for found in search.credentials(each)} for each in data
+        {(found.start, found.end) for found in search.find_credentials(each)} for each in data
     ] == cued
 
 
@@ -67,7 +67,7 @@ def test_nearly_every_generated_value_is_found(kind, length):
     rng = random.Random(0)
     lines = ["DB_PASSWORD={}", "  secret: {}", 'api_key = "{}"']
     shown = [
-        FINDING.text(line.format(generated(rng, kind, length))) == line.format(MASK)
+        FINDING.redact(line.format(generated(rng, kind, length))) == line.format(MASK)
         for line in lines * 200
     ]
     assert sum(shown) >= 0.98 * len(shown)
@@ -101,14 +101,14 @@ def test_the_library_finds_nothing_unless_asked():
 def test_no_name_is_matched_inside_a_file_in_base64():
     encoded = b64(random.Random(0).randbytes(9000))
     for planted in (f"{encoded}/password={VALUE}"[:-21], f"{encoded[:4000]}+token+{encoded}"):
-        assert FINDING.text(f'{{"secret": "{planted}"}}') == f'{{"secret": "{planted}"}}'
+        assert FINDING.redact(f'{{"secret": "{planted}"}}') == f'{{"secret": "{planted}"}}'
 
 
 def test_values_are_remembered_only_within_a_bound():
     redactor, rng = Redactor().finding(FoundValues()), random.Random(1)
     values = [generated(rng, "alnum", 400) for _ in range(memory.CAPACITY_BYTES // 400 + 1)]
-    redactor.text("".join(f"TOKEN={value}\n" for value in values))
-    assert redactor.text(" ".join(values)) == " ".join([values[0], *[MASK] * len(values[1:])])
+    redactor.redact("".join(f"TOKEN={value}\n" for value in values))
+    assert redactor.redact(" ".join(values)) == " ".join([values[0], *[MASK] * len(values[1:])])
 
 
 def test_each_of_many_fields_is_remembered_and_masked_where_it_comes_back_bare():
@@ -116,31 +116,31 @@ def test_each_of_many_fields_is_remembered_and_masked_where_it_comes_back_bare()
     # Several begin alike, and the automaton is renewed on the way.
     values = ["Zq8vN2x" + generated(rng, "hex", 16) for _ in range(1500)]
     for at, value in enumerate(values):
-        assert redactor.masked(value, name="password").text == MASK
+        assert redactor.redact_with_originals(value, name="password").text == MASK
         for earlier in (value, values[at // 2]):
-            assert redactor.text(f"as {earlier}") == f"as {MASK}"
+            assert redactor.redact(f"as {earlier}") == f"as {MASK}"
 
 
 def test_an_export_is_masked_whole_and_its_last_values_are_remembered():
     redactor, rng = Redactor().finding(FoundValues()), random.Random(3)
     values = [generated(rng, "hex", 200) for _ in range(5 * memory.CAPACITY_BYTES // 200)]
-    shown = redactor.text("user,password\n" + "".join(f"a,{value}\n" for value in values))
+    shown = redactor.redact("user,password\n" + "".join(f"a,{value}\n" for value in values))
     assert shown == "user,password\n" + f"a,{MASK}\n" * len(values)
     kept = values[-(memory.CAPACITY_BYTES // 200) :]
-    assert redactor.text(" ".join(kept)) == " ".join([MASK] * len(kept))
+    assert redactor.redact(" ".join(kept)) == " ".join([MASK] * len(kept))
 
 
 def test_names_and_remembered_values_are_found_across_the_stretches_of_a_long_text():
     for padding in range(automata._STRETCH_BYTES - 30, automata._STRETCH_BYTES + 2, 4):
         redactor, spaces = Redactor().finding(FoundValues()), " " * padding
-        assert redactor.text(f"{spaces}password={VALUE}").strip() == f"password={MASK}"
-        assert redactor.text(f"{spaces}{VALUE}{VALUE}").strip() == MASK * 2
+        assert redactor.redact(f"{spaces}password={VALUE}").strip() == f"password={MASK}"
+        assert redactor.redact(f"{spaces}{VALUE}{VALUE}").strip() == MASK * 2
 
 
 def test_a_password_that_is_a_word_is_not_masked_in_other_text():
     redactor = Redactor().finding(FoundValues())
-    assert redactor.text("DB_PASSWORD=tangerine") == f"DB_PASSWORD={MASK}"
-    assert redactor.text("I ate a tangerine") == "I ate a tangerine"
+    assert redactor.redact("DB_PASSWORD=tangerine") == f"DB_PASSWORD={MASK}"
+    assert redactor.redact("I ate a tangerine") == "I ate a tangerine"
 
 
 @pytest.fixture(scope="module")

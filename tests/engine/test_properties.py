@@ -19,8 +19,8 @@ from mcp_gateway.core.messages import strings
 from mcp_gateway.engine.cleaning.cleaner import Cleaner
 from mcp_gateway.engine.cleaning.rules import Rules
 from mcp_gateway.engine.secrets.found.memory import FoundValues
+from mcp_gateway.engine.secrets.randomness import looks_random
 from mcp_gateway.engine.secrets.redactor import Redactor
-from mcp_gateway.engine.secrets.tokens import looks_random
 from tests.support.masking import Session
 from tests.support.setups import PDF, PNG, SECRET, blob, file_name, text
 

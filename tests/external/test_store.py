@@ -10,8 +10,8 @@ import pytest
 from mcp_gateway.core.background import open_background
 from mcp_gateway.core.errors import ConfigError, UnavailableError
 from mcp_gateway.hosting.replicas.files import StoredFiles
-from mcp_gateway.hosting.replicas.notes import Notes
 from mcp_gateway.hosting.replicas.store import ENTRY_OVERHEAD, SharedStore
+from mcp_gateway.hosting.replicas.table import SharedTable
 from mcp_gateway.hosting.replicas.valkey import Valkey
 from tests.support.agents import PATIENCE
 from tests.support.valkey import PASSWORD, STORE_KEY, RealStore
@@ -185,7 +185,7 @@ async def test_a_store_that_comes_back_full_is_up_and_the_log_counts_what_it_ref
 
 async def test_a_note_that_changes_while_it_is_saved_is_saved_again(real):
     async with replica(real) as valkey:
-        notes, elsewhere = Notes(store_of(valkey)), Notes(store_of(valkey))
+        notes, elsewhere = SharedTable(store_of(valkey)), SharedTable(store_of(valkey))
 
         async def change():
             notes.keep("link", "second")

@@ -3,7 +3,7 @@ from ipaddress import ip_network
 import pytest
 import trustme
 
-from mcp_gateway.config.hosts import host_of
+from mcp_gateway.core.destinations import host_of
 from mcp_gateway.system.addresses import is_permitted
 from tests.support.found import untagged
 from tests.support.http_agents import fetch

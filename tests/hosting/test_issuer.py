@@ -8,9 +8,7 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 
 from mcp_gateway.config.resolved import Config
-from mcp_gateway.config.schema import Settings
-from mcp_gateway.config.serve import ServeSettings
-from mcp_gateway.config.team import AuthSettings
+from mcp_gateway.config.schema import AuthSettings, ServeSettings, Settings
 from mcp_gateway.core.background import open_background
 from mcp_gateway.core.errors import UnavailableError
 from mcp_gateway.hosting.auth import jwks

@@ -9,8 +9,7 @@ import httpx2
 import pytest
 
 from mcp_gateway.config.resolved import Server
-from mcp_gateway.config.schema import OAuthSettings, Settings
-from mcp_gateway.config.serve import InlineSettings
+from mcp_gateway.config.schema import InlineSettings, OAuthSettings, Settings
 from mcp_gateway.engine.secrets.redactor import Redactor
 from mcp_gateway.links.http_client import HttpClient
 from tests.support.agent_files import examples_in

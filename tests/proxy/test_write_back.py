@@ -7,7 +7,7 @@ from mcp import Client, StdioServerParameters
 from mcp.client.sse import sse_client
 from mcp.types import ElicitResult
 
-from mcp_gateway.system.private import private_path
+from mcp_gateway.system.folders import state_path
 from tests.support.found import TAGGED
 from tests.support.masking import YES, arrived, last_arguments, read_through
 from tests.support.setups import GATEWAY, SCRIPTED, SECRET, b64, blob, scripted, text, write_config
@@ -32,7 +32,7 @@ def test_a_tag_outlasts_its_gateway_and_no_value_does(lab, transport):
     assert arrived(first, path=".env", content=shown)["content"] == ENV
     assert "Read the file" in second.call("act", path=".env", content=shown)["content"][0]["text"]
     assert read_through(second, ENV) == shown
-    stored = [each.read_bytes() for each in private_path().rglob("*") if each.is_file()]
+    stored = [each.read_bytes() for each in state_path().rglob("*") if each.is_file()]
     assert stored and not any(PASSWORD.encode() in each for each in stored)
 
 

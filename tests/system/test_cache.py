@@ -11,7 +11,7 @@ def test_a_full_cache_is_walked_only_now_and_then_and_stays_within_its_size(tmp_
     for number in range(400):
         newest = cache.save(str(number), "a.txt", bytes(1024), b"label", 200 * ENTRY_BYTES)
     assert len(walks) < 25 and 190 <= len(list(newest.parents[1].iterdir())) <= 200
-    assert cache.label_of("399") == b"label" and not cache.path_of("0", "a.txt").exists()
+    assert cache.read_label("399") == b"label" and not cache.path_of("0", "a.txt").exists()
 
 
 def test_what_an_earlier_version_left_is_counted(tmp_path, monkeypatch):

@@ -4,8 +4,7 @@ import sys
 
 import pytest
 
-from mcp_gateway.system.files import write_atomically
-from mcp_gateway.system.locks import try_lock
+from mcp_gateway.system.files import try_lock, write_atomically
 
 OTHER = 12345
 needs_root = pytest.mark.skipif(

@@ -47,7 +47,7 @@ class Converter:
         )
 
     def __call__(self, name: str, media_type: str, data: bytes) -> list[dict[str, Any]]:
-        file = File(self._engine.redactor.text(name), media_type, data)
+        file = File(self._engine.redactor.redact(name), media_type, data)
         key = file.title, hashlib.sha256(data).digest()
         blocks = self._recent.get(key)
         if blocks is None:

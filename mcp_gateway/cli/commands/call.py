@@ -93,7 +93,7 @@ async def _call(gateway: Gateway, name: str, values: dict[str, str]) -> Json:
 
 
 def _no_such_tool(gateway: Gateway, server: Server, name: str, tools: list[str]) -> Exception:
-    causes = f"There is no tool {gateway.redactor.text(name)}"
+    causes = f"There is no tool {gateway.redactor.redact(name)}"
     if server.deny or server.allow is not None:
         causes += f", or the rules in [{server.place}] withhold it"
     if gateway.lock is not None and gateway.lock.path.exists():

@@ -61,7 +61,7 @@ def _show_sandboxes(config: Config) -> bool:
 
             rows, is_held = agent.run_until_stopped(report, server, config.settings)
             holds &= is_held
-            mask = config.new_redactor().text
+            mask = config.new_redactor().redact
             terminal.show()
             terminal.show_table(("Sandbox", server.name), [(key, mask(text)) for key, text in rows])
     terminal.show()
@@ -82,7 +82,7 @@ def _summary(tool: Json) -> str:
 def _show_secrets(config: Config) -> None:
     redactor = config.new_redactor()
     rows = {
-        (redactor.text(each.place), f"NOT masked: {each.left}" if each.left else "masked"): None
+        (redactor.redact(each.place), f"NOT masked: {each.left}" if each.left else "masked"): None
         for each in config.findings
         if each.left is None or each.value not in config.secrets
     }

@@ -31,7 +31,7 @@ def execute(arguments: argparse.Namespace) -> int:
     """Call each tool with and without the gateway, and print the two results side by side."""
     server = ServerSettings(command=sys.executable, args=_SERVER_ARGUMENTS)
     gateway = Gateway(load.from_command_line(server))
-    logs.configure(gateway.redactor.text, "warning")
+    logs.configure(gateway.redactor.redact, "warning")
     try:
         with terminal.spinner("Starting the example server"):
             rows = agent.run_until_stopped(_compare, gateway)

@@ -12,7 +12,7 @@ from mcp_gateway.config.load import FILE_NAME
 from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.core.logs import printable
 from mcp_gateway.system.files import write_atomically
-from mcp_gateway.system.shell import as_typed
+from mcp_gateway.system.wording import quote_command
 
 EXAMPLES = """\
 mcp-gateway import .mcp.json
@@ -83,4 +83,4 @@ def _report(result: Translation, config: Path, env_file: Path) -> None:
         names = ", ".join(result.stored)
         terminal.show(f"Credentials are in {env_file}; keep it out of version control: {names}.")
     terminal.show(f"Wrote {config}. Its servers get only basic variables and their own env.")
-    terminal.show(f"Next: {as_typed('mcp-gateway', 'check', '-c', config)}")
+    terminal.show(f"Next: {quote_command('mcp-gateway', 'check', '-c', config)}")

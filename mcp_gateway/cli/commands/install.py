@@ -207,20 +207,20 @@ def _show(plan: Plan) -> None:
     redactor = entries.redactor_for(agent, plan.before, plan.after, with_short=True)
     terminal.show(str(plan.before.path), "bold")
     for label, old, new in installation.changed_entries(agent, plan.before, plan.after):
-        terminal.show(f"  {printable(redactor.text(label))}", "bold")
+        terminal.show(f"  {printable(redactor.redact(label))}", "bold")
         for sign, style, entry, other in (("-", "red", old, new), ("+", "green", new, old)):
             for key, value in entry.items():
                 if other.get(key) != value:
                     terminal.show(f"  {sign} {_setting(key, value, redactor)}", style)
     for warning in plan.warnings:
-        terminal.show(printable(redactor.text(warning)), "yellow")
+        terminal.show(printable(redactor.redact(warning)), "yellow")
 
 
 def _setting(key: str, value: object, redactor: Redactor) -> str:
     if isinstance(value, dict):  # Variables and headers, where a secret can have any name.
         value = dict.fromkeys(value, PLACEHOLDER)
     elif isinstance(value, list):
-        value = [redactor.text(entries.as_text(each)) for each in value]
+        value = [redactor.redact(entries.as_text(each)) for each in value]
     elif isinstance(value, str):
-        value = redactor.text(value)
+        value = redactor.redact(value)
     return f"{printable(key)}: {json.dumps(value, ensure_ascii=False, default=str)}"

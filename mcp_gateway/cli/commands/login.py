@@ -47,7 +47,7 @@ def execute(arguments: argparse.Namespace) -> int:
         action = _sign_out if arguments.logout else partial(_sign_in, scopes)
         terminal.show(agent.run_until_stopped(action, server, gateway.redactor))
     except GatewayError as error:
-        terminal.show_error(printable(gateway.redactor.text(f"Server {server.name}: {error}")))
+        terminal.show_error(printable(gateway.redactor.redact(f"Server {server.name}: {error}")))
         return 1
     return 0
 
@@ -66,7 +66,7 @@ def _choose(config: Config, name: str | None) -> Server:
 
 
 async def _sign_in(scopes: list[str], server: Server, redactor: Redactor) -> str:
-    if not stored.applies_to(server):
+    if not stored.uses_login(server):
         raise ConfigError(
             f"{server.place}: its Authorization header or the password in its url would be "
             "sent in place of a login. Remove that first."

@@ -32,7 +32,7 @@ def execute(arguments: argparse.Namespace) -> int:
     gateway = HostedGateway(
         load.from_file(arguments.config or load.find_file(trust_working_folder=True))
     )
-    logs.configure(gateway.redactor.text, "error")
+    logs.configure(gateway.redactor.redact, "error")
     auth = gateway.config.settings.auth
     if auth is None or gateway.shared is None:
         raise ConfigError(
@@ -49,7 +49,7 @@ def execute(arguments: argparse.Namespace) -> int:
     try:
         had_any = agent.run_until_stopped(_revoke, gateway, name, chosen)
     except OAuthError as error:
-        terminal.show_error(logs.printable(gateway.redactor.text(str(error))))
+        terminal.show_error(logs.printable(gateway.redactor.redact(str(error))))
         return 1
     if not had_any:
         terminal.show_error(f"This person has no login. Is that their {auth.person_claim} claim?")

@@ -10,7 +10,7 @@ from mcp_gateway.config.resolved import Config
 from mcp_gateway.core import logs
 from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.hosting.gateway import HostedGateway
-from mcp_gateway.hosting.http.host import listen, serve_http
+from mcp_gateway.hosting.http.server import listen, serve_http
 from mcp_gateway.system import loop
 
 EXAMPLES = """\
@@ -38,7 +38,7 @@ def execute(arguments: argparse.Namespace) -> int:
     if not 0 <= arguments.port <= 65535:
         raise ConfigError("--port must be between 0 and 65535.")
     gateway = open_gateway(HostedGateway, arguments)
-    logs.configure(gateway.redactor.text, arguments.log_level, arguments.log_format)
+    logs.configure(gateway.redactor.redact, arguments.log_level, arguments.log_format)
     _refuse_open_proxy(gateway.config, arguments)
     may_be_public = _needs_tokens(gateway.config) or arguments.allow_anonymous
 

@@ -16,8 +16,7 @@ from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.core.logs import printable
 from mcp_gateway.core.version import __version__
 from mcp_gateway.proxy import activity
-from mcp_gateway.system.folders import cache_folder
-from mcp_gateway.system.private import private_path
+from mcp_gateway.system.folders import cache_folder, state_path
 
 EXAMPLES = """\
 mcp-gateway status
@@ -67,7 +66,7 @@ def execute(arguments: argparse.Namespace) -> int:
     unused = _unused_tables(files)
     folders = {
         "settings": load.wrapped_path(None),
-        "state": private_path(),
+        "state": state_path(),
         "cache": cache_folder(),
     }
     if arguments.json:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 
 from mcp_gateway.core import shapes
-from mcp_gateway.core.eras import GREETINGS
+from mcp_gateway.core.eras import OPENING_METHODS
 from mcp_gateway.core.messages import LISTEN, Json, field, replaced, strings
 from mcp_gateway.core.processed import Counts, Origin, Processed
 from mcp_gateway.core.shapes import Holds, Shape
@@ -22,7 +22,7 @@ MASKED_NOTE = (
     "the gateway, such as a built-in one: it would overwrite the real value.]"
 )
 # These describe a server. They hold examples rather than credentials, and they are pinned.
-_DEFINITIONS = (None, *GREETINGS, "tools/list", "prompts/list")
+_DEFINITIONS = (None, *OPENING_METHODS, "tools/list", "prompts/list")
 
 
 def clean_message(

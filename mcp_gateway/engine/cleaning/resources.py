@@ -13,7 +13,7 @@ from mcp_gateway.engine.files import blobs, names
 from mcp_gateway.engine.files.handles import is_handle
 from mcp_gateway.engine.files.identify import identify
 from mcp_gateway.engine.files.media_types import OCTET_STREAM
-from mcp_gateway.engine.files.spelling import decoded_whole
+from mcp_gateway.engine.files.spelling import decode_whole
 from mcp_gateway.engine.secrets.masks import Masked
 from mcp_gateway.engine.secrets.redactor import Redactor
 
@@ -56,11 +56,11 @@ def clean_file(
     if isinstance(encoded, str):
         with suppress(ValueError):
             data, encoded = blobs.decode(encoded)
-    if isinstance(declared, str) and rules.redactor.text(declared) != declared:
+    if isinstance(declared, str) and rules.redactor.redact(declared) != declared:
         declared = None  # Lower-casing would hide the secret from the redactor, not from a reader.
     location = names.locate(uri or "", rules.redactor)
     media_type = identify(data or b"", declared, location.extension)
-    if rules.redactor.text(media_type) != media_type:
+    if rules.redactor.redact(media_type) != media_type:
         media_type = OCTET_STREAM
     name = names.file_name(location.segment, media_type, rules.redactor)
     file = CleanFile(_file_uri(rules, uri, location, name, media_type), media_type, name)
@@ -102,7 +102,7 @@ def _file_uri(
 
 def masked_base64(redactor: Redactor, text: str) -> tuple[str, Masked] | None:
     """Mask a text that is a file in base64 without breaking it. Also return the file's text."""
-    whole = decoded_whole(text) if _BASE64_FILE.fullmatch(text) else None
+    whole = decode_whole(text) if _BASE64_FILE.fullmatch(text) else None
     if whole is None:
         return None
     masked: list[Masked] = []
@@ -112,12 +112,12 @@ def masked_base64(redactor: Redactor, text: str) -> tuple[str, Masked] | None:
     if safe is None:
         mask = redactor.mask_for(text)
         return mask, Masked(mask, [""])
-    return redactor.text(whole.encode(safe.decode(errors="surrogateescape"))), masked[0]
+    return redactor.redact(whole.encode(safe.decode(errors="surrogateescape"))), masked[0]
 
 
 def link_uri(rules: Rules, uri: str) -> str:
     """Clean a URI that must still resolve: only a secret or a forgery changes it."""
-    masked = rules.redactor.text(uri)
+    masked = rules.redactor.redact(uri)
     if not _is_forged(rules, uri) and (masked == uri or not rules.rewrite_uris):
         return masked
     return link_handle(rules, uri)
@@ -132,9 +132,9 @@ def link_handle(rules: Rules, uri: str) -> str:
 def template_uri(rules: Rules, template: str) -> str:
     """Clean a template. If its fixed start holds a secret, a handle there keeps it working."""
     start = template.partition("{")[0]
-    if _is_forged(rules, start) or (rules.rewrite_uris and rules.redactor.text(start) != start):
+    if _is_forged(rules, start) or (rules.rewrite_uris and rules.redactor.redact(start) != start):
         template = rules.handles.for_template(rules.server, template, len(start))
-    template = rules.redactor.text(template)
+    template = rules.redactor.redact(template)
     return notes.quote(template) if rules.quotations else template
 
 

@@ -55,7 +55,7 @@ class Rules:
         asked: dict[str, str] = {}
 
         def record(uri: str) -> str:
-            if self.redactor.text(uri) == uri:
+            if self.redactor.redact(uri) == uri:
                 asked[self.resolve(uri)] = uri
             return uri
 

@@ -23,7 +23,7 @@ def split_secrets(blocks: list[object], redactor: Redactor) -> dict[str, list[Ma
     starts = [0, *accumulate(len(piece) + 1 for piece in pieces)]
     found: dict[str, list[Mask]] = {}
     at = 0
-    for mask in redactor.masks(b"\n".join(pieces)):
+    for mask in redactor.find_masks(b"\n".join(pieces)):
         while starts[at + 1] <= mask.start:
             at += 1
         if mask.end < starts[at + 1]:
@@ -43,7 +43,7 @@ def wide_secrets(text: str, redactor: Redactor) -> list[Mask]:
     if text.count("\0") * 3 < len(text) or "\0\0\0" in text:
         return []
     data = text.encode(errors="surrogatepass")
-    needed = redactor.masks(data.replace(b"\0", b""))
+    needed = redactor.find_masks(data.replace(b"\0", b""))
     if not needed:
         return []
     narrow = Rewritten(data.decode("latin-1"), _NUL)

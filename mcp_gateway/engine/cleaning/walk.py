@@ -14,7 +14,7 @@ from mcp_gateway.engine.cleaning.copies import Changes, Copies
 from mcp_gateway.engine.cleaning.resources import CleanFile
 from mcp_gateway.engine.cleaning.rules import Rules
 from mcp_gateway.engine.secrets.found.fields import INDIRECT, SECRET_DATA, name_of, name_of_item
-from mcp_gateway.engine.secrets.masks import TAGGED, Mask, Masked, has_the_word
+from mcp_gateway.engine.secrets.masks import TAGGED, Mask, Masked, may_hold_mask
 from mcp_gateway.engine.secrets.redactor import Redactor
 
 
@@ -91,7 +91,7 @@ class Walk:
             if holds is Holds.URI:
                 return self._link(value)
             if holds is Holds.NAME:
-                return self._quoted(self._rules.redactor.text(value, self._counts.redactions))
+                return self._quoted(self._rules.redactor.redact(value, self._counts.redactions))
             if holds is Holds.TEMPLATE:
                 return resources.template_uri(self._rules, value)
             if holds is Holds.ICON:
@@ -131,7 +131,7 @@ class Walk:
         split: Sequence[Mask] = self._split.get(text, ()) if self._split else ()
         if "\0" in text:
             split = [*split, *seams.wide_secrets(text, self._redactor)]
-        masked = self._redactor.masked(text, self._counts.redactions, name, split)
+        masked = self._redactor.redact_with_originals(text, self._counts.redactions, name, split)
         if masked is None and "[" not in text:
             return text
         self.has_masked |= masked is not None
@@ -139,7 +139,7 @@ class Walk:
             shown, masked = as_file
         else:
             shown = self._quoted(text if masked is None else masked.text)
-            if masked is None and not has_the_word(text):
+            if masked is None and not may_hold_mask(text):
                 return shown
             masked = Masked(shown, TAGGED.findall(text) if masked is None else masked.originals)
         self.masked[shown] = masked

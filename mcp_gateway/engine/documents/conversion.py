@@ -66,9 +66,9 @@ class Conversion(Drawing):
             if document.is_text_file:
                 self._check_encoding(document)
         except UnsupportedFileError as error:
-            return replace(document, problem=self.redactor.text(str(error)))
+            return replace(document, problem=self.redactor.redact(str(error)))
         except UnreadableFileError as error:
-            return Document(file, problem=self.redactor.text(str(error)), unchecked=UNCHECKED)
+            return Document(file, problem=self.redactor.redact(str(error)), unchecked=UNCHECKED)
         self.check_first_images(document)
         if document.members and not document.withheld:
             self._check_members(document)
@@ -92,7 +92,7 @@ class Conversion(Drawing):
         try:
             unpacked = run(job, self.check).unpacked
         except UnreadableFileError as error:
-            reason = self.redactor.text(str(error))
+            reason = self.redactor.redact(str(error))
             message = f"File {key} in {file.name} cannot be opened: {reason}."
             raise InvalidParamsError(message) from None
         assert unpacked is not None
@@ -107,9 +107,9 @@ class Conversion(Drawing):
         document.parts = document.cut(blocks, file_id)
         masking.search(outcome.unshown)
         extract = outcome.extract or Extract()
-        document.remarks = list(map(self.redactor.text, extract.remarks))
+        document.remarks = list(map(self.redactor.redact, extract.remarks))
         document.pages, document.pictures = extract.pages, extract.pictures
-        document.is_fit = extract.is_fit and not document.holds_secret
+        document.is_native_image = extract.is_native_image and not document.holds_secret
         document.scans = frozenset(extract.scans)
         document.members = outcome.members
         document.secret_count = masking.count
@@ -117,7 +117,7 @@ class Conversion(Drawing):
         document.masked_pages = frozenset(masking.pages)
         if extract.misfit:
             document.is_misencoded = True
-            document.remarks.append(self.redactor.text(_MISFIT.format(extract.misfit)))
+            document.remarks.append(self.redactor.redact(_MISFIT.format(extract.misfit)))
         if extract.unchecked:
             document.unchecked = f"{UNCHECKED}, because {extract.unchecked}"
         excess = UnreadableFileError.over("extracted_bytes", self.limits, "it holds too much text")
@@ -161,14 +161,14 @@ class Conversion(Drawing):
                 if masking.count:
                     break
         except UnreadableFileError as error:
-            reason = self.redactor.text(str(error))
+            reason = self.redactor.redact(str(error))
             document.unchecked = f"a file in {UNCHECKED}, because {reason}"
         document.holds_secret = masking.count > 0
 
     def _has_secret(self, data: bytes) -> bool:
         """Search raw bytes. They are no text, so nothing is recognised by where it stands."""
         self.check()
-        return bool(self.redactor.not_finding().spans(data)) or self._has_encoded_value(data)
+        return bool(self.redactor.not_finding().find_spans(data)) or self._has_encoded_value(data)
 
     def _has_encoded_value(self, data: bytes) -> bool:
         return any(form in data for form in charsets.encoded_forms(self.redactor.values))
@@ -186,8 +186,8 @@ class Conversion(Drawing):
     def _file_from(self, member: Unpacked) -> File:
         """Type and name a member by the rules for a file that a server sends."""
         plain = self.redactor.tagging(None)
-        location = names.locate(f"file:///{quote(plain.text(member.path))}", plain)
-        is_safe = plain.text(member.media_type) == member.media_type
+        location = names.locate(f"file:///{quote(plain.redact(member.path))}", plain)
+        is_safe = plain.redact(member.media_type) == member.media_type
         media_type = identify(member.data, member.media_type if is_safe else "", location.extension)
         name = names.file_name(location.segment, media_type, plain)
         return File(name or names.default_name(media_type), media_type, member.data)

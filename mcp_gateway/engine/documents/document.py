@@ -26,7 +26,7 @@ class Document:
     # Why nothing of it can be shown.
     problem: str | None = None
     # Whether it is an image that providers take as it is.
-    is_fit: bool = False
+    is_native_image: bool = False
     # If so, images of `masked_pages` must not be handed out.
     holds_secret: bool = False
     masked_pages: frozenset[int] = frozenset()

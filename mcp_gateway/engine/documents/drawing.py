@@ -43,13 +43,13 @@ class Drawing:
         if not self.uses_ocr:
             if document.scans and self.limits.ocr != "off":
                 document.remarks.append(_NEEDS_OCR)
-        elif not document.is_fit:
+        elif not document.is_native_image:
             views = _views(document.parts[0])
             self._images(document, [view for view in views if self._needs_ocr(document, view)])
         elif self._needs_ocr(document, View(1)):
             self._recognise(document, View(1), Image(document.file.essence, document.file.data))
             if document.withheld:  # Showing its one page says why.
-                document.is_fit, document.pages = False, 1
+                document.is_native_image, document.pages = False, 1
                 document.parts = document.cut([Block(page=1, is_drawn=True)])
 
     def show(self, document: Document, part: Part) -> list[Json]:
@@ -117,7 +117,7 @@ class Drawing:
     def _block(self, image: Image | str) -> Json:
         if isinstance(image, Image):
             return image_block(image.media_type, blobs.encode(image.data))
-        return text_block(f"[The image cannot be shown: {self.redactor.text(image)}.]")
+        return text_block(f"[The image cannot be shown: {self.redactor.redact(image)}.]")
 
 
 def image_block(media_type: str, base64: str) -> Json:

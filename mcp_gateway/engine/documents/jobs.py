@@ -79,7 +79,7 @@ class Extract(Struct):
     # Why some of the file could not be searched for secrets, though the rest is shown.
     unchecked: str = ""
     # Whether the file is an image that providers take as it is.
-    is_fit: bool = False
+    is_native_image: bool = False
     # The encoding in which it was read, if some of its bytes did not fit that.
     misfit: str = ""
 

@@ -2,10 +2,10 @@
 
 from typing import Literal
 
-from mcp_gateway.core.table import Table
+from mcp_gateway.core.table import SettingsTable
 
 
-class ConversionLimits(Table):
+class ConversionLimits(SettingsTable):
     """The settings that a worker is told."""
 
     # Agents commonly give up on a call after 60 s, and a file may need two jobs.

@@ -14,9 +14,9 @@ from mcp_gateway.engine.documents import subscripts
 from mcp_gateway.engine.documents.batches import OVERLAP
 from mcp_gateway.engine.documents.jobs import Block
 from mcp_gateway.engine.secrets.masks import OPENING, Mask, disjoint
+from mcp_gateway.engine.secrets.randomness import is_plain_words
 from mcp_gateway.engine.secrets.redactor import Redactor
 from mcp_gateway.engine.secrets.spans import Rewritten
-from mcp_gateway.engine.secrets.tokens import is_plain_words
 from mcp_gateway.engine.secrets.vocabulary import is_certainly_credential
 
 # What typesetting puts inside a word, unseen.
@@ -67,11 +67,11 @@ class Masking:
             coming = _TextBatch(batches.pop(), is_typeset) if batches else None
             # A secret may begin in one batch and end in the next.
             window = before + batch.whole + (coming.whole[:OVERLAP] if coming else b"")
-            masks = self._redactor.masks(window)
+            masks = self._redactor.find_masks(window)
             if is_typeset:
                 masks += _known_across_gaps(window, self._redactor.not_finding())
             if masks:
-                self._apply(batch, self._redactor.tagged(window, disjoint(masks)), len(before))
+                self._apply(batch, self._redactor.add_tags(window, disjoint(masks)), len(before))
             self._mask_columns(batch.blocks)
             self._mask_labels(batch.blocks)
             before = batch.whole[-OVERLAP:]
@@ -81,7 +81,7 @@ class Masking:
         """Search text that is not shown, until a secret is found."""
         for piece in unshown:
             self._check()
-            self.count = self.count or len(self._redactor.spans(piece))
+            self.count = self.count or len(self._redactor.find_spans(piece))
 
     def _apply(self, batch: "_TextBatch", masks: list[Mask], offset: int) -> None:
         end = offset + len(batch.whole)
@@ -108,7 +108,9 @@ class Masking:
 
     def _mask_cells(self, block: Block, row: list[str]) -> None:
         for at, name in self._columns.items():
-            if at < len(row) and (masked := self._redactor.masked(row[at], name=name)):
+            if at < len(row) and (
+                masked := self._redactor.redact_with_originals(row[at], name=name)
+            ):
                 row[at] = masked.text
                 self.count += 1
                 self._record_page(block)
@@ -116,7 +118,7 @@ class Masking:
     def _mask_labels(self, blocks: list[Block]) -> None:
         """Mask the blocks' labels, because a list's numbering can hold any text."""
         for block in blocks:
-            label = self._redactor.text(block.label)
+            label = self._redactor.redact(block.label)
             if label != block.label:
                 block.label = label
                 self.count += 1
@@ -166,7 +168,7 @@ def _known_across_gaps(whole: bytes, redactor: Redactor) -> Iterator[Mask]:
     for gap, replace in _REJOINS:
         rewritten = Rewritten(whole.decode("latin-1"), gap, replace)
         joined = rewritten.text.encode("latin-1")
-        for start, end in redactor.spans(joined) if redactor.holds_known_value(joined) else ():
+        for start, end in redactor.find_spans(joined) if redactor.holds_known_value(joined) else ():
             if redactor.holds_known_value(joined[start:end]):
                 # By its last byte, so that a gap that follows it stays.
                 first, last = rewritten.origin(start, end - 1)

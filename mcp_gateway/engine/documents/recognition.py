@@ -45,10 +45,10 @@ def recognise(
     try:
         outcome = run(Job("read", "ocr", "", image.media_type, image.data, limits), check)
     except UnreadableFileError as error:
-        return Recognised(problem=redactor.text(str(error)))
+        return Recognised(problem=redactor.redact(str(error)))
     blocks = (each for batch in outcome.batches for each in msgpack.decode(batch, type=list[Block]))
     text = "".join(block.text for block in blocks)
-    masked = redactor.text(text)
+    masked = redactor.redact(text)
     for start, end in reversed(merged(near_misses(masked, redactor.values))):
         masked = masked[:start] + redactor.mask_for(masked[start:end]) + masked[end:]
     return Recognised(masked[:_MAX_TEXT_LENGTH], masked != text)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import pybase64
 
 from mcp_gateway.engine.files import media_types
-from mcp_gateway.engine.files.identify import has_signature, looks_like_text, marked_encoding
+from mcp_gateway.engine.files.identify import bom_encoding, has_signature, looks_like_text
 from mcp_gateway.engine.secrets import masks
 from mcp_gateway.engine.secrets.masks import Masked
 from mcp_gateway.engine.secrets.redactor import Redactor
@@ -43,15 +43,15 @@ def redact(
     # Windows, for one, types a CSV file as a workbook.
     if not (media_types.is_text(media_type) or (not has_signature(data) and looks_like_text(data))):
         return None if redactor.holds_known_value(data) else data
-    encoding = marked_encoding(data) or media_types.charset(media_type) or ""
+    encoding = bom_encoding(data) or media_types.charset(media_type) or ""
     encoding += "-le" if encoding in ("utf-16", "utf-32") else ""
 
     def mask(text: bytes) -> bytes:
-        needed = redactor.masks(text, tally)
+        needed = redactor.find_masks(text, tally)
         if not needed:
             return text
-        masked.append(masks.in_text(text, needed))
-        return masks.in_bytes(text, needed)
+        masked.append(masks.apply_to_text(text, needed))
+        return masks.apply_to_bytes(text, needed)
 
     is_wide = encoding.replace("-", "") in ("utf16le", "utf16be", "utf32le", "utf32be")
     return mask(_mask_as_utf8(data, encoding, mask) if is_wide else data)

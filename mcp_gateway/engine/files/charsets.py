@@ -12,7 +12,7 @@ from typing import NamedTuple
 import webencodings
 
 from mcp_gateway.engine.files import media_types
-from mcp_gateway.engine.files.identify import marked_encoding
+from mcp_gateway.engine.files.identify import bom_encoding
 
 # Browsers decode GBK as its superset, and refuse a few encodings that mail still uses.
 _CORRECTIONS = {"gbk": "gb18030", "replacement": None}
@@ -36,7 +36,7 @@ class Text(NamedTuple):
 
 def decode(data: bytes, declared: str | None = None, override: str = "") -> Text:
     """Decode bytes, with U+FFFD for those that do not fit. `override` beats what they declare."""
-    by_bom, chosen = marked_encoding(data), codec(override)
+    by_bom, chosen = bom_encoding(data), codec(override)
     if not chosen or (by_bom and chosen.startswith("utf")):
         chosen = by_bom or codec(declared or "") or "utf-8"
     try:

@@ -90,7 +90,7 @@ def identify(data: bytes, declared: object, extension: str = "") -> str:
     return media_type
 
 
-def marked_encoding(data: bytes) -> str | None:
+def bom_encoding(data: bytes) -> str | None:
     """Return the encoding that a byte-order mark announces."""
     return next((name for bom, name in _BYTE_ORDER_MARKS.items() if data.startswith(bom)), None)
 
@@ -107,7 +107,7 @@ def markup_type(data: bytes) -> str | None:
 
 def looks_like_text(data: bytes) -> bool:
     """Tell whether the data is text in any encoding, so that it is read and searched as text."""
-    if marked_encoding(data):
+    if bom_encoding(data):
         return True
     try:
         return b"\0" not in data and (data.isascii() or bool(data.decode()))

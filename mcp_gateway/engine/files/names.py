@@ -9,8 +9,8 @@ from urllib.parse import unquote
 from mcp_gateway.core import lazy
 from mcp_gateway.engine.files import media_types
 from mcp_gateway.engine.secrets.masks import PLACEHOLDER
+from mcp_gateway.engine.secrets.randomness import is_token_segment
 from mcp_gateway.engine.secrets.redactor import Redactor
-from mcp_gateway.engine.secrets.tokens import is_token_segment
 
 MAX_NAME_BYTES = 255
 
@@ -44,7 +44,7 @@ class Location:
 def locate(uri: str, redactor: Redactor) -> Location:
     """Find a URI's last segment, and whether the URI is fit to be shown as it is."""
     # Redacting first keeps a secret whole even if it holds a character that divides a URI.
-    masked = redactor.text(uri)
+    masked = redactor.redact(uri)
     parts = _URI.fullmatch(masked)
     assert parts is not None
     scheme, authority = (parts["scheme"] or "").lower(), parts["authority"]
@@ -67,7 +67,7 @@ def locate(uri: str, redactor: Redactor) -> Location:
 
 def mask_uri(uri: str, redactor: Redactor) -> str:
     """Mask a URI's secrets and token-like segments, and change nothing else."""
-    masked = redactor.text(uri)
+    masked = redactor.redact(uri)
     parts = _URI.fullmatch(masked)
     assert parts is not None
     if (parts["scheme"] or "").lower() not in ("http", "https"):
@@ -79,10 +79,10 @@ def mask_uri(uri: str, redactor: Redactor) -> str:
 def file_name(segment: str | None, media_type: str, redactor: Redactor) -> str | None:
     """Make a name from `segment`, with an extension that fits `media_type`."""
     name = _with_extension(segment, media_type) if segment else None
-    if name and (masked := redactor.text(name)) != name:
+    if name and (masked := redactor.redact(name)) != name:
         # Changing the extension or cutting the stem happened to spell a secret.
         name = _with_extension(masked, media_type)
-        return name if name and redactor.text(name) == name else None
+        return name if name and redactor.redact(name) == name else None
     return name
 
 
@@ -93,7 +93,7 @@ def default_name(media_type: str) -> str:
 
 def _masked_segments(path: str, redactor: Redactor, *, is_web: bool) -> list[str]:
     # Invalid UTF-8 becomes a control character, which survives redaction and gives no name.
-    masked = redactor.text(_INVALID_UTF8.sub("\x01", path))
+    masked = redactor.redact(_INVALID_UTF8.sub("\x01", path))
     segments = [each for each in _SEPARATOR.split(masked) if each]
     return _mask_tokens(segments) if is_web else segments
 
@@ -108,7 +108,7 @@ def _mask_tokens(segments: list[str]) -> list[str]:
 def _tidy(segment: str, redactor: Redactor) -> str | None:
     if _UNSAFE.search(segment):
         return None
-    return _trim(redactor.text(unicodedata.normalize("NFC", segment))) or None
+    return _trim(redactor.redact(unicodedata.normalize("NFC", segment))) or None
 
 
 def _trim(name: str) -> str:

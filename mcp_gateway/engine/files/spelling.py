@@ -52,7 +52,7 @@ Rounds = tuple[Spelling, ...]
 STANDARD: Rounds = (Spelling(),)
 
 
-class Decoded(NamedTuple):
+class DecodedBase64(NamedTuple):
     """A string that is all base64, or a data: URI."""
 
     header: str
@@ -68,14 +68,14 @@ class Decoded(NamedTuple):
         spelling = spelling_of(self.digits, self.data)
         if len(self.data) % 3 == 0 and spelling.plus + spelling.slash == "+/":
             spelling = replace(spelling, pad="=")  # It needed none, so its lack says nothing.
-        return self.header + spelled(text.encode(errors="surrogateescape"), (spelling,))
+        return self.header + spell(text.encode(errors="surrogateescape"), (spelling,))
 
 
-def decoded_whole(text: str) -> Decoded | None:
+def decode_whole(text: str) -> DecodedBase64 | None:
     """Decode a text that is all base64, or a data: URI. Any other gives None."""
     whole = _WHOLE.fullmatch(text)
     try:
-        return Decoded(whole[1] or "", whole[2], blobs.decode(whole[2])[0]) if whole else None
+        return DecodedBase64(whole[1] or "", whole[2], blobs.decode(whole[2])[0]) if whole else None
     except ValueError:
         return None
 
@@ -97,7 +97,7 @@ def spelling_of(written: str, data: bytes) -> Spelling:
     )
 
 
-def spelled(data: bytes, rounds: Rounds) -> str:
+def spell(data: bytes, rounds: Rounds) -> str:
     """Encode data in base64, once for each round."""
     first, *later = rounds
     text = blobs.encode(data)
@@ -106,7 +106,7 @@ def spelled(data: bytes, rounds: Rounds) -> str:
         text = first.line_break.join(lines)
     text = text.replace("+", first.plus).replace("/", first.slash).replace("=", first.pad)
     text += first.ending
-    return spelled(text.encode(), tuple(later)) if later else text
+    return spell(text.encode(), tuple(later)) if later else text
 
 
 def neighbours(text: str, start: int, end: int) -> str:

@@ -11,7 +11,7 @@ from mcp_gateway.core.codec import encode
 from mcp_gateway.core.errors import InvalidParamsError, RefusedError
 from mcp_gateway.core.messages import Json, field, map_strings, replaced, strings
 from mcp_gateway.engine import notes
-from mcp_gateway.engine.files.spelling import STANDARD, Rounds, spelled, spelling_at
+from mcp_gateway.engine.files.spelling import STANDARD, Rounds, spell, spelling_at
 from mcp_gateway.engine.presenting import repairs
 from mcp_gateway.engine.presenting.recipient import Recipient
 from mcp_gateway.engine.presenting.store import FileStore
@@ -98,7 +98,7 @@ class _Attachments:
             self._spellings[file_id] = self._store.spellings(file_id)
         key = self._key_of(mark)
         if key not in self.encoded:
-            self.encoded[key] = spelled(self.data[file_id], key[1])
+            self.encoded[key] = spell(self.data[file_id], key[1])
         self._used += len(self.encoded[key])
         if self._used > self._limit:
             reason = f"With its files it is too large (limits.message_bytes = {self._limit})."

@@ -36,7 +36,7 @@ class Excerpts:
     def part(self, stored: StoredFile, number: int, *, offers_next: bool = True) -> list[Json]:
         """Show one part of a file's text, with its images and the way to the next part."""
         document, conversion = stored.document, self._recipient.conversion(stored.server)
-        if document.is_fit:
+        if document.is_native_image:
             file = document.file
             return self._prepare(stored, [image_block(file.media_type, blobs.encode(file.data))])
         if not document.parts:

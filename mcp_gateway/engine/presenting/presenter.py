@@ -101,7 +101,7 @@ class Presenter:
     def _show(self, incoming: IncomingFile, stored: StoredFile) -> list[Json]:
         document, counts = stored.document, self._recipient.counts
         has_room = self._take_room(document)
-        if document.is_fit and has_room and self._recipient.agent.image_bytes:
+        if document.is_native_image and has_room and self._recipient.agent.image_bytes:
             return self._pass_on(incoming, stored, _image(incoming))
         if self._goes_natively(incoming, document):
             self._pdf_pages += document.pages
@@ -137,7 +137,7 @@ class Presenter:
 
     def _take_room(self, document: Document) -> bool:
         """Take the room for a document's first part, and tell whether there was enough."""
-        if document.is_fit:
+        if document.is_native_image:
             size, image_bytes = Size(images=1), document.file.base64_length
         elif document.parts:
             size = document.parts[0].size

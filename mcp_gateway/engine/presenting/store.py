@@ -212,7 +212,7 @@ class FileStore:
         stored = self._run(partial(self._convert, incoming, file_id))
         if self._state.redactor.holds_known_value(file.data):
             stored.document.holds_secret = True
-            stored.document.is_fit = False
+            stored.document.is_native_image = False
         return stored
 
     def _run(self, job: Callable[[], StoredFile]) -> StoredFile:
@@ -220,9 +220,12 @@ class FileStore:
 
     def _fit(self, document: Document) -> Document:
         """Have an image drawn anew if providers take it but it is too large for this agent."""
-        if document.is_fit and 0 < self._recipient.agent.image_bytes < document.file.base64_length:
+        if (
+            document.is_native_image
+            and 0 < self._recipient.agent.image_bytes < document.file.base64_length
+        ):
             parts = document.cut([Block(page=1, is_drawn=True)])
-            return replace(document, is_fit=False, pages=1, parts=parts)
+            return replace(document, is_native_image=False, pages=1, parts=parts)
         return document
 
     def _save_in_cache(self, stored: StoredFile) -> str | None:
@@ -232,7 +235,7 @@ class FileStore:
         except OSError as error:
             log.warning("a file could not be saved in the cache folder: %s", error.strerror)
             return None
-        return None if path is None else self._state.redactor.text(str(path))
+        return None if path is None else self._state.redactor.redact(str(path))
 
     def _label(self, stored: StoredFile) -> bytes:
         file = stored.document.file
@@ -244,7 +247,7 @@ class FileStore:
 def _load_from_cache(file_id: str) -> tuple[bytes, bytes] | None:
     """Read a saved file's label and data, unless it has been changed and so is another file."""
     try:
-        written = cache.label_of(file_id)
+        written = cache.read_label(file_id)
         label = msgspec.json.decode(written, type=_Label)
         data = cache.path_of(file_id, label.name).read_bytes()
     except (OSError, ValueError):

@@ -6,7 +6,7 @@ from contextlib import suppress
 from mcp_gateway.core import lazy
 from mcp_gateway.core.errors import RefusedError
 from mcp_gateway.core.messages import Json, field, replaced, strings
-from mcp_gateway.engine.files.spelling import Decoded, decoded_whole
+from mcp_gateway.engine.files.spelling import DecodedBase64, decode_whole
 from mcp_gateway.engine.notes import NOT_SENT
 from mcp_gateway.engine.nuls import SYMBOL, Nuls
 from mcp_gateway.engine.presenting.repairs import LEFT_OUT, has_substitutes
@@ -52,9 +52,9 @@ def restore_nuls(request: Json, nuls: Nuls) -> Json:
     return replaced(request, ("params", "arguments"), call.map(undo))
 
 
-def _base64_with_substitutes(text: str) -> Decoded | None:
+def _base64_with_substitutes(text: str) -> DecodedBase64 | None:
     """Decode a text that is all base64, if what it spells has substitutes."""
-    if " " not in text and (whole := decoded_whole(text)):
+    if " " not in text and (whole := decode_whole(text)):
         with suppress(UnicodeDecodeError):
             return whole if has_substitutes(whole.data.decode()) else None
     return None

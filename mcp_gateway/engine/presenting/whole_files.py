@@ -28,7 +28,7 @@ def _show(conversion: Conversion, document: Document, room: Size, ids: Iterator[
     """Show a document, then its members while there is room. `ids` counts those."""
     file = document.file
     blocks = [text_block(document.heading)]
-    if document.is_fit:
+    if document.is_native_image:
         return [*blocks, image_block(file.media_type, blobs.encode(file.data))]
     if document.parts:
         blocks += conversion.show(document, document.parts[0])

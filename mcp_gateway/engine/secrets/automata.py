@@ -47,7 +47,7 @@ class PatternSet:
         except re2.error:
             raise ValueError(_TOO_MANY_SECRETS) from None
         if size > _MIN_SIZE_TO_FREE_HEAP:
-            memory.give_back()
+            memory.release_unused()
 
     def matching(self, data: bytes | memoryview) -> Collection[str]:
         """Return the names of the families that match."""

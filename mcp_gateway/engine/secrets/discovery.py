@@ -18,7 +18,7 @@ from mcp_gateway.core import lazy
 from mcp_gateway.engine.secrets import vocabulary
 from mcp_gateway.engine.secrets.nested_values import find_pairs, in_url, in_urls
 from mcp_gateway.engine.secrets.private_keys import key_line_spans
-from mcp_gateway.engine.secrets.tokens import is_plain_words, looks_random
+from mcp_gateway.engine.secrets.randomness import is_plain_words, looks_random
 
 # Shorter values occur in ordinary text by chance.
 MIN_SECRET_LENGTH = 8

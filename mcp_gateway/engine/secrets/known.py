@@ -11,8 +11,8 @@ from mcp_gateway.core import lazy
 from mcp_gateway.engine.secrets import effort, spellings
 from mcp_gateway.engine.secrets.automata import PatternSet, compile_any, literal
 from mcp_gateway.engine.secrets.masks import Mask, is_inside_mask
+from mcp_gateway.engine.secrets.randomness import is_plain_words
 from mcp_gateway.engine.secrets.spans import Span
-from mcp_gateway.engine.secrets.tokens import is_plain_words
 
 # Less of a value than this gives little away, and turns up in other text.
 _MIN_PART = 10

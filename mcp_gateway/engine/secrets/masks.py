@@ -41,7 +41,7 @@ def untagged(text: str) -> str:
     return TAGGED.sub(PLACEHOLDER, text)
 
 
-def has_the_word(text: str) -> bool:
+def may_hold_mask(text: str) -> bool:
     """Tell quickly whether a text may hold a mask, whole or damaged, or a placeholder."""
     return "EDACTED" in text or "edacted" in text
 
@@ -70,7 +70,7 @@ def disjoint(masks: list[Mask]) -> list[Mask]:
     return result
 
 
-def in_bytes(data: bytes, masks: list[Mask]) -> bytes:
+def apply_to_bytes(data: bytes, masks: list[Mask]) -> bytes:
     """Return the bytes with these disjoint masks in place."""
     pieces, done = [], 0
     for mask in masks:
@@ -79,7 +79,7 @@ def in_bytes(data: bytes, masks: list[Mask]) -> bytes:
     return b"".join([*pieces, data[done:]])
 
 
-def in_text(data: bytes, masks: list[Mask]) -> Masked:
+def apply_to_text(data: bytes, masks: list[Mask]) -> Masked:
     """Put these disjoint masks into text in UTF-8, and record what each hides."""
     pieces, done = [], 0
     for mask in masks:

@@ -6,7 +6,7 @@ from itertools import pairwise
 from urllib.parse import unquote
 
 from mcp_gateway.core import lazy
-from mcp_gateway.engine.secrets.tokens import is_plain_words, is_token_segment, looks_random
+from mcp_gateway.engine.secrets.randomness import is_plain_words, is_token_segment, looks_random
 
 _MAX_VALUE_LENGTH = 4096
 

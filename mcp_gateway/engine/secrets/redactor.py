@@ -83,7 +83,7 @@ class Redactor:
     def __init__(
         self, values: Iterable[str] = (), *, patterns: bool = True, not_secrets: Iterable[str] = ()
     ) -> None:
-        # In a list, which every fork and view shares, so that `adopt` reaches them all.
+        # In a list, which every fork and view shares, so that `update_settings` reaches them all.
         self._configured = [_Configured(values, patterns, not_secrets)]
         self._learned = _Learned()
         self._finds = False
@@ -122,7 +122,7 @@ class Redactor:
         fork.learn(*values, source=object())
         return fork
 
-    def adopt(self, other: "Redactor") -> None:
+    def update_settings(self, other: "Redactor") -> None:
         """Take another's settings, here and in every fork and view. What was learned stays."""
         self._configured[0] = other._configured[0]
 
@@ -130,28 +130,28 @@ class Redactor:
         """Also mask values that came up while running. Only its own source can push one out."""
         self._learned.add(values, source)
 
-    def text(self, text: str, tally: Counter[str] | None = None) -> str:
+    def redact(self, text: str, tally: Counter[str] | None = None) -> str:
         """Return the text with its secrets masked, or the same object if it has none."""
-        masked = self.masked(text, tally)
+        masked = self.redact_with_originals(text, tally)
         return text if masked is None else masked.text
 
-    def masked(
+    def redact_with_originals(
         self,
         text: str,
         tally: Counter[str] | None = None,
         name: str = "",
         also: Sequence[Mask] = (),
     ) -> Masked | None:
-        """Mask a text, as `masks` says, and record what each mask hides. Return None if none."""
+        """Mask a text, as `find_masks` says, and record what each hides. Return None if none."""
         size = len(text)
         is_short = size < self._configured[0].min_length and size < self._learned.min_length
         if is_short and not (also or name):
             return None
         data = _encode(text)
-        found = self.masks(data, tally, name, also)
-        return masks.in_text(data, found) if found else None
+        found = self.find_masks(data, tally, name, also)
+        return masks.apply_to_text(data, found) if found else None
 
-    def masks(
+    def find_masks(
         self,
         data: bytes,
         tally: Counter[str] | None = None,
@@ -178,9 +178,9 @@ class Redactor:
         found = masks.disjoint(found)
         if tally is not None and found:
             tally.update(mask.rule for mask in found)
-        return self.tagged(data, found)
+        return self.add_tags(data, found)
 
-    def tagged(self, data: bytes, needed: list[Mask]) -> list[Mask]:
+    def add_tags(self, data: bytes, needed: list[Mask]) -> list[Mask]:
         """Give each of the data's disjoint masks the tag of what it hides."""
         if self._tags is None:
             return needed
@@ -195,9 +195,9 @@ class Redactor:
             return PLACEHOLDER
         return self._tags.mask(secret.encode(errors="surrogatepass"))
 
-    def spans(self, data: bytes) -> list[Span]:
+    def find_spans(self, data: bytes) -> list[Span]:
         """List the spans that need masks, in order."""
-        return [(mask.start, mask.end) for mask in self.masks(data)]
+        return [(mask.start, mask.end) for mask in self.find_masks(data)]
 
     def holds_known_value(self, data: bytes) -> bool:
         """Tell whether the data holds the whole of a known value, in any spelling."""
@@ -236,10 +236,10 @@ class Redactor:
 
     def _by_place(self, data: bytes, name: str) -> list[Mask]:
         """Find the credentials that are recognised by where they stand, and remember them."""
-        from mcp_gateway.engine.secrets.found.search import credentials
+        from mcp_gateway.engine.secrets.found.search import find_credentials
 
         exempt = self._configured[0].not_secrets
-        found = [each for each in credentials(data, name) if each.value not in exempt]
+        found = [each for each in find_credentials(data, name) if each.value not in exempt]
         if found and self._found is not None:
             self._found.learn([each.value for each in found])
         return [Mask(each.start, each.end, "found") for each in found]

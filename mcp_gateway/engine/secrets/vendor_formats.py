@@ -2,7 +2,7 @@
 
 import re
 
-from mcp_gateway.engine.secrets.gaps import LINE_BREAK, UNSEEN
+from mcp_gateway.engine.secrets.spellings import LINE_BREAK, UNSEEN
 
 _WORD = "[A-Za-z0-9]"
 _URL_SAFE = "[A-Za-z0-9_-]"

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from mcp_gateway.engine.secrets import effort
 from mcp_gateway.engine.secrets.automata import compile_any
-from mcp_gateway.engine.secrets.gaps import GAP, LINE_BREAK, UNSEEN
 from mcp_gateway.engine.secrets.masks import Mask
+from mcp_gateway.engine.secrets.randomness import is_plain_words, reads_as_words
 from mcp_gateway.engine.secrets.spans import Rewritten
-from mcp_gateway.engine.secrets.tokens import is_plain_words, reads_as_words
+from mcp_gateway.engine.secrets.spellings import GAP, LINE_BREAK, UNSEEN
 from mcp_gateway.engine.secrets.vendor_formats import FORMATS, beginning
 
 _BEGINNING = compile_any([beginning(GAP)])

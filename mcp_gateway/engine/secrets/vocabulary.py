@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from mcp_gateway.core import lazy
-from mcp_gateway.engine.secrets.tokens import is_plain_words, looks_random
+from mcp_gateway.engine.secrets.randomness import is_plain_words, looks_random
 
 
 def word_set(text: str) -> frozenset[str]:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from mcp_gateway.engine.secrets import effort
-from mcp_gateway.engine.secrets.masks import has_the_word
+from mcp_gateway.engine.secrets.masks import may_hold_mask
 from mcp_gateway.engine.write_back.arguments import Arguments
 from mcp_gateway.engine.write_back.memory import FileState, MaskMemory, MaskRefused
 from mcp_gateway.engine.write_back.obstacles import Obstacle, Reason
@@ -40,7 +40,7 @@ def in_old_texts(memory: MaskMemory, call: Arguments, change: FileChange) -> Ite
     states = memory.files_like(change.file, call.server.name)
     values = [each for state in states for each in state.current if not each.is_literal]
     for text, argument in effort.checked(change.old_texts):
-        bare = "" if has_the_word(text) else without_layout(text)  # A mask anchors it.
+        bare = "" if may_hold_mask(text) else without_layout(text)  # A mask anchors it.
         if hit := [each for each in values if bare and _matches_in(bare, each)]:
             use = Use(Site(text, "placeholder"), argument, change.file)
             yield Obstacle(Reason.MATCHES_INSIDE, use, hit)

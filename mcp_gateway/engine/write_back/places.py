@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from mcp_gateway.core import lazy
 from mcp_gateway.core.messages import Json
-from mcp_gateway.engine.secrets.masks import has_the_word
+from mcp_gateway.engine.secrets.masks import may_hold_mask
 from mcp_gateway.engine.secrets.vocabulary import is_certainly_credential, name_words, word_set
 
 # Short, simple values, by their names in one spelling.
@@ -131,7 +131,7 @@ def scalars_in(holder: Json, *roles: Role) -> Scalars:
             continue
         if len(text) > _MAX_SCALAR_LENGTH:
             text = hashlib.sha256(text.encode(errors="replace")).hexdigest()
-        if role is Role.SEARCH or not has_the_word(text):
+        if role is Role.SEARCH or not may_hold_mask(text):
             scalars["_".join(words_of(name))] = text
     return scalars
 

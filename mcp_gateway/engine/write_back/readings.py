@@ -13,7 +13,7 @@ from msgspec import Struct
 from mcp_gateway.core import codec, lazy
 from mcp_gateway.core.messages import Json, field, objects, strings
 from mcp_gateway.engine.secrets.found import fields
-from mcp_gateway.engine.secrets.masks import TAGGED, Masked, has_the_word
+from mcp_gateway.engine.secrets.masks import TAGGED, Masked, may_hold_mask
 from mcp_gateway.engine.secrets.vocabulary import word_set
 from mcp_gateway.engine.write_back import places, sites
 from mcp_gateway.engine.write_back.origins import Scope
@@ -128,7 +128,7 @@ class _ResultReader:
                 name = fields.name_of_item(previous, where.field)
                 inner = where._replace(field=name, depth=where.depth + 1)
                 yield from self._in_data(item, masked, inner, is_item=True)
-        elif isinstance(value, dict) and any(map(has_the_word, strings(value))):
+        elif isinstance(value, dict) and any(map(may_hold_mask, strings(value))):
             file = self._file_named(places.paths_in(value)) or where.file
             record = _within(where.record, value, is_item=is_item)
             for key, item in value.items():
@@ -260,5 +260,5 @@ def _originals_in(data: object, outer: Masked) -> dict[str, Masked]:
     return {
         text: Masked(text, [spellings.get(mask, "") for mask in TAGGED.findall(text)])
         for text in strings(data)
-        if has_the_word(text)
+        if may_hold_mask(text)
     }

@@ -7,7 +7,7 @@ from mcp_gateway.core import lazy
 from mcp_gateway.core.codec import encode
 from mcp_gateway.core.messages import Json, field
 from mcp_gateway.engine.files import blobs
-from mcp_gateway.engine.secrets.masks import has_the_word
+from mcp_gateway.engine.secrets.masks import may_hold_mask
 from mcp_gateway.engine.secrets.spellings import base64_digits
 from mcp_gateway.engine.write_back.memory import MaskMemory
 
@@ -32,7 +32,7 @@ def needs_check(request: Json, memory: MaskMemory) -> bool:
     if request["method"] != "tools/call":
         return False
     text = encode(field(request, "params").get("arguments")).decode()
-    if has_the_word(text) or _may_be_encoded(text):
+    if may_hold_mask(text) or _may_be_encoded(text):
         return True
     return memory.knows_files and all(each.search(text) for each in _KEYS_OF_AN_EDIT)
 

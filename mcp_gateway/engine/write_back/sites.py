@@ -11,8 +11,8 @@ from msgspec import Struct
 
 from mcp_gateway.core import lazy
 from mcp_gateway.engine.secrets import vocabulary
-from mcp_gateway.engine.secrets.gaps import COLOUR
 from mcp_gateway.engine.secrets.masks import TAGGED
+from mcp_gateway.engine.secrets.spellings import COLOUR
 
 Kind = Literal["tagged", "damaged", "placeholder"]
 T = TypeVar("T")

@@ -9,9 +9,9 @@ from itertools import islice
 from msgspec.structs import replace
 
 from mcp_gateway.core.messages import Json
-from mcp_gateway.engine.files.spelling import decoded_whole
+from mcp_gateway.engine.files.spelling import decode_whole
 from mcp_gateway.engine.secrets import effort
-from mcp_gateway.engine.secrets.masks import TAGGED, has_the_word
+from mcp_gateway.engine.secrets.masks import TAGGED, may_hold_mask
 from mcp_gateway.engine.write_back import screening, sites
 from mcp_gateway.engine.write_back.arguments import Argument, Arguments
 from mcp_gateway.engine.write_back.places import FilePlace
@@ -72,7 +72,7 @@ class Rewriter:
         own = text
         for encoded in self._call.attached:
             own = own.replace(encoded, " ")
-        whole = decoded_whole(own)
+        whole = decode_whole(own)
         if whole and _is_a_file_with_masks(whole.text, argument):
             restored = self._in_text(whole.text, argument)
             return text if restored == whole.text else whole.encode(restored)
@@ -119,7 +119,7 @@ class Rewriter:
         return "".join([*pieces, text[done:]])
 
     def _sites_in(self, text: str, argument: Argument) -> list[Site]:
-        if not has_the_word(text):
+        if not may_hold_mask(text):
             return []
         found = list(islice(sites.sites_in(text, argument.name), self._room + 1))
         if len(found) > self._room:
@@ -138,12 +138,12 @@ def _is_a_file_with_masks(text: str, argument: Argument) -> bool:
     """Judge decoded base64. A mask encoded alone may stand for a value that was base64 already."""
     is_content = argument.is_content and argument.file is not None and not argument.is_nested
     is_alone = TAGGED.fullmatch(text.strip()) is not None
-    return has_the_word(text) and "\0" not in text and (is_content or not is_alone)
+    return may_hold_mask(text) and "\0" not in text and (is_content or not is_alone)
 
 
 def _credential_starts(text: str) -> set[int]:
-    from mcp_gateway.engine.secrets.found.search import credentials
+    from mcp_gateway.engine.secrets.found.search import find_credentials
 
     data = TAGGED.sub(_SAMPLE, text).encode("ascii", errors="replace")
     effort.allow_for(data)
-    return {each.start for each in credentials(data)}
+    return {each.start for each in find_credentials(data)}

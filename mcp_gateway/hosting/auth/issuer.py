@@ -5,9 +5,8 @@ from contextlib import suppress
 
 import jwt
 
-from mcp_gateway.config.team import AuthSettings
-from mcp_gateway.core.call import Caller
-from mcp_gateway.core.claims import claim
+from mcp_gateway.config.schema import AuthSettings
+from mcp_gateway.core.call import Caller, claim
 from mcp_gateway.core.messages import Json
 from mcp_gateway.hosting.auth.jwks import IssuerKeys
 

@@ -7,9 +7,7 @@ from urllib.parse import quote
 from cachetools import FIFOCache
 from starlette.responses import JSONResponse, Response
 
-from mcp_gateway.config.schema import Settings
-from mcp_gateway.config.serve import ServeSettings
-from mcp_gateway.config.team import AuthSettings
+from mcp_gateway.config.schema import AuthSettings, ServeSettings, Settings
 from mcp_gateway.core.background import Background
 from mcp_gateway.core.call import Caller
 from mcp_gateway.core.errors import UnavailableError

@@ -16,14 +16,14 @@ from mcp_gateway.core import messages
 from mcp_gateway.core.background import InFlight
 from mcp_gateway.core.call import Call, Channel
 from mcp_gateway.core.codec import encode
-from mcp_gateway.core.eras import GREETINGS, Era
+from mcp_gateway.core.eras import OPENING_METHODS, Era
 from mcp_gateway.core.logs import log
 from mcp_gateway.core.messages import Json, field, request_meta, without
 from mcp_gateway.proxy.context import Connect, Context
 from mcp_gateway.proxy.supervisor import Supervisor
 
 # Not resources/list, which shows the world as it is now.
-_CACHED = (*GREETINGS, "tools/list", "prompts/list", "resources/templates/list")
+_CACHED = (*OPENING_METHODS, "tools/list", "prompts/list", "resources/templates/list")
 _HOUSEKEEPING = ("ping", "logging/setLevel")
 _IMPERSONAL = (*_CACHED, *_HOUSEKEEPING, "resources/list")
 _IMPERSONAL_META = {"progressToken", "traceparent", "tracestate", messages.LOG_LEVEL}

@@ -15,7 +15,7 @@ import anyio
 
 from mcp_gateway.config.resolved import Server
 from mcp_gateway.core import messages
-from mcp_gateway.core.background import Background, InFlight
+from mcp_gateway.core.background import Background, InFlight, TaskScope
 from mcp_gateway.core.call import Call, Caller, Channel, Notify, decline
 from mcp_gateway.core.eras import Era
 from mcp_gateway.core.errors import (
@@ -28,7 +28,6 @@ from mcp_gateway.core.errors import (
 from mcp_gateway.core.exchange import Upstream
 from mcp_gateway.core.messages import Json, field, replaced, request_meta, without
 from mcp_gateway.hosting.reloading.server_stack import link_settings
-from mcp_gateway.hosting.task_scope import TaskScope
 from mcp_gateway.proxy import answers
 from mcp_gateway.proxy.client import Client
 from mcp_gateway.proxy.context import Context

@@ -10,7 +10,7 @@ from weakref import WeakValueDictionary
 from cachetools import TTLCache
 from starlette.responses import Response
 
-from mcp_gateway.config.serve import ServeSettings
+from mcp_gateway.config.schema import ServeSettings
 from mcp_gateway.core.background import Background
 from mcp_gateway.core.call import Caller
 from mcp_gateway.hosting.http.wire import Headers, HTTPError, public_route

@@ -33,7 +33,7 @@ class RequestContext(Struct, frozen=True):
 
     async def read(self) -> Frame:
         """Read the request's body as a frame."""
-        return await read_frame(self.headers, self.receive, self.settings.limits.agents_bounds)
+        return await read_frame(self.headers, self.receive, self.settings.limits.agent_bounds)
 
     async def open_session(self, kind: SessionKind) -> Session:
         return await self.sessions.open(self.tenant, kind, self.headers.get(_ROUTE_HEADER, ""))

@@ -19,7 +19,7 @@ from mcp_gateway.core.errors import LimitExceededError
 from mcp_gateway.core.exchange import Exchange
 from mcp_gateway.core.logs import log
 from mcp_gateway.core.messages import Json
-from mcp_gateway.core.param_headers import CheckParams
+from mcp_gateway.core.param_headers import ParamHeaderCheck
 from mcp_gateway.hosting.http.streams import SessionStreams
 from mcp_gateway.hosting.http.wire import TRY_LATER, HTTPError
 from mcp_gateway.proxy.client import Client
@@ -155,7 +155,9 @@ class Session:
         if self.kind != "stateless":
             return Dispatcher(context, self.streams.send, stack)
         dispatcher = Dispatcher(context, None, stack)
-        dispatcher.exchange = CheckParams(dispatcher.exchange, context.settings.limits).exchange
+        dispatcher.exchange = ParamHeaderCheck(
+            dispatcher.exchange, context.settings.limits
+        ).exchange
         return dispatcher
 
 
@@ -250,4 +252,4 @@ class Sessions:
         self._uncollected += 1
         if self._uncollected > max(len(self._by_id), _MIN_SESSIONS_TO_COLLECT):
             self._uncollected = 0
-            memory.give_back()
+            memory.release_unused()

@@ -16,7 +16,7 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
 from mcp_gateway.config.hosting import is_safe_url
-from mcp_gateway.config.team import AuthSettings
+from mcp_gateway.config.schema import AuthSettings
 from mcp_gateway.core.errors import UnavailableError
 from mcp_gateway.core.framing import Bounds, object_in
 from mcp_gateway.core.logs import log

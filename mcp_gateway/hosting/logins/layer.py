@@ -11,7 +11,7 @@ import anyio
 from mcp_gateway.core import messages
 from mcp_gateway.core.background import open_background
 from mcp_gateway.core.call import Call, Channel
-from mcp_gateway.core.eras import GREETINGS
+from mcp_gateway.core.eras import OPENING_METHODS
 from mcp_gateway.core.errors import GatewayError, LoginNeededError, UnavailableError
 from mcp_gateway.core.exchange import Exchange
 from mcp_gateway.core.messages import Json, field
@@ -79,7 +79,7 @@ class PersonalLogin:
             await self._renew()
         except UnavailableError as error:
             record(self._context, request, call, began, error.outcome)
-            if request["method"] in GREETINGS:  # A session opens with the store down too.
+            if request["method"] in OPENING_METHODS:  # A session opens with the store down too.
                 raise LoginNeededError(str(error)) from None
             raise
         try:
@@ -108,7 +108,7 @@ class PersonalLogin:
         self, request: Json, call: Call, need: LoginNeededError, *, was_asked: bool
     ) -> Json:
         """Answer in the server's place if that can be done, and else ask for the login."""
-        if request["method"] in GREETINGS:
+        if request["method"] in OPENING_METHODS:
             self._record_login(has_login=False)
         if request["method"] == "initialize":
             self._below.close()  # The server has yet to have this handshake.

@@ -5,13 +5,12 @@ from dataclasses import replace
 
 import anyio
 
-from mcp_gateway.core.background import Background
+from mcp_gateway.core.background import Background, TaskScope
 from mcp_gateway.core.call import Call, Channel
 from mcp_gateway.core.errors import GatewayError
 from mcp_gateway.core.exchange import Upstream
 from mcp_gateway.core.logs import log
 from mcp_gateway.core.messages import Json
-from mcp_gateway.hosting.task_scope import TaskScope
 from mcp_gateway.proxy.context import Connect, Context
 from mcp_gateway.proxy.session_setup import SessionSetup
 

@@ -8,7 +8,7 @@ import uuid
 
 from mcp_gateway.core import messages
 from mcp_gateway.core.call import Call
-from mcp_gateway.core.eras import GREETINGS, Era
+from mcp_gateway.core.eras import OPENING_METHODS, Era
 from mcp_gateway.core.errors import LoginNeededError
 from mcp_gateway.core.messages import LIST_CHANGED, Json, field, replaced, without
 from mcp_gateway.proxy.answers import ALL_CAPABILITIES, empty_response
@@ -33,7 +33,7 @@ def login_tool(server: str) -> Json:
 def answer(request: Json, tools: list[Json]) -> Json | None:
     """Answer as a server that has only these tools. Return None if that takes the real one."""
     if request["method"] == "tools/list":
-        return messages.own_answer(request, {"tools": tools})
+        return messages.uncached_response(request, {"tools": tools})
     if request["method"] == "completion/complete":
         return messages.result_response(request, {"completion": {"values": []}})
     return empty_response(request, ALL_CAPABILITIES)
@@ -42,11 +42,11 @@ def answer(request: Json, tools: list[Json]) -> Json | None:
 def as_promised(request: Json, response: Json) -> Json:
     """Bring the server's own response into line with what `answer` has said or may yet say."""
     method, result = request["method"], field(response, "result")
-    if messages.error_code(response) == messages.METHOD_NOT_FOUND and method not in GREETINGS:
+    if messages.error_code(response) == messages.METHOD_NOT_FOUND and method not in OPENING_METHODS:
         return answer(request, []) or response
     if "cacheScope" in result:  # Whatever the server thinks, it is this person's alone.
         response = replaced(response, ("result", "cacheScope"), "private")
-    if method in GREETINGS and "result" in response:
+    if method in OPENING_METHODS and "result" in response:
         for kind in LIST_CHANGED.keys() & {"tools", *field(result, "capabilities")}:
             response = replaced(response, ("result", "capabilities", kind, "listChanged"), True)
     return response

@@ -27,7 +27,7 @@ from mcp_gateway.core.errors import UnavailableError
 from mcp_gateway.hosting.changes import ChangeNotifier
 from mcp_gateway.hosting.keys import DerivedKeys
 from mcp_gateway.links.http_client import new_login_client
-from mcp_gateway.links.oauth.settings import server_settings
+from mcp_gateway.links.oauth.tokens import server_settings
 
 if TYPE_CHECKING:
     from mcp_gateway.hosting.replicas.store import SharedStore

@@ -38,7 +38,7 @@ class LoginPages:
     def __init__(self, gateway: HostedGateway, issuer: Issuer) -> None:
         settings = gateway.config.settings
         assert settings.auth is not None
-        self._mask = gateway.redactor.text
+        self._mask = gateway.redactor.redact
         self._logins = gateway.logins
         self._base = settings.serve.public_base
         self._sign_in = BrowserSignIn(issuer, settings.auth, self._logins.keys, self._base)

@@ -13,14 +13,13 @@ from typing import cast
 import anyio
 
 from mcp_gateway.core import messages
-from mcp_gateway.core.background import InFlight
+from mcp_gateway.core.background import InFlight, TaskScope
 from mcp_gateway.core.call import Call, Caller, Channel
 from mcp_gateway.core.errors import GatewayError, UnavailableError
 from mcp_gateway.core.exchange import Upstream
 from mcp_gateway.core.messages import LIST_CHANGED, Json
 from mcp_gateway.hosting.reloading.server_stack import ServerStack, link_settings
 from mcp_gateway.hosting.roles import has_roles, may_use
-from mcp_gateway.hosting.task_scope import TaskScope
 from mcp_gateway.proxy.context import Connect, Context
 from mcp_gateway.proxy.hub.hub import Hub
 from mcp_gateway.proxy.session_setup import SessionSetup

@@ -9,9 +9,9 @@ from mcp_gateway.config import hosting
 from mcp_gateway.config.resolved import Config
 from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.core.logs import log
-from mcp_gateway.hosting.children.children import HostedChildren
 from mcp_gateway.hosting.http.app import App
 from mcp_gateway.hosting.http.sessions import Session, Sessions
+from mcp_gateway.hosting.stack import HostedChildren
 from mcp_gateway.proxy.gateway import Gateway
 
 # What was set up from these at the start is in use by every session.

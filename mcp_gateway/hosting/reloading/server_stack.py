@@ -7,10 +7,10 @@ from msgspec import structs
 
 from mcp_gateway.config.resolved import Server
 from mcp_gateway.core import messages
+from mcp_gateway.core.background import TaskScope
 from mcp_gateway.core.call import Call, Channel
 from mcp_gateway.core.messages import Json
 from mcp_gateway.hosting.roles import has_roles, may_use
-from mcp_gateway.hosting.task_scope import TaskScope
 from mcp_gateway.proxy.context import Connect, Context
 
 

@@ -11,8 +11,8 @@ from mcp_gateway.engine.kept_files import KeptFiles
 from mcp_gateway.engine.secrets.tags import Tags
 from mcp_gateway.hosting.replicas.files import StoredFiles
 from mcp_gateway.hosting.replicas.journal import Journal
-from mcp_gateway.hosting.replicas.notes import CAPACITY, Notes
 from mcp_gateway.hosting.replicas.store import SharedStore
+from mcp_gateway.hosting.replicas.table import CAPACITY, SharedTable
 from mcp_gateway.hosting.replicas.valkey import Valkey
 from mcp_gateway.proxy.client import Client
 
@@ -22,26 +22,26 @@ _PREFIX, _WHOLE = "P", "W"
 class SharedHandles(Handles):
     """Handles that lead back to their originals on any replica."""
 
-    def __init__(self, key: bytes, originals: Notes) -> None:
+    def __init__(self, key: bytes, originals: SharedTable) -> None:
         super().__init__(key)
-        self.notes = originals
+        self.originals = originals
 
     async def recall(self, texts: Iterable[str]) -> None:
         handles = filter(None, map(HANDLE.fullmatch, texts))
-        await self.notes.recall(f"{each['server']}/{each['id']}" for each in handles)
+        await self.originals.recall(f"{each['server']}/{each['id']}" for each in handles)
 
     def _keep(self, server: str, handle_id: str, original: str, is_prefix: bool) -> None:
-        self.notes.keep(f"{server}/{handle_id}", (_PREFIX if is_prefix else _WHOLE) + original)
+        self.originals.keep(f"{server}/{handle_id}", (_PREFIX if is_prefix else _WHOLE) + original)
 
     def _find(self, server: str, handle_id: str) -> tuple[str, bool] | None:
-        note = self.notes.get(f"{server}/{handle_id}")
-        return None if note is None else (note[1:], note[0] == _PREFIX)
+        entry = self.originals.get(f"{server}/{handle_id}")
+        return None if entry is None else (entry[1:], entry[0] == _PREFIX)
 
 
 class FilesAndLinks(KeptFiles):
     """Files that any replica can open, and links whose server any replica knows."""
 
-    def __init__(self, key: bytes, files: StoredFiles, senders: Notes) -> None:
+    def __init__(self, key: bytes, files: StoredFiles, senders: SharedTable) -> None:
         super().__init__(key, files)
         self.senders = senders
 
@@ -64,20 +64,20 @@ class SharedClient(Client):
         owner = valkey.keys.tag(caller.name, scope)
         keys = valkey.keys.of(owner)
 
-        def notes(kind: str) -> Notes:
-            return Notes(SharedStore(valkey, kind, owner, lambda: CAPACITY))
+        def table(kind: str) -> SharedTable:
+            return SharedTable(SharedStore(valkey, kind, owner, lambda: CAPACITY))
 
         self.journal = Journal(valkey, owner)
         super().__init__(
             caller,
             tags=Tags(partial(keys.derive, "tags")),
-            handles=SharedHandles(keys.derive("handles"), notes("handles")),
+            handles=SharedHandles(keys.derive("handles"), table("handles")),
             found=self.journal.found,
             masks=self.journal.masks,
             files=FilesAndLinks(
                 keys.derive("files"),
                 StoredFiles(SharedStore(valkey, "files", owner, file_bytes)),
-                notes("links"),
+                table("links"),
             ),
         )
 

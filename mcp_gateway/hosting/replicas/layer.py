@@ -42,7 +42,7 @@ class Sharing:
             response = await self._upstream.exchange(request, call)
         finally:  # A refusal is remembered too.
             await self._journal.save()
-        await self._handles.notes.save()
+        await self._handles.originals.save()
         await self._senders.save()
         return response
 

@@ -15,4 +15,4 @@ def may_use(context: Context, caller: Caller) -> bool:
         return True
     from mcp_gateway.hosting.roles.grant import Grant
 
-    return Grant(context.gateway.config, caller).on(context.server).is_open
+    return Grant(context.gateway.config, caller).access_to(context.server).is_open

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from mcp_gateway.config.resolved import Config, Server
-from mcp_gateway.config.team import RoleSettings
-from mcp_gateway.core.call import Caller
-from mcp_gateway.core.claims import claim, is_left_out
+from mcp_gateway.config.schema import RoleSettings
+from mcp_gateway.core.call import Caller, claim, is_left_out
 from mcp_gateway.proxy.policy import is_allowed
 
 _SPACE_SEPARATED_CLAIMS = ("scope", "scp")
@@ -63,12 +62,12 @@ class Grant:
         limits = [role.calls_per_minute for role in self.held if role.calls_per_minute]
         return max(limits, default=None)
 
-    def on(self, server: Server) -> ServerAccess:
+    def access_to(self, server: Server) -> ServerAccess:
         """Return the access to a server. Naming its URL does not shed a configured one's rules."""
-        names = {server.name, *(each.name for each in self._config.bound_by(server))}
-        return self.on_name(*sorted(names))
+        names = {server.name, *(each.name for each in self._config.governing_servers(server))}
+        return self.access_by_name(*sorted(names))
 
-    def on_name(self, *servers: str) -> ServerAccess:
+    def access_by_name(self, *servers: str) -> ServerAccess:
         """Return the access that the rules for all of these servers allow together."""
         allow = [pattern for role in self.held for pattern in role.allow]
         deny = [pattern for role in self.held for pattern in role.deny]

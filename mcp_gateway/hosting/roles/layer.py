@@ -10,7 +10,7 @@ import time
 from mcp_gateway.config.resolved import Config
 from mcp_gateway.core import messages
 from mcp_gateway.core.call import Call, Caller, Channel, decline
-from mcp_gateway.core.eras import GREETINGS
+from mcp_gateway.core.eras import OPENING_METHODS
 from mcp_gateway.core.errors import LimitExceededError, ToolDeniedError
 from mcp_gateway.core.messages import Json, field, objects, replaced, without
 from mcp_gateway.hosting.roles.grant import Grant, ServerAccess
@@ -21,7 +21,7 @@ from mcp_gateway.proxy.store import Store
 _MINUTE = 60
 _COUNTED = ("tools/call", "resources/read", "prompts/get")
 _TASKS = ("tasks/get", "tasks/result", "tasks/update", "tasks/cancel")
-_WITH_ANY_TOOL = ("tools/list", messages.LISTEN, *GREETINGS, *_TASKS, *UPKEEP)
+_WITH_ANY_TOOL = ("tools/list", messages.LISTEN, *OPENING_METHODS, *_TASKS, *UPKEEP)
 
 
 class RoleCheck:
@@ -81,7 +81,10 @@ class RoleCheck:
         if caller is not self._caller or config is not self._config:
             self._config, self._caller = config, caller
             grant = Grant(config, caller)
-            self._access, self._limit = grant.on(self._context.server), grant.calls_per_minute
+            self._access, self._limit = (
+                grant.access_to(self._context.server),
+                grant.calls_per_minute,
+            )
         return self._access
 
     def _empty_response(self, request: Json) -> Json:

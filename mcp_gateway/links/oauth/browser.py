@@ -21,7 +21,7 @@ from mcp_gateway.core.errors import UnavailableError
 from mcp_gateway.engine.secrets.redactor import Redactor
 from mcp_gateway.links.oauth import stored
 from mcp_gateway.links.oauth.tokens import NewClient, open_login
-from mcp_gateway.system.private import make_private_folder
+from mcp_gateway.system.folders import make_private_folder
 
 _USE_A_HEADER = "If it takes a token, give that in an Authorization header instead."
 _HINTS = {

@@ -6,8 +6,8 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from mcp_gateway.config.resolved import Server
-from mcp_gateway.system.private import private_path
-from mcp_gateway.system.shell import as_typed
+from mcp_gateway.system.folders import state_path
+from mcp_gateway.system.wording import quote_command
 
 _FORMAT_VERSION = "v1"
 
@@ -15,7 +15,7 @@ _FORMAT_VERSION = "v1"
 def folder(url: str) -> Path:
     """Return the folder of a URL's login. Its name is a hash, since the URL may hold a secret."""
     digest = hashlib.sha256(url.encode(errors="surrogatepass")).hexdigest()
-    return private_path("logins", _FORMAT_VERSION, digest[:32])
+    return state_path("logins", _FORMAT_VERSION, digest[:32])
 
 
 def signed_in_file(url: str) -> Path:
@@ -23,7 +23,7 @@ def signed_in_file(url: str) -> Path:
     return folder(url) / "signed-in"
 
 
-def applies_to(server: Server) -> bool:
+def uses_login(server: Server) -> bool:
     """Tell whether a server gets the user's login: not if it is inline, or has credentials."""
     has_header = "authorization" in map(str.lower, server.headers)
     has_password = "@" in urlsplit(server.url or "").netloc
@@ -31,7 +31,7 @@ def applies_to(server: Server) -> bool:
     return server.url is not None and not (is_for_another or has_header or has_password)
 
 
-def command(server: Server, scopes: Iterable[str] = ()) -> str:
+def login_command(server: Server, scopes: Iterable[str] = ()) -> str:
     """Spell the command that signs in. A URL that may hold a secret is left for the user to add."""
     url = server.url or ""
     if "?" in url or any(each.value in unquote(url) for each in server.findings):
@@ -46,7 +46,7 @@ def command(server: Server, scopes: Iterable[str] = ()) -> str:
             words += ("--url", url)
         if server.config_file.is_file():
             words += ("-c", str(server.config_file))
-    return as_typed("mcp-gateway", "login", *words, *(f"--scope={each}" for each in scopes))
+    return quote_command("mcp-gateway", "login", *words, *(f"--scope={each}" for each in scopes))
 
 
 def reset_hint(url: str) -> str:

@@ -15,6 +15,8 @@ from mcp.client.oauth import (
     OAuthError,
     OAuthSteps,
     OAuthUnavailableError,
+    RegisteredClient,
+    ServerSettings,
     StoredTokens,
     StoreKey,
     Tokens,
@@ -26,7 +28,6 @@ from mcp_gateway.core.errors import UnavailableError
 from mcp_gateway.core.messages import field
 from mcp_gateway.engine.secrets.redactor import Redactor
 from mcp_gateway.links.oauth import stored
-from mcp_gateway.links.oauth.settings import server_settings
 
 NewClient = Callable[[], httpx2.AsyncClient]
 
@@ -118,19 +119,38 @@ async def access_token(server: Server, login: UserAuth, rejection: httpx2.Respon
         )
     except OAuthError as error:
         if isinstance(error, AuthorizationRequiredError) and error.reason == "insufficient_scope":
-            command = stored.command(server, wanted_scopes(error.challenge))
+            command = stored.login_command(server, wanted_scopes(error.challenge))
             problem = f"needs a new sign-in that allows more. Run: {command}"
         elif error.reason == _SETTINGS_CHANGED:
             problem = (
                 "has a login that was made with other [oauth] settings. Give it the same, "
-                f"or run: {stored.command(server)}"
+                f"or run: {stored.login_command(server)}"
             )
         elif isinstance(error, AuthorizationRequiredError):
-            problem = f"needs a new sign-in. Run: {stored.command(server)}"
+            problem = f"needs a new sign-in. Run: {stored.login_command(server)}"
         elif error.reason == "store_failed":
             problem = f"has a login that cannot be read. {stored.reset_hint(login.server_url)}"
         elif isinstance(error, OAuthUnavailableError):
             problem = f"has a login that cannot be renewed just now: {error}. Try again later."
         else:
-            problem = f"has a login that failed: {error}. Run: {stored.command(server)}"
+            problem = f"has a login that failed: {error}. Run: {stored.login_command(server)}"
         raise UnavailableError(f"Server {server.name} {problem}") from None
+
+
+def server_settings(server: Server) -> ServerSettings:
+    """Convert a server's [oauth] table to the SDK's settings."""
+    oauth, client = server.oauth, None
+    if oauth.issuer and oauth.client_id:
+        client = RegisteredClient(
+            issuer=oauth.issuer,
+            client_id=oauth.client_id,
+            client_secret=oauth.client_secret or None,
+        )
+    return ServerSettings(
+        client=client,
+        issuer=oauth.issuer or None,
+        scopes=oauth.scopes,
+        redirect_uri=oauth.redirect_uri or None,
+        # With the issuer fixed, no other can be mistaken for it.
+        allow_fixed_redirect_uri=bool(oauth.issuer),
+    )

@@ -5,9 +5,9 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
-from mcp_gateway.core import apps, messages, shapes
+from mcp_gateway.core import apps, messages, shapes, tool_names
 from mcp_gateway.core.call import Call, Notify
-from mcp_gateway.core.eras import GREETINGS
+from mcp_gateway.core.eras import OPENING_METHODS
 from mcp_gateway.core.errors import MethodNotFoundError
 from mcp_gateway.core.exchange import Upstream
 from mcp_gateway.core.messages import LISTS, Json, RequestId, as_id, field, replaced, request_meta
@@ -15,7 +15,7 @@ from mcp_gateway.engine.cleaning.cleaner import describe_notification
 from mcp_gateway.engine.presenting import plain, read_tool, substitutes
 from mcp_gateway.engine.profiles import AgentProfile
 from mcp_gateway.proxy.context import Context
-from mcp_gateway.proxy.delivery.tools import Tools
+from mcp_gateway.proxy.delivery.tools import AgentTools
 
 if TYPE_CHECKING:
     from mcp_gateway.proxy.delivery.engine_calls import EngineCalls
@@ -52,7 +52,7 @@ class Converting:
     def __init__(self, upstream: Upstream, context: Context) -> None:
         self._upstream = upstream
         self._context = context
-        self._tools = Tools(upstream.exchange, context)
+        self._tools = AgentTools(upstream.exchange, context)
         # Whether the agent said in its handshake that it shows the pages of MCP Apps.
         self._shows_apps = False
 
@@ -68,7 +68,7 @@ class Converting:
         method = request["method"]
         if method in _OFFERED_LISTS:
             return await self._list(request, call, agent)
-        if method in GREETINGS:
+        if method in OPENING_METHODS:
             return await self._add_capabilities(request, call)
         token = as_id(request_meta(request).get("progressToken"))
         progress = None if token is None else Progress(token, call.notify)
@@ -78,8 +78,8 @@ class Converting:
         if method == "tools/call":
             if await self._is_for_read_tool(request, call, agent):
                 engine = self.engine_calls(call, agent, progress)
-                return await engine.read_file(request, self._tools.added_name)
-            sent = await self._tools.in_servers_terms(request, call, agent)
+                return await engine.read_file(request, self._tools.read_tool_name)
+            sent = await self._tools.translate_call(request, call, agent)
             sent = substitutes.restore_nuls(sent, self._context.client.nuls)
         if method in _WITH_ARGUMENTS and plain.has_file_marks(sent):
             sent = await self.engine_calls(call, agent, progress).expand(sent)
@@ -87,27 +87,30 @@ class Converting:
         response = await self._upstream.exchange(sent, call)
         if self._is_plain(response, method, agent):
             return response
-        await self._tools.know(call, agent)
-        special = self._tools.special(request) if method == "tools/call" else None
+        await self._tools.ensure_loaded(call, agent)
+        tool = self._tools.find_called(request) if method == "tools/call" else None
         if method == "tools/call" and self._tools.is_from_a_page(request, call):
             return response
-        is_for_an_app = bool(special and special.has_page) and self._shows_pages(call, agent)
+        is_for_an_app = bool(tool and tool.has_page) and self._shows_pages(call, agent)
         return await self.engine_calls(call, agent, progress).present(
-            call.describe(response, sent), self._tools.added_name, keeps_structured=is_for_an_app
+            call.describe(response, sent),
+            self._tools.read_tool_name,
+            keeps_structured=is_for_an_app,
         )
 
     async def notify_agent(self, notify: Notify, agent: AgentProfile, notification: Json) -> None:
         """Present a task's result that comes in a notification, and pass any other on."""
+        if notification["method"] == messages.LIST_CHANGED["tools"]:
+            self._tools.index.invalidate()
         # This may run in the link's reader, which cannot also wait for a list of tools.
         if not self._is_plain(notification, None, agent):
             servers = self._context.servers
-            # Behind the hub, a task's id starts with its server's name.
-            server = str(notification["params"].get("taskId")).partition(":")[0]
+            server, _ = tool_names.split_task_id(notification["params"].get("taskId"))
             processed = describe_notification(
                 notification, server if len(servers) > 1 else servers[0].name
             )
             engine = self.engine_calls(Call(self._context.client.caller), agent)
-            notification = await engine.present(processed, self._tools.added_name)
+            notification = await engine.present(processed, self._tools.read_tool_name)
         await notify(notification)
 
     def _is_plain(self, message: Json, answers: str | None, agent: AgentProfile) -> bool:
@@ -144,15 +147,15 @@ class Converting:
         except MethodNotFoundError:
             response = None
         if response is None or messages.error_code(response) == messages.METHOD_NOT_FOUND:
-            response = messages.own_answer(request, {LISTS[method]: []})
+            response = messages.uncached_response(request, {LISTS[method]: []})
         if method != "tools/list" or "result" not in response:
             return response
-        page = await self._tools.shown(field(response, "result"), request, call, agent)
+        page = await self._tools.show_page(field(response, "result"), request, call, agent)
         return {**response, "result": page}
 
     async def _is_for_read_tool(self, request: Json, call: Call, agent: AgentProfile) -> bool:
         name = field(request, "params").get("name")
         if not (isinstance(name, str) and name.startswith(read_tool.NAME)):
             return False
-        await self._tools.know(call, agent)
-        return name == self._tools.added_name
+        await self._tools.ensure_loaded(call, agent)
+        return name == self._tools.read_tool_name

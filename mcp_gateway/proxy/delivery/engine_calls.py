@@ -49,7 +49,7 @@ class EngineCalls:
         read = self._context.engine.read_original
         with self._recording(request, self._call):
             contents = await run_in_thread(read, uri, self._agent, self._services)
-        return messages.own_answer(request, {"contents": [contents]})
+        return messages.uncached_response(request, {"contents": [contents]})
 
     async def read_file(self, request: Json, tool_name: str) -> Json:
         """Answer `gateway_read_file`. A bad argument gives a result, which reaches the model."""
@@ -59,7 +59,7 @@ class EngineCalls:
             with self._recording(request, call.aside(), if_invalid="tool_error"):
                 result: Json = {"content": await run_in_thread(read, call.report, tool_name)}
         except InvalidParamsError as error:
-            result = messages.tool_error(self._context.redactor.text(str(error)))
+            result = messages.tool_error(self._context.redactor.redact(str(error)))
         return messages.result_response(request, result)
 
     async def expand(self, request: Json) -> Json:

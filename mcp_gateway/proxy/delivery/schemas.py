@@ -57,7 +57,7 @@ class IrreparableSchemaError(Exception):
     """No provider would take the schema. The text says why."""
 
 
-def repaired(schema: object, providers: Provider) -> Json:
+def repair_schema(schema: object, providers: Provider) -> Json:
     """Return the nearest schema that these providers accept: an equal one, if they accept this."""
     root = schema if isinstance(schema, dict) else {}
     walk = _SchemaRepair(root, providers)

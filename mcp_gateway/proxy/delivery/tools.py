@@ -15,7 +15,7 @@ from mcp_gateway.core.errors import GatewayError
 from mcp_gateway.core.exchange import Exchange
 from mcp_gateway.core.logs import log
 from mcp_gateway.core.messages import Json, field, without
-from mcp_gateway.core.pages import list_all, next_cursor
+from mcp_gateway.core.pagination import list_all, next_cursor
 from mcp_gateway.core.tool_index import ToolIndex
 from mcp_gateway.engine.presenting import read_tool
 from mcp_gateway.engine.profiles import AgentProfile, Provider
@@ -40,7 +40,7 @@ class ShownTool(NamedTuple):
         return apps.has_page(self.definition)
 
 
-class Tools:
+class AgentTools:
     """One connection's tools as its agent sees them."""
 
     def __init__(self, exchange: Exchange, context: Context) -> None:
@@ -48,9 +48,9 @@ class Tools:
         self._context = context
         self.index: ToolIndex[ShownTool] = ToolIndex(context.settings.limits)
         # The name of `gateway_read_file`, or another if a server has taken that.
-        self.added_name = read_tool.NAME
+        self.read_tool_name = read_tool.NAME
 
-    async def shown(self, page: Json, request: Json, call: Call, agent: AgentProfile) -> Json:
+    async def show_page(self, page: Json, request: Json, call: Call, agent: AgentProfile) -> Json:
         """Return a page of the list as the agent is to see it, or all if it reads only one."""
         is_first = not field(request, "params").get("cursor")
         if is_first and next_cursor(page) is not None and not agent.reads_all_pages:
@@ -62,20 +62,20 @@ class Tools:
         entries = self.index.record(seen, partial(_describe, agent), request)
         tools = [entry.definition for entry in entries]
         if is_first:
-            await self.know(call, agent)
-            tools.append(read_tool.definition(self.added_name))
+            await self.ensure_loaded(call, agent)
+            tools.append(read_tool.definition(self.read_tool_name))
         return {**page, "tools": tools}
 
-    async def know(self, call: Call, agent: AgentProfile) -> None:
+    async def ensure_loaded(self, call: Call, agent: AgentProfile) -> None:
         """Fetch the list unless this connection has it. An agent may call without listing."""
         if self.index.current is None:
             with suppress(GatewayError):  # The result at hand matters more than an unlikely clash.
                 limits = self._context.settings.limits
                 await self.index.load(self._exchange, call, limits, partial(_describe, agent))
         if self.index.current is not None:
-            self.added_name = read_tool.free_name(self.index.current)
+            self.read_tool_name = read_tool.free_name(self.index.current)
 
-    def special(self, request: Json) -> ShownTool | None:
+    def find_called(self, request: Json) -> ShownTool | None:
         """Return the tool that a request calls: by the shown name, or as a page does, its own."""
         name = field(request, "params").get("name")
         if not isinstance(name, str):
@@ -84,22 +84,22 @@ class Tools:
 
     def is_from_a_page(self, request: Json, call: Call) -> bool:
         """Tell whether an app's page made a call: only it uses a hidden tool, or no prefix."""
-        tool = self.special(request)
+        tool = self.find_called(request)
         if tool is not None and apps.is_app_only(tool.definition):
             return True
         name, servers = str(field(request, "params").get("name")), self._context.servers
         prefix = next((each.tool_prefix for each in servers if each.name == call.report.server), "")
         return bool(prefix) and not name.startswith(prefix + tool_names.SEPARATOR)
 
-    async def in_servers_terms(self, request: Json, call: Call, agent: AgentProfile) -> Json:
+    async def translate_call(self, request: Json, call: Call, agent: AgentProfile) -> Json:
         """Return a call with the names that were changed for the agent changed back."""
         params = field(request, "params")
         if self.index.current is None:
             names = [str(params.get("name")), *field(params, "arguments")]
             if not any(map(tool_names.is_shortened, names)):
                 return request
-            await self.know(call, agent)
-        tool = self.special(request)
+            await self.ensure_loaded(call, agent)
+        tool = self.find_called(request)
         if tool is None or (tool.own_name == params["name"] and not tool.own_arguments):
             return request
         params = {**params, "name": tool.own_name}
@@ -114,7 +114,7 @@ def _describe(agent: AgentProfile, listed: Json) -> tuple[str, ShownTool] | None
     try:
         if not isinstance(own_name, str):
             raise schemas.IrreparableSchemaError("it has no name")
-        schema = schemas.repaired(listed.get("inputSchema"), agent.providers)
+        schema = schemas.repair_schema(listed.get("inputSchema"), agent.providers)
     except schemas.IrreparableSchemaError as error:
         log.warning("the tool %.200r is left out: %s", own_name, error)
         return None

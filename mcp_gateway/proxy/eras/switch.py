@@ -16,7 +16,7 @@ from mcp_gateway.core.eras import PROBE, Era, ProbeOutcome, read_probe
 from mcp_gateway.core.errors import GatewayError, UnavailableError
 from mcp_gateway.core.exchange import Upstream
 from mcp_gateway.core.messages import Json
-from mcp_gateway.core.states import States
+from mcp_gateway.core.state_machine import StateMachine
 from mcp_gateway.proxy.answers import method_not_found
 from mcp_gateway.proxy.context import Connect, Context
 from mcp_gateway.proxy.supervisor import Supervisor
@@ -66,7 +66,7 @@ class EraSwitch:
         assert isinstance(server, Supervisor)
         self._server = server
         self._route: Upstream = server
-        self._state = States(_TRANSITIONS)
+        self._state = StateMachine(_TRANSITIONS)
         self._probing = anyio.Lock()
         # What a server of the handshake era answered to the probe.
         self._refusal: Json | None = None

@@ -190,7 +190,7 @@ class Dispatcher:
                 await earlier.wait()
             await self._upstream.notify(notification)
         except GatewayError as error:
-            log.debug("a notification was dropped: %s", self._context.redactor.text(str(error)))
+            log.debug("a notification was dropped: %s", self._context.redactor.redact(str(error)))
         finally:
             self._clear_barrier(own)
 
@@ -220,13 +220,13 @@ class Dispatcher:
 
     def _error_response(self, request: Json, error: GatewayError) -> Json:
         """Build the redacted response for one of the gateway's own errors."""
-        redact = self._context.redactor.tagging(self._context.client.tags).text
+        redact = self._context.redactor.tagging(self._context.client.tags).redact
         method, text = request["method"], redact(str(error))
         log.debug("%s failed: %s", method, text)
         is_plain_call = method == "tools/call" and "task" not in messages.field(request, "params")
         if isinstance(error, RefusedError) and is_plain_call:
             # As a result it reaches the model, which can then do as it says.
-            result = {"content": [messages.text_block(text)], "isError": True}
+            result = messages.tool_error(text)
             return messages.result_response(request, result)
         data = messages.map_strings(error.data, redact)
         return error_response(request["id"], error.code, text, data)

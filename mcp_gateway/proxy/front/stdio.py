@@ -34,7 +34,7 @@ async def serve_stdio(gateway: Gateway) -> None:
             calls, tasks = InFlight(), TaskReuser(background)
             client = gateway.new_client(Caller())
             dispatcher = Dispatcher(Context.create(gateway, client, background), send)
-            framer = LineFramer(gateway.config.settings.limits.agents_bounds)
+            framer = LineFramer(gateway.config.settings.limits.agent_bounds)
 
             def take(chunk: bytes) -> None:
                 for frame in framer.feed(chunk):

@@ -12,7 +12,7 @@ from mcp_gateway.core.errors import GatewayError, UnavailableError
 from mcp_gateway.core.exchange import Upstream
 from mcp_gateway.core.logs import log
 from mcp_gateway.core.messages import Json, field
-from mcp_gateway.core.pages import list_all
+from mcp_gateway.core.pagination import list_all
 from mcp_gateway.core.tool_index import ToolIndex
 from mcp_gateway.proxy.context import Context
 from mcp_gateway.proxy.session_setup import SessionSetup
@@ -111,7 +111,7 @@ class HubServer:
             elif self.may_offer("logging") or message["method"] != "logging/setLevel":
                 await self.upstream.exchange(message, Call(self.context.client.caller))
         except GatewayError as error:
-            log.debug("[%s] %s", self.name, self.context.rules.redactor.text(str(error)))
+            log.debug("[%s] %s", self.name, self.context.rules.redactor.redact(str(error)))
 
     async def get_list(self, method: str, call: Call, deadline: float) -> tuple[Json, bool]:
         """Return a whole list, and whether it is fresh. After the deadline the last one will do."""
@@ -177,7 +177,7 @@ class HubServer:
         self.has_answered, self._cause = True, None
 
     def _record_failure(self, error: GatewayError) -> None:
-        cause = self.context.rules.redactor.text(str(error))
+        cause = self.context.rules.redactor.redact(str(error))
         if self._cause is None:
             log.warning("[%s] is left out: %s", self.name, cause)
         self._cause = cause

@@ -11,11 +11,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 
-from mcp_gateway.system import failures
 from mcp_gateway.system.isolation.base import Sandbox
 from mcp_gateway.system.isolation.program_files import python_files
 from mcp_gateway.system.isolation.view import Access, IsolationError
 from mcp_gateway.system.processes import Process, Program
+from mcp_gateway.system.wording import describe_error
 
 _MAX_TRIAL_SECONDS = 10
 
@@ -38,7 +38,7 @@ def find_problem() -> str | None:
     try:
         _run_trial()
     except OSError as error:
-        return failures.describe(error)
+        return describe_error(error)
     return None
 
 

@@ -49,9 +49,9 @@ class Watched(Redactor):
 
     searched = 0
 
-    def masks(self, data, *arguments, **options):
+    def find_masks(self, data, *arguments, **options):
         self.searched += len(data)
-        return super().masks(data, *arguments, **options)
+        return super().find_masks(data, *arguments, **options)
 
 
 CELL = "<w:tbl><w:tr><w:tc>{}</w:tc></w:tr></w:tbl>"

@@ -1,8 +1,7 @@
 import pytest
 
 from mcp_gateway.config.resolved import Config
-from mcp_gateway.config.schema import Settings
-from mcp_gateway.config.team import RoleSettings
+from mcp_gateway.config.schema import RoleSettings, Settings
 from mcp_gateway.core.call import Caller
 from mcp_gateway.core.errors import LimitExceededError
 from mcp_gateway.hosting.roles import layer
@@ -39,7 +38,7 @@ def grant(claims, *roles, caller=None):
 )
 def test_a_role_is_held_when_every_claim_matches(wanted, claims, is_held):
     held = grant(claims, {"claims": wanted, "allow": ("*/*",)})
-    assert held.on_name("s").is_open == is_held == (held.refusal is None)
+    assert held.access_by_name("s").is_open == is_held == (held.refusal is None)
 
 
 def test_a_person_is_not_the_client_of_the_same_name():
@@ -54,11 +53,13 @@ def test_roles_add_up_and_a_denial_wins():
         {"claims": EVERYONE, "allow": ("crm/*", "docs/read_*")},
         {"claims": EVERYONE, "allow": ("d*/find", "hr/*"), "deny": ("*/delete*", "hr/*")},
     )
-    crm, docs, hr = map(held.on_name, ("crm", "docs", "hr"))
+    crm, docs, hr = map(held.access_by_name, ("crm", "docs", "hr"))
     tools = ("read_all", "READ_all", "find", "delete", " Delete_all", "a/b", None)
     assert [*filter(crm.admits, tools)] == ["read_all", "READ_all", "find", "a/b"]
     assert [*filter(docs.admits, tools)] == ["read_all", "find"]
-    shapes = [(each.is_open, each.is_whole) for each in (crm, docs, hr, held.on_name("crm2"))]
+    shapes = [
+        (each.is_open, each.is_whole) for each in (crm, docs, hr, held.access_by_name("crm2"))
+    ]
     assert shapes == [(True, True), (True, False), (False, False), (False, False)]
 
 
@@ -79,7 +80,7 @@ def test_a_token_that_leaves_out_what_a_denial_depends_on_is_refused(claims, is_
         {"claims": {"groups": "guests", "site": "x"}, "deny": ("hr/*",)},
     )
     assert ("leaves out the claim groups" in (held.refusal or "")) == is_refused
-    assert held.on_name("hr").is_open != is_refused
+    assert held.access_by_name("hr").is_open != is_refused
 
 
 @pytest.mark.parametrize(("limits", "limit"), [([None], None), ([None, 5], 5), ([50, 5], 50)])

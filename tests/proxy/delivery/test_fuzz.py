@@ -15,10 +15,9 @@ from mcp.types import CallToolResult
 from mcp_gateway.engine import notes
 from mcp_gateway.engine.documents.outline import outline
 from mcp_gateway.engine.documents.parts import Size
-from mcp_gateway.engine.files.spelling import spelled
 from mcp_gateway.engine.presenting import base64_files, repairs
 from mcp_gateway.engine.profiles import Provider
-from mcp_gateway.proxy.delivery.schemas import IrreparableSchemaError, repaired
+from mcp_gateway.proxy.delivery.schemas import IrreparableSchemaError, repair_schema
 from tests.core.test_fuzz import mutated
 from tests.proxy.delivery.test_finding import found, plain
 from tests.support.setups import PNG, SECRET, b64
@@ -60,7 +59,7 @@ def test_a_file_is_found_whole_in_any_spelling_and_can_be_spelled_so_again(befor
     text = f'{before} "{written}" and more'
     (file,) = base64_files.files_in(text)
     assert (file.data, text[file.start : file.end]) == (PNG + tail, written)
-    assert spelled(file.data, file.rounds) == written
+    assert spell(file.data, file.rounds) == written
 
 
 @brief
@@ -114,11 +113,11 @@ def test_any_block_is_mended_into_one_that_the_sdk_accepts(kind, value):
 )
 def test_any_schema_becomes_a_valid_one_or_is_given_up_on(written, provider):
     with suppress(IrreparableSchemaError):
-        schema = repaired(written, provider)
+        schema = repair_schema(written, provider)
         Draft7Validator.check_schema(schema)
         Draft202012Validator.check_schema(schema)
         assert schema["type"] == "object" and not schema.keys() & {"anyOf", "allOf", "$ref"}
-        assert json.dumps(repaired(schema, provider), sort_keys=True) == json.dumps(
+        assert json.dumps(repair_schema(schema, provider), sort_keys=True) == json.dumps(
             schema, sort_keys=True
         )
 

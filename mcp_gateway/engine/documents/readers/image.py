@@ -32,9 +32,9 @@ PIL.Image.MAX_IMAGE_PIXELS = None  # `check_pixels` applies the user's limit ins
 def read(job: Job) -> Extract:
     image = _open(job.data, job.limits)
     frames = getattr(image, "n_frames", 1)
-    if _is_fit(image, job, frames):
+    if _is_native_image(image, job, frames):
         image.load()  # A provider refuses a truncated image, and with it every later turn.
-        return Extract(is_fit=True)
+        return Extract(is_native_image=True)
     remarks = [f"{image.width} x {image.height} pixels"]
     if count := len(_slices(image)):
         numbers = range(1, count + 1)
@@ -108,7 +108,7 @@ def _open(data: bytes, limits: ConversionLimits) -> PIL.Image.Image:
     return image
 
 
-def _is_fit(image: PIL.Image.Image, job: Job, frames: int) -> bool:
+def _is_native_image(image: PIL.Image.Image, job: Job, frames: int) -> bool:
     return (
         job.media_type in _PROVIDERS_TAKE
         and len(job.data) <= _MAX_NATIVE_BYTES

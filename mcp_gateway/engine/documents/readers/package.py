@@ -18,7 +18,7 @@ from xml.etree.ElementTree import Element, iterparse
 from mcp_gateway.engine.documents.jobs import Extract, Job, UnreadableFileError
 from mcp_gateway.engine.documents.readers import members
 from mcp_gateway.engine.documents.readers.formatting import Pictures
-from mcp_gateway.engine.files.identify import marked_encoding
+from mcp_gateway.engine.files.identify import bom_encoding
 
 # Where Microsoft's formats and OpenDocument keep the files that were put into a document.
 _EMBEDDED = re.compile(
@@ -139,7 +139,7 @@ class Package:
         """Collect a part's text that is not shown, such as a database's password in a workbook."""
         entry = self._entries[name]
         head = b"" if entry.flag_bits & 1 else self._archive.open(entry).read(_HEAD_BYTES)
-        encoding = marked_encoding(head)
+        encoding = bom_encoding(head)
         if b"\0" in head and not encoding:
             return ""
         text = self.open(name).read().decode(encoding or "utf-8", "replace")

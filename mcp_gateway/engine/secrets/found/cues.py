@@ -4,7 +4,7 @@ They are part of the one pass over every text, so they must be rare in prose, an
 match text that is still escaped inside JSON, or coloured.
 """
 
-from mcp_gateway.engine.secrets.gaps import UNSEEN
+from mcp_gateway.engine.secrets.spellings import UNSEEN
 
 _CERTAIN = (
     "pass(?:wd|wor[dt]|phrase|code)|(?:bind|root)pw|secret|token|api[_. -]?key|credential"

@@ -5,7 +5,7 @@ import re
 from functools import lru_cache
 
 from mcp_gateway.engine.secrets import vocabulary
-from mcp_gateway.engine.secrets.tokens import looks_generated, reads_as_words
+from mcp_gateway.engine.secrets.randomness import looks_generated, reads_as_words
 from mcp_gateway.engine.secrets.vocabulary import Meaning, word_set
 
 # An agent must be able to hand these back, and they grant nothing.

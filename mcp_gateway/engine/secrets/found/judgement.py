@@ -19,7 +19,7 @@ from mcp_gateway.engine.secrets.found.source import (
     Source,
 )
 from mcp_gateway.engine.secrets.masks import OPENING
-from mcp_gateway.engine.secrets.tokens import looks_generated, reads_as_words
+from mcp_gateway.engine.secrets.randomness import looks_generated, reads_as_words
 from mcp_gateway.engine.secrets.vocabulary import Meaning
 
 _MIN_PASSWORD_LENGTH = 6

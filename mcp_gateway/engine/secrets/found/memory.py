@@ -11,8 +11,8 @@ from cachetools import LRUCache
 from mcp_gateway.core import lazy
 from mcp_gateway.engine.secrets import effort, vocabulary
 from mcp_gateway.engine.secrets.automata import StringSet
+from mcp_gateway.engine.secrets.randomness import is_plain_words, looks_generated
 from mcp_gateway.engine.secrets.spans import Span
-from mcp_gateway.engine.secrets.tokens import is_plain_words, looks_generated
 
 # Of all spellings together: about a thousand credentials of the usual length.
 CAPACITY_BYTES = 48 << 10

@@ -23,8 +23,8 @@ from mcp_gateway.engine.secrets.found.syntaxes import (
     urls,
 )
 from mcp_gateway.engine.secrets.found.values import whole_value
-from mcp_gateway.engine.secrets.gaps import UNSEEN
 from mcp_gateway.engine.secrets.spans import Rewritten, Span
+from mcp_gateway.engine.secrets.spellings import UNSEEN
 
 _UNSEEN = re.compile(UNSEEN)
 # What a listing puts before each line: its number, with grep's file name or an editor's arrow.
@@ -59,7 +59,7 @@ class FoundCredential(Struct, gc=False):
     value: bytes
 
 
-def credentials(data: bytes, name: str = "") -> Iterator[FoundCredential]:
+def find_credentials(data: bytes, name: str = "") -> Iterator[FoundCredential]:
     """Find the credentials in a text, which is the value of a JSON field if it has a `name`."""
     text = data.decode("latin-1")
     if name:

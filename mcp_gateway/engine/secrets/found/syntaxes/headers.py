@@ -7,7 +7,7 @@ from mcp_gateway.engine.secrets import effort
 from mcp_gateway.engine.secrets.automata import StringSet
 from mcp_gateway.engine.secrets.found import harmless
 from mcp_gateway.engine.secrets.found.source import MAX_VALUE, Candidate, Form, Source
-from mcp_gateway.engine.secrets.tokens import looks_generated
+from mcp_gateway.engine.secrets.randomness import looks_generated
 
 _HEADER_NAMES = StringSet([b"cookie", b"authorization"])
 _HEADER = re.compile(r"""(?a:(?i:cookie|authorization):|(?<=--)cookie )[ "']*+([^\r\n]*+)""")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from mcp_gateway.core import lazy
 from mcp_gateway.engine.secrets import effort
 from mcp_gateway.engine.secrets.found.source import MAX_VALUE, Candidate, Form, Source
-from mcp_gateway.engine.secrets.tokens import looks_generated
+from mcp_gateway.engine.secrets.randomness import looks_generated
 
 _URL = r"""://[^\s"<>`]+"""
 # People leave `/`, `#` and `@` unescaped. A port and a path are no password.

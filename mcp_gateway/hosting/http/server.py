@@ -16,13 +16,12 @@ from mcp_gateway.config.resolved import Config
 from mcp_gateway.core.background import open_background
 from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.core.logs import log
-from mcp_gateway.hosting.children.children import HostedChildren
 from mcp_gateway.hosting.gateway import HostedGateway
 from mcp_gateway.hosting.http.app import App
 from mcp_gateway.hosting.http.connections import BoundedConnection
 from mcp_gateway.hosting.http.sessions import Sessions
 from mcp_gateway.hosting.reloading.reloader import Reloader, warn_of_unknown_names
-from mcp_gateway.hosting.stack import build_hosted_stack
+from mcp_gateway.hosting.stack import HostedChildren, build_hosted_stack
 from mcp_gateway.system.loop import on_stop_signal
 
 _BACKLOG = 2048
@@ -79,7 +78,7 @@ async def serve_http(
         if gateway.config.settings.serve.traces:
             from mcp_gateway.hosting.traces import within_callers_trace
 
-            handler = within_callers_trace(app, gateway.redactor.text)
+            handler = within_callers_trace(app, gateway.redactor.redact)
         server = _UvicornServer(
             uvicorn.Config(
                 handler,

@@ -9,7 +9,7 @@ import anyio
 S = TypeVar("S", bound=Enum)
 
 
-class States(Generic[S]):
+class StateMachine(Generic[S]):
     """A state that tasks can wait on. It starts as the table's first."""
 
     def __init__(self, transitions: Mapping[S, Collection[S]]) -> None:

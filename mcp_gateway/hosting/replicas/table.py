@@ -16,7 +16,7 @@ _KEPT_SECONDS = 14 * 24 * 3600
 _RENEW_SECONDS = 3600
 
 
-class Notes:
+class SharedTable:
     """A table in memory. `recall` fills it before a call, and `save` stores it afterwards."""
 
     def __init__(self, store: Store) -> None:
