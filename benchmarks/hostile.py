@@ -3,14 +3,12 @@
 import time
 
 from benchmarks.programs import milliseconds, table
-from mcp_gateway.engine.cleaning.cleaner import Cleaner
-from mcp_gateway.engine.cleaning.rules import Rules
-from mcp_gateway.engine.secrets.found.memory import FoundValues
+from mcp_gateway.core.processed import Origin
+from mcp_gateway.engine.engine import Engine
 from mcp_gateway.engine.secrets.redactor import Redactor
-from mcp_gateway.engine.secrets.tags import Tags
+from mcp_gateway.engine.state import Memory, Options, ServerOptions
 from mcp_gateway.engine.write_back.arguments import Arguments
 from mcp_gateway.engine.write_back.decision import Decision, Permissions
-from mcp_gateway.engine.write_back.memory import MaskMemory
 from mcp_gateway.engine.write_back.places import ServerPlace
 
 SECRET = "fake-benchmark-secret-0123"
@@ -63,13 +61,13 @@ def _seconds(beginning: str, unit: str, size: int) -> float:
     """Time cleaning the text as a result, and then deciding on it as an argument."""
     units = (unit.replace("#", str(number)) for number in range(size // len(unit)))
     result = {"content": [{"type": "text", "text": beginning + "".join(units)}]}
-    place, memory = {"path": "a"}, MaskMemory()
-    cleaner = Cleaner(Rules(Redactor([SECRET]).finding(FoundValues()), masks=memory, tags=Tags()))
-    request = {"method": "tools/call", "params": {"arguments": place}}
+    options = Options(tags_masks=True, restores_masks=True)
+    engine = Engine(Redactor([SECRET]), Memory(), options, [ServerOptions(finds_credentials=True)])
+    origin = Origin(request={"method": "tools/call", "params": {"arguments": {"path": "a"}}})
     began = time.process_time()
-    shown = cleaner.to_agent({"result": result}, request)["result"]["content"][0]["text"]
-    call = Arguments(ServerPlace(cleaner.rules.server), "write", {**place, "content": shown})
-    Decision(memory, call, Permissions())
+    shown = engine.mask({"result": result}, origin).message["result"]["content"][0]["text"]
+    call = Arguments(ServerPlace(origin.server), "write", {"path": "a", "content": shown})
+    Decision(engine.memory.masks, call, Permissions())
     return time.process_time() - began
 
 

@@ -95,7 +95,7 @@ class GatewayMiddleware:
             restores_masks=write_back_check,
         )
         self._callers: LRUCache[object, _Caller] = LRUCache(_MAX_CALLERS)
-        self._counts = MemoryStore()
+        self._store = MemoryStore()
 
     async def __call__(self, ctx: Context, call_next: CallNext) -> HandlerResult:
         if ctx.request_id is None:
@@ -115,7 +115,7 @@ class GatewayMiddleware:
                     _call_of(ctx, request),
                     _RequestServices(ctx, call_next, self._redactor),
                 )
-                response = await send_restored(engine, origin, call, services, self._counts, send)
+                response = await send_restored(engine, origin, call, services, self._store, send)
             else:
                 response = await send(request)
             return dict(response["result"])

@@ -1,1 +1,1 @@
-"""What every other folder stands on: the exchange, the call, JSON and framing, errors, limits."""
+"""Defines what all else stands on: the exchange, the call, JSON and framing, errors, limits."""

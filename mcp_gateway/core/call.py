@@ -80,7 +80,7 @@ class Call(Struct):
     headers: Mapping[str, str] = field(default_factory=dict)
     # Whoever cancels the call may first say why here, as params of notifications/cancelled.
     cancellation: Json = field(default_factory=dict)
-    report: Counts = field(default_factory=Counts)
+    counts: Counts = field(default_factory=Counts)
     # What the guard made of the response. It is a list so that the layers' copies share it.
     processed: list[Processed] = field(default_factory=list)
     # How long the server may stay silent. The supervisor sets it, and the link enforces it.
@@ -109,7 +109,7 @@ class Call(Struct):
     def describe(self, response: Json, request: Json) -> Processed:
         """Return what the guard made of the response, as the layers since have left it."""
         if not self.processed:  # The gateway answered in the server's place.
-            return Processed(response, Origin(request=request), self.report)
+            return Processed(response, Origin(request=request), self.counts)
         return replace(self.processed[-1], message=response)
 
     def new_request(self, method: str, params: Json | None = None) -> Json:

@@ -18,8 +18,6 @@ class Counts(Struct):
     files_converted: int = 0
     # The id and size of each file that a [FILE:id] in the arguments stood for.
     files_sent: tuple[tuple[str, int], ...] = ()
-    # Whose answer it is, where there are several servers.
-    server: str = ""
     # The number of masks, by the rule that made them.
     redactions: Counter[str] = field(default_factory=Counter)
 

@@ -113,7 +113,7 @@ class KeptFiles:
         with self._lock:
             self._files = BoundedTable(self._capacity)
 
-    def note_link(self, uri: str, server: str) -> None:
+    def record_link(self, uri: str, server: str) -> None:
         """Record which server sent a link, since only that one may be asked for it."""
         self._links.put(uri, server, len(uri) + _LINK_OVERHEAD)
 

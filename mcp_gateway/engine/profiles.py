@@ -37,8 +37,8 @@ class AgentProfile:
     takes_links: bool = False
     # Whether an image that it reads with resources/read is given to the model as one.
     takes_read_images: bool = False
-    # Whether it mends a tool name that providers refuse.
-    mends_names: bool = False
+    # Whether it repairs a tool name that providers refuse.
+    repairs_names: bool = False
     # Whether it asks for the pages of a list after the first.
     reads_all_pages: bool = False
     # How long it can be kept waiting for a slow server. opencode gives up after as little as 5 s.
@@ -57,7 +57,7 @@ AGENTS = {
         prefers_structured=True,
         takes_links=True,
         takes_read_images=True,
-        mends_names=True,
+        repairs_names=True,
         reads_all_pages=True,
         wait_seconds=20,  # It allows 30 s.
     ),
@@ -68,14 +68,14 @@ AGENTS = {
         text_bytes=46_000,  # Beyond 48 KB it drops the middle.
         prefers_structured=True,
         takes_links=True,
-        mends_names=True,
+        repairs_names=True,
     ),
     "opencode": AgentProfile(
         "measured",
         ("opencode",),
         pdf_pages=100,
         takes_read_images=True,
-        mends_names=True,
+        repairs_names=True,
         reads_all_pages=True,
     ),
     "gemini": AgentProfile(
@@ -85,7 +85,7 @@ AGENTS = {
         pdf_pages=1000,
         text_bytes=40_000,
         takes_links=True,
-        mends_names=True,
+        repairs_names=True,
     ),
     "continue-cli": AgentProfile(
         "measured", ("continue-cli-client",), image_bytes=0, takes_links=True
@@ -104,7 +104,7 @@ AGENTS = {
         image_bytes=2_600_000,
         text_bytes=8000,
         prefers_structured=True,
-        mends_names=True,
+        repairs_names=True,
     ),
     "cursor": AgentProfile("reported", ("cursor-vscode",), prefers_structured=True),
     "cline": AgentProfile(

@@ -30,7 +30,7 @@ class HostedGateway(Gateway):
         return Valkey(serve.store, serve.store_key)
 
     @cached_property
-    def counts(self) -> Store:
+    def store(self) -> Store:
         """The store of the counters that limits use, shared between replicas if there are any."""
         if self.shared is None:
             return MemoryStore()

@@ -45,12 +45,12 @@ class Metrics:
     def _count(self, call: CallRecord) -> None:
         self._calls_of(call.server, call.method, call.outcome).inc()
         self._seconds_of(call.server).observe(call.seconds)
-        report = call.report
-        if report.files_renamed:
-            self._files.labels(call.server, "renamed").inc(report.files_renamed)
-        if report.files_withheld:
-            self._files.labels(call.server, "withheld").inc(report.files_withheld)
-        for rule, masks in report.redactions.items():
+        counts = call.counts
+        if counts.files_renamed:
+            self._files.labels(call.server, "renamed").inc(counts.files_renamed)
+        if counts.files_withheld:
+            self._files.labels(call.server, "withheld").inc(counts.files_withheld)
+        for rule, masks in counts.redactions.items():
             self._redactions.labels(call.server, rule).inc(masks)
 
     def response(self) -> Response:

@@ -22,7 +22,7 @@ from mcp_gateway.core.call import Call, Channel
 from mcp_gateway.core.errors import GatewayError
 from mcp_gateway.core.messages import VERSION, Json, error_code, field, replaced, request_meta
 from mcp_gateway.core.version import __version__
-from mcp_gateway.hosting.http.wire import decode_headers
+from mcp_gateway.hosting.wire import decode_headers
 from mcp_gateway.proxy.context import Connect, Context
 
 PROPAGATOR = TraceContextTextMapPropagator()

@@ -25,7 +25,7 @@ class CallRecord(Struct, frozen=True):
     tool: str | None
     seconds: float
     outcome: str
-    report: Counts
+    counts: Counts
     # Of an inline server, whose name says nothing. The rest of its URL may hold a token.
     host: str | None = None
     # Who signed in, where the client is a person.
@@ -58,10 +58,10 @@ class AuditLog:
             "tool": call.tool,
             "duration_ms": round(call.seconds * 1000, 2),
             "outcome": call.outcome,
-            "files_renamed": call.report.files_renamed,
-            "files_withheld": call.report.files_withheld,
-            "files_sent": [{"id": each, "bytes": size} for each, size in call.report.files_sent],
-            "redactions": dict(call.report.redactions),
+            "files_renamed": call.counts.files_renamed,
+            "files_withheld": call.counts.files_withheld,
+            "files_sent": [{"id": each, "bytes": size} for each, size in call.counts.files_sent],
+            "redactions": dict(call.counts.redactions),
         }
         try:
             self._append(encode_framed(line))

@@ -42,10 +42,10 @@ class _State(NamedTuple):
 class Consent:
     """The user's say on one call."""
 
-    def __init__(self, request: Json, call: Call, tags: Tags, counts: Store) -> None:
+    def __init__(self, request: Json, call: Call, tags: Tags, store: Store) -> None:
         self._call = call
         self._tags = tags
-        self._counts = counts
+        self._store = store
         self._params = field(request, "params")
         self._signature, self._state = _parse_state(self._params.get("requestState"))
         # The request as its server is to get it, without the gateway's question.
@@ -73,7 +73,7 @@ class Consent:
             return None
         if self._signature != self._sign(state, question):
             return None
-        if await self._counts.count(f"consent:{state.nonce}", _ANSWER_SECONDS) > 1:
+        if await self._store.count(f"consent:{state.nonce}", _ANSWER_SECONDS) > 1:
             return None
         return state.is_agreed or _is_yes(field(self._params, "inputResponses", _KEY))
 

@@ -46,7 +46,7 @@ class Gateway:
         self._open_files(config)
 
     @cached_property
-    def counts(self) -> "Store":
+    def store(self) -> "Store":
         """The store in which calls and answered questions are counted."""
         from mcp_gateway.proxy.store import MemoryStore
 

@@ -63,15 +63,15 @@ class Guard:
             self._record_subscription(request)
         request = self._context.engine.resolve(request, self._name, call.attached)
         guarded = call.through(
-            partial(self._notify_agent, call.notify, origin, call.report),
-            partial(self._ask, call.ask, call.report),
+            partial(self._notify_agent, call.notify, origin, call.counts),
+            partial(self._ask, call.ask, call.counts),
         )
         try:
             response = await self._upstream.exchange(request, guarded)
         except GatewayError as error:
             await self._mask_error(error)
             raise
-        processed = await self._mask(response, origin, call.report)
+        processed = await self._mask(response, origin, call.counts)
         call.processed.append(processed)
         return processed.message
 
@@ -82,8 +82,8 @@ class Guard:
 
         context, send = self._context, partial(self._send, origin, call)
         services = CallServices(context, call, self._upstream.exchange)
-        counts = context.gateway.counts
-        return await send_restored(context.engine, origin, call, services, counts, send)
+        store = context.gateway.store
+        return await send_restored(context.engine, origin, call, services, store, send)
 
     def _record_subscription(self, request: Json) -> None:
         """Keep the agent's spelling of a URI, since its updates must be spelt the same."""

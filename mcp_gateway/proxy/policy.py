@@ -19,8 +19,8 @@ from mcp_gateway.core.errors import ConfigError, GatewayError, LinkReplacedError
 from mcp_gateway.core.logs import log
 from mcp_gateway.core.messages import LISTS, Json, field, objects, replaced
 from mcp_gateway.core.pagination import ListProgress, next_cursor
+from mcp_gateway.core.processed import Origin
 from mcp_gateway.core.tool_index import ToolIndex
-from mcp_gateway.engine.cleaning.cleaner import Cleaner
 from mcp_gateway.engine.secrets.masks import untagged
 from mcp_gateway.proxy.context import Connect, Context
 
@@ -170,8 +170,8 @@ class Policy:
 
     def _as_shown(self, key: str, value: object) -> Any:
         """Return a result's field as it is pinned: as the agent sees it, with no user's tags."""
-        cleaner = Cleaner(self._context.rules)
-        clean = cleaner.to_agent({"result": {key: value}}, {"method": "tools/list"})
+        origin = Origin(self._context.server.name, {"method": "tools/list"})
+        clean = self._context.engine.mask({"result": {key: value}}, origin).message
         return messages.map_strings(clean["result"][key], untagged)
 
     def _matches(self, key: str, pinned: object, shown: object) -> bool:

@@ -31,7 +31,7 @@ def record(
             host = urlsplit(server.url or "").hostname
     caller = call.caller
     entry = CallRecord(
-        caller.name, server_name, method, tool, seconds, outcome, call.report, host, caller.person
+        caller.name, server_name, method, tool, seconds, outcome, call.counts, host, caller.person
     )
     for observe in context.gateway.observers:
         observe(entry)

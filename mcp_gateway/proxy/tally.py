@@ -44,9 +44,9 @@ class Tally:
         finally:
             if method in _CALLS:
                 self._counts["calls"] += 1
-            if call.report.files_converted or call.report.redactions:
-                self._counts["files_converted"] += call.report.files_converted
-                self._counts["credentials_masked"] += call.report.redactions.total()
+            if call.counts.files_converted or call.counts.redactions:
+                self._counts["files_converted"] += call.counts.files_converted
+                self._counts["credentials_masked"] += call.counts.redactions.total()
             if not self._is_save_due:
                 self._is_save_due = True
                 self._context.background.spawn(self._save_soon)

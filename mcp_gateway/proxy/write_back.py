@@ -18,16 +18,16 @@ Send = Callable[[Json], Awaitable[Json]]
 
 
 async def send_restored(
-    engine: Engine, origin: Origin, call: Call, services: Services, counts: Store, send: Send
+    engine: Engine, origin: Origin, call: Call, services: Services, store: Store, send: Send
 ) -> Json:
     """Send the origin's request with real values in place of its masks. Raises RefusedError.
 
-    `counts` keeps a stateless agent's yes from being used twice.
+    `store` keeps a stateless agent's yes from being used twice.
     """
     assert origin.request is not None
     if not field(origin.request, "params", "arguments"):
         return await send(origin.request)
-    consent = Consent(origin.request, call, engine.memory.tags, counts)
+    consent = Consent(origin.request, call, engine.memory.tags, store)
     restore = partial(engine.restore, can_ask=consent.can_ask, attached=call.attached)
     outcome = await run_in_thread(restore, origin, services)
     if not isinstance(outcome, Question):

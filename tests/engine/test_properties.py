@@ -16,7 +16,8 @@ from hypothesis import strategies as st
 
 from mcp_gateway import clean_result
 from mcp_gateway.core.messages import strings
-from mcp_gateway.engine.cleaning.cleaner import Cleaner
+from mcp_gateway.core.processed import Counts, Origin
+from mcp_gateway.engine.cleaning.cleaner import clean_message
 from mcp_gateway.engine.cleaning.rules import Rules
 from mcp_gateway.engine.secrets.found.memory import FoundValues
 from mcp_gateway.engine.secrets.randomness import looks_random
@@ -149,19 +150,26 @@ ANY_SECRET = st.one_of(
 ).map("fk{}z".format)
 
 
+def cleaner_for(redactor):
+    rules = Rules(redactor)
+    return lambda message, request: (
+        clean_message(rules, message, Origin("s", request), Counts()).message
+    )
+
+
 @given(ANY_SECRET, st.randoms(use_true_random=True))
 def test_no_spelling_of_a_secret_survives_anywhere(secret, rng):
-    cleaner = Cleaner(Rules(Redactor([secret])))
+    cleaner = cleaner_for(Redactor([secret]))
     for spell in SPELLINGS * 2:
         spelt = spell(secret)
         message, request = random_message(rng, lambda spelt=spelt: f"{rng.randrange(9)} {spelt}.")
-        shown = all_text(cleaner.to_agent(message, request))
+        shown = all_text(cleaner(message, request))
         assert spelt not in shown and secret not in unquote(shown)
 
 
 @pytest.fixture(scope="module")
 def cleaner():
-    return Cleaner(Rules(Redactor([SECRET]).finding()))
+    return cleaner_for(Redactor([SECRET]).finding())
 
 
 @settings(max_examples=500)
@@ -170,7 +178,7 @@ def test_a_message_with_nothing_to_change_is_unchanged(cleaner, rng):
     words = ["application/json", "[REDACTED]", SECRET[:12], "\0é\n", "%41", "", "blob", "a/b.PDF"]
     message, request = random_message(rng, lambda: rng.choice(words), files=False)
     before = copy.deepcopy(message)
-    assert json.dumps(cleaner.to_agent(message, request)) == json.dumps(before)
+    assert json.dumps(cleaner(message, request)) == json.dumps(before)
     assert message == before
 
 
@@ -211,5 +219,5 @@ def test_any_text_that_is_read_and_written_back_is_restored_exactly_or_refused(o
 @given(st.randoms(use_true_random=True))
 def test_a_found_credential_survives_nowhere_but_in_definitions(rng):
     message, request = random_message(rng, lambda: f"{rng.randrange(9)} api_key={FOUND}")
-    shown = all_text(Cleaner(Rules(REDACTOR.finding(FoundValues()))).to_agent(message, request))
+    shown = all_text(cleaner_for(REDACTOR.finding(FoundValues()))(message, request))
     assert FOUND not in shown or request == {"method": "tools/list"}

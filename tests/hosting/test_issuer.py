@@ -15,7 +15,7 @@ from mcp_gateway.hosting.auth import jwks
 from mcp_gateway.hosting.auth.issuer import InvalidTokenError, Issuer
 from mcp_gateway.hosting.auth.sign_in import ProtectedResource
 from mcp_gateway.hosting.http.clients import Clients
-from mcp_gateway.hosting.http.wire import HTTPError
+from mcp_gateway.hosting.wire import HTTPError
 from mcp_gateway.proxy.gateway import Gateway
 from tests.support.issuer import AUDIENCE, PUBLIC_URL, fake_issuer
 

@@ -76,14 +76,6 @@ def describe_notification(notification: Json, server: str) -> Processed:
     return Processed(notification, Origin(server), Counts(), has_masks, notes)
 
 
-class Cleaner:  # TEMPORARY
-    def __init__(self, rules: Rules) -> None:
-        self.rules = rules
-
-    def to_agent(self, message: Json, request: Json | None = None) -> Json:
-        return clean_message(self.rules, message, Origin("", request), Counts()).message
-
-
 def _walk(
     rules: Rules,
     redactor: Redactor,

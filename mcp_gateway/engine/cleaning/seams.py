@@ -1,16 +1,13 @@
-"""Finds secrets that are torn apart: by the end of a text block, or by UTF-16's NULs."""
+"""Finds secrets that the end of a text block tears apart."""
 
 from itertools import accumulate
 
-from mcp_gateway.core import lazy
 from mcp_gateway.core.messages import objects
 from mcp_gateway.engine.secrets.masks import Mask
 from mcp_gateway.engine.secrets.redactor import Redactor
-from mcp_gateway.engine.secrets.spans import Rewritten
 
 # How much of each end of a block is looked at, in characters.
 _REACH = 2048
-_NUL = lazy.regex("\0")
 
 
 def split_secrets(blocks: list[object], redactor: Redactor) -> dict[str, list[Mask]]:
@@ -36,18 +33,6 @@ def split_secrets(blocks: list[object], redactor: Redactor) -> dict[str, list[Ma
             at += 1
         at -= 1
     return found
-
-
-def wide_secrets(text: str, redactor: Redactor) -> list[Mask]:
-    """Find the masks for a text that is UTF-16, but that its server read as UTF-8."""
-    if text.count("\0") * 3 < len(text) or "\0\0\0" in text:
-        return []
-    data = text.encode(errors="surrogatepass")
-    needed = redactor.find_masks(data.replace(b"\0", b""))
-    if not needed:
-        return []
-    narrow = Rewritten(data.decode("latin-1"), _NUL)
-    return [Mask(*narrow.origin(each.start, each.end), each.rule) for each in needed]
 
 
 def _ends(text: str) -> bytes:

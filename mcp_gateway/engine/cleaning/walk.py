@@ -129,8 +129,6 @@ class Walk:
     def _text(self, text: str, name: str = "") -> str:
         """Mask and quote one string, and remember its masks."""
         split: Sequence[Mask] = self._split.get(text, ()) if self._split else ()
-        if "\0" in text:
-            split = [*split, *seams.wide_secrets(text, self._redactor)]
         masked = self._redactor.redact_with_originals(text, self._counts.redactions, name, split)
         if masked is None and "[" not in text:
             return text

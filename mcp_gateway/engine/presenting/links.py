@@ -16,7 +16,7 @@ def explain_links(blocks: list[Json], server: str, recipient: Recipient) -> list
     """Put each link in a form that the agent passes on, and add one note on how to read them."""
     uris = [uri for uri in map(_link_in, blocks) if 0 < len(uri) <= _MAX_URI_LENGTH]
     for uri in uris:
-        recipient.state.memory.files.note_link(uri, server)
+        recipient.state.memory.files.record_link(uri, server)
     if recipient.agent.takes_links:  # It has its own ways to open a web page.
         uris = [uri for uri in uris if not uri.startswith(("https:", "http:"))]
     else:

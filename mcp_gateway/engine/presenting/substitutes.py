@@ -11,8 +11,8 @@ from mcp_gateway.engine.notes import NOT_SENT
 from mcp_gateway.engine.nuls import SYMBOL, Nuls
 from mcp_gateway.engine.presenting.repairs import LEFT_OUT, has_substitutes
 from mcp_gateway.engine.write_back.arguments import Argument, Arguments
-from mcp_gateway.engine.write_back.origins import scope_of
 from mcp_gateway.engine.write_back.places import ServerPlace
+from mcp_gateway.engine.write_back.scopes import scope_of
 
 # Only a file's path tells it from others here.
 _ANY_SERVER = ServerPlace("")

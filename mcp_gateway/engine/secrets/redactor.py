@@ -13,18 +13,20 @@ from itertools import chain
 
 import msgspec
 
+from mcp_gateway.core import lazy
 from mcp_gateway.engine.secrets import effort, masks, private_keys, vocabulary
 from mcp_gateway.engine.secrets.automata import PatternSet
 from mcp_gateway.engine.secrets.found.memory import MIN_FOUND_LENGTH, FoundValues
 from mcp_gateway.engine.secrets.known import KnownValues
 from mcp_gateway.engine.secrets.masks import PLACEHOLDER, Mask, Masked
-from mcp_gateway.engine.secrets.spans import Span
+from mcp_gateway.engine.secrets.spans import Rewritten, Span
 from mcp_gateway.engine.secrets.tags import Tags
 from mcp_gateway.engine.secrets.vendor_formats import CUES as VENDOR_CUES
 
 # Session ids and OAuth tokens are replaced now and then, and the old ones are void.
 _MAX_LEARNED = 8
 _MIN_LONG_TEXT = 1 << 16
+_NUL = lazy.regex("\0")
 _FORMATS = {"vendor": VENDOR_CUES, "private-key": [private_keys.PEM_BOUNDARY]}
 
 
@@ -148,6 +150,8 @@ class Redactor:
         if is_short and not (also or name):
             return None
         data = _encode(text)
+        if b"\0" in data:
+            also = [*also, *self._in_wide_text(text, data)]
         found = self.find_masks(data, tally, name, also)
         return masks.apply_to_text(data, found) if found else None
 
@@ -219,6 +223,16 @@ class Redactor:
         view = copy(self)
         view._finds, view._found, view._tags = finds, found, tags
         return view
+
+    def _in_wide_text(self, text: str, data: bytes) -> list[Mask]:
+        """Find the masks for a text that is UTF-16, but that its server read as UTF-8."""
+        if data.count(b"\0") * 3 < len(text) or b"\0\0\0" in data:
+            return []
+        needed = self.find_masks(data.replace(b"\0", b""))
+        if not needed:
+            return []
+        narrow = Rewritten(data.decode("latin-1"), _NUL)
+        return [Mask(*narrow.origin(each.start, each.end), each.rule) for each in needed]
 
     def _by_value(self, data: bytes, cued: Collection[str], known: KnownValues) -> Iterator[Mask]:
         """Find the secrets that are recognised by their own characters."""

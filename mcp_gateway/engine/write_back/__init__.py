@@ -6,7 +6,7 @@ A value goes back only where it came from. Anywhere else takes the user's yes.
     places        when two calls are about the same file or record
     actions       what a call does there
 
-    origins       what a call says of where its result comes from
+    scopes        what a call says of where its result comes from
     readings      from a result to the *sightings* of its masks
     memory        one client's sightings
     recording     entering a result into that memory

@@ -76,7 +76,7 @@ class Action:
         return self._has(_ADDING)
 
     @property
-    def changes_folder(self) -> bool:
+    def switches_context(self) -> bool:
         """Whether a relative path, or a record's name, may mean another one after it."""
         return self._has({"cd", "chdir"}) or (self._has(_ENTERING) and self._last_word in _FOLDERS)
 

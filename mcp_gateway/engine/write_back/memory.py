@@ -1,4 +1,4 @@
-"""What one client was shown in place of credentials. The values are held in memory only."""
+"""Remembers the masks that one client was shown. Their values are held in memory only."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -9,9 +9,9 @@ from msgspec import Struct, field
 from mcp_gateway.core import lazy
 from mcp_gateway.core.bounded import BoundedTable
 from mcp_gateway.engine.secrets import effort
-from mcp_gateway.engine.write_back.origins import Scope
 from mcp_gateway.engine.write_back.places import FilePlace, Scalars
 from mcp_gateway.engine.write_back.readings import MAX_SIGHTINGS, Reading, Sighting
+from mcp_gateway.engine.write_back.scopes import Scope
 from mcp_gateway.engine.write_back.sites import SiteIndex, normal
 
 # Of each table, in bytes, counting some for each sighting's own size.
@@ -28,7 +28,7 @@ class TaskBegun(Struct, frozen=True, tag=True):
     """A call became a task, whose result comes later."""
 
     task_id: str
-    origin: Scope
+    scope: Scope
 
 
 class MaskRefused(Struct, frozen=True, tag=True):
@@ -109,9 +109,9 @@ class MaskMemory:
 
     def record(self, event: Event) -> None:
         if isinstance(event, Reading) and not event.sightings:
-            origin = event.origin
-            rereads = not origin.writes and any(map(self.file, origin.files.values()))
-            if not (rereads or origin.changes_folder):
+            scope = event.scope
+            rereads = not scope.writes and any(map(self.file, scope.files.values()))
+            if not (rereads or scope.switches_context):
                 return
         with self.lock:
             self.apply(event)
@@ -121,7 +121,7 @@ class MaskMemory:
     def apply(self, event: Event) -> None:
         with self.lock:
             if isinstance(event, TaskBegun):
-                self._tasks.put((event.origin.server, event.task_id), event.origin)
+                self._tasks.put((event.scope.server, event.task_id), event.scope)
             elif isinstance(event, MaskRefused):
                 self._add_refusal(event)
             else:
@@ -165,16 +165,16 @@ class MaskMemory:
         return self._tasks.get((server, task_id))
 
     def _add_reading(self, reading: Reading) -> None:
-        origin = reading.origin
+        scope = reading.scope
         if reading.task_id:
-            if self._finished_tasks.get((origin.server, reading.task_id)):
+            if self._finished_tasks.get((scope.server, reading.task_id)):
                 return  # Fetching a result again does not make it the latest.
-            self._finished_tasks.put((origin.server, reading.task_id), True)
-        if origin.changes_folder:
-            self._leave_folder(origin.server)
+            self._finished_tasks.put((scope.server, reading.task_id), True)
+        if scope.switches_context:
+            self._forget_relative_places(scope.server)
         self._add_to_credentials(reading.sightings)
         self._add_to_fields(reading.sightings)
-        for file in origin.files.values():
+        for file in scope.files.values():
             self._add_to_file(file, reading)
 
     def _add_refusal(self, refusal: MaskRefused) -> None:
@@ -185,7 +185,7 @@ class MaskMemory:
         for spot in refusal.spots:
             self._refused_spots.put(spot, True, _OVERHEAD + len(spot))
 
-    def _leave_folder(self, server: str) -> None:
+    def _forget_relative_places(self, server: str) -> None:
         """Forget that values stand at a server's relative paths, or in its records."""
         for key in [each for each in self._fields if each[0] == server]:
             self._fields.put(key, [])
@@ -221,21 +221,20 @@ class MaskMemory:
             self._fields.put(key, kept, sum(_weight(each) for group in kept for each in group))
 
     def _add_to_file(self, file: FilePlace, reading: Reading) -> None:
-        origin, state = reading.origin, self.file(file) or FileState(file)
+        scope, state = reading.scope, self.file(file) or FileState(file)
         new = [each for each in reading.sightings if each.file == file]
         counts = Counter(reading.counts.get(file.path, {}))
-        if origin.writes:  # Its result is a diff, with the old lines and the new.
+        if scope.writes:  # Its result is a diff, with the old lines and the new.
             known = {each.sighting.site.text for each in state.seen}
             new = [each for each in new if each.site.text not in known]
             counts = Counter(counts.keys() - known)
         else:
             state.has_refused_mask = False
             _compare(state.seen, new, reading)
-        is_whole = reading.is_complete and not origin.extent
+        is_whole = reading.is_complete and not scope.extent
         state.counts = Counter({**state.counts, **counts}) if is_whole else state.counts | counts
         fresh = {
-            _position(each): Seen(each, origin.version, origin.extent, origin.writes)
-            for each in new
+            _position(each): Seen(each, scope.version, scope.extent, scope.writes) for each in new
         }
         older = {_position(each.sighting): each for each in state.seen}
         kept = [each for position, each in older.items() if position not in fresh]
@@ -259,7 +258,7 @@ class MaskMemory:
 
 def _compare(earlier: list[Seen], new: list[Sighting], reading: Reading) -> None:
     """Mark the values that a new read shows to be gone from their file, or replaced there."""
-    origin, shown = reading.origin, {each.site.text for each in new}
+    scope, shown = reading.scope, {each.site.text for each in new}
     read = (each.sighting for each in earlier if not each.is_unconfirmed)
     known = {(each.site.text, _slot(each)) for each in read}
     replaced = {each.sighting.site.text for each in earlier if each.is_replaced}
@@ -268,20 +267,20 @@ def _compare(earlier: list[Seen], new: list[Sighting], reading: Reading) -> None
         for each in new
         if (each.site.text, _slot(each)) not in known or each.site.text in replaced
     }
-    if origin.extent:  # A part does not say which of two settings of one name it shows.
+    if scope.extent:  # A part does not say which of two settings of one name it shows.
         settled = shown | replaced
         rivals = Counter(slot for mask, slot in known if mask not in settled)
         refilled = {slot for slot in refilled if rivals[slot] == 1}
     for seen in earlier:
         is_shown = seen.sighting.site.text in shown
-        if not (is_shown or seen.is_unconfirmed or seen.version == origin.version):
+        if not (is_shown or seen.is_unconfirmed or seen.version == scope.version):
             continue
         # Another tool, such as one that lists a file's problems, may show none of its text.
-        shows_text = origin.reads_text or seen.sighting.tool == origin.tool
-        seen.is_gone |= reading.is_complete and shows_text and seen.extent == origin.extent
+        shows_text = scope.reads_text or seen.sighting.tool == scope.tool
+        seen.is_gone |= reading.is_complete and shows_text and seen.extent == scope.extent
         if is_shown:
             seen.is_replaced = False
-        elif origin.overlaps(seen.extent):  # Two parts may have settings of the same name.
+        elif scope.overlaps(seen.extent):  # Two parts may have settings of the same name.
             seen.is_replaced |= _slot(seen.sighting) in refilled
 
 

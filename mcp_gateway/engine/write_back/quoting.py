@@ -1,4 +1,4 @@
-"""Which spelling of a value means the same where its mask now stands, if any does."""
+"""Chooses which spelling of a value means the same where its mask now stands, if any does."""
 
 import re
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""From a masked result to its sightings: each mask, with its value and the place that it had."""
+"""Lists a masked result's sightings: each mask, with its value and the place that it had."""
 
 import json
 from bisect import bisect_right
@@ -16,8 +16,8 @@ from mcp_gateway.engine.secrets.found import fields
 from mcp_gateway.engine.secrets.masks import TAGGED, Masked, may_hold_mask
 from mcp_gateway.engine.secrets.vocabulary import word_set
 from mcp_gateway.engine.write_back import places, sites
-from mcp_gateway.engine.write_back.origins import Scope
 from mcp_gateway.engine.write_back.places import FilePlace, Record
+from mcp_gateway.engine.write_back.scopes import Scope
 from mcp_gateway.engine.write_back.sites import Site
 
 # A result with more is a dump that nobody edits. Its later masks are refused.
@@ -56,11 +56,11 @@ class Sighting(Struct, frozen=True):
 class Reading(Struct, frozen=True, tag=True):
     """What one result showed."""
 
-    origin: Scope
+    scope: Scope
     sightings: list[Sighting]
     # How often each mask stands in a file, by that file's path.
     counts: dict[str, dict[str, int]]
-    # Whether these are all the masks that the origin's files now have, in the part that it read.
+    # Whether these are all the masks that the scope's files now have, in the part that it read.
     is_complete: bool
     # The task whose whole result it is, if any.
     task_id: str = ""
@@ -78,23 +78,23 @@ class _Where(NamedTuple):
 
 
 def reading_of(
-    payload: Json, masked: Mapping[str, Masked], origin: Scope, *, is_all: bool = True
+    payload: Json, masked: Mapping[str, Masked], scope: Scope, *, is_all: bool = True
 ) -> Reading:
     """`masked` has the originals of each string. Without `is_all`, the payload is only a part."""
     is_error = bool(payload.get("isError"))
     # An error quotes the call rather than the file.
-    reader = _ResultReader(origin, {} if is_error else origin.files, masked)
+    reader = _ResultReader(scope, {} if is_error else scope.files, masked)
     sightings = list(islice(reader.in_payload(payload), MAX_SIGHTINGS)) if masked else []
-    is_complete = is_all and not (origin.writes or is_error)
+    is_complete = is_all and not (scope.writes or is_error)
     is_complete = is_complete and all(each.file or each.is_literal for each in sightings)
-    return Reading(origin, sightings, reader.counts, is_complete)
+    return Reading(scope, sightings, reader.counts, is_complete)
 
 
 class _ResultReader:
     """Walks one result, and keeps track of whose each text is."""
 
-    def __init__(self, origin: Scope, files: dict[str, FilePlace], masked: Mapping[str, Masked]):
-        self._origin = origin
+    def __init__(self, scope: Scope, files: dict[str, FilePlace], masked: Mapping[str, Masked]):
+        self._scope = scope
         self._files = files
         self._masked = masked
         self._headings: dict[str, list[tuple[int, FilePlace | None]]] = {}
@@ -103,7 +103,7 @@ class _ResultReader:
 
     def in_payload(self, payload: Json) -> Iterator[Sighting]:
         only = next(iter(self._files.values())) if len(self._files) == 1 else None
-        where = _Where(only, Record(self._origin.scalars))
+        where = _Where(only, Record(self._scope.scalars))
         turns = [each.get("content") for each in objects(payload.get("messages"))]
         parts = [payload.get("content"), payload.get("contents"), *turns]
         blocks = list(chain(*(each if isinstance(each, list) else [each] for each in parts)))
@@ -156,7 +156,7 @@ class _ResultReader:
             yield from self._in_text(text, where, is_json=data is not None)
 
     def _in_text(self, masked: Masked, where: _Where, *, is_json: bool) -> Iterator[Sighting]:
-        origin, originals = self._origin, iter(masked.originals)
+        scope, originals = self._scope, iter(masked.originals)
         counts: Counter[tuple[str, str]] = Counter()
         # JSON's fields have been read as data, each with the record that it is in.
         record = Record({}) if is_json else where.record
@@ -164,16 +164,16 @@ class _ResultReader:
             spelling = next(originals, "") if site.kind == "tagged" else site.text
             file = where.file or self._file_under_heading(masked.text, site.start)
             # An echo of the call is no source, or one yes would last.
-            is_echo = site.text in origin.masks and (origin.writes or file is None)
-            if is_echo or (spelling == site.text and (origin.writes or site.text in origin.masks)):
+            is_echo = site.text in scope.masks and (scope.writes or file is None)
+            if is_echo or (spelling == site.text and (scope.writes or site.text in scope.masks)):
                 continue
             if file is not None and spelling != site.text:
                 counts[file.path, site.text] += 1
                 own = self.counts.setdefault(file.path, {})
                 own[site.text] = max(own.get(site.text, 0), counts[file.path, site.text])
             exact = "" if _ALTERED.search(spelling) else spelling
-            place = origin.server, origin.tool, file, record, where.field, where.key
-            yield Sighting(site, exact, *place, where.section, origin.names_a_path)
+            place = scope.server, scope.tool, file, record, where.field, where.key
+            yield Sighting(site, exact, *place, where.section, scope.names_a_path)
 
     def _file_named(self, paths: Sequence[object]) -> FilePlace | None:
         """Find the file, among several that were asked for, that one of the paths means."""
@@ -188,7 +188,7 @@ class _ResultReader:
         return None
 
     def _find_headings(self, texts: list[object]) -> None:
-        """Note where each file begins, if the first line is a heading and the others are like it.
+        """Record where each file begins, if the first line is a heading and the others are like it.
 
         A file could hold such a line itself. Then a path has two, and nothing is anybody's.
         """

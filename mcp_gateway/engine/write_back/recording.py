@@ -1,4 +1,4 @@
-"""Entering a result into a client's memory, under the call that it came from."""
+"""Enters a result into a client's memory, under the call that it came from."""
 
 from collections.abc import Mapping
 
@@ -7,9 +7,9 @@ from msgspec.structs import replace
 from mcp_gateway.core.messages import Json, field
 from mcp_gateway.engine.secrets.masks import Masked
 from mcp_gateway.engine.write_back.memory import MaskMemory, TaskBegun
-from mcp_gateway.engine.write_back.origins import scope_of
 from mcp_gateway.engine.write_back.places import ServerPlace
 from mcp_gateway.engine.write_back.readings import reading_of
+from mcp_gateway.engine.write_back.scopes import scope_of
 
 
 def record_result(
@@ -23,11 +23,11 @@ def record_result(
 ) -> None:
     """Record what a payload shows. `subject` is its request, or the notification that has it."""
     asked_for = field(subject, "params").get("taskId")
-    origin = memory.task(server.name, asked_for) if isinstance(asked_for, str) else None
-    origin = origin or scope_of(server, subject)
+    scope = memory.task(server.name, asked_for) if isinstance(asked_for, str) else None
+    scope = scope or scope_of(server, subject)
     begun = field(payload, "task").get("taskId", payload.get("taskId"))
     if isinstance(begun, str) and asked_for is None:
-        memory.record(TaskBegun(begun, origin))
+        memory.record(TaskBegun(begun, scope))
     elif payload.get("resultType") != "input_required":
-        reading = reading_of(payload, masked, origin, is_all=is_all)
+        reading = reading_of(payload, masked, scope, is_all=is_all)
         memory.record(replace(reading, task_id=str(asked_for or "")) if is_all else reading)

@@ -1,4 +1,4 @@
-"""How masks stand in a text. The same functions read what was shown and what is written."""
+"""Describes how masks stand in a text, whether it was shown or is being written."""
 
 import re
 import string

@@ -14,7 +14,7 @@ from mcp_gateway.core.errors import UnavailableError
 from mcp_gateway.core.logs import log
 from mcp_gateway.hosting.auth.issuer import LEEWAY_SECONDS, InvalidTokenError, Issuer
 from mcp_gateway.hosting.auth.jwks import IssuerKeys
-from mcp_gateway.hosting.http.wire import METADATA_PATH, TRY_LATER, HTTPError
+from mcp_gateway.hosting.wire import METADATA_PATH, TRY_LATER, HTTPError
 
 # So that a key which the issuer withdraws stops working.
 _TRUSTED_SECONDS = 60

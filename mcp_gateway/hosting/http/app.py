@@ -15,7 +15,8 @@ from mcp_gateway.hosting.http.clients import Clients, HostOriginCheck, token_nee
 from mcp_gateway.hosting.http.context import RequestContext
 from mcp_gateway.hosting.http.sessions import Sessions
 from mcp_gateway.hosting.http.tenants import Tenants
-from mcp_gateway.hosting.http.wire import (
+from mcp_gateway.hosting.metrics import Metrics
+from mcp_gateway.hosting.wire import (
     METADATA_PATH,
     SERVER_PATH,
     Headers,
@@ -24,7 +25,6 @@ from mcp_gateway.hosting.http.wire import (
     public_route,
     split_server,
 )
-from mcp_gateway.hosting.metrics import Metrics
 
 Handler = Callable[[RequestContext], Awaitable[None]]
 
@@ -117,7 +117,8 @@ class App:
             if path.startswith("/logins") and sign_in and sign_in.settings.client_id:
                 from mcp_gateway.hosting.logins.pages import LoginPages
 
-                return await LoginPages(self._gateway, sign_in.issuer).respond(path, scope)
+                pages = LoginPages(self._gateway, self._gateway.logins, sign_in.issuer)
+                return await pages.respond(path, scope)
             return self._page(path, scope["method"], headers)
         client = self.clients.find(headers) or await self.clients.authenticate(headers, path)
         tenant = self._tenants.resolve(client, scope, headers, name)

@@ -13,7 +13,7 @@ from starlette.responses import Response
 from mcp_gateway.config.schema import ServeSettings
 from mcp_gateway.core.background import Background
 from mcp_gateway.core.call import Caller
-from mcp_gateway.hosting.http.wire import Headers, HTTPError, public_route
+from mcp_gateway.hosting.wire import Headers, HTTPError, public_route
 from mcp_gateway.proxy.client import Client
 from mcp_gateway.proxy.gateway import Gateway
 

@@ -11,7 +11,7 @@ from mcp_gateway.core.call import Caller
 from mcp_gateway.core.framing import Frame
 from mcp_gateway.core.headers import EVENT_STREAM
 from mcp_gateway.hosting.http.sessions import Session, SessionKind, Sessions, Tenant
-from mcp_gateway.hosting.http.wire import BodyKind, Headers, ResponseWriter, read_frame
+from mcp_gateway.hosting.wire import BodyKind, Headers, ResponseWriter, read_frame
 
 _ROUTE_HEADER = "mcp-gateway-route"
 

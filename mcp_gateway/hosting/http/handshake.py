@@ -11,7 +11,7 @@ from mcp_gateway.core.headers import SESSION_ID
 from mcp_gateway.core.messages import Json, request_meta
 from mcp_gateway.hosting.http.context import RequestContext
 from mcp_gateway.hosting.http.sessions import Session
-from mcp_gateway.hosting.http.wire import BodyKind, ResponseWriter, status_of_unreadable
+from mcp_gateway.hosting.wire import BodyKind, ResponseWriter, status_of_unreadable
 from mcp_gateway.proxy.front.dispatcher import method_of, run_counted
 
 

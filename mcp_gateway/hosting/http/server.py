@@ -19,8 +19,8 @@ from mcp_gateway.core.logs import log
 from mcp_gateway.hosting.gateway import HostedGateway
 from mcp_gateway.hosting.http.app import App
 from mcp_gateway.hosting.http.connections import BoundedConnection
+from mcp_gateway.hosting.http.reloader import Reloader, warn_of_unknown_names
 from mcp_gateway.hosting.http.sessions import Sessions
-from mcp_gateway.hosting.reloading.reloader import Reloader, warn_of_unknown_names
 from mcp_gateway.hosting.stack import HostedChildren, build_hosted_stack
 from mcp_gateway.system.loop import on_stop_signal
 

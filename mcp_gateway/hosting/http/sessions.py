@@ -21,7 +21,7 @@ from mcp_gateway.core.logs import log
 from mcp_gateway.core.messages import Json
 from mcp_gateway.core.param_headers import ParamHeaderCheck
 from mcp_gateway.hosting.http.streams import SessionStreams
-from mcp_gateway.hosting.http.wire import TRY_LATER, HTTPError
+from mcp_gateway.hosting.wire import TRY_LATER, HTTPError
 from mcp_gateway.proxy.client import Client
 from mcp_gateway.proxy.context import Context, Layer
 from mcp_gateway.proxy.front.dispatcher import LAST_ERRORS_SECONDS, Dispatcher

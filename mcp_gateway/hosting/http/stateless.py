@@ -12,7 +12,7 @@ from mcp_gateway.core.framing import BadFrame, Frame
 from mcp_gateway.core.headers import PARAM_PREFIX
 from mcp_gateway.core.messages import Json, as_id, request_meta
 from mcp_gateway.hosting.http.context import RequestContext
-from mcp_gateway.hosting.http.wire import BodyKind, HTTPError, has_repeats, status_of_unreadable
+from mcp_gateway.hosting.wire import BodyKind, HTTPError, has_repeats, status_of_unreadable
 from mcp_gateway.proxy.front.dispatcher import refusal_of
 
 _STATUS: dict[object, int] = {

@@ -5,7 +5,7 @@ from collections import deque
 from mcp_gateway.core import messages
 from mcp_gateway.core.codec import encode
 from mcp_gateway.core.messages import Json
-from mcp_gateway.hosting.http.wire import ResponseWriter
+from mcp_gateway.hosting.wire import ResponseWriter
 
 # A server on stdio does not say which call these belong to, but they nearly always belong to one,
 # and on a call's stream they cannot be overtaken by its answer.

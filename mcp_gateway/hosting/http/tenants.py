@@ -11,7 +11,7 @@ from mcp_gateway.config.schema import ServerSettings
 from mcp_gateway.core.call import Caller
 from mcp_gateway.core.errors import RefusedError
 from mcp_gateway.hosting.http.sessions import Tenant
-from mcp_gateway.hosting.http.wire import Headers, HTTPError, has_repeats
+from mcp_gateway.hosting.wire import Headers, HTTPError, has_repeats
 from mcp_gateway.proxy.client import Client
 from mcp_gateway.proxy.gateway import Gateway
 

@@ -20,10 +20,10 @@ from mcp_gateway.config.resolved import Server
 from mcp_gateway.core.errors import UnavailableError
 from mcp_gateway.core.logs import log
 from mcp_gateway.hosting.auth.issuer import Issuer
-from mcp_gateway.hosting.gateway import HostedGateway
 from mcp_gateway.hosting.logins.browser import CALLBACK, BrowserSignIn, BrowserUser
 from mcp_gateway.hosting.logins.html import LoginPageError, button, link, page, paragraph
-from mcp_gateway.hosting.logins.logins import LINK_PATH
+from mcp_gateway.hosting.logins.logins import LINK_PATH, Logins
+from mcp_gateway.proxy.gateway import Gateway
 
 _INDEX = "/logins"
 _ROUTE = re.compile(
@@ -35,11 +35,11 @@ _ADVICE = "Ask your own agent for a link, and open that."
 class LoginPages:
     """Answers one request, under the settings of that moment."""
 
-    def __init__(self, gateway: HostedGateway, issuer: Issuer) -> None:
+    def __init__(self, gateway: Gateway, logins: Logins, issuer: Issuer) -> None:
         settings = gateway.config.settings
         assert settings.auth is not None
         self._mask = gateway.redactor.redact
-        self._logins = gateway.logins
+        self._logins = logins
         self._base = settings.serve.public_base
         self._sign_in = BrowserSignIn(issuer, settings.auth, self._logins.keys, self._base)
 

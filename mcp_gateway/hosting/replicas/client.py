@@ -45,7 +45,7 @@ class FilesAndLinks(KeptFiles):
         super().__init__(key, files)
         self.senders = senders
 
-    def note_link(self, uri: str, server: str) -> None:
+    def record_link(self, uri: str, server: str) -> None:
         self.senders.keep(uri, server)
 
     def sender_of(self, link: str) -> str | None:

@@ -54,7 +54,7 @@ class RoleCheck:
                 wanted = without(field(request, "params", "notifications"), "resourceSubscriptions")
                 request = replaced(request, ("params", "notifications"), wanted)
         if self._limit is not None and method in _COUNTED:
-            await count_call(self._context.gateway.counts, call.caller.name, self._limit)
+            await count_call(self._context.gateway.store, call.caller.name, self._limit)
         response = await self._upstream.exchange(request, call)
         result = field(response, "result")
         if method == "tools/list" and result:

@@ -88,12 +88,13 @@ class Converting:
         if self._is_plain(response, method, agent):
             return response
         await self._tools.ensure_loaded(call, agent)
+        processed = call.describe(response, sent)
         tool = self._tools.find_called(request) if method == "tools/call" else None
-        if method == "tools/call" and self._tools.is_from_a_page(request, call):
+        if method == "tools/call" and self._tools.is_from_a_page(request, processed.origin.server):
             return response
         is_for_an_app = bool(tool and tool.has_page) and self._shows_pages(call, agent)
         return await self.engine_calls(call, agent, progress).present(
-            call.describe(response, sent),
+            processed,
             self._tools.read_tool_name,
             keeps_structured=is_for_an_app,
         )

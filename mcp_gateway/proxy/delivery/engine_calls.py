@@ -57,7 +57,7 @@ class EngineCalls:
         read = partial(self._context.engine.read_file, arguments, self._agent, self._services)
         try:
             with self._recording(request, call.aside(), if_invalid="tool_error"):
-                result: Json = {"content": await run_in_thread(read, call.report, tool_name)}
+                result: Json = {"content": await run_in_thread(read, call.counts, tool_name)}
         except InvalidParamsError as error:
             result = messages.tool_error(self._context.redactor.redact(str(error)))
         return messages.result_response(request, result)
@@ -70,7 +70,7 @@ class EngineCalls:
         except RefusedError as error:
             record(self._context, request, call, began, error.outcome, OWN_SERVER)
             raise
-        call.report.files_sent, call.attached = expanded.sizes, expanded.attached
+        call.counts.files_sent, call.attached = expanded.sizes, expanded.attached
         return expanded.request
 
     @contextmanager

@@ -82,13 +82,13 @@ class AgentTools:
             return None
         return self.index.get(name) or self.index.get(_portable_name(name))
 
-    def is_from_a_page(self, request: Json, call: Call) -> bool:
+    def is_from_a_page(self, request: Json, server: str) -> bool:
         """Tell whether an app's page made a call: only it uses a hidden tool, or no prefix."""
         tool = self.find_called(request)
         if tool is not None and apps.is_app_only(tool.definition):
             return True
         name, servers = str(field(request, "params").get("name")), self._context.servers
-        prefix = next((each.tool_prefix for each in servers if each.name == call.report.server), "")
+        prefix = next((each.tool_prefix for each in servers if each.name == server), "")
         return bool(prefix) and not name.startswith(prefix + tool_names.SEPARATOR)
 
     async def translate_call(self, request: Json, call: Call, agent: AgentProfile) -> Json:
@@ -118,7 +118,7 @@ def _describe(agent: AgentProfile, listed: Json) -> tuple[str, ShownTool] | None
     except schemas.IrreparableSchemaError as error:
         log.warning("the tool %.200r is left out: %s", own_name, error)
         return None
-    name = own_name if agent.mends_names else _portable_name(own_name)
+    name = own_name if agent.repairs_names else _portable_name(own_name)
     own_arguments: dict[str, str] = {}
     if agent.providers & Provider.ANTHROPIC:
         schema, own_arguments = _with_plain_names(schema)

@@ -122,7 +122,7 @@ class Catalog:
         shown = self.show(server, response, method)
         for block in objects(field(shown, "result").get("content")):
             if block.get("type") == "resource_link" and isinstance(block.get("uri"), str):
-                self._context.client.files.note_link(block["uri"], server.name)
+                self._context.client.files.record_link(block["uri"], server.name)
         return shown
 
     def show(self, server: HubServer, message: Json, answers: str | None = None) -> Json:

@@ -76,7 +76,6 @@ class Hub:
                 raise InvalidParamsError("Invalid cursor: this list has one page.")
             return messages.result_response(request, await self._catalog.merge_list(method, call))
         server, routed = await self._route(request, call)
-        call.report.server = server.name
         token = as_id(request_meta(request).get("progressToken"))
         if token is not None and "task" in field(request, "params"):
             self._task_tokens.put(token, server)

@@ -11,17 +11,11 @@ from msgspec import Struct
 
 from mcp_gateway.engine.secrets import effort
 from mcp_gateway.engine.secrets.automata import PatternSet
+from mcp_gateway.engine.secrets.found import headers
 from mcp_gateway.engine.secrets.found.cues import CUES
 from mcp_gateway.engine.secrets.found.judgement import is_credential
 from mcp_gateway.engine.secrets.found.source import Candidate, Source
-from mcp_gateway.engine.secrets.found.syntaxes import (
-    assignments,
-    commands,
-    files,
-    headers,
-    tables,
-    urls,
-)
+from mcp_gateway.engine.secrets.found.syntaxes import assignments, commands, files, tables, urls
 from mcp_gateway.engine.secrets.found.values import whole_value
 from mcp_gateway.engine.secrets.spans import Rewritten, Span
 from mcp_gateway.engine.secrets.spellings import UNSEEN

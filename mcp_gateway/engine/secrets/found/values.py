@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from mcp_gateway.engine.secrets import vocabulary
+from mcp_gateway.engine.secrets.found.headers import in_header
 from mcp_gateway.engine.secrets.found.source import MAX_VALUE, Candidate, Form, Source
-from mcp_gateway.engine.secrets.found.syntaxes.headers import in_header
 
 _QUOTED = re.compile(
     r'''(?:[bBrRuUL@N]|u8)?(?:"""([^\n]+?)"""|\'\'\'([^\n]+?)\'\'\'|"((?:[^"\\\n]|\\.)*+)"'''

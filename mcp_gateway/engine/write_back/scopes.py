@@ -29,7 +29,7 @@ class Scope(Struct, frozen=True):
     extent: Scalars
     writes: bool
     reads_text: bool
-    changes_folder: bool
+    switches_context: bool
     # The masks in its arguments, which its result may only be repeating.
     masks: frozenset[str]
 
@@ -74,7 +74,7 @@ def scope_of(server: ServerPlace, request: Json) -> Scope:
         extent,
         writes,
         action.reads_text,
-        action.changes_folder,
+        action.switches_context,
         masks=frozenset(mask for text in strings(arguments) for mask in TAGGED.findall(text)),
     )
 
