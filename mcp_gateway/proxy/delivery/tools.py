@@ -89,7 +89,8 @@ class AgentTools:
             return True
         name, servers = str(field(request, "params").get("name")), self._context.servers
         prefix = next((each.tool_prefix for each in servers if each.name == server), "")
-        return bool(prefix) and not name.startswith(prefix + tool_names.SEPARATOR)
+        has_prefix = bool(prefix) and len(servers) > 1  # A lone server's tools keep their names.
+        return has_prefix and not name.startswith(prefix + tool_names.SEPARATOR)
 
     async def translate_call(self, request: Json, call: Call, agent: AgentProfile) -> Json:
         """Return a call with the names that were changed for the agent changed back."""
