@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from mcp_gateway.agents import backups, entries, launcher, settings_file, wrapping
@@ -29,6 +29,17 @@ class Plan:
     # What the user must know. These may hold a server's URL.
     warnings: list[str] = field(default_factory=list, repr=False)
     is_undo: bool = False
+
+    def changed_entries(self) -> Iterator[tuple[str, Entry, Entry]]:
+        """Yield the label of each entry that differs, and its two forms. A missing one is empty."""
+        old, new = self._by_label(self.before), self._by_label(self.after)
+        for label in old | new:
+            if old.get(label) != new.get(label):
+                yield label, old.get(label, {}), new.get(label, {})
+
+    def _by_label(self, file: SettingsFile) -> dict[str, Entry]:
+        lists = entries.server_lists(self.agent, file, file.data)
+        return {each.label(name): entry for each in lists for name, entry in each.servers.items()}
 
 
 def register(agent: SettingsFormat, before: SettingsFile, options: dict[str, str]) -> Plan:
@@ -65,8 +76,9 @@ def wrap(
             wanted["-c"] = kept["-c"]  # It says which servers this entry serves.
         return wrapping.wrap(agent, entry, wanted)
 
-    after, warnings = _change_each(agent, before, change)
-    return Plan(agent, before, after, [*warnings, *_login_warnings(agent, before, after)])
+    plan = _change_each(agent, before, change)
+    plan.warnings.extend(_login_warnings(plan))
+    return plan
 
 
 def undo(agent: SettingsFormat, before: SettingsFile) -> Plan:
@@ -75,12 +87,12 @@ def undo(agent: SettingsFormat, before: SettingsFile) -> Plan:
         earlier = backups.content_before_installs(before.path, before.content)
     except OSError as error:
         raise ConfigError(f"{error.filename}: cannot be read: {error.strerror}.") from None
-    after, warnings = _change_each(
+    plan = _change_each(
         agent,
         settings_file.parse(before.path, earlier),
         lambda listed, name: _remove_gateway(agent, listed.servers[name]),
     )
-    return Plan(agent, before, after, warnings, is_undo=True)
+    return replace(plan, before=before, is_undo=True)
 
 
 def apply(plan: Plan) -> Path:
@@ -104,26 +116,9 @@ def apply(plan: Plan) -> Path:
     return backup
 
 
-def changed_entries(
-    agent: SettingsFormat, before: SettingsFile, after: SettingsFile
-) -> Iterator[tuple[str, Entry, Entry]]:
-    """Yield the label of each entry that differs, and its two forms. A missing one is empty."""
-    old, new = (
-        {
-            listed.label(name): entry
-            for listed in entries.server_lists(agent, each, each.data)
-            for name, entry in listed.servers.items()
-        }
-        for each in (before, after)
-    )
-    for label in old | new:
-        if old.get(label) != new.get(label):
-            yield label, old.get(label, {}), new.get(label, {})
-
-
 def _change_each(
     agent: SettingsFormat, before: SettingsFile, change: Callable[[ServerList, str], Entry | None]
-) -> tuple[SettingsFile, list[str]]:
+) -> Plan:
     data, warnings = deepcopy(before.data), []
     for listed in entries.server_lists(agent, before, data):
         for name, entry in list(listed.servers.items()):
@@ -136,7 +131,7 @@ def _change_each(
                 listed.servers[name] = changed
             elif entry is not None:
                 del listed.servers[name]
-    return before.with_data(data), warnings
+    return Plan(agent, before, before.with_data(data), warnings)
 
 
 def _new_entry(agent: SettingsFormat) -> Entry:
@@ -180,10 +175,9 @@ def _remove_gateway(agent: SettingsFormat, entry: Entry) -> Entry | None:
     return None
 
 
-def _login_warnings(
-    agent: SettingsFormat, before: SettingsFile, after: SettingsFile
-) -> Iterator[str]:
-    for label, old, new in changed_entries(agent, before, after):
+def _login_warnings(plan: Plan) -> Iterator[str]:
+    agent = plan.agent
+    for label, old, new in plan.changed_entries():
         if _may_need_login(entries.read(agent, old)) and old.get("oauth") is not False:
             name = (_installed_in(agent, new) or RunArguments()).options["--name"]
             command = quote_command("mcp-gateway", "login", "--name", name, "--agent", agent.name)

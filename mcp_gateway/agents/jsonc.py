@@ -59,14 +59,14 @@ def edit(text: str, wanted: dict[str, Any]) -> str:
     return "".join([*pieces, text[done:]])
 
 
-def _skip(text: str, at: int) -> int:
-    blank = _BLANK.match(text, at)
-    return blank.end() if blank else at
+def _skip(text: str, at: int, pattern: re.Pattern[str] = _BLANK) -> int:
+    skipped = pattern.match(text, at)
+    return skipped.end() if skipped else at
 
 
 def _indent_at(text: str, at: int) -> str:
-    indent = _INDENT.match(text, text.rfind("\n", 0, at) + 1)
-    return indent[0] if indent else ""
+    line = text.rfind("\n", 0, at) + 1
+    return text[line : _skip(text, line, _INDENT)]
 
 
 def _parse(text: str) -> _Node:
@@ -186,8 +186,7 @@ class _Editor:
         start, end = member.start, member.node.end if member.comma is None else member.comma + 1
         comments = self._comments(start, end)
         before = self.text[max(self.text.rfind("\n", 0, start), 0) : start]
-        spaces = _INDENT.match(self.text, end)
-        after = spaces.end() if spaces else end
+        after = _skip(self.text, end, _INDENT)
         ends_line = self.text.startswith(("\n", "\r\n"), after)
         if comments:
             return start, after, comments.rstrip() if ends_line else comments

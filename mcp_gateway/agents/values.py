@@ -60,9 +60,9 @@ class ValueTranslator:
 
     def _reference(self, reference: re.Match[str]) -> str:
         name, default, other = map(reference.groupdict().get, ("name", "default", "other"))
-        if name and default is None:
-            return self.variable(name)
-        if name and default is not None:
+        if name:
+            if default is None:
+                return self.variable(name)
             if self._redactor.redact(reference[0]) == reference[0]:
                 return f"${{{name}:-{default}}}"
             self.stored.setdefault(name, default)  # The environment beats the env file too.

@@ -127,7 +127,7 @@ async def survey(gateway: Gateway) -> dict[str, Survey | CallFailedError]:
     found: dict[str, Survey | CallFailedError] = {}
     # Converting would add a tool and take schemas away.
     gateway = copy(gateway)
-    gateway.use(gateway.config.with_deliver("native"))
+    gateway.use(gateway.config.with_files(deliver="native"))
 
     async def ask(server: Server) -> None:
         timeout = min(server.timeout_seconds, _MAX_SURVEY_SECONDS)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from mcp_gateway.config import reading, servers, wrapped
+from mcp_gateway.config import reading, servers
 from mcp_gateway.config.resolved import Config, Server
 from mcp_gateway.config.schema import ServerSettings, ServeSettings, Settings
 from mcp_gateway.config.variables import Expander
@@ -70,7 +70,7 @@ def from_wrapped(name: str, connection: ServerSettings, path: Path | None) -> Co
     settings, variables, findings = _shared_tables(written, path)
     table = written.wrapped.get(name, ServerSettings())
     with _naming_file(path):
-        server, withheld = wrapped.resolve(name, connection, table, variables, path.parent)
+        server, withheld = servers.from_wrapped(name, connection, table, variables, path.parent)
     return _assemble(settings, [server], [*findings, *withheld], path)
 
 
@@ -94,18 +94,15 @@ def _is_absent(path: Path) -> bool:
         path.stat()
     except OSError as error:
         is_missing = isinstance(error, FileNotFoundError | NotADirectoryError)
-        return is_missing and not any(map(_is_broken_link, (path, *path.parents)))
+        links = filter(Path.is_symlink, (path, *path.parents))
+        return is_missing and all(map(Path.exists, links))
     return False
-
-
-def _is_broken_link(path: Path) -> bool:
-    return path.is_symlink() and not path.exists()
 
 
 def from_command_line(connection: ServerSettings) -> Config:
     """Load a server that has no name and no settings. No file is read."""
     expander = Expander(os.environ)
-    settings = wrapped.from_options(connection, expander)
+    settings = servers.from_options(connection, expander)
     return _assemble(Settings(), [servers.resolve(DEFAULT_NAME, settings, expander)])
 
 
@@ -123,7 +120,7 @@ def _shared_tables(written: Settings, path: Path) -> tuple[Settings, dict[str, s
             from mcp_gateway.config import hosting
 
             hosting.check(settings, written.servers)
-        wrapped.check_tables(written.wrapped)
+        servers.check_wrapped(written.wrapped)
         in_files = _in_secret_files(settings, path.parent)
         return settings, variables, [*discovery.in_variables("env_file", stored), *in_files]
 

@@ -5,8 +5,6 @@ import re
 from pathlib import Path
 from typing import get_args
 
-from msgspec.structs import replace
-
 from mcp_gateway.config import load
 from mcp_gateway.config.resolved import Config
 from mcp_gateway.config.schema import ServerSettings
@@ -58,10 +56,9 @@ def load_options(arguments: argparse.Namespace, *, trust_working_folder: bool) -
     """Load the settings that the options name. Raises ConfigError."""
     config = _load_source(arguments, trust_working_folder)
     files = config.settings.files
-    files = replace(
-        files, deliver=arguments.deliver or files.deliver, agent=arguments.agent or files.agent
+    return config.with_files(
+        deliver=arguments.deliver or files.deliver, agent=arguments.agent or files.agent
     )
-    return replace(config, settings=replace(config.settings, files=files))
 
 
 def _load_source(arguments: argparse.Namespace, trust_working_folder: bool) -> Config:

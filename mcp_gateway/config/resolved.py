@@ -11,7 +11,6 @@ from mcp_gateway.core.table import SettingsTable
 from mcp_gateway.core.tool_names import public_name
 from mcp_gateway.engine.secrets.discovery import Finding
 from mcp_gateway.engine.secrets.redactor import Redactor
-from mcp_gateway.engine.settings import Deliver
 
 
 class Server(ServerSettings):
@@ -69,9 +68,9 @@ class Config(SettingsTable):
             return name
         return public_name(server.tool_prefix, name, self.settings.hub.name_length)
 
-    def with_deliver(self, deliver: Deliver) -> "Config":
-        """Return a copy in which `files.deliver` has this value."""
-        files = replace(self.settings.files, deliver=deliver)
+    def with_files(self, **changes: str) -> "Config":
+        """Return a copy in which these keys of [files] are changed."""
+        files = replace(self.settings.files, **changes)
         return replace(self, settings=replace(self.settings, files=files))
 
     def governing_servers(self, server: Server) -> list[Server]:

@@ -24,6 +24,9 @@ _ONLY_WITH = {
     "command": ("args", "env", "cwd", "sandbox", "shared"),
     "url": ("transport", "headers", "ca_file", "oauth"),
 }
+_CONNECTION_KEYS = ("command", "args", "cwd", "url", "transport", "headers")
+# The gateway dials through these for a sandboxed server, which never gets them.
+_USERS_PROXIES = ("http_proxy", "https_proxy", "all_proxy")
 _UNSET = ServerSettings()
 _PREFIX = lazy.regex(r"(?:[A-Za-z0-9-]+(?:_[A-Za-z0-9-]+)*)?")
 
@@ -44,9 +47,9 @@ def from_file(
     """Check, expand and resolve one [servers.NAME] table. Raises ConfigError."""
     place = f"servers.{name}"
     check_name(place, name)
-    check_keys(place, settings)
+    _check_keys(place, settings)
     expander = Expander(variables)
-    settings = with_full_paths(expander.expand(place, with_credentials(settings)), folder)
+    settings = _with_full_paths(expander.expand(place, _with_credentials(settings)), folder)
     if settings.command is not None:
         command = expand_home(settings.command)
         env = {key: expand_home(value) for key, value in settings.env.items()}
@@ -60,7 +63,56 @@ def from_file(
     return resolve(name, settings, expander)
 
 
-def with_full_paths(settings: ServerSettings, folder: Path) -> ServerSettings:
+def check_wrapped(tables: Mapping[str, ServerSettings]) -> None:
+    """Raise ConfigError if a [wrapped.NAME] table has a bad name, or says how to reach it."""
+    for name, table in tables.items():
+        check_name(f"wrapped.{name}", name)
+        keys = _CONNECTION_KEYS if table.sandbox is not None else (*_CONNECTION_KEYS, "env")
+        for key in keys:
+            if _is_set(table, key):
+                raise ConfigError(
+                    f"wrapped.{name}.{key}: how to reach a wrapped server is in its agent's file. "
+                    "Set it there, or make this a [servers.NAME] table."
+                )
+
+
+def from_options(connection: ServerSettings, expander: Expander) -> ServerSettings:
+    """Expand a URL and its headers. A command runs as before it was wrapped, with all variables."""
+    if connection.command is not None:
+        return replace(connection, env=dict(os.environ))
+    url = expander.expand("--url", connection.url)
+    return replace(connection, url=url, headers=expander.expand("--header", connection.headers))
+
+
+def from_wrapped(
+    name: str,
+    connection: ServerSettings,
+    table: ServerSettings,
+    variables: Mapping[str, str],
+    folder: Path,
+) -> tuple[Server, list[discovery.Finding]]:
+    """Join `connection` with its [wrapped.NAME]. Also return the credentials kept from it."""
+    place, expander = f"wrapped.{name}", Expander(variables)
+    given = from_options(connection, expander)
+    _check_keys(place, replace(table, command=given.command, url=given.url or None))
+    table = _with_full_paths(expander.expand(place, _with_credentials(table)), folder)
+    inherited, withheld = dict(given.env), []
+    if table.sandbox is not None:
+        # The agent passes on all of the user's variables, and only some are meant for this server.
+        for variable in inherited.keys() - table.env.keys():
+            if variable.lower() in _USERS_PROXIES:
+                continue
+            found = discovery.in_variables("(not passed on)", {variable: inherited[variable]})
+            if credentials := [each for each in found if each.left in (None, "too short")]:
+                withheld += credentials
+                del inherited[variable]
+    reached = {key: getattr(given, key) for key in _CONNECTION_KEYS}
+    settings = replace(table, **reached, env=merged(inherited, table.env))
+    server = resolve(name, settings, expander, "wrapped")
+    return replace(server, is_wrapped=True), withheld
+
+
+def _with_full_paths(settings: ServerSettings, folder: Path) -> ServerSettings:
     """Make absolute those paths that a wrapped server may have too."""
 
     def full(path: str) -> str:
@@ -86,27 +138,24 @@ def resolve(
         url=settings.url and settings.url.strip(),
         headers={key: value.strip() for key, value in settings.headers.items()},
     )
-    findings = (
+    findings = [
         *discovery.in_variables(f"{place}.env", settings.env),
         *discovery.in_arguments(f"{place}.args", settings.args),
         *discovery.in_variables(f"{place}.headers", settings.headers),
         *discovery.in_server_url(f"{place}.url", settings.url or ""),
         *discovery.in_variables(f"{place}.(variables)", expander.used if expander else {}),
-    )
-    if settings.oauth.client_secret:
-        findings += (
-            discovery.Finding(f"{place}.oauth.client_secret", settings.oauth.client_secret),
-        )
+    ]
+    if secret := settings.oauth.client_secret:
+        findings.append(discovery.Finding(f"{place}.oauth.client_secret", secret))
     problems = (expander.problems if expander else []) or list(_remote_problems(place, settings))
     if settings.sandbox is not None:
-        findings += (*sandbox.find_secrets(place, settings.sandbox, settings.env),)
+        findings += sandbox.find_secrets(place, settings.sandbox, settings.env)
         problems = problems or list(sandbox.find_problems(place, settings.sandbox, settings.env))
-    return Server(
-        **asdict(settings), name=name, findings=findings, problem="\n".join(problems) or None
-    )
+    problem = "\n".join(problems) or None
+    return Server(**asdict(settings), name=name, findings=tuple(findings), problem=problem)
 
 
-def with_credentials(settings: ServerSettings) -> ServerSettings:
+def _with_credentials(settings: ServerSettings) -> ServerSettings:
     """Take each sandbox credential that `env` does not set from the gateway's own variable."""
     names = settings.sandbox.credentials if settings.sandbox else ()
     return replace(settings, env={name: f"${{{name}}}" for name in names} | settings.env)
@@ -118,17 +167,17 @@ def check_name(place: str, name: str) -> None:
         raise ConfigError(f"{place}: a server's name may hold only letters, digits, _ and -.")
 
 
-def check_keys(place: str, settings: ServerSettings) -> None:
+def _check_keys(place: str, settings: ServerSettings) -> None:
     """Raise ConfigError unless there is a command or a url, and only keys that go with it."""
     if bool(settings.command) == bool(settings.url):
         raise ConfigError(f"{place}: give either a command or a url.")
     for kind, keys in _ONLY_WITH.items():
         for key in keys:
-            if is_set(settings, key) and not getattr(settings, kind):
+            if _is_set(settings, key) and not getattr(settings, kind):
                 raise ConfigError(f"{place}.{key}: applies only to a server with a {kind}.")
 
 
-def is_set(settings: ServerSettings, key: str) -> bool:
+def _is_set(settings: ServerSettings, key: str) -> bool:
     """Tell whether a key is neither empty nor at its default."""
     return bool(getattr(settings, key)) and getattr(settings, key) != getattr(_UNSET, key)
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from msgspec.structs import asdict, replace
 
@@ -35,8 +35,7 @@ class Expander:
             result = {key: self.expand(f"{place}.{key}", each) for key, each in value.items()}
         elif isinstance(value, SettingsTable):
             result = replace(value, **self.expand(place, asdict(value)))
-        expanded: T = result
-        return expanded
+        return cast(T, result)
 
     def check(self) -> None:
         """Raise ConfigError with all the problems so far, if there are any."""

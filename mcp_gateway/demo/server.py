@@ -3,6 +3,7 @@
 import argparse
 import base64
 import io
+from collections.abc import Callable
 
 from mcp.server.mcpserver import MCPServer
 from mcp.types import BlobResourceContents, CallToolResult, EmbeddedResource, TextContent
@@ -10,10 +11,11 @@ from openpyxl import Workbook
 from PIL import Image, ImageDraw
 
 _DOTENV = "DB_HOST=db.internal\nDB_PASSWORD=fake-Xq7vL2m9Rt"
+_PDF = "application/pdf"
 _XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 
 
-def _file(uri: str, declared_type: str, real_format: str) -> EmbeddedResource:
+def _file(uri: str, declared_type: str = _PDF, real_format: str = "PDF") -> EmbeddedResource:
     page = Image.new("RGB", (240, 80), "white")
     ImageDraw.Draw(page).text((20, 30), "An example file.", "black")
     output = io.BytesIO()
@@ -37,50 +39,23 @@ def _embedded(uri: str, declared_type: str, content: io.BytesIO) -> EmbeddedReso
 
 
 def build(token: str) -> MCPServer:
-    """Make the server, which leaks `token`. Each tool's docstring is its row's title in `demo`."""
+    """Make the server, which leaks `token`. A tool's description is its row's title in `demo`."""
     server = MCPServer("example", log_level="WARNING")
-    tool = server.tool(structured_output=False)
 
-    @tool
-    def dotenv() -> str:
-        """A .env file"""
-        return _DOTENV
+    def add(name: str, description: str, tool: Callable[[], object]) -> None:
+        server.add_tool(tool, name=name, description=description, structured_output=False)
 
-    @tool
-    def spreadsheet() -> EmbeddedResource:
-        """A spreadsheet"""
-        return _workbook("file:///exports/budget.xlsx")
-
-    @tool
-    def no_extension() -> EmbeddedResource:
-        """No extension"""
-        return _file("https://crm.example/files/12345", "application/pdf", "PDF")
-
-    @tool
-    def wrong_extension() -> EmbeddedResource:
-        """A wrong extension"""
-        return _file("file:///exports/report.bin", "application/pdf", "PDF")
-
-    @tool
-    def token_in_uri() -> EmbeddedResource:
-        """A token as the name"""
-        return _file(f"https://crm.example/sse/{token}", "application/pdf", "PDF")
-
-    @tool
-    def nul_in_name() -> EmbeddedResource:
-        """NUL in the name"""
-        return _file("https://crm.example/a%00b.pdf", "application/pdf", "PDF")
-
-    @tool
-    def wrong_type() -> EmbeddedResource:
-        """A wrong type"""
-        return _file("file:///exports/chart", "image/png", "JPEG")
-
-    @tool
-    def credential_in_error() -> CallToolResult:
-        """A credential in an error"""
+    def fail() -> CallToolResult:
         return CallToolResult(content=[TextContent(text=f"401: bad key {token}")], is_error=True)
 
+    add("dotenv", "A .env file", lambda: _DOTENV)
+    add("spreadsheet", "A spreadsheet", lambda: _workbook("file:///exports/budget.xlsx"))
+    add("no_extension", "No extension", lambda: _file("https://crm.example/files/12345"))
+    add("wrong_extension", "A wrong extension", lambda: _file("file:///exports/report.bin"))
+    add("token_in_uri", "A token as the name", lambda: _file(f"https://crm.example/sse/{token}"))
+    add("nul_in_name", "NUL in the name", lambda: _file("https://crm.example/a%00b.pdf"))
+    add("wrong_type", "A wrong type", lambda: _file("file:///exports/chart", "image/png", "JPEG"))
+    add("credential_in_error", "A credential in an error", fail)
     return server
 
 

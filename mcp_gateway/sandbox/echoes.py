@@ -53,13 +53,7 @@ class EchoFilter:
             data = data.replace(real, stand_in.ljust(len(real), _FILLER)[: len(real)])
         if not self._reals:
             return data
-        spans = [each.span() for each in self._any_spelling.finditer(data)]
-        if not spans:
-            return data
-        filled = bytearray(data)
-        for start, end in spans:
-            filled[start:end] = _FILLER * (end - start)
-        return bytes(filled)
+        return bytes(self._any_spelling.sub(lambda found: _FILLER * len(found[0]), data))
 
     def bytes_to_hold(self, data: bytes) -> int:
         """Count the bytes at the end that must wait for the next ones: the whole last word."""

@@ -36,7 +36,6 @@ class Peer:
         self.http = h11.Connection(role, _MAX_HEAD_BYTES)
 
     async def receive(self) -> object:
-        """Wait for the next event."""
         while (event := self.http.next_event()) is h11.NEED_DATA:
             await self.read_more()
         return event
@@ -51,7 +50,6 @@ class Peer:
         return bool(data)
 
     async def send(self, event: h11.Event) -> None:
-        """Write one event to the stream."""
         if data := self.http.send(event):
             await self.stream.send(data)
 

@@ -127,10 +127,9 @@ class Proxy:
 
     async def _open_relay(self, destination: Destination, scheme: str) -> Relay:
         connection = await self._egress.open(destination, scheme)
-        credentials = self._secrets.for_host(destination)
-        if credentials and not connection.is_private:
+        if self._secrets.for_host(destination) and not connection.is_private:
             self._report(f"{destination} gets only the stand-in, since it is asked without TLS.")
-        return Relay(connection, destination, scheme, credentials, self._secrets.echoes)
+        return Relay(connection, destination, scheme, self._secrets)
 
     def _check_login(self, request: h11.Request) -> None:
         given = dict(request.headers).get(b"proxy-authorization", b"").partition(b" ")[2]
@@ -177,11 +176,10 @@ async def _pipe_both_ways(one: ByteStream, other: ByteStream) -> None:
             async for data in source:
                 await sink.send(data)
             await sink.send_eof()
-            scope.deadline = anyio.current_time() + MAX_WAIT_SECONDS
+            tasks.cancel_scope.deadline = anyio.current_time() + MAX_WAIT_SECONDS
         except (*STREAM_ERRORS, NotImplementedError):  # TLS to a proxy cannot be half closed.
-            scope.cancel()
+            tasks.cancel_scope.cancel()
 
     async with anyio.create_task_group() as tasks:
-        scope = tasks.cancel_scope
         tasks.start_soon(copy, one, other)
         tasks.start_soon(copy, other, one)

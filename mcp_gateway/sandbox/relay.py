@@ -3,7 +3,7 @@
 Both bodies stream at once, and a side that does not read holds up the other.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from http import HTTPStatus
 
 import anyio
@@ -11,8 +11,8 @@ import h11
 
 from mcp_gateway.core.background import open_background
 from mcp_gateway.core.destinations import Destination
-from mcp_gateway.sandbox.credentials import Headers, HeldCredential, OutgoingRequest
-from mcp_gateway.sandbox.echoes import BodyFilter, EchoFilter
+from mcp_gateway.sandbox.credentials import Headers, OutgoingRequest, SandboxSecrets
+from mcp_gateway.sandbox.echoes import BodyFilter
 from mcp_gateway.sandbox.egress import HostConnection
 from mcp_gateway.sandbox.peer import STREAM_ERRORS, Peer, ProxyRefusalError
 
@@ -23,22 +23,21 @@ _POLL_SECONDS = 0.001
 
 
 class Relay:
-    """One connection to one host. `credentials` are that host's; with none, nothing is checked."""
+    """One connection to one host. If no credential is listed for that, nothing is checked."""
 
     def __init__(
         self,
         connection: HostConnection,
         destination: Destination,
         scheme: str,
-        credentials: Sequence[HeldCredential],
-        echoes: EchoFilter,
+        secrets: SandboxSecrets,
     ) -> None:
         self._connection = connection
         self._host = Peer(connection.stream, h11.CLIENT)
         self._destination = destination
         self._scheme = scheme
-        self._credentials = credentials
-        self._echoes = echoes
+        self._credentials = secrets.for_host(destination)
+        self._echoes = secrets.echoes
 
     async def can_reuse(self, destination: Destination) -> bool:
         """Tell whether this connection is still open, and can take a request to this host."""

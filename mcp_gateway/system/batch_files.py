@@ -22,7 +22,8 @@ def popen_arguments(
     command: Sequence[str], env: Mapping[str, str]
 ) -> tuple[Sequence[str] | str, Mapping[str, str]]:
     """Return the command and variables for `Popen`. Raises OSError if they cannot pass intact."""
-    if sys.platform == "win32" and is_batch_file(command[0]):
+    # Windows ignores dots and spaces at the end of a name.
+    if sys.platform == "win32" and command[0].rstrip(". ").lower().endswith((".cmd", ".bat")):
         import win32api
 
         shell = rf"{win32api.GetSystemDirectory()}\cmd.exe"
@@ -30,11 +31,6 @@ def popen_arguments(
         line = f'"{shell}" /d /v:off /s /c "%{_VARIABLE}%"'
         return line, {**env, _VARIABLE: command_line(command)}
     return command, env
-
-
-def is_batch_file(program: str) -> bool:
-    """Tell a batch file by its name, at whose end Windows ignores dots and spaces."""
-    return program.rstrip(". ").lower().endswith((".cmd", ".bat"))
 
 
 def command_line(command: Sequence[str]) -> str:

@@ -12,7 +12,7 @@ import anyio
 
 from mcp_gateway.system import family_ids, pipes
 from mcp_gateway.system.loop import in_daemon_thread
-from mcp_gateway.system.processes import Process, Program
+from mcp_gateway.system.processes import KILL, Process, Program
 from mcp_gateway.system.watchdog import Watchdog
 
 if TYPE_CHECKING:
@@ -39,11 +39,11 @@ class Child:
         self.stdin = _as_stream(process.popen.stdin, is_wide=True)
         self.stdout = _as_stream(process.popen.stdout, is_wide=True)
         self.stderr = _as_stream(process.popen.stderr, is_wide=False)
-        self._exit = in_daemon_thread(process.popen.wait)
+        self._wait_for_exit = in_daemon_thread(process.popen.wait)
 
     async def wait(self) -> str:
         """Wait for the child to end, and say how it did."""
-        status = await self._exit.result()
+        status = await self._wait_for_exit()
         if status < 0:
             return f"was killed by signal {-status} ({signal.strsignal(-status)})"
         return f"exited with status {status}"
@@ -55,22 +55,19 @@ class Child:
         """
         import psutil
 
-        popen = self._process.popen
+        popen, group = self._process.popen, self._process.group
         if popen.returncode is None:
             with suppress(psutil.Error):
                 self._family.update(psutil.Process(popen.pid).children(recursive=True))
         self.stdin.close()
         await self._wait_for_family(_EXIT_ON_CLOSE_SECONDS)
-        for end_group, end_stray in (
-            (self._process.terminate, psutil.Process.terminate),
-            (self._process.kill, psutil.Process.kill),
-        ):
-            end_group()
+        for number in (signal.SIGTERM, KILL):
+            group.send_signal(number)
             for each in self._family:
                 # Many programs take a second request as an order to drop everything.
-                if not self._process.has_in_group(each.pid):
+                if not group.holds(each.pid):
                     with suppress(psutil.Error):
-                        end_stray(each)
+                        each.send_signal(number)
             await self._wait_for_family(_EXIT_ON_SIGNAL_SECONDS)
         _watchdog.release(popen.pid)
         self.stdout.close()

@@ -6,7 +6,7 @@ import sys
 import threading
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import Generic, TypeVar
+from typing import TypeVar
 
 import anyio
 
@@ -19,8 +19,7 @@ _MAX_OPEN_FILES = 10_240  # The most that macOS grants.
 
 def run(main: Callable[[], Awaitable[T]]) -> T:
     """Run `main` on the best event loop for this system, with memory tuned for messages."""
-    memory.reuse_freed_blocks()
-    memory.collect_less_often()
+    memory.tune_for_messages()
     if sys.platform == "win32":
         from mcp_gateway.system.windows_loop import new_loop
 
@@ -55,18 +54,11 @@ def allow_many_connections() -> None:
             resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
-class ThreadResult(Generic[T]):
-    """What a thread returns or raises. Any number of tasks may wait for it, and give up."""
+def in_daemon_thread(job: Callable[[], T]) -> Callable[[], Awaitable[T]]:
+    """Start `job`, which may raise only OSError, on a thread that, unlike anyio's, lets us exit.
 
-    def __init__(self, future: asyncio.Future[T]) -> None:
-        self._future = future
-
-    async def result(self) -> T:
-        return await asyncio.shield(self._future)
-
-
-def in_daemon_thread(job: Callable[[], T]) -> ThreadResult[T]:
-    """Start `job`, which may raise only OSError, on a thread that, unlike anyio's, lets us exit."""
+    Returns a function that waits for its result. Any number of tasks may call that, and give up.
+    """
     loop = asyncio.get_running_loop()
     future: asyncio.Future[T] = loop.create_future()
     # A failure that nobody waited for is not worth a log record.
@@ -82,4 +74,4 @@ def in_daemon_thread(job: Callable[[], T]) -> ThreadResult[T]:
                 loop.call_soon_threadsafe(future.set_result, result)
 
     threading.Thread(target=run, daemon=True).start()
-    return ThreadResult(future)
+    return lambda: asyncio.shield(future)

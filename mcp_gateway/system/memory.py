@@ -23,14 +23,12 @@ def without_collecting() -> Iterator[None]:
         gc.enable()
 
 
-def collect_less_often() -> None:
-    """Keep the collector from walking every module whenever JSON, which has no cycles, is read."""
+def tune_for_messages() -> None:
+    """Collect garbage less often, and have glibc keep freed blocks."""
+    # Or the collector would walk every module whenever JSON, which has no cycles, is read.
     gc.freeze()
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
-
-
-def reuse_freed_blocks() -> None:
-    """Have glibc keep freed blocks, or every page of each large message would be faulted in."""
+    # Or every page of each large message would be faulted in.
     _call_glibc("mallopt", _MMAP_THRESHOLD, _MAX_KEPT_BLOCK_BYTES)
     _call_glibc("mallopt", _TRIM_THRESHOLD, _MAX_KEPT_BYTES)
     _call_glibc("mallopt", _ARENA_MAX, 1)

@@ -8,14 +8,14 @@ import asyncio
 import os
 import stat
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, Protocol, TypeVar
 
 import anyio
 
-from mcp_gateway.system.loop import ThreadResult, in_daemon_thread
+from mcp_gateway.system.loop import in_daemon_thread
 
 T = TypeVar("T")
 # Whole, or in pieces, none of them empty, that are made as the reader takes them.
@@ -186,14 +186,15 @@ class BlockingFile:
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
         self._lock = anyio.Lock()
-        self._last_write: ThreadResult[None] | None = None
+        self._wait_for_write: Callable[[], Awaitable[None]] | None = None
         self._is_closed = False
 
     async def receive(self) -> bytes:
         if self._is_closed:
             return b""
+        wait_for_read = in_daemon_thread(partial(os.read, self._descriptor, _PIPE_BYTES))
         try:
-            return await in_daemon_thread(partial(os.read, self._descriptor, _PIPE_BYTES)).result()
+            return await wait_for_read()
         except OSError:
             return b""
 
@@ -209,12 +210,12 @@ class BlockingFile:
 
     async def send(self, data: Message) -> None:
         async with self._lock:
-            if self._last_write is not None:
-                await self._last_write.result()  # Its sender may have been cancelled.
+            if self._wait_for_write is not None:
+                await self._wait_for_write()  # Its sender may have been cancelled.
             if self._is_closed:
                 raise BrokenPipeError
-            self._last_write = in_daemon_thread(partial(self._write, data))
-            await self._last_write.result()
+            self._wait_for_write = in_daemon_thread(partial(self._write, data))
+            await self._wait_for_write()
 
     def close(self) -> None:
         if not self._is_closed:

@@ -94,19 +94,7 @@ class Process:
                 start_new_session=True,
                 creationflags=_CREATION_FLAGS,
             )
-        self._group = _Group(self.popen)
-
-    def terminate(self) -> None:
-        """Ask its group to end. Windows has no way to ask, so there it is killed."""
-        self._group.end(signal.SIGTERM)
-
-    def kill(self) -> None:
-        """Kill its whole group."""
-        self._group.end(_KILL)
-
-    def has_in_group(self, pid: int) -> bool:
-        """Tell whether `terminate` and `kill` reach this process."""
-        return self._group.holds(pid)
+        self.group = ProcessGroup(self.popen)
 
 
 if sys.platform == "win32":
@@ -115,12 +103,12 @@ if sys.platform == "win32":
     import win32con
     import win32job
 
-    _KILL = signal.SIGTERM
+    KILL = signal.SIGTERM
     # It runs only once it is in its job, or its first children would be outside it.
     _CREATION_FLAGS = win32con.CREATE_NO_WINDOW | win32con.CREATE_SUSPENDED
 
-    class _Group:
-        """A job object. The system also ends it if this process dies."""
+    class ProcessGroup:
+        """A job object. Any signal kills it, and so does the death of this process."""
 
         def __init__(self, popen: subprocess.Popen[bytes]) -> None:
             kind = win32job.JobObjectExtendedLimitInformation
@@ -138,7 +126,7 @@ if sys.platform == "win32":
                 popen.kill()
                 raise OSError(0, "Windows would not put it in a job") from None
 
-        def end(self, number: int) -> None:
+        def send_signal(self, number: int) -> None:
             with suppress(win32api.error):
                 win32job.TerminateJobObject(self._job, number)
 
@@ -146,16 +134,16 @@ if sys.platform == "win32":
             return True  # Nothing can leave the job.
 
 else:
-    _KILL = signal.SIGKILL
+    KILL = signal.SIGKILL
     _CREATION_FLAGS = 0
 
-    class _Group:
+    class ProcessGroup:
         """A process group, which also holds the orphans of its leader."""
 
         def __init__(self, popen: subprocess.Popen[bytes]) -> None:
             self._leader = popen.pid
 
-        def end(self, number: int) -> None:
+        def send_signal(self, number: int) -> None:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._leader, number)
 

@@ -19,7 +19,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from pathlib import Path
 
-from mcp_gateway.system.processes import Process, Program
+from mcp_gateway.system.processes import KILL, Process, Program
 from mcp_gateway.system.worker_side import read_frame, write_frame
 
 _WATCH_SECONDS = 0.05
@@ -139,7 +139,7 @@ class _Worker:
 
     def kill(self) -> None:
         if self._process.popen.returncode is None:  # Or its id may be another's by now.
-            self._process.kill()
+            self._process.group.send_signal(KILL)
 
     def end(self) -> None:
         with self._process.popen:

@@ -22,7 +22,6 @@ _MAX_REFERENCES = 4
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Add the tool, its arguments, and what to do with the result."""
     parser.add_argument("tool", metavar="TOOL")
     parser.add_argument(
         "pairs",

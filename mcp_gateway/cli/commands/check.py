@@ -19,7 +19,6 @@ _MAX_DESCRIPTION_LENGTH = 70
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Add the options that name the servers."""
     add_server_options(parser, log_level="error")
 
 
@@ -27,11 +26,10 @@ def execute(arguments: argparse.Namespace) -> int:
     """Print the report. Exit with 2 for bad settings or a bad sandbox, or 1 if a server fails."""
     gateway = open_gateway(Gateway, arguments)
     _show_secrets(gateway.config)
-    servers = gateway.config.servers
     with terminal.spinner("Connecting"):
         found = agent.run_until_stopped(agent.survey, gateway)
     status, rows, states = 0, [], []
-    for name, server in servers.items():
+    for name, server in gateway.config.servers.items():
         survey = found[name]
         if isinstance(survey, agent.CallFailedError):
             states.append((name, "down"))

@@ -44,7 +44,6 @@ def execute(arguments: argparse.Namespace) -> int:
 
 async def _compare(gateway: Gateway) -> list[tuple[str, str, str]]:
     rows: list[tuple[str, str, str]] = []
-    config = gateway.config
     async with open_background() as background:
         direct = link(Context.create(gateway, Client(_CALLER), background), Channel())
         async with agent.connect(gateway, client=Client(_CALLER)) as session:
@@ -55,9 +54,8 @@ async def _compare(gateway: Gateway) -> list[tuple[str, str, str]]:
                 request = messages.new_request("tools/call", params)
                 sent = field(await direct.exchange(request, Call(_CALLER)), "result")
                 # The other cases are about names, which conversion would hide in a heading.
-                gateway.use(
-                    config.with_deliver("text" if tool["name"] == "spreadsheet" else "native")
-                )
+                deliver = "text" if tool["name"] == "spreadsheet" else "native"
+                gateway.use(gateway.config.with_files(deliver=deliver))
                 given = await session.request("tools/call", params)
                 columns = [tool["description"]], *_before_and_after(sent, given)
                 rows += zip_longest(*columns, fillvalue="")

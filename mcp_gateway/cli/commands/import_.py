@@ -20,7 +20,6 @@ mcp-gateway import ~/.codex/config.toml -o ~/mcp/gateway.toml"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Add the agent's file, and where to write."""
     parser.add_argument("file", type=Path, metavar="FILE", help="an agent's list of servers")
     parser.add_argument(
         "-o",

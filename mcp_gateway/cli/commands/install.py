@@ -31,7 +31,6 @@ _FAILED = 2
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Add the agent, the action, and the options to write into its entries."""
     agents = [*FORMATS, _ALL]
     parser.add_argument("agent", choices=agents, metavar="AGENT", help=", ".join(agents))
     action = parser.add_mutually_exclusive_group()
@@ -60,11 +59,10 @@ def execute(arguments: argparse.Namespace) -> int:
     if not arguments.undo:
         launcher.check_installed()
     options = _options(arguments)
-    if _edits(arguments):
-        status = _edit_files(arguments, options)
-    else:
+    if not _edits(arguments):
         _apply(_register(FORMATS[arguments.agent], arguments, options), arguments)
-        status = 0
+        return 0
+    status = _edit_files(arguments, options)
     if arguments.wrap and not (arguments.dry_run or status):
         terminal.show("To see it at work: mcp-gateway status")
     return status
@@ -203,10 +201,9 @@ def _mention_projects(agent: SettingsFormat, seen: set[Path]) -> None:
 
 def _show(plan: Plan) -> None:
     """Show the entries' settings, not the file's lines: those may hold anything."""
-    agent = plan.agent
-    redactor = entries.redactor_for(agent, plan.before, plan.after, with_short=True)
+    redactor = entries.redactor_for(plan.agent, plan.before, plan.after, with_short=True)
     terminal.show(str(plan.before.path), "bold")
-    for label, old, new in installation.changed_entries(agent, plan.before, plan.after):
+    for label, old, new in plan.changed_entries():
         terminal.show(f"  {printable(redactor.redact(label))}", "bold")
         for sign, style, entry, other in (("-", "red", old, new), ("+", "green", new, old)):
             for key, value in entry.items():

@@ -23,7 +23,6 @@ mcp-gateway login crm --logout"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Add the server, --logout and --scope."""
     parser.add_argument(
         "server", nargs="?", metavar="SERVER", help="its name; not needed if only one is remote"
     )

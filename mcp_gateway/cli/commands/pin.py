@@ -24,7 +24,6 @@ _READABLE = 0o644
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Add --dry-run, and the options that name the servers."""
     parser.add_argument(
         "--dry-run", action="store_true", help="only show the difference; exit with 1 if any"
     )

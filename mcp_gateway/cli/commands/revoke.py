@@ -19,7 +19,6 @@ mcp-gateway revoke alice@example.com crm"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Add the person, the server and the settings file."""
     parser.add_argument("person", metavar="PERSON", help="the value of their auth.person_claim")
     parser.add_argument("server", nargs="?", metavar="SERVER", help="default: all of them")
     parser.add_argument(

@@ -16,7 +16,6 @@ mcp-gateway run -c ~/gateway.toml"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Add the options that name the servers."""
     add_server_options(parser, log_level="info")
 
 

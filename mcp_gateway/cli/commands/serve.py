@@ -19,7 +19,6 @@ mcp-gateway serve --host 0.0.0.0 --port 8080 -c gateway.toml"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Add where to listen, and the options that name the servers."""
     parser.add_argument("--host", default="127.0.0.1", help="default: %(default)s")
     parser.add_argument("--port", type=int, default=8000, help="default: %(default)s; 0 for any")
     parser.add_argument(

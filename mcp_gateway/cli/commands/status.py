@@ -44,7 +44,6 @@ class AgentFile(Struct):
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Add --start and --json."""
     parser.add_argument(
         "--start", action="store_true", help="also start each wrapped server, to see it answer"
     )

@@ -14,7 +14,7 @@ from functools import cache
 from mcp_gateway.system.isolation.base import Sandbox
 from mcp_gateway.system.isolation.program_files import python_files
 from mcp_gateway.system.isolation.view import Access, IsolationError
-from mcp_gateway.system.processes import Process, Program
+from mcp_gateway.system.processes import KILL, Process, Program
 from mcp_gateway.system.wording import describe_error
 
 _MAX_TRIAL_SECONDS = 10
@@ -64,7 +64,7 @@ def _run_trial() -> None:
             try:
                 stderr = popen.communicate(timeout=_MAX_TRIAL_SECONDS)[1].decode(errors="replace")
             except subprocess.TimeoutExpired:
-                trial.kill()
+                trial.group.send_signal(KILL)
                 stderr = "it hangs"
     if popen.returncode:
         cause = " ".join(stderr.split()) or f"status {popen.returncode}"
