@@ -29,6 +29,10 @@ class Origin(Struct, frozen=True):
     # With its tool and arguments, before any mask is restored. It is never logged.
     request: Json | None = None
 
+    @property
+    def method(self) -> str | None:
+        return self.request["method"] if self.request else None
+
 
 class Processed(Struct, frozen=True):
     """A server's message with its files named and its secrets masked."""

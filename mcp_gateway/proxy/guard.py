@@ -3,6 +3,8 @@
 import time
 from functools import partial
 
+import anyio
+
 from mcp_gateway.core.call import Ask, Call, Channel, Notify
 from mcp_gateway.core.errors import GatewayError
 from mcp_gateway.core.logs import log
@@ -10,12 +12,14 @@ from mcp_gateway.core.messages import Json, estimate_size, field
 from mcp_gateway.core.processed import Counts, Origin, Processed
 from mcp_gateway.proxy.context import Connect, Context
 from mcp_gateway.proxy.records import record
-from mcp_gateway.proxy.threads import run_in_thread
 
 # A longer message is masked in a thread: if dense with credentials, it would hold up other calls.
 _MAX_INLINE_CHARACTERS = 1 << 15
 # A JSON value costs as much to mask as so many characters.
 _VALUE_WEIGHT = 256
+# The server's next message waits this long for such a check, which is enough for ordinary text. So
+# messages keep their order, and a credential that is found in one is masked in the next.
+_MAX_WAIT_SECONDS = 0.25
 
 
 class Guard:
@@ -27,6 +31,8 @@ class Guard:
         self._no_request = Origin(self._name)
         # The agent's spelling of each URI that it has subscribed to.
         self._subscribed: dict[str, str] = {}
+        # The latest message that is not masked yet: set when it is, and how long to wait for it.
+        self._pending: tuple[anyio.Event, float] | None = None
         counts = Counts()
         notify = partial(self._notify_agent, side.notify, self._no_request, counts)
         self._upstream = connect(context, Channel(notify, partial(self._ask, side.ask, counts)))
@@ -125,15 +131,30 @@ class Guard:
         error.args = (processed.message["error"]["message"],)
 
     async def _mask(self, message: Json, origin: Origin, counts: Counts) -> Processed:
-        """Mask a server's message. Any failure raises GatewayError, so nothing passes unchecked."""
+        """Mask a message in its turn. Raises GatewayError."""
         if self._context.client.is_behind:
             await self._context.client.catch_up()
-        mask = self._context.engine.mask
         characters, values = estimate_size(message)
+        is_small = characters + values * _VALUE_WEIGHT < _MAX_INLINE_CHARACTERS
+        if is_small and (self._pending is None or origin.method == "ping"):
+            return self._mask_now(message, origin, counts)
+        earlier, done = self._pending, anyio.Event()
+        own = self._pending = done, anyio.current_time() + _MAX_WAIT_SECONDS
         try:
-            if characters + values * _VALUE_WEIGHT < _MAX_INLINE_CHARACTERS:
-                return mask(message, origin, counts, self._subscribed)
-            return await run_in_thread(mask, message, origin, counts, self._subscribed)
+            if earlier is not None:
+                with anyio.CancelScope(deadline=earlier[1]):
+                    await earlier[0].wait()
+            if is_small:
+                return self._mask_now(message, origin, counts)
+            return await anyio.to_thread.run_sync(self._mask_now, message, origin, counts)
+        finally:
+            done.set()
+            if self._pending is own:
+                self._pending = None
+
+    def _mask_now(self, message: Json, origin: Origin, counts: Counts) -> Processed:
+        try:
+            return self._context.engine.mask(message, origin, counts, self._subscribed)
         except GatewayError:
             raise
         except Exception as error:

@@ -7,15 +7,24 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import CancelledError
 from math import inf
 from typing import TypeVar
+from weakref import WeakKeyDictionary
 
 import anyio
 
+from mcp_gateway.engine.state import Memory
+
 T = TypeVar("T")
 
+# Each client has its own, since most wait for a worker, and must not keep others from theirs.
+_THREADS_PER_CLIENT = 16
+_limiters: WeakKeyDictionary[Memory, anyio.CapacityLimiter] = WeakKeyDictionary()
 
-async def run_in_thread(work: Callable[..., T], *arguments: object) -> T:
-    """Run blocking work at once. No pool limits it, since it may wait long for a worker."""
-    return await anyio.to_thread.run_sync(work, *arguments, limiter=anyio.CapacityLimiter(1))
+
+async def run_in_thread(client: Memory, work: Callable[..., T], *arguments: object) -> T:
+    """Run blocking work in one of a client's threads."""
+    if client not in _limiters:
+        _limiters[client] = anyio.CapacityLimiter(_THREADS_PER_CLIENT)
+    return await anyio.to_thread.run_sync(work, *arguments, limiter=_limiters[client])
 
 
 def run_in_loop(work: Callable[..., Awaitable[T]], *arguments: object) -> T:

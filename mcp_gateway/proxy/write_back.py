@@ -29,13 +29,15 @@ async def send_restored(
         return await send(origin.request)
     consent = Consent(origin.request, call, engine.memory.tags, store)
     restore = partial(engine.restore, can_ask=consent.can_ask, attached=call.attached)
-    outcome = await run_in_thread(restore, origin, services)
+    outcome = await run_in_thread(engine.memory, restore, origin, services)
     if not isinstance(outcome, Question):
         return await _send(consent.request, outcome, send)
     is_agreed = await consent.answer_to(outcome.text)
     if is_agreed is None:
         return consent.ask_in_response(outcome.text)
-    response = await _send(consent.request, await run_in_thread(outcome.answer, is_agreed), send)
+    response = await _send(
+        consent.request, await run_in_thread(engine.memory, outcome.answer, is_agreed), send
+    )
     return consent.carry_over(response, outcome.text)
 
 

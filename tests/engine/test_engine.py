@@ -4,7 +4,7 @@ import base64
 
 import pytest
 
-from mcp_gateway.core.errors import RefusedError
+from mcp_gateway.core.errors import InvalidParamsError, RefusedError
 from mcp_gateway.core.processed import Origin
 from mcp_gateway.engine.engine import Engine
 from mcp_gateway.engine.profiles import AGENTS
@@ -12,6 +12,7 @@ from mcp_gateway.engine.secrets.redactor import Redactor
 from mcp_gateway.engine.services import Services
 from mcp_gateway.engine.settings import FileSettings
 from mcp_gateway.engine.state import Memory, Options, ServerOptions
+from tests.support.containers import zipped
 from tests.support.documents import pdf
 from tests.support.reading import body, file, file_id, words
 from tests.support.setups import SECRET, text
@@ -104,3 +105,30 @@ def test_new_settings_resize_the_kept_files():
         assert word in body(
             {"content": large.read_file({"file": file_id(result)}, AGENT, Services())}
         )
+
+
+def test_a_file_that_is_sent_again_is_withheld_once_a_member_proves_to_hold_a_credential():
+    engine, archive = new_engine(), file("a.zip", zipped({"a.pdf": REPORT}))
+    assert "withheld" not in words(shown(engine, archive))
+    shown(engine, text(f"DB_PASSWORD={PASSWORD}"))
+    assert "The original is withheld" in words(shown(engine, archive))
+
+
+def test_a_reading_in_another_encoding_ends_once_its_file_proves_to_hold_a_credential():
+    engine = new_engine()
+    first = shown(engine, file("a.txt", f"The door code is {PASSWORD}".encode()))
+    arguments = {"file": file_id(first), "encoding": "utf-16le"}
+    assert engine.read_file(arguments, AGENT, Services())
+    shown(engine, text(f"DB_PASSWORD={PASSWORD}"))
+    with pytest.raises(InvalidParamsError, match="held a credential"):
+        engine.read_file(arguments, AGENT, Services())
+
+
+@pytest.mark.parametrize(("count", "text_bytes"), [(60, 3500), (30, 7000)])
+def test_text_resources_and_text_fit_the_agent_together(count, text_bytes):
+    resources = [{"uri": f"repo://{n}.md", "text": "word " * 30} for n in range(count)]
+    blocks = [{"type": "resource", "resource": each} for each in resources]
+    engine, content = new_engine(), [text("word " * (text_bytes // 5)), *blocks]
+    processed = engine.mask({"result": {"content": content}}, call("read"))
+    result = engine.present(processed, AGENTS["vscode"], Services())["result"]
+    assert sum(len(each.get("resource", each)["text"]) for each in result["content"]) <= 8000

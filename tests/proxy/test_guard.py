@@ -138,9 +138,16 @@ def test_what_the_gateways_own_error_quotes_of_a_server_is_cleaned(lab):
     )
 
 
-def test_a_result_that_is_dense_with_credentials_holds_up_no_other_call(agent):
+def test_a_result_that_is_dense_with_credentials_holds_up_no_ping(agent):
     log = "".join(f"GET / Authorization: Bearer fake{n:07}Xq7vL2m9RtZ\n" for n in range(18_000))
-    dense = agent.start_act({"result": {"content": [{"type": "text", "text": log}]}})
-    small = agent.start_act({"result": {"content": []}})  # The server answers in this order.
-    assert "Xq7vL2m9RtZ" not in str(agent.response(dense)) and agent.response(small)
-    assert [each["id"] for each in agent.inbox.items[-2:]] == [small, dense]
+    dense = agent.start_act({"result": {"content": [text(log)]}})
+    ping = agent.start("ping")  # The server answers in this order.
+    assert "Xq7vL2m9RtZ" not in str(agent.response(dense)) and agent.response(ping)
+    assert [each["id"] for each in agent.inbox.items[-2:]] == [ping, dense]
+
+
+def test_a_credential_in_a_long_result_is_masked_in_the_short_one_that_follows(lab):
+    agent, padding = lab.run(), "word " * 8000
+    agent.echo(text(f"{padding}\nDB_PASSWORD=fake-Wm3kP8zT5Ly"))  # It loads the rules.
+    agent.start_act({"result": {"content": [text(f"{padding}\nDB_PASSWORD=fake-Xq7vL2m9Rt")]}})
+    assert "Xq7vL2m9Rt" not in str(agent.echo(text("The login with fake-Xq7vL2m9Rt failed.")))

@@ -3,6 +3,7 @@ from contextlib import asynccontextmanager
 
 import anyio
 
+from mcp_gateway.engine.state import Memory
 from mcp_gateway.proxy.threads import run_in_loop, run_in_thread
 from mcp_gateway.proxy.turns import Turns
 from tests.support.agents import PATIENCE
@@ -96,7 +97,7 @@ async def test_a_thread_that_was_cancelled_before_it_turned_to_the_loop_ends():
         is_running.set()
 
     async with anyio.create_task_group() as tasks:
-        tasks.start_soon(run_in_thread, work)
+        tasks.start_soon(run_in_thread, Memory(), work)
         await is_running.wait()
         await anyio.wait_all_tasks_blocked()
         tasks.cancel_scope.cancel()

@@ -33,8 +33,7 @@ def clean_message(
     subscribed: Mapping[str, str] | None = None,
 ) -> Processed:
     """Clean a response, a notification or a server's request, and add a note if it has masks."""
-    request = origin.request
-    method = request["method"] if request else None
+    request, method = origin.request, origin.method
     answers = None if "method" in message else method
     asked: Mapping[str, str] = {}
     if request and method in ("resources/read", LISTEN):

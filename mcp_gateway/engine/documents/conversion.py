@@ -84,7 +84,9 @@ class Conversion(Drawing):
         """
         file = document.file
         if key == _SOURCE and document.has_source:
-            return self.read(file, room, as_text=True, depth=document.depth)
+            return self.read(
+                file, room, as_text=True, depth=document.depth, encoding=document.encoding
+            )
         if not (key.isdecimal() and len(key) < 10 and 1 <= int(key) <= document.members):
             message = f"{file.name} holds no such file. It holds {document.members}."
             raise InvalidParamsError(message)

@@ -27,6 +27,8 @@ _MASK_OPENINGS = [gap.join(OPENING).encode() for gap in ("", "\0", "\0\0\0")]
 _MAX_UNPAGED = 1000
 # A web page may hold hundreds of icons. The rest are converted only when they are asked for.
 _MAX_FILES_SHOWN = 20
+# Kept free beside text resources, for naming the files that come after them.
+_HEADINGS_BYTES = 1200
 
 
 class FileCollector:
@@ -38,12 +40,19 @@ class FileCollector:
         self._state = recipient.state
         self._store = FileStore(recipient)
         self._text_resources = Size()
+        self._text_bytes = 0
         self._seen: set[str] = set()
         # Whether anything was masked: in the result, or in a file that was found in it.
         self.has_masks = processed.has_masks
 
-    def group(self, block: Json) -> Group:
-        """Split a block into what is ready to be shown and what has to be converted."""
+    def collect(self, blocks: list[Json]) -> list[Group]:
+        """Split each block into what is ready to be shown and what has to be converted."""
+        text_bytes = sum(len(each["text"].encode()) for each in blocks if each["type"] == "text")
+        is_paged = text_bytes > self._recipient.text_limit
+        self._text_bytes = self._recipient.room.bytes if is_paged else text_bytes
+        return list(map(self._group, blocks))
+
+    def _group(self, block: Json) -> Group:
         resource = field(block, "resource")
         if block["type"] == "text":
             text, found = self._split_text(block["text"])
@@ -151,7 +160,9 @@ class FileCollector:
     def _text_resource(self, block: Json) -> Json | IncomingFile:
         """Leave a text resource as it is while the agent takes those and has room."""
         size = self._text_resources + Size.of(block["resource"]["text"])
-        if self._recipient.agent.takes_text_resources and size.fits(self._recipient.part_room):
+        recipient = self._recipient
+        fits = size.bytes + self._text_bytes <= recipient.text_limit - _HEADINGS_BYTES
+        if recipient.agent.takes_text_resources and fits and size.fits(recipient.part_room):
             self._text_resources = size
             return block
         return replace(self._incoming(block), is_text=True)

@@ -24,13 +24,20 @@ def id_with(file_id: str, encoding: str) -> str:
     return f"{original}.{_PREFIX}{label}"
 
 
-def named_by(key: str, stored: StoredFile) -> str | None:
-    """Return the encoding that the end of an id names, if any. Raises InvalidParamsError."""
-    if not key.startswith(_PREFIX):
-        return None
+def is_reading(key: str) -> bool:
+    """Tell whether the end of an id names an encoding, and not a member."""
+    return key.startswith(_PREFIX)
+
+
+def check(stored: StoredFile) -> None:
+    """Raise InvalidParamsError if a file may not be read in another encoding."""
     if problem := _why_not(stored):
         name = notes.quote(stored.document.file.name)
         raise InvalidParamsError(f"{name} cannot be read in another encoding: {problem}.")
+
+
+def named_by(key: str) -> str:
+    """Return the encoding that the end of an id names. Raises InvalidParamsError."""
     encoding = key.removeprefix(_PREFIX)
     if not is_known_encoding(encoding):
         raise InvalidParamsError(

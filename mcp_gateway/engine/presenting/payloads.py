@@ -28,8 +28,7 @@ from mcp_gateway.engine.presenting.recipient import Recipient
 def present(processed: Processed, recipient: Recipient, *, keeps_structured: bool) -> Json:
     """Return the message with its payload as the agent can take it."""
     message, request = processed.message, processed.origin.request
-    answers = request["method"] if request and "method" not in message else None
-    path = shapes.payload_path(message, answers)
+    path = shapes.payload_path(message, None if "method" in message else processed.origin.method)
     if path is None:
         return message
     payload = field(message, *path)
@@ -62,12 +61,12 @@ class _Blocks:
 
     def present_each(self, blocks: list[Json]) -> list[list[Json]]:
         """Return what stands for each block."""
-        return self._presenter.present(list(map(self._collector.group, blocks)))
+        return self._presenter.present(self._collector.collect(blocks))
 
     def present_together(self, blocks: list[Json]) -> list[Json]:
         """Return what stands for a tool's blocks, whose text may be paged as one."""
         blocks = explain_links(blocks, self._processed.origin.server, self._recipient)
-        groups = self._collector.page_long_text(list(map(self._collector.group, blocks)))
+        groups = self._collector.page_long_text(self._collector.collect(blocks))
         return [block for group in self._presenter.present(groups) for block in group]
 
     def add_note(self, payload: Json) -> Json:

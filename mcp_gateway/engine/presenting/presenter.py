@@ -164,7 +164,8 @@ class Presenter:
         excess += _HEADING.bytes
         listed: list[_Shown] = []
         lines: list[str] = []
-        spare = limit // 2
+        ready = sum(_text_bytes(each.blocks) for each in shown if not each.file)
+        spare = max(min(limit // 2, limit - _NOTES_BYTES - _HEADING.bytes - ready), 0)
         for each in reversed(shown):
             is_text = all(block["type"] == "text" for block in each.blocks)
             if excess > 0 and each.file and is_text and kept.get(each.file.id):
@@ -190,7 +191,8 @@ class Presenter:
             return text_block(f"{start} To read one, {usage}.]\n{text}")
         file = File("files.txt", "text/plain; charset=utf-8", text.encode())
         file_id = self._recipient.state.memory.files.id_of(file)
-        self._store.keep_unconverted(IncomingFile(file, first.server, is_text=True), file_id)
+        listing = IncomingFile(file, first.server, is_text=True)
+        self._store.save_original(self._store.keep_unconverted(listing, file_id), is_kept=True)
         usage = read_tool.usage(self._recipient.tool_name, file_id, part=1)
         return text_block(f"{start} For their names and ids, {usage}.]")
 

@@ -69,7 +69,7 @@ class _Reader:
         """Show what a link leads to: all of it, or what is wanted of its largest file."""
         processed, blocks = links.follow(uri, self._recipient)
         collector = FileCollector(processed, self._recipient)
-        groups = [collector.group(repairs.repair_block(block)) for block in blocks]
+        groups = collector.collect(list(map(repairs.repair_block, blocks)))
         files = [each for group in groups for each in group if isinstance(each, IncomingFile)]
         if not files or self._wanted.is_for_the_start:
             self._needs_note = collector.has_masks

@@ -100,11 +100,13 @@ class FileStore:
         """Keep a file in memory, and tell whether there was room for it."""
         return self._files.put(stored, self._recipient.settings.store_bytes)
 
-    def keep_unconverted(self, incoming: IncomingFile, file_id: str) -> None:
+    def keep_unconverted(self, incoming: IncomingFile, file_id: str) -> StoredFile:
         """Keep a file, to be converted when it is asked for."""
         document = Document(replace(incoming.file, source=""))
         facts = incoming.server, incoming.is_text, incoming.is_masked
-        self.keep(StoredFile(file_id, document, *facts, is_converted=False))
+        stored = StoredFile(file_id, document, *facts, is_converted=False)
+        self.keep(stored)
+        return stored
 
     def save_original(self, stored: StoredFile, *, is_kept: bool) -> str:
         """Save a file's original unless it is withheld, and say in a sentence where it is."""
@@ -120,6 +122,9 @@ class FileStore:
         """Find a file, converting it if need be. Raises InvalidParamsError or RefusedError."""
         if len(file_id) > _MAX_ID_LENGTH:
             raise InvalidParamsError(_UNKNOWN_FILE)
+        parent_id, _, key = file_id.rpartition(".")
+        if parent_id and encodings.is_reading(key):  # The file may since have proved secret.
+            encodings.check(self.find(parent_id))
         stored = self._files.get(file_id)
         if stored is None or not self._is_current(stored):
             stored = self._load_and_convert(file_id, stored)
@@ -140,17 +145,15 @@ class FileStore:
     def _reuse(self, incoming: IncomingFile, file_id: str) -> StoredFile | None:
         """Return the kept file, if converting this one would give the same."""
         stored = self._files.get(file_id)
-        if stored is None or stored.conditions != self._conditions(incoming):
-            return None
-        return self._files.get(file_id) if self._is_current(stored) else None
+        return stored if stored and stored.conditions == self._conditions(incoming) else None
 
     def _conditions(self, incoming: IncomingFile) -> object:
-        """Gather what a conversion depends on, besides the file and the found credentials."""
+        """Gather all that a conversion depends on, besides the file."""
         recipient, state = self._recipient, self._state
         return (
             (state.server(incoming.server), incoming.is_text, incoming.is_masked),
             (recipient.part_room, recipient.agent.image_bytes),
-            (state.options, state.redactor.values),
+            (state.options, state.redactor.values, state.memory.found.count),
         )
 
     def _is_current(self, stored: StoredFile) -> bool:
@@ -180,14 +183,14 @@ class FileStore:
         conversion, room = self._recipient.conversion(parent.server), self._recipient.part_room
 
         def read() -> StoredFile:
-            if encoding := encodings.named_by(key, parent):
+            if encodings.is_reading(key):
                 document = conversion.read(
                     parent.document.file,
                     room,
                     file_id,
                     as_text=parent.document.kind == "text",
                     depth=parent.document.depth,
-                    encoding=encoding,
+                    encoding=encodings.named_by(key),
                 )
             else:
                 document = self._fit(conversion.member(parent.document, key, room, file_id))

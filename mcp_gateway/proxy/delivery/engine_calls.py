@@ -4,6 +4,7 @@ import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from typing import TypeVar
 
 from mcp_gateway.core import messages
 from mcp_gateway.core.call import Call
@@ -17,6 +18,8 @@ from mcp_gateway.proxy.context import Context
 from mcp_gateway.proxy.records import record
 from mcp_gateway.proxy.services import CallServices
 from mcp_gateway.proxy.threads import run_in_thread
+
+T = TypeVar("T")
 
 
 class EngineCalls:
@@ -42,13 +45,13 @@ class EngineCalls:
         present = partial(
             self._context.engine.present, tool_name=tool_name, keeps_structured=keeps_structured
         )
-        return await run_in_thread(present, processed, self._agent, self._services)
+        return await self._run(present, processed, self._agent, self._services)
 
     async def read_original(self, request: Json, uri: str) -> Json:
         """Answer `resources/read` for a kept file."""
         read = self._context.engine.read_original
         with self._recording(request, self._call):
-            contents = await run_in_thread(read, uri, self._agent, self._services)
+            contents = await self._run(read, uri, self._agent, self._services)
         return messages.uncached_response(request, {"contents": [contents]})
 
     async def read_file(self, request: Json, tool_name: str) -> Json:
@@ -57,7 +60,7 @@ class EngineCalls:
         read = partial(self._context.engine.read_file, arguments, self._agent, self._services)
         try:
             with self._recording(request, call.aside(), if_invalid="tool_error"):
-                result: Json = {"content": await run_in_thread(read, call.counts, tool_name)}
+                result: Json = {"content": await self._run(read, call.counts, tool_name)}
         except InvalidParamsError as error:
             result = messages.tool_error(self._context.redactor.redact(str(error)))
         return messages.result_response(request, result)
@@ -66,12 +69,15 @@ class EngineCalls:
         """Put files in place of a request's marks. Raises RefusedError."""
         began, call, expand = time.perf_counter(), self._call, self._context.engine.expand
         try:
-            expanded = await run_in_thread(expand, request, self._agent, self._services)
+            expanded = await self._run(expand, request, self._agent, self._services)
         except RefusedError as error:
             record(self._context, request, call, began, error.outcome, OWN_SERVER)
             raise
         call.counts.files_sent, call.attached = expanded.sizes, expanded.attached
         return expanded.request
+
+    async def _run(self, work: Callable[..., T], *arguments: object) -> T:
+        return await run_in_thread(self._context.client, work, *arguments)
 
     @contextmanager
     def _recording(self, request: Json, call: Call, if_invalid: str = "refused") -> Iterator[None]:

@@ -55,3 +55,9 @@ def test_windows_text_that_is_not_typed_as_text_is_still_masked(lab, declared):
     data = "PRICE=£5\nDB_PASSWORD=fake-Xq7vL2m9Rt\n".encode("cp1252")
     blob = deliver(lab.run(), "settings", data, declared)["content"][0]["resource"]["blob"]
     assert base64.b64decode(blob).startswith(b"PRICE=\xa35\nDB_PASSWORD=[REDACTED:")
+
+
+def test_the_source_of_a_page_stays_in_the_encoding_that_was_asked_for(agent):
+    first = deliver(agent, "a.html", "<p>Tea: £5</p>".encode("cp1252"))
+    source = re.search(r'source is the file "(.*?)"', words(follow(agent, words(first))))[1]
+    assert body(agent.call(TOOL, file=source)) == "<p>Tea: £5</p>"
