@@ -133,10 +133,9 @@ class Policy:
     def _find_denier(self, server: Server, tool: object) -> Server | None:
         """Return the server whose `allow` or `deny` keeps the tool from the agent, if any does."""
         for each in self._context.gateway.config.governing_servers(server):
-            has_policy = each.allow is not None or each.deny
-            if has_policy and not (
-                isinstance(tool, str) and is_allowed(each.allow, each.deny, tool)
-            ):
+            if each.allow is None and not each.deny:
+                continue
+            if not (isinstance(tool, str) and is_allowed(each.allow, each.deny, tool)):
                 return each
         return None
 

@@ -15,6 +15,7 @@ from mcp_gateway.engine.files import blobs, media_types
 
 _NO_OUTPUT = "[The tool returned nothing.]"
 _FAILED = "[The tool reported an error.]"
+_default_converter = cache(Converter)
 
 
 def tool_messages(
@@ -92,11 +93,6 @@ def _content(provider: Provider, convert: Convert | None, audio: bool) -> Conten
     if provider not in FORMATS:
         raise ValueError(f"provider must be one of: {', '.join(FORMATS)}")
     return Content(FORMATS[provider], convert or _default_converter(), audio)
-
-
-@cache
-def _default_converter() -> Converter:
-    return Converter()
 
 
 def _set_aside(

@@ -12,6 +12,8 @@ _REMARKS = word_set("comment review reply")
 _UPDATING = word_set("update upsert edit")
 _READING = word_set("read cat view content")
 _ADDING = word_set("append insert prepend")
+_REPLACING = _EDITING | _UPDATING | {"put", "set"}
+_MAKING_NEW = _MAKING | _REMARKS | {"insert", "clone"}
 _FILES = word_set("file object content blob document text note notebook line commit")
 # Such a tool takes a path, but its result or its text is not that file's.
 _NOT_OF_A_FILE = word_set(
@@ -30,55 +32,30 @@ class Action:
 
     def __init__(self, tool: str, arguments: Json) -> None:
         manners = places.scalars_in(arguments, Role.MANNER).values()
-        self._last_word = places.last_word_of(tool[:128])
         self._words = {word for name in (tool, *manners) for word in places.words_of(name[:128])}
-
-    @property
-    def is_about_files(self) -> bool:
-        """Whether a path that it takes may be of the file that it reads or writes."""
-        if "replace" in self._words:
-            return True
-        makes_something_else = self._has(_MAKING) and not self._has(_FILES | _EDITING)
-        return not (self._has(_NOT_OF_A_FILE) or (makes_something_else and len(self._words) > 1))
-
-    @property
-    def edits_files(self) -> bool:
-        """Whether it surely writes the file that it names."""
-        stores_a_file = self._has(_STORING) and self._has(_FILES)
-        return self.is_about_files and (self._has(_EDITING) or stores_a_file)
-
-    @property
-    def reads_text(self) -> bool:
-        """Whether its result is surely the text of the file that it names."""
-        return self._has(_READING) and not self._has({"info", "metadata", "media"})
-
-    @property
-    def updates(self) -> bool:
-        """Whether it surely replaces what a record held."""
-        return self._has(_EDITING | _UPDATING | {"put", "set"}) and not self.makes
-
-    @property
-    def makes(self) -> bool:
-        """Whether it makes something new, such as a comment on the record that it names."""
-        return self._has(_MAKING | _REMARKS | {"insert", "clone"}) and not self._has(_UPDATING)
-
-    @property
-    def stores(self) -> bool:
-        return self._has(_EDITING | _STORING)
+        has = self._has
+        self.appends = has(_ADDING)
+        self.stores = has(_EDITING) or has(_STORING)
+        # Whether it makes something new, such as a comment on the record that it names.
+        self.makes = has(_MAKING_NEW) and not has(_UPDATING)
+        # Whether it surely replaces what a record held.
+        self.updates = has(_REPLACING) and not self.makes
+        # Whether a path that it takes may be of the file that it reads or writes.
+        makes_no_file = has(_MAKING) and not (has(_FILES) or has(_EDITING)) and len(self._words) > 1
+        self.is_about_files = "replace" in self._words or not (has(_NOT_OF_A_FILE) or makes_no_file)
+        # Whether it surely writes the file that it names.
+        stores_a_file = has(_STORING) and has(_FILES)
+        self.edits_files = self.is_about_files and (has(_EDITING) or stores_a_file)
+        # Whether its result is surely the text of the file that it names.
+        self.reads_text = has(_READING) and not has({"info", "metadata", "media"})
+        # Whether a relative path, or a record's name, may mean another one after it.
+        enters_a_folder = has(_ENTERING) and places.last_word_of(tool[:128]) in _FOLDERS
+        self.switches_context = enters_a_folder or has({"cd", "chdir"})
 
     def has_kind_of(self, tool: str) -> bool:
         """Tell whether another tool may be about the same kind of record, going by their nouns."""
         own, other = self._words - _NO_KINDS, set(places.words_of(tool[:128])) - _NO_KINDS
         return not (own and other and own.isdisjoint(other))
-
-    @property
-    def appends(self) -> bool:
-        return self._has(_ADDING)
-
-    @property
-    def switches_context(self) -> bool:
-        """Whether a relative path, or a record's name, may mean another one after it."""
-        return self._has({"cd", "chdir"}) or (self._has(_ENTERING) and self._last_word in _FOLDERS)
 
     def _has(self, words: set[str] | frozenset[str]) -> bool:
         return not self._words.isdisjoint(words)

@@ -48,6 +48,10 @@ class Argument(NamedTuple):
         return "." in self.label
 
 
+# Gives what takes a string's place.
+Change = Callable[[str, Argument], str]
+
+
 class Stretch(NamedTuple):
     """A stretch of a string that all goes to one file, or is all taken out of it."""
 
@@ -81,7 +85,7 @@ class Arguments:
         """The hosts of the URLs that are whole arguments."""
         return [found[1] for text in strings(self._arguments) if (found := _HOST.match(text))]
 
-    def map(self, change: Callable[[str, Argument], str]) -> Json:
+    def map(self, change: Change) -> Json:
         """Return the arguments with `change` applied to each string. Keys are only shown to it."""
         return self._in_object(self._arguments, Argument(), change, {}, [])
 
@@ -94,12 +98,7 @@ class Arguments:
         return [Stretch(0, len(text), file, argument.is_old, not argument.is_old)]
 
     def _in_object(
-        self,
-        holder: Json,
-        outer: Argument,
-        change: Callable[[str, Argument], str],
-        scope: Scalars,
-        paths: list[str],
+        self, holder: Json, outer: Argument, change: Change, scope: Scalars, paths: list[str]
     ) -> Json:
         own, is_pair = places.scalars_in(holder), fields.is_pair(holder)
         # In {"name": N, "value": V}, N names a field. The record may have been read by it, or not.
@@ -141,12 +140,7 @@ class Arguments:
         return changed
 
     def _in_value(
-        self,
-        value: Any,
-        argument: Argument,
-        change: Callable[[str, Argument], str],
-        scope: Scalars,
-        paths: list[str],
+        self, value: Any, argument: Argument, change: Change, scope: Scalars, paths: list[str]
     ) -> Any:
         if isinstance(value, str):
             return change(value, argument)

@@ -203,7 +203,8 @@ class MaskMemory:
                 credential.is_shared_by_two_values |= credential.outline not in ("", outline)
                 credential.outline = outline
             # One of each name and place is enough, and a log must not push the others out.
-            others = [each for each in credential.sightings if not _is_alike(each, sighting)]
+            likeness = _likeness(sighting)
+            others = [each for each in credential.sightings if _likeness(each) != likeness]
             credential.sightings = [sighting, *others][:_MAX_OF_ONE_MASK]
             self._credentials.put(mask, credential, len(credential.sightings) * _weight(sighting))
 
@@ -304,10 +305,9 @@ def _position(sighting: Sighting) -> object:
     return site.text, site.name, site.line, site.quotes, sighting.spelling
 
 
-def _is_alike(one: Sighting, other: Sighting) -> bool:
-    return (one.site.name, one.site.quotes, one.spelling, one.key, one.server, one.file) == (
-        *(other.site.name, other.site.quotes, other.spelling, other.key, other.server, other.file),
-    )
+def _likeness(sighting: Sighting) -> object:
+    site = sighting.site
+    return site.name, site.quotes, sighting.spelling, sighting.key, sighting.server, sighting.file
 
 
 def _weight(sighting: Sighting) -> int:

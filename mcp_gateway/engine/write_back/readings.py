@@ -77,10 +77,8 @@ class _Where(NamedTuple):
     depth: int = 0
 
 
-def reading_of(
-    payload: Json, masked: Mapping[str, Masked], scope: Scope, *, is_all: bool = True
-) -> Reading:
-    """`masked` has the originals of each string. Without `is_all`, the payload is only a part."""
+def reading_of(payload: Json, masked: Mapping[str, Masked], scope: Scope, is_all: bool) -> Reading:
+    """Read a payload, which is only a part unless `is_all`. `masked` has its strings' originals."""
     is_error = bool(payload.get("isError"))
     # An error quotes the call rather than the file.
     reader = _ResultReader(scope, {} if is_error else scope.files, masked)
@@ -144,11 +142,11 @@ class _ResultReader:
         text = masked.get(shown)
         if text is None:
             return
-        is_copy = (shown, where.file.path if where.file else "") in self._seen
-        if is_copy and not TAGGED.fullmatch(shown) and len(shown) > 64:
+        key = shown, where.file.path if where.file else ""
+        if key in self._seen and not TAGGED.fullmatch(shown) and len(shown) > 64:
             return
         if is_block:
-            self._seen.add((shown, where.file.path if where.file else ""))
+            self._seen.add(key)
         data = _as_json(text.text)
         if data is not None:
             yield from self._in_data(data, _originals_in(data, text), where)
@@ -231,9 +229,7 @@ def _within(outer: Record, holder: Json, *, is_item: bool) -> Record:
     is_pair = fields.is_pair(holder)
     if is_pair:
         own = {name: value for name, value in own.items() if name not in ("name", "key")}
-    if is_pair and outer.item is not None:
-        return Record(outer.asked_by, own | outer.fields, outer.item, outer.is_pair)
-    if is_item:
+    if is_item and not (is_pair and outer.item is not None):
         # An item's id is its own, and must not be taken from the object round the list.
         around = {"outer_id" if name == "id" else name: v for name, v in outer.fields.items()}
         return Record(outer.asked_by, (outer.fields if is_pair else around) | own, own, is_pair)

@@ -50,8 +50,7 @@ _REASONS = {
     ),
     Reason.REQUOTED: (
         "Its value has characters that mean something else in these quotes, or inside or outside "
-        "a URL. Write it as it was shown, or else in single quotes, or "
-        f"{_BY_HAND}."
+        f"a URL. Write it as it was shown, or else in single quotes, or {_BY_HAND}."
     ),
     Reason.ENCODED: (
         "It is inside base64, where a value is put back only if the whole argument is a file in "

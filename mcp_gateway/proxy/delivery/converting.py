@@ -89,15 +89,14 @@ class Converting:
             return response
         await self._tools.ensure_loaded(call, agent)
         processed = call.describe(response, sent)
-        tool = self._tools.find_called(request) if method == "tools/call" else None
-        if method == "tools/call" and self._tools.is_from_a_page(request, processed.origin.server):
-            return response
-        is_for_an_app = bool(tool and tool.has_page) and self._shows_pages(call, agent)
-        return await self.engine_calls(call, agent, progress).present(
-            processed,
-            self._tools.read_tool_name,
-            keeps_structured=is_for_an_app,
-        )
+        is_for_an_app = False
+        if method == "tools/call":
+            if self._tools.is_from_a_page(request, processed.origin.server):
+                return response
+            if tool := self._tools.find_called(request):
+                is_for_an_app = apps.has_page(tool.definition) and self._shows_pages(call, agent)
+        engine = self.engine_calls(call, agent, progress)
+        return await engine.present(processed, self._tools.read_tool_name, is_for_an_app)
 
     async def notify_agent(self, notify: Notify, agent: AgentProfile, notification: Json) -> None:
         """Present a task's result that comes in a notification, and pass any other on."""

@@ -39,7 +39,7 @@ class EngineCalls:
         self._services = CallServices(context, call, exchange, send_progress)
 
     async def present(
-        self, processed: Processed, tool_name: str, *, keeps_structured: bool = False
+        self, processed: Processed, tool_name: str, keeps_structured: bool = False
     ) -> Json:
         """Return a masked message as the agent can take it."""
         present = partial(

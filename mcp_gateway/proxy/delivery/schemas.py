@@ -13,19 +13,11 @@ from mcp_gateway.core.messages import Json, field, objects, without
 from mcp_gateway.engine.profiles import Provider
 
 _COMBINATORS = ("allOf", "anyOf", "oneOf")
+_CONDITIONS = ("if", "then", "else", "not")
 _NOT_AT_OPENAIS_ROOT = ("enum", "const", "not")
 _DEFINITIONS = ("$defs", "definitions")
 # The keywords that hold schemas: one, a table of them, and a list of them.
-_HOLD_ONE = (
-    "items",
-    "additionalProperties",
-    "not",
-    "contains",
-    "propertyNames",
-    "if",
-    "then",
-    "else",
-)
+_HOLD_ONE = ("items", "additionalProperties", "contains", "propertyNames", *_CONDITIONS)
 _HOLD_TABLES = ("properties", "patternProperties", *_DEFINITIONS)
 _HOLD_LISTS = (*_COMBINATORS, "prefixItems")
 _NUMBER = (int, float, msgspec.Raw)

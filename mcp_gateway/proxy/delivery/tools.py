@@ -35,10 +35,6 @@ class ShownTool(NamedTuple):
     # The server's own name for each argument that is shown under another.
     own_arguments: dict[str, str]
 
-    @property
-    def has_page(self) -> bool:
-        return apps.has_page(self.definition)
-
 
 class AgentTools:
     """One connection's tools as its agent sees them."""
@@ -129,9 +125,9 @@ def _describe(agent: AgentProfile, listed: Json) -> tuple[str, ShownTool] | None
 
 def _portable_name(name: str) -> str:
     """Return a tool's name as every provider accepts it."""
-    return (
-        name if _TOOL_NAME.fullmatch(name) else tool_names.public_name("", name, _MAX_NAME_LENGTH)
-    )
+    if _TOOL_NAME.fullmatch(name):
+        return name
+    return tool_names.public_name("", name, _MAX_NAME_LENGTH)
 
 
 def _with_plain_names(schema: Json) -> tuple[Json, dict[str, str]]:

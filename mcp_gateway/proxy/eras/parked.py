@@ -4,6 +4,7 @@ The server asks its questions in the middle of a call, and a stateless agent tak
 call's result. So the call is parked until the agent comes back with the answers.
 """
 
+import asyncio
 import secrets
 
 import anyio
@@ -19,22 +20,16 @@ class ServerQuestion:
     def __init__(self, request: Json) -> None:
         self.request = request
         self.key = secrets.token_hex(4)
-        self.answer: Json | None = None
-        self.settled = anyio.Event()
+        self.answer: asyncio.Future[Json] = asyncio.Future()
 
     @property
     def is_open(self) -> bool:
-        return not self.settled.is_set()
-
-    def settle(self, answer: Json) -> None:
-        """Give the answer, unless there already is one."""
-        if self.is_open:
-            self.answer = answer
-            self.settled.set()
+        return not self.answer.done()
 
     def decline(self, reason: str) -> None:
         """Answer with an error, unless there already is an answer."""
-        self.settle(error_response(None, messages.INVALID_REQUEST, reason))
+        if self.is_open:
+            self.answer.set_result(error_response(None, messages.INVALID_REQUEST, reason))
 
 
 class ParkedCall:
@@ -73,7 +68,7 @@ class ParkedCall:
         answers = field(request, "params", "inputResponses")
         for question in self.open_questions:
             if question.key in answers:
-                question.settle({"jsonrpc": "2.0", "result": answers[question.key]})
+                question.answer.set_result({"jsonrpc": "2.0", "result": answers[question.key]})
 
     async def wait_for_news(self) -> None:
         """Wait until the call has ended or has an open question."""

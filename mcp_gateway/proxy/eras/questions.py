@@ -63,7 +63,8 @@ class QuestionRouter:
                     await self._turn.acquire()
                     parked.has_turn = True
             parked.take_answers(request)
-            self._hand_over_held(parked)
+            while self._held:
+                _assign(self._held.pop(0), parked)
             if not parked.is_sent and not parked.open_questions:
                 parked.is_sent = True
                 self._background.spawn(self._run, parked, call)
@@ -89,11 +90,9 @@ class QuestionRouter:
         question = ServerQuestion(request)
         try:
             await self._place(question, [parked] if parked else self._possible_askers())
-            await question.settled.wait()
+            return await question.answer
         finally:
             question.decline("The server withdrew it.")
-        assert question.answer is not None
-        return question.answer
 
     async def log(self, notification: Json) -> None:
         """Pass on a log message that names no call, if it can belong to only one."""
@@ -143,11 +142,6 @@ class QuestionRouter:
             question.decline("The agent abandoned the call.")
         else:
             self._held = [*(each for each in self._held if each.is_open), question]
-
-    def _hand_over_held(self, parked: ParkedCall) -> None:
-        held, self._held = self._held, []
-        for question in held:
-            _assign(question, parked)
 
     async def _run(self, parked: ParkedCall, first: Call) -> None:
         """Run the server's call, which may outlive the agent's request."""

@@ -118,22 +118,18 @@ class Dispatcher:
     def _accept(self, message: object, send: Notify | None, caller: Caller | None) -> Job:
         """Check one message, register it if it is a request, and return its job."""
         if not isinstance(message, dict):
-            return _finished_job(
-                error_response(None, messages.INVALID_REQUEST, "Expected a JSON object.")
-            )
+            return _refusing_job(None, "Expected a JSON object.")
         key = as_id(message.get("id"))
         if "method" not in message and ("result" in message or "error" in message):
             self._questions.settle(key, message)
             return _finished_job(None)
         if not isinstance(message.get("method"), str) or ("id" in message and key is None):
             problem = "A request needs a method, and an id that is a string or an integer."
-            return _finished_job(error_response(key, messages.INVALID_REQUEST, problem))
+            return _refusing_job(key, problem)
         if key is None:
             return self._accept_notification(message)
         if key in self._running:
-            return _finished_job(
-                error_response(key, messages.INVALID_REQUEST, "This id is in use.")
-            )
+            return _refusing_job(key, "This id is in use.")
         if send is None:
             call = self.new_call(message, self._side.notify, self._side.ask, caller=caller)
         else:
@@ -226,8 +222,7 @@ class Dispatcher:
         is_plain_call = method == "tools/call" and "task" not in messages.field(request, "params")
         if isinstance(error, RefusedError) and is_plain_call:
             # As a result it reaches the model, which can then do as it says.
-            result = messages.tool_error(text)
-            return messages.result_response(request, result)
+            return messages.result_response(request, messages.tool_error(text))
         data = messages.map_strings(error.data, redact)
         return error_response(request["id"], error.code, text, data)
 
@@ -242,6 +237,10 @@ def _finished_job(response: Json | None) -> Job:
         return response
 
     return job
+
+
+def _refusing_job(key: RequestId | None, problem: str) -> Job:
+    return _finished_job(error_response(key, messages.INVALID_REQUEST, problem))
 
 
 async def _run_batch(jobs: list[Job]) -> list[Json] | None:

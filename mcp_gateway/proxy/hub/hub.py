@@ -98,26 +98,23 @@ class Hub:
         """Return the server that a request is for, and the request in that server's own terms."""
         method, params = request["method"], field(request, "params")
         reference = field(params, "ref")
-        path: tuple[str, ...]
+        catalog, name = self._catalog, params.get("name")
+        path: tuple[str, ...] = ("params", "name")
         if method == "tools/call":
-            path = ("params", "name")
-            server, own = await self._catalog.route_tool(params.get("name"), call)
+            server, own = await catalog.route_tool(name, call)
         elif method == "prompts/get":
-            path = ("params", "name")
-            server, own = await self._catalog.route_name("prompts/list", params.get("name"), call)
+            server, own = await catalog.route_name("prompts/list", name, call)
         elif method == "completion/complete" and reference.get("type") == "ref/prompt":
             path = ("params", "ref", "name")
-            server, own = await self._catalog.route_name(
-                "prompts/list", reference.get("name"), call
-            )
+            server, own = await catalog.route_name("prompts/list", reference.get("name"), call)
         elif method.startswith("tasks/"):
             path = ("params", "taskId")
-            server, own = self._catalog.route_task(params.get("taskId"))
+            server, own = catalog.route_task(params.get("taskId"))
         elif method in _BY_URI or method == "completion/complete":
-            server = await self._catalog.route_uri((reference or params).get("uri"), call)
+            server = await catalog.route_uri((reference or params).get("uri"), call)
             return server, shapes.map_request_uris(request, without_alias)
-        elif self._catalog.unprefixed is not None and method != "initialize":
-            return self._catalog.unprefixed, request
+        elif catalog.unprefixed is not None and method != "initialize":
+            return catalog.unprefixed, request
         else:
             raise MethodNotFoundError("Method not found")
         return server, replaced(request, path, own)

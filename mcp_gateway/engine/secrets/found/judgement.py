@@ -11,13 +11,7 @@ import re
 
 from mcp_gateway.engine.secrets import vocabulary
 from mcp_gateway.engine.secrets.found import harmless
-from mcp_gateway.engine.secrets.found.source import (
-    MAX_CONTEXT,
-    MAX_VALUE,
-    Candidate,
-    Form,
-    Source,
-)
+from mcp_gateway.engine.secrets.found.source import MAX_CONTEXT, MAX_VALUE, Candidate, Form, Source
 from mcp_gateway.engine.secrets.masks import OPENING
 from mcp_gateway.engine.secrets.randomness import looks_generated, reads_as_words
 from mcp_gateway.engine.secrets.vocabulary import Meaning

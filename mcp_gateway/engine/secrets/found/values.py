@@ -61,7 +61,7 @@ def value_at(
 ) -> Iterator[Candidate]:
     """Yield the value that begins at a position. `form` is what it has if it is not in quotes."""
     if quoted := quoted_at(source, position):
-        literal = form if form in (Form.BESIDE, Form.VARIABLE, Form.CERTAIN) else Form.LITERAL
+        literal = Form.LITERAL if form is Form.BARE else form
         yield from whole_value(source, *quoted.span(quoted.lastindex or 0), name, literal)
         return
     text, limit = source.text, position + MAX_VALUE

@@ -9,13 +9,7 @@ from typing import NamedTuple
 from mcp_gateway.engine.secrets import vocabulary
 from mcp_gateway.engine.secrets.automata import StringSet
 from mcp_gateway.engine.secrets.found.cues import NAME, NAME_BEGINNINGS
-from mcp_gateway.engine.secrets.found.source import (
-    MAX_CONTEXT,
-    MAX_VALUE,
-    Candidate,
-    Form,
-    Source,
-)
+from mcp_gateway.engine.secrets.found.source import MAX_CONTEXT, MAX_VALUE, Candidate, Form, Source
 from mcp_gateway.engine.secrets.found.values import quoted_at, value_at, whole_value
 
 _NAME = re.compile(NAME, re.ASCII)
