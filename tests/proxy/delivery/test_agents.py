@@ -268,3 +268,12 @@ def test_the_converters_are_loaded_only_once_a_result_needs_them(lab, has_file):
     agent.echo(file("report.pdf", REPORT) if has_file else text("Sales rose."))
     agent.process.close()
     assert ("mcp_gateway.engine.documents.conversion" in agent.process.log) is has_file
+
+
+def test_a_change_of_the_list_is_heeded_although_the_agent_does_not_list_again(lab):
+    agent = lab.run(name="codex-mcp-client")
+    assert agent.tool_names() == ["act", TOOL]
+    tools = [{"name": name, "inputSchema": {"type": "object"}} for name in ("act", TOOL)]
+    changed = {"method": "notifications/tools/list_changed"}
+    agent.act({"define": {"tools/list": [{"result": {"tools": tools}}]}}, {"send": changed})
+    assert agent.report(tool=TOOL)["name"] == "scripted"  # The name is now the server's.
