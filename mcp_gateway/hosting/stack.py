@@ -9,7 +9,7 @@ from mcp_gateway.core.exchange import Upstream
 from mcp_gateway.hosting.children.on_demand import OnDemandSupervisor, StartupCache
 from mcp_gateway.hosting.children.shared import SharedChild, SharedChildLink
 from mcp_gateway.hosting.gateway import HostedGateway
-from mcp_gateway.hosting.reloading.follower import SettingsFollower
+from mcp_gateway.hosting.reloading import SettingsFollower
 from mcp_gateway.hosting.roles import has_roles
 from mcp_gateway.proxy.context import Connect, Context, Layer
 from mcp_gateway.proxy.stack import build_stack, only_if

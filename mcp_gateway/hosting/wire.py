@@ -1,4 +1,4 @@
-"""Reads one HTTP request's path, headers and body, and writes its response."""
+"""Reads one HTTP request's path and headers, and writes its response."""
 
 import asyncio
 from collections.abc import Callable, Mapping
@@ -12,7 +12,7 @@ from mcp_gateway.core import messages
 from mcp_gateway.core.background import Background
 from mcp_gateway.core.codec import encode
 from mcp_gateway.core.events import KEEP_ALIVE, encode_event
-from mcp_gateway.core.framing import BadFrame, Bounds, Frame, FrameBuffer
+from mcp_gateway.core.framing import BadFrame
 from mcp_gateway.core.headers import EVENT_STREAM, JSON
 
 Headers = dict[str, str]
@@ -74,24 +74,6 @@ class HTTPError(Exception):
         self.response = Response(body, status, headers, JSON)
 
 
-async def read_frame(headers: Headers, receive: Receive, bounds: Bounds) -> Frame:
-    """Read a JSON body, or raise an HTTP error."""
-    # A web page can post a form to any address, but cannot give it this type unasked.
-    if not headers.get("content-type", "").lower().startswith(JSON):
-        raise HTTPError(415, f"The body must be {JSON}.")
-    buffer = FrameBuffer(bounds)
-    while True:
-        event = await receive()
-        if event["type"] == "http.disconnect":
-            raise HTTPError(400, "The body was cut off.")
-        buffer.add(event.get("body", b""))
-        if not event.get("more_body"):
-            break
-    if (frame := buffer.take()) is None:
-        raise HTTPError(400, "The body is empty.", code=messages.PARSE_ERROR)
-    return frame
-
-
 def status_of_unreadable(frame: BadFrame) -> int:
     return 413 if frame.is_too_large else 400
 
@@ -103,7 +85,7 @@ class ResponseWriter:
     """
 
     def __init__(
-        self, receive: Receive, send: Send, background: Background, *, can_stream: bool = True
+        self, receive: Receive, send: Send, background: Background, *, can_stream: bool
     ) -> None:
         self._receive = receive
         self._send = send

@@ -28,7 +28,7 @@ from mcp_gateway.engine.secrets.redactor import Redactor
 from mcp_gateway.links import http_failures
 from mcp_gateway.links.http_transports import AnyOriginTransport, PublicOnlyTransport, is_excepted
 from mcp_gateway.links.oauth import stored
-from mcp_gateway.links.oauth.auth import StoredLogin
+from mcp_gateway.links.oauth.auth import StoredLogin, origin_of
 
 # Reads have no limit here: a stream may be quiet for hours, and each call has its own deadline.
 _TIMEOUT = httpx2.Timeout(None, connect=15)
@@ -156,7 +156,7 @@ class HttpClient:
             target = base.join(reference)
         except (httpx2.InvalidURL, ValueError):
             raise UnavailableError(f"Server {self.name} sent {what} that is not a URL.") from None
-        if (target.scheme, target.host, target.port) != (base.scheme, base.host, base.port):
+        if origin_of(target) != origin_of(base):
             raise UnavailableError(
                 f"Server {self.name} sent {what} to another origin, where the gateway will not "
                 "take its credentials. If you trust that origin, put it in the server's url."

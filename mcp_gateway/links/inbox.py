@@ -7,11 +7,11 @@ more than the call that it belongs to.
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
 from copy import copy
-from dataclasses import dataclass
 from functools import partial
 from math import inf
 
 import anyio
+from msgspec import Struct
 
 from mcp_gateway.core import messages
 from mcp_gateway.core.background import Background
@@ -19,7 +19,6 @@ from mcp_gateway.core.call import Channel, Notify
 from mcp_gateway.core.codec import encode
 from mcp_gateway.core.errors import GatewayError, LimitExceededError
 from mcp_gateway.core.framing import BadFrame, Frame
-from mcp_gateway.core.limits import Limits
 from mcp_gateway.core.messages import Json, RequestId, as_id, error_response, field, without
 from mcp_gateway.links.pending import PendingCall, PendingCalls, TokenBucket
 from mcp_gateway.links.stderr import Diagnostics
@@ -35,8 +34,7 @@ Receive = Callable[[Frame], Awaitable[None]]
 OnLost = Callable[[Exception], None]
 
 
-@dataclass(frozen=True, slots=True)
-class Reply:
+class Reply(Struct, frozen=True):
     """Takes the frames that answer one request, on a transport that gives each its own stream."""
 
     pending: PendingCall
@@ -47,32 +45,22 @@ class Reply:
         return self.pending.outcome is not None
 
 
-class Inbox:
+class Inbox(Struct, eq=False):
     """Sorts frames into answers, notifications, the server's questions, and noise."""
 
-    def __init__(
-        self,
-        server: str,
-        calls: PendingCalls,
-        side: Channel,
-        send: Notify,
-        diagnostics: Diagnostics,
-        background: Background,
-        limits: Limits,
-    ) -> None:
-        """Take in `send` the way back to the server, for the answers to its questions."""
-        self._server = server
-        self._calls = calls
-        self._side = side
-        self._send = send
-        self._diagnostics = diagnostics
-        self._background = background
-        self._per_second = limits.notifications_per_second
-        self._side_rate = TokenBucket(self._per_second)
-        self._flooded_at = -inf
-        self._questions: dict[RequestId | None, anyio.CancelScope] = {}
-        # Whether a message has come since a call last took its turn.
-        self.is_mid_burst = False
+    _server: str
+    _calls: PendingCalls
+    _side: Channel
+    # The way back to the server, for the answers to its questions.
+    _send: Notify
+    _diagnostics: Diagnostics
+    _background: Background
+    # For the messages of no call. Each call gets a bucket of its own, at the same rate.
+    _side_rate: TokenBucket
+    _flooded_at: float = -inf
+    _questions: dict[RequestId | None, anyio.CancelScope] = {}
+    # Whether a message has come since a call last took its turn.
+    is_mid_burst: bool = False
 
     def reply(self, pending: PendingCall) -> Reply:
         """Make the receiver for one request's own stream."""
@@ -164,13 +152,13 @@ class Inbox:
         if owner is None:
             return self._side_rate
         if owner.rate is None:
-            owner.rate = TokenBucket(self._per_second)
+            owner.rate = TokenBucket(self._side_rate.per_second)
         return owner.rate
 
     def _handle_flood(self, owner: PendingCall | None) -> None:
         """Fail the call that gets too many notifications, or log that the excess is dropped."""
         what = f"Server {self._server} sends too many notifications"
-        error = LimitExceededError.of("notifications_per_second", self._per_second, what)
+        error = LimitExceededError.of("notifications_per_second", self._side_rate.per_second, what)
         if owner is None:
             now = anyio.current_time()
             is_new = now - self._flooded_at > _FLOOD_OVER_SECONDS

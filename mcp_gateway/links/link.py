@@ -23,7 +23,7 @@ from mcp_gateway.core.limits import Limits
 from mcp_gateway.core.messages import Json
 from mcp_gateway.core.state_machine import StateMachine
 from mcp_gateway.links.inbox import Inbox, OnLost, Reply
-from mcp_gateway.links.pending import PendingCall, PendingCalls
+from mcp_gateway.links.pending import PendingCall, PendingCalls, TokenBucket
 from mcp_gateway.links.stderr import Diagnostics
 
 # For a message that nobody waits on, to a server that may have stopped reading.
@@ -88,7 +88,8 @@ class ServerLink:
         self._state = StateMachine(_TRANSITIONS)
         self._lifetime = anyio.CancelScope()
         self._calls = PendingCalls(server)
-        self._inbox = Inbox(server, self._calls, side, self._send, diagnostics, background, limits)
+        rate = TokenBucket(limits.notifications_per_second)
+        self._inbox = Inbox(server, self._calls, side, self._send, diagnostics, background, rate)
         self.failure: GatewayError | None = None
         background.spawn(self._run)
 

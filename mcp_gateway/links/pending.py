@@ -9,6 +9,7 @@ from itertools import count
 from math import inf
 
 import anyio
+from msgspec import Struct
 
 from mcp_gateway.core import messages
 from mcp_gateway.core.bounded import BoundedTable
@@ -34,21 +35,18 @@ _MAX_ABANDONED = 1000
 _UNLIMITED = (messages.LISTEN, "tasks/result")
 
 
-class TokenBucket:
+class TokenBucket(Struct):
     """Limits a rate, and allows a burst of one second's worth."""
 
-    __slots__ = ("_allowance", "_checked_at", "_per_second")
-
-    def __init__(self, per_second: int) -> None:
-        self._per_second = per_second
-        self._allowance = float(per_second)
-        self._checked_at = 0.0
+    per_second: int
+    _allowance: float = inf  # It starts full: `take_token` caps this.
+    _checked_at: float = 0
 
     def take_token(self) -> bool:
         """Count one event, and return whether it is within the rate."""
         now = time.monotonic()
-        earned, self._checked_at = (now - self._checked_at) * self._per_second, now
-        self._allowance = min(self._allowance + earned, self._per_second)
+        earned, self._checked_at = (now - self._checked_at) * self.per_second, now
+        self._allowance = min(self._allowance + earned, self.per_second)
         if self._allowance < 1:
             return False
         self._allowance -= 1

@@ -7,6 +7,7 @@ from urllib.parse import parse_qsl
 
 import anyio
 import httpx2
+from msgspec import Struct, field
 
 from mcp_gateway.core import headers as names
 from mcp_gateway.core.background import Background
@@ -25,23 +26,20 @@ from mcp_gateway.links.inbox import OnLost, Receive, Reply
 _ENDPOINT_SECONDS = 15
 
 
-class SseSession:
+class SseSession(Struct, eq=False):
     """One session: it lasts as long as its stream."""
 
-    def __init__(
-        self, http: HttpClient, receive: Receive, on_lost: OnLost, background: Background
-    ) -> None:
-        self._http = http
-        self._receive = receive
-        self._on_lost = on_lost
-        self._background = background
-        self._endpoint: httpx2.URL | None = None
-        self._settled = anyio.Event()
-        self._failure = ""
-        # Until it has taken a message, an error cannot mean that the session has ended.
-        self._has_taken_one = False
-        # Whether the URL gave an event stream at all.
-        self.has_stream = False
+    _http: HttpClient
+    _receive: Receive
+    _on_lost: OnLost
+    _background: Background
+    _endpoint: httpx2.URL | None = None
+    _settled: anyio.Event = field(default_factory=anyio.Event)
+    _failure: str = ""
+    # Until it has taken a message, an error cannot mean that the session has ended.
+    _has_taken_one: bool = False
+    # Whether the URL gave an event stream at all.
+    has_stream: bool = False
 
     async def open(self) -> Self:
         """Start reading the stream, and wait for it to name the endpoint for messages."""

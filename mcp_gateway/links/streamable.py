@@ -6,6 +6,7 @@ from http import HTTPStatus
 
 import anyio
 import httpx2
+from msgspec import Struct
 
 from mcp_gateway.core import headers as names
 from mcp_gateway.core import messages
@@ -44,19 +45,16 @@ class NotStreamableError(UnavailableError):
         self.status = status
 
 
-class StreamableSession:
+class StreamableSession(Struct, eq=False):
     """A POST for each message, and in the handshake era a session with a stream of its own."""
 
-    def __init__(
-        self, http: HttpClient, receive: Receive, on_lost: OnLost, background: Background
-    ) -> None:
-        self._http = http
-        self._receive = receive
-        self._on_lost = on_lost
-        self._background = background
-        # The session's id and version, once there has been a handshake.
-        self._session: dict[str, str] = {}
-        self._is_lost = False
+    _http: HttpClient
+    _receive: Receive
+    _on_lost: OnLost
+    _background: Background
+    # The session's id and version, once there has been a handshake.
+    _session: dict[str, str] = {}
+    _is_lost: bool = False
 
     async def send(self, message: Json, extra: Mapping[str, str], reply: Reply | None) -> None:
         """Post a message and pass its answer to `reply`, resuming the stream if that breaks."""
@@ -169,13 +167,13 @@ class StreamableSession:
 
     async def _read_rest(self, events: EventFramer, reply: Reply) -> None:
         async with self._http.open("GET", self._stream_headers(events)) as response:
-            cause = None if response.is_success else self._http.explain_rejection(response, None)
-            if cause is None:
+            if response.is_success:
                 await self._read(response, events, reply)
-        if cause is not None:
-            # With 409 a server says that it has yet to notice the last stream's end.
-            is_transient = response.is_server_error or response.status_code == HTTPStatus.CONFLICT
-            raise BrokenAnswerError(cause) if is_transient else UnavailableError(cause)
+                return
+        cause = self._http.explain_rejection(response, None)
+        # With 409 a server says that it has yet to notice the last stream's end.
+        is_transient = response.is_server_error or response.status_code == HTTPStatus.CONFLICT
+        raise BrokenAnswerError(cause) if is_transient else UnavailableError(cause)
 
     async def _handle_error_status(
         self, response: httpx2.Response, message: Json, reply: Reply | None

@@ -9,9 +9,8 @@ import pytest
 
 from mcp_gateway.core.background import open_background
 from mcp_gateway.core.errors import ConfigError, UnavailableError
-from mcp_gateway.hosting.replicas.files import StoredFiles
+from mcp_gateway.hosting.replicas.client import SharedTable, StoredFiles
 from mcp_gateway.hosting.replicas.store import ENTRY_OVERHEAD, SharedStore
-from mcp_gateway.hosting.replicas.table import SharedTable
 from mcp_gateway.hosting.replicas.valkey import Valkey
 from tests.support.agents import PATIENCE
 from tests.support.valkey import PASSWORD, STORE_KEY, RealStore

@@ -144,5 +144,5 @@ def test_without_these_features_none_of_their_code_is_imported(lab):
     assert "result" in lab.connect(gateway).act()
     gateway.close()
     imported = set(re.findall(r"\| +(\S+)$", gateway.log, re.MULTILINE))
-    assert "mcp_gateway.hosting.reloading.follower" in imported
+    assert "mcp_gateway.hosting.reloading" in imported
     assert not imported & {"jwt", "opentelemetry.sdk", "mcp_gateway.hosting.roles.grant"}

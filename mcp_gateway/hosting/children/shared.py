@@ -27,7 +27,7 @@ from mcp_gateway.core.errors import (
 )
 from mcp_gateway.core.exchange import Upstream
 from mcp_gateway.core.messages import Json, field, replaced, request_meta, without
-from mcp_gateway.hosting.reloading.server_stack import link_settings
+from mcp_gateway.hosting.reloading import link_settings
 from mcp_gateway.proxy import answers
 from mcp_gateway.proxy.client import Client
 from mcp_gateway.proxy.context import Context

@@ -1,6 +1,6 @@
 """Routes the requests of `serve` to their endpoints and pages."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 
 from starlette.middleware.cors import CORSMiddleware
 from starlette.responses import PlainTextResponse, Response
@@ -49,13 +49,7 @@ def _is_for_a_session(frame: Frame, headers: Headers) -> bool:
     return version is None or version in messages.HANDSHAKE_VERSIONS
 
 
-async def _get_mcp(context: RequestContext) -> None:
-    if SESSION_ID not in context.headers:
-        raise HTTPError(405, "Only a session has a stream to GET.", headers={"allow": "POST"})
-    await handshake.get(context)
-
-
-_MCP: dict[str, Handler] = {"POST": _post_mcp, "GET": _get_mcp, "DELETE": handshake.delete}
+_MCP: dict[str, Handler] = {"POST": _post_mcp, "GET": handshake.get, "DELETE": handshake.delete}
 # Each is also at /servers/NAME/..., for that server alone.
 _ENDPOINTS: dict[str, dict[str, Handler]] = {
     "/mcp": _MCP,
@@ -69,12 +63,10 @@ _PAGES = ("/healthz", "/readyz", "/metrics")
 class App:
     """The ASGI application. It routes by itself: a router would cost more than an endpoint."""
 
-    def __init__(
-        self, gateway: HostedGateway, sessions: Sessions, own_names: Sequence[str]
-    ) -> None:
+    def __init__(self, gateway: HostedGateway, sessions: Sessions, host: str) -> None:
         self._gateway = gateway
         self._sessions = sessions
-        self._own_names = own_names
+        self._host = host
         self.clients = Clients(gateway, sessions.background)
         self._tenants = Tenants(gateway)
         self._metrics = Metrics(sessions)
@@ -85,7 +77,7 @@ class App:
         """Apply the current path prefix, allowed hosts and allowed origins."""
         settings = self._gateway.config.settings.serve
         self._prefix = settings.prefix
-        self._host_check = HostOriginCheck(settings, self._own_names)
+        self._host_check = HostOriginCheck(settings, self._host)
         self._inner: ASGIApp = self._respond
         if settings.allowed_origins:
             self._inner = CORSMiddleware(

@@ -2,7 +2,6 @@
 
 import hashlib
 import ipaddress
-from collections.abc import Iterable
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 from weakref import WeakValueDictionary
@@ -133,9 +132,8 @@ def _is_address(name: str) -> bool:
 class HostOriginCheck:
     """Keeps web pages out. A page can point its own name at this machine, but not an address."""
 
-    def __init__(self, settings: ServeSettings, own_names: Iterable[str]) -> None:
-        self._hosts = {each.lower() for each in (*_LOOPBACK_NAMES, *own_names)}
-        self._hosts |= {each.lower() for each in settings.allowed_hosts}
+    def __init__(self, settings: ServeSettings, host: str) -> None:
+        self._hosts = {each.lower() for each in (*_LOOPBACK_NAMES, host, *settings.allowed_hosts)}
         if settings.public_url is not None:
             self._hosts.add(_without_port(urlsplit(settings.public_url).netloc.lower()))
         self._origins = {each.lower().rstrip("/") for each in settings.allowed_origins}

@@ -8,10 +8,11 @@ from starlette.types import Receive, Scope, Send
 
 from mcp_gateway.config.schema import Settings
 from mcp_gateway.core.call import Caller
-from mcp_gateway.core.framing import Frame
-from mcp_gateway.core.headers import EVENT_STREAM
+from mcp_gateway.core.framing import Frame, FrameBuffer
+from mcp_gateway.core.headers import EVENT_STREAM, JSON
+from mcp_gateway.core.messages import PARSE_ERROR
 from mcp_gateway.hosting.http.sessions import Session, SessionKind, Sessions, Tenant
-from mcp_gateway.hosting.wire import BodyKind, Headers, ResponseWriter, read_frame
+from mcp_gateway.hosting.wire import BodyKind, Headers, HTTPError, ResponseWriter
 
 _ROUTE_HEADER = "mcp-gateway-route"
 
@@ -32,8 +33,21 @@ class RequestContext(Struct, frozen=True):
     settings: Settings
 
     async def read(self) -> Frame:
-        """Read the request's body as a frame."""
-        return await read_frame(self.headers, self.receive, self.settings.limits.agent_bounds)
+        """Read a JSON body, or raise an HTTP error."""
+        # A web page can post a form to any address, but cannot give it this type unasked.
+        if not self.headers.get("content-type", "").lower().startswith(JSON):
+            raise HTTPError(415, f"The body must be {JSON}.")
+        buffer = FrameBuffer(self.settings.limits.agent_bounds)
+        while True:
+            event = await self.receive()
+            if event["type"] == "http.disconnect":
+                raise HTTPError(400, "The body was cut off.")
+            buffer.add(event.get("body", b""))
+            if not event.get("more_body"):
+                break
+        if (frame := buffer.take()) is None:
+            raise HTTPError(400, "The body is empty.", code=PARSE_ERROR)
+        return frame
 
     async def open_session(self, kind: SessionKind) -> Session:
         return await self.sessions.open(self.tenant, kind, self.headers.get(_ROUTE_HEADER, ""))

@@ -11,7 +11,7 @@ from mcp_gateway.core.headers import SESSION_ID
 from mcp_gateway.core.messages import Json, request_meta
 from mcp_gateway.hosting.http.context import RequestContext
 from mcp_gateway.hosting.http.sessions import Session
-from mcp_gateway.hosting.wire import BodyKind, ResponseWriter, status_of_unreadable
+from mcp_gateway.hosting.wire import BodyKind, HTTPError, ResponseWriter, status_of_unreadable
 from mcp_gateway.proxy.front.dispatcher import method_of, run_counted
 
 
@@ -83,6 +83,8 @@ async def _finish(reply: ResponseWriter, response: object) -> None:
 
 async def get(context: RequestContext) -> None:
     """Handle a GET of /mcp: open the session's stream for messages of no request."""
+    if SESSION_ID not in context.headers:
+        raise HTTPError(405, "Only a session has a stream to GET.", headers={"allow": "POST"})
     session, reply = _find_session(context), context.new_reply()
     # The earlier one may have died unnoticed, so the newer wins.
     session.streams.get_stream = reply

@@ -1,6 +1,7 @@
 """Reads the settings again, and brings everything that is open into line with them."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
 
 import anyio
 from msgspec.structs import replace
@@ -24,23 +25,16 @@ def warn_of_unknown_names(config: Config) -> None:
         log.warning("%s", problem)
 
 
+@dataclass
 class Reloader:
     """Replaces the settings wholly or not at all: everything that can fail comes first."""
 
-    def __init__(
-        self,
-        gateway: Gateway,
-        app: App,
-        sessions: Sessions,
-        children: HostedChildren,
-        read: Callable[[], Config],
-    ) -> None:
-        self._gateway = gateway
-        self._app = app
-        self._sessions = sessions
-        self._children = children
-        self._read = read
-        self._turn = anyio.Lock()
+    _gateway: Gateway
+    _app: App
+    _sessions: Sessions
+    _children: HostedChildren
+    _read: Callable[[], Config]
+    _turn: anyio.Lock = field(default_factory=anyio.Lock)
 
     async def reload(self) -> None:
         """Read and apply the settings. If they are wrong, log why and keep the earlier ones."""

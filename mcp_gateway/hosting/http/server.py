@@ -70,7 +70,7 @@ async def serve_http(
         if gateway.shared is not None:
             background.spawn(gateway.shared.run)
         sessions = Sessions(gateway, build_hosted_stack(gateway, children), background)
-        app = App(gateway, sessions, [host])
+        app = App(gateway, sessions, host)
         reloader = Reloader(gateway, app, sessions, children, read_again)
         signals.spawn(on_stop_signal, stop, partial(background.spawn, reloader.reload))
         warn_of_unknown_names(gateway.config)

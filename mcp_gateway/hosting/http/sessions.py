@@ -154,10 +154,8 @@ class Session:
         self._context = context
         if self.kind != "stateless":
             return Dispatcher(context, self.streams.send, stack)
-        dispatcher = Dispatcher(context, None, stack)
-        dispatcher.exchange = ParamHeaderCheck(
-            dispatcher.exchange, context.settings.limits
-        ).exchange
+        dispatcher, limits = Dispatcher(context, None, stack), context.settings.limits
+        dispatcher.exchange = ParamHeaderCheck(dispatcher.exchange, limits).exchange
         return dispatcher
 
 

@@ -34,7 +34,8 @@ class Tenants:
 
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
-        self._inline = InlineServers(gateway)
+        # The sessions hold these, so what is known of a person goes with their last session.
+        self._inline: WeakValueDictionary[_Key, Tenant] = WeakValueDictionary()
         # The token and the settings with which each client was last found to hold a role.
         self._admitted: WeakKeyDictionary[Client, tuple[Caller, Config]] = WeakKeyDictionary()
 
@@ -45,7 +46,7 @@ class Tenants:
         config = self._gateway.config
         if config.settings.roles:
             self._admit(client, config)
-        inline = self._inline.tenant(client, scope, headers)
+        inline = self._inline_tenant(client, scope, headers)
         if inline is not None:
             if server_name is not None:
                 raise HTTPError(400, "Name a server in the path or in Mcp-Gateway-Url, not both.")
@@ -70,20 +71,11 @@ class Tenants:
             raise HTTPError(403, refusal, code=RefusedError.code)
         self._admitted[client] = client.caller, config
 
+    def _inline_tenant(self, client: Client, scope: Scope, headers: Headers) -> Tenant | None:
+        """Return the tenant for the server in a request's headers, or None if they name none.
 
-class InlineServers:
-    """The servers that clients name in headers.
-
-    One platform's token serves many people, so each URL and set of headers is a client apart.
-    """
-
-    def __init__(self, gateway: Gateway) -> None:
-        self._gateway = gateway
-        # The sessions hold these, so what is known of a person goes with their last session.
-        self._tenants: WeakValueDictionary[_Key, Tenant] = WeakValueDictionary()
-
-    def tenant(self, client: Client, scope: Scope, headers: Headers) -> Tenant | None:
-        """Return the tenant for the server in a request's headers, or None if they name none."""
+        One platform's token serves many people, so each URL and set of headers is a client apart.
+        """
         given = [
             (name, value)
             for name, value in headers.items()
@@ -103,14 +95,14 @@ class InlineServers:
             if name.startswith(_HEADER_PREFIX)
         }
         key = (client, headers[_URL_HEADER], tuple(sorted(own.items())))
-        if (tenant := self._tenants.get(key)) is None:
-            server = self._server(headers[_URL_HEADER], own)
+        if (tenant := self._inline.get(key)) is None:
+            server = self._inline_server(headers[_URL_HEADER], own)
             apart = self._gateway.new_client(client.caller, repr(key[1:]))
-            tenant = self._tenants[key] = Tenant(apart, server)
+            tenant = self._inline[key] = Tenant(apart, server)
         tenant.client.caller = client.caller
         return tenant
 
-    def _server(self, url: str, headers: dict[str, str]) -> Server:
+    def _inline_server(self, url: str, headers: dict[str, str]) -> Server:
         """Validate a client's URL and headers, and make a server of them."""
         if any(name in _RESERVED or name.startswith(_RESERVED_PREFIXES) for name in headers):
             raise HTTPError(
@@ -119,9 +111,6 @@ class InlineServers:
         server = servers.resolve("inline", ServerSettings(url=url, headers=headers))
         if server.problem:
             raise HTTPError(400, server.problem.replace("servers.inline.", "The inline server's "))
-        findings = (
-            each
-            for each in server.findings
-            if each.value not in self._gateway.config.settings.redact.not_secrets
-        )
+        not_secrets = self._gateway.config.settings.redact.not_secrets
+        findings = (each for each in server.findings if each.value not in not_secrets)
         return replace(server, is_inline=True, findings=tuple(findings))

@@ -1,7 +1,6 @@
 """Puts one person's login on the requests of one connection to one server."""
 
-from collections.abc import AsyncGenerator, Callable
-from contextlib import AbstractContextManager
+from collections.abc import AsyncGenerator
 
 import httpx2
 from mcp.client.oauth import AuthorizationRequiredError, Challenge, OAuthError
@@ -27,10 +26,6 @@ class PersonalAuth(httpx2.Auth):
         self._token: str | None = None
         # The store does not know that the server has stopped taking it.
         self._rejected: str | None = None
-
-    def watching(self, wake: Callable[[], None]) -> AbstractContextManager[None]:
-        """Call `wake` when this person logs in or out, inside the block."""
-        return self._logins.watching(self._caller.name, self._server, wake)
 
     async def renew(self, sent: str | None = None, challenge: Challenge | None = None) -> None:
         """Load the person's token. With `sent` and `challenge`, replace one that was rejected."""

@@ -8,6 +8,7 @@ from typing import NoReturn
 
 import anyio
 
+from mcp_gateway.config.resolved import Server
 from mcp_gateway.core import messages
 from mcp_gateway.core.background import open_background
 from mcp_gateway.core.call import Call, Channel
@@ -43,7 +44,7 @@ class PersonalLogin:
         # As far as the agent has been shown. None until it has been shown anything.
         self._has_login: bool | None = None
         self._news = anyio.Event()
-        context.background.spawn(self._watch)
+        context.background.spawn(self._watch, logins, context.server)
 
     async def exchange(self, request: Json, call: Call) -> Json:
         if request["method"] == messages.LISTEN:
@@ -55,9 +56,7 @@ class PersonalLogin:
             else:
                 response = await self._send(request, call)
         except LoginNeededError as need:
-            response = await self._answer_logged_out(
-                request, call, need, was_asked=answer is not None
-            )
+            response = await self._answer_logged_out(request, call, need, answer)
         self._below.setup.record(request, response)
         return response
 
@@ -105,7 +104,7 @@ class PersonalLogin:
                     raise
 
     async def _answer_logged_out(
-        self, request: Json, call: Call, need: LoginNeededError, *, was_asked: bool
+        self, request: Json, call: Call, need: LoginNeededError, answer: str | None
     ) -> Json:
         """Answer in the server's place if that can be done, and else ask for the login."""
         if request["method"] in OPENING_METHODS:
@@ -117,7 +116,7 @@ class PersonalLogin:
             return response
         if not is_allowed:  # The roles refuse it, and the guard records that.
             return await self._below.refuse(request, call)
-        if was_asked or need.link is None:
+        if answer is not None or need.link is None:  # They are asked only once.
             return logged_out.refusal(request, need)
         return self._prompt.ask(request, call, need, self._below.setup.handshake or {})
 
@@ -144,9 +143,9 @@ class PersonalLogin:
             if self._below.setup.handshake:
                 self._context.background.spawn(self._side.notify, changed)
 
-    async def _watch(self) -> None:
+    async def _watch(self, logins: Logins, server: Server) -> None:
         """Follow the person's logins and logouts, on any replica, between the agent's requests."""
-        with self._login.watching(self._wake):
+        with logins.watching(self._context.client.caller.name, server, self._wake):
             news = self._news
             while True:
                 await news.wait()

@@ -57,8 +57,7 @@ class Logins:
     @property
     def servers(self) -> dict[str, Server]:
         """The usable servers that take a login for each person."""
-        servers = self._config().servers.values()
-        usable = (each for each in servers if not each.problem)
+        usable = (each for each in self._config().servers.values() if not each.problem)
         return {each.name: each for each in usable if each.login == "per-person"}
 
     def of(self, person: str, server: Server) -> UserAuth:
@@ -89,6 +88,7 @@ class Logins:
     def watching(
         self, person: str, server: Server, wake: Callable[[], None]
     ) -> AbstractContextManager[None]:
+        """Call `wake` when this person logs in or out, inside the block."""
         return self._changes.watching(self._topic(person, server), wake)
 
     @property

@@ -81,10 +81,8 @@ class RoleCheck:
         if caller is not self._caller or config is not self._config:
             self._config, self._caller = config, caller
             grant = Grant(config, caller)
-            self._access, self._limit = (
-                grant.access_to(self._context.server),
-                grant.calls_per_minute,
-            )
+            self._access = grant.access_to(self._context.server)
+            self._limit = grant.calls_per_minute
         return self._access
 
     def _empty_response(self, request: Json) -> Json:
@@ -95,10 +93,8 @@ class RoleCheck:
         raise ToolDeniedError(f"Your roles do not allow {method} here. That takes {server}/*.")
 
     async def _on_notification(self, notification: Json) -> None:
-        access, is_of_resource = (
-            self._latest_access,
-            notification["method"] == messages.RESOURCE_UPDATED,
-        )
+        access = self._latest_access
+        is_of_resource = notification["method"] == messages.RESOURCE_UPDATED
         if access.is_whole or (access.is_open and not is_of_resource):
             await self._side.notify(notification)
 

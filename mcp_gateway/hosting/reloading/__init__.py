@@ -1,1 +1,0 @@
-"""Keeps an open connection in step with the settings that `serve` reloads."""
