@@ -6,7 +6,7 @@ from mcp_gateway.config import load
 from mcp_gateway.core.background import open_background
 from mcp_gateway.core.call import Call, Caller, Channel, ignore
 from mcp_gateway.core.messages import new_request, result_response
-from mcp_gateway.hosting.reloading.follower import SettingsFollower
+from mcp_gateway.hosting.reloading import SettingsFollower
 from mcp_gateway.proxy.context import Context
 from mcp_gateway.proxy.gateway import Gateway
 from tests.support.setups import scripted
