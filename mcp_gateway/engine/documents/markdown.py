@@ -3,29 +3,34 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from mcp_gateway.engine.documents.jobs import Block
 
 # A header longer than this is not worth the room that repeating it takes.
 MAX_HEADER_LENGTH = 1500
 _MAX_SECTION_LENGTH = 200
-_HEADING = re.compile(r"(#+) ([^\n]*)")
+_HEADING = re.compile(r"#+ ([^\n]*)")
+
+
+class Place(NamedTuple):
+    """Where in its file some text stands."""
+
+    page: int = 0
+    # The latest heading, such as "Sheet: Costs" or "Slide 3: Plan".
+    section: str = ""
+    # For a row, its table's header. It is repeated if a part starts here.
+    header: str = ""
 
 
 @dataclass(frozen=True, slots=True)
 class Passage:
-    """A paragraph, a table's row or a stretch of plain text, and where in its file it stands."""
+    """A paragraph, a table's row or a stretch of plain text."""
 
     text: str
-    page: int = 0
+    place: Place
     # Whether the page's image follows.
     is_drawn: bool = False
-    # For a row, its table's header. It is repeated if a part starts here.
-    header: str = ""
-    # The latest heading, such as "Sheet: Costs" or "Slide 3: Plan".
-    section: str = ""
-    # If this is that heading, its level from 1.
-    level: int = 0
     # For a row, its number: the sheet's own, or else counted from 1 under the header.
     row: int = 0
 
@@ -40,14 +45,14 @@ def passages(blocks: Iterable[Block], file_id: str = "") -> Iterator[Passage]:
                 table = _TableFormatter(is_sheet=block.is_sheet)
             yield from table.passages(block, gap, section)
         elif block.label or block.text or block.is_drawn:
-            text, level = block.label + block.text, 0
+            text = block.label + block.text
             if block.label.startswith("#"):
                 text = block.label + block.text.replace("\n", " ")
                 if heading := _HEADING.match(text):
-                    level, section = len(heading[1]), heading[2][:_MAX_SECTION_LENGTH]
+                    section = heading[1][:_MAX_SECTION_LENGTH]
             if block.member and file_id:
                 text += f" [FILE:{file_id}.{block.member}]"
-            yield Passage(gap + text, block.page, block.is_drawn, section=section, level=level)
+            yield Passage(gap + text, Place(block.page, section), block.is_drawn)
         else:
             continue
         previous = block
@@ -74,13 +79,13 @@ class _TableFormatter:
             line = _table_row(cells)
             if not self._header:
                 self._header = f"{line}\n{_table_row(['---'] * len(cells))}"
-                yield Passage(gap + self._header, block.page, section=section)
+                yield Passage(gap + self._header, Place(block.page, section))
                 continue
             self._count += 1
             is_numbered = self._is_sheet and cells[0].isdecimal() and len(cells[0]) < 10
             row = int(cells[0]) if is_numbered else self._count
             header = self._header if len(self._header) <= MAX_HEADER_LENGTH else ""
-            yield Passage(f"\n{line}", block.page, header=header, section=section, row=row)
+            yield Passage(f"\n{line}", Place(block.page, section, header), row=row)
             # A sheet's header is its column letters; its first row usually says what they hold.
             if self._is_sheet and self._count == 1:
                 self._header += f"\n{line}"

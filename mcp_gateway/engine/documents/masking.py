@@ -48,7 +48,7 @@ class Masking:
         self._check = check
         # How many secrets were found.
         self.count = 0
-        # The pages that hold one.
+        # The pages that hold one. Text that is on no page counts as page 0.
         self.pages: set[int] = set()
         # In the current table: the columns that have a credential's name, and the rows so far.
         self._columns: dict[int, str] = {}
@@ -92,7 +92,7 @@ class Masking:
             block.text = next(masked)
             block.rows = [[next(masked) for _ in row] for row in block.rows]
             if before != (block.text, block.rows):
-                self._record_page(block)
+                self.pages.add(block.page)
 
     def _mask_columns(self, blocks: list[Block]) -> None:
         """Mask the cells under a heading such as "Password", which may be many batches above."""
@@ -113,7 +113,7 @@ class Masking:
             ):
                 row[at] = masked.text
                 self.count += 1
-                self._record_page(block)
+                self.pages.add(block.page)
 
     def _mask_labels(self, blocks: list[Block]) -> None:
         """Mask the blocks' labels, because a list's numbering can hold any text."""
@@ -122,11 +122,7 @@ class Masking:
             if label != block.label:
                 block.label = label
                 self.count += 1
-                self._record_page(block)
-
-    def _record_page(self, block: Block) -> None:
-        if block.page:
-            self.pages.add(block.page)
+                self.pages.add(block.page)
 
 
 class _TextBatch:

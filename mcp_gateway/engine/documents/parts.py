@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from mcp_gateway.core.codec import encode
-from mcp_gateway.engine.documents.markdown import Passage
+from mcp_gateway.engine.documents.markdown import Passage, Place
 
 # A few sentences: what a search gives for one match.
 _MAX_STRETCH = 500
@@ -29,16 +29,6 @@ class Size:
 
     def fits(self, room: "Size") -> bool:
         return self.bytes <= room.bytes and self.lines <= room.lines and self.images <= room.images
-
-
-@dataclass(frozen=True, slots=True)
-class Place:
-    """Where in its file some text stands."""
-
-    page: int = 0
-    section: str = ""
-    # For rows, their table's header.
-    header: str = ""
 
 
 @dataclass(slots=True)
@@ -86,15 +76,14 @@ def cut(passages: Iterable[Passage], room: Size) -> list[Part]:
     # Quarters fill a part well, and leave room for a table's header.
     quarter = Size(room.bytes // 4, room.lines // 4)
     for passage in passages:
-        where = passage.page, passage.section, passage.header
-        if where != (place.page, place.section, place.header):
-            place = Place(*where)
+        if passage.place != place:  # Stretches in one place share one object.
+            place = passage.place
         for at, text in enumerate(_split(passage.text, quarter)):
             is_drawn = passage.is_drawn and at == 0
             size = Size.of(text, images=int(is_drawn))
             if not (parts[-1].size + size).fits(room):
                 flush()
-                header = passage.header if at == 0 and Size.of(passage.header).fits(quarter) else ""
+                header = place.header if at == 0 and Size.of(place.header).fits(quarter) else ""
                 parts.append(Part(size=Size.of(header)))
                 texts.append(header)
                 offset = len(header)
@@ -103,11 +92,11 @@ def cut(passages: Iterable[Passage], room: Size) -> list[Part]:
             part.size += size
             part.add_stretches(text, offset, place, passage.row)
             offset += len(text)
-            if passage.page and passage.page not in part.pages[-1:]:
-                part.pages.append(passage.page)
+            if place.page and place.page not in part.pages[-1:]:
+                part.pages.append(place.page)
             if is_drawn:
                 flush()
-                part.items.append(passage.page)
+                part.items.append(place.page)
     flush()
     return parts
 

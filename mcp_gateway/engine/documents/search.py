@@ -94,7 +94,7 @@ class Search:
         if self._is_table:
             header = self._texts[0][:MAX_HEADER_LENGTH].partition("\n")[0]
         elif not row:
-            start, end = _with_context(part, text, start, end)
+            start, end = _with_context(part, at, text, start, end)
         return Match(", ".join(where), header.strip(), text[start:end].strip())
 
     def _term(self, word: str) -> Term | None:
@@ -164,9 +164,8 @@ def _at_word_start(word: str) -> str:
     return f"{first}(?<![{alike}].){_word_pattern(word).removeprefix(first)}{end}"
 
 
-def _with_context(part: Part, text: str, start: int, end: int) -> tuple[int, int]:
-    """Widen a match by some whole words, but not on to another page or into a table."""
-    at = bisect_right(part.starts, start) - 1
+def _with_context(part: Part, at: int, text: str, start: int, end: int) -> tuple[int, int]:
+    """Widen a match in stretch `at` by whole words, but not on to another page or into a table."""
     place = part.places[at]
     if at > 0 and part.places[at - 1] is place:
         earliest = start - _CONTEXT

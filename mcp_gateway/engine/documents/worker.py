@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
 from importlib import import_module
 from itertools import islice
 from posixpath import splitext
@@ -36,7 +35,6 @@ _MAX_PICTURES = 10_000
 _MAX_CALL_DEPTH = 10_000
 
 
-@cache
 def _reader(kind: str) -> ModuleType:
     """Import a reader on first use. Its libraries take longer to load than most files to read."""
     return import_module(f"{__package__}.readers.{kind}")

@@ -28,8 +28,7 @@ _HAS_UTF8_NAME = 0x800
 def read(job: Job) -> Extract:
     count = sum(1 for _ in members(job))
     extract = Extract(remarks=["1 file" if count == 1 else f"{count:,} files"])
-    if _is_tar(job):
-        tar = _tar(job.data)
+    if tar := _open_tar(job):
         for each in tar:
             extract.unshown += (each.name, each.linkname, *each.pax_headers.values())
         if tar.fileobj.tell() % tarfile.BLOCKSIZE:
@@ -40,8 +39,7 @@ def read(job: Job) -> Extract:
 def members(job: Job) -> Iterator[MemberFile]:
     """Yield the archive's files, or the one file that was compressed."""
     opened = _decompress(job.data)
-    if _is_tar(job):
-        tar = _tar(job.data)
+    if tar := _open_tar(job):
         for each in tar:
             if each.isfile():
                 yield MemberFile(each.name, each.size, partial(_from_tar, tar, each))
@@ -54,14 +52,12 @@ def members(job: Job) -> Iterator[MemberFile]:
         yield MemberFile(posixpath.splitext(job.name)[0], None, opened.read)
 
 
-def _is_tar(job: Job) -> bool:
+def _open_tar(job: Job) -> tarfile.TarFile | None:
     has_magic = _decompress(job.data).read(_TAR_MAGIC.stop)[_TAR_MAGIC] == b"ustar"
-    return has_magic or job.media_type in ("application/x-tar", "application/x-compressed-tar")
-
-
-def _tar(data: bytes) -> tarfile.TarFile:
-    # Archives that were joined end to end have zeros between them.
-    return tarfile.TarFile(fileobj=_decompress(data), ignore_zeros=True, errors="replace")
+    if has_magic or job.media_type in ("application/x-tar", "application/x-compressed-tar"):
+        # Archives that were joined end to end have zeros between them.
+        return tarfile.TarFile(fileobj=_decompress(job.data), ignore_zeros=True, errors="replace")
+    return None
 
 
 def _decompress(data: bytes) -> Any:

@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
+from itertools import count
 
 from mcp_gateway.engine.documents.jobs import Block, Extract, Job
 from mcp_gateway.engine.documents.readers.members import MemberFile, member_placeholder
@@ -18,15 +19,13 @@ def read(job: Job) -> Extract:
     schema = database.execute("SELECT sql FROM sqlite_master WHERE sql IS NOT NULL")
     statements = "".join(f"{sql};\n" for (sql,) in schema)
     extract = Extract([Block(label="## Schema"), Block(f"{statements}```", "```sql\n")])
-    files: list[bytes] = []
-    for name in _tables(database):
+    member_numbers = count(1)
+    for name, cursor in _tables(database):
         extract.blocks.append(Block(name, "## Table: "))
-        try:
-            cursor = _select(database, name)
-        except sqlite3.OperationalError:
+        if cursor is None:
             extract.blocks.append(Block(label="[its rows need an extension of SQLite]"))
             continue
-        rows = [[_format_value(value, files) for value in row] for row in cursor]
+        rows = [[_format_value(value, member_numbers) for value in row] for row in cursor]
         header = [column[0] for column in cursor.description]
         extract.blocks.append(Block(rows=[header, *rows]) if rows else Block(label="[no rows]"))
     if job.data[_JOURNAL_MODE] == _WRITE_AHEAD:
@@ -36,13 +35,8 @@ def read(job: Job) -> Extract:
 
 def members(job: Job) -> Iterator[MemberFile]:
     """Yield the blobs that are files, in the order in which `read` numbers them."""
-    database = _open(job)
-    for name in _tables(database):
-        try:
-            cursor = _select(database, name)
-        except sqlite3.OperationalError:
-            continue
-        for number, row in enumerate(cursor, 1):
+    for name, cursor in _tables(_open(job)):
+        for number, row in enumerate(cursor or (), 1):
             for data in filter(_is_file, row):
                 yield MemberFile.of(f"{name}/{number}/{default_name(identify(data, None))}", data)
 
@@ -67,25 +61,24 @@ def _open(job: Job) -> sqlite3.Connection:
     return database
 
 
-def _tables(database: sqlite3.Connection) -> list[str]:
-    """List the tables, but not the views, which would run the file's own queries."""
+def _tables(database: sqlite3.Connection) -> Iterator[tuple[str, sqlite3.Cursor | None]]:
+    """Yield each table and any rows that can be read. A view would run the file's own queries."""
     found = database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
-    return [name for (name,) in found if not name.startswith("sqlite_")]
-
-
-def _select(database: sqlite3.Connection, table: str) -> sqlite3.Cursor:
-    quoted = table.replace('"', '""')
-    return database.execute(f'SELECT * FROM "{quoted}"')
+    for name in [name for (name,) in found if not name.startswith("sqlite_")]:
+        quoted = name.replace('"', '""')
+        try:
+            yield name, database.execute(f'SELECT * FROM "{quoted}"')
+        except sqlite3.OperationalError:
+            yield name, None
 
 
 def _is_file(value: object) -> bool:
     return isinstance(value, bytes) and has_signature(value)
 
 
-def _format_value(value: object, files: list[bytes]) -> str:
+def _format_value(value: object, member_numbers: Iterator[int]) -> str:
     if not isinstance(value, bytes):
         return "NULL" if value is None else str(value)
     if not _is_file(value):
         return format_bytes(value)
-    files.append(value)
-    return member_placeholder(len(files))
+    return member_placeholder(next(member_numbers))

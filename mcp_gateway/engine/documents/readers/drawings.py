@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from xml.etree.ElementTree import Element
 
-from mcp_gateway.engine.documents.jobs import Block, View
+from mcp_gateway.engine.documents.jobs import Block
 from mcp_gateway.engine.documents.readers.cells import Formats
 from mcp_gateway.engine.documents.readers.equations import equation
 from mcp_gateway.engine.documents.readers.formatting import Cell, grid, linked, styled
@@ -23,9 +23,7 @@ def graphics(package: Package, part: str, holder: Element) -> Iterator[Block]:
     for each in outermost(holder, "blip", "imagedata", "tbl", "chart", "relIds", "txbxContent"):
         if each.tag in ("blip", "imagedata"):
             place = package.target(part, each.get("r:embed") or each.get("r:id"))
-            placeholder = (
-                package.pictures.placeholder(View(place=place), description) if place else None
-            )
+            placeholder = place and package.pictures.placeholder(place, description)
             yield Block(placeholder or "[linked picture left out]")
         elif each.tag == "tbl":
             rows = [list(_cells(package, part, row)) for row in each.findall("tr")]

@@ -5,7 +5,7 @@ import re
 from functools import partial
 from urllib.parse import unquote
 
-from mcp_gateway.engine.documents.jobs import Block, Extract, Job, UnreadableFileError, View
+from mcp_gateway.engine.documents.jobs import Block, Extract, Job, UnreadableFileError
 from mcp_gateway.engine.documents.readers import html
 from mcp_gateway.engine.documents.readers.office import picture as picture
 from mcp_gateway.engine.documents.readers.package import Package, attribute
@@ -48,7 +48,7 @@ def read(job: Job) -> Extract:
 def _picture(package: Package, chapter: str, address: str, description: str) -> str:
     place = _resolve(chapter, address)
     if package.has(place):
-        return package.pictures.placeholder(View(place=place), description)
+        return package.pictures.placeholder(place, description)
     return html.describe_picture(address, description)
 
 

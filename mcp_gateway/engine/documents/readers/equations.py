@@ -1,13 +1,7 @@
-"""Writes equations on one line, from Office's notation and from MathML."""
-
-from __future__ import annotations
+"""Writes Office's equations on one line."""
 
 import re
-from typing import TYPE_CHECKING
 from xml.etree.ElementTree import Element
-
-if TYPE_CHECKING:
-    from selectolax.lexbor import LexborNode
 
 # How each construct reads, and its pieces.
 _OFFICE = {
@@ -21,18 +15,6 @@ _OFFICE = {
     "rad": ("root{}({})", "deg", "e"),
     "borderBox": ("boxed({})", "e"),
 }
-_MATHML = {
-    "mfrac": "({})/({})",
-    "msup": "{}^({})",
-    "mover": "{}^({})",
-    "msub": "{}_({})",
-    "munder": "{}_({})",
-    "msubsup": "{}_({})^({})",
-    "munderover": "{}_({})^({})",
-    "mroot": "root{1}({0})",
-}
-_MATHML_JOINTS = {"mtable": "; ", "mtr": ", ", "mfenced": ", "}
-_MATHML_WRAPS = {"mtable": "[{}]", "mfenced": "({})", "msqrt": "root({})"}
 
 
 def equation(element: Element) -> str:
@@ -84,18 +66,3 @@ def equation(element: Element) -> str:
 
 def _without_blanks(text: str) -> str:
     return re.sub(r"[_^]\(\s*\)", "", text)
-
-
-def mathml(node: LexborNode) -> str:
-    """Write an element of MathML."""
-    tag = node.tag or ""
-    if tag.startswith("annotation"):
-        return ""
-    pieces = [mathml(child) for child in node.iter() if child.is_element_node]
-    if not pieces:
-        return node.text().strip()
-    if tag == "mfrac" and (node.attrs.get("linethickness") or "1").rstrip("ptxem.") == "0":
-        return " atop ".join(pieces)
-    if tag in _MATHML and len(pieces) == _MATHML[tag].count("{"):
-        return _MATHML[tag].format(*pieces)
-    return _MATHML_WRAPS.get(tag, "{}").format(_MATHML_JOINTS.get(tag, "").join(pieces))

@@ -118,7 +118,7 @@ class Pictures:
     def number(self, view: View) -> int:
         return self._numbers.setdefault(view, len(self._numbers) + 1)
 
-    def placeholder(self, view: View, description: str = "") -> str:
+    def placeholder(self, place: str, description: str = "") -> str:
         """Return the text that stands where a picture was left out."""
         description = f": {' '.join(description.split())}" if description.strip() else ""
-        return f"[picture {self.number(view)} left out{description}]"
+        return f"[picture {self.number(View(place=place))} left out{description}]"

@@ -10,7 +10,6 @@ from selectolax.lexbor import LexborHTMLParser
 from selectolax.lexbor import LexborNode as Node
 
 from mcp_gateway.engine.documents.jobs import Block, Extract, Job, View
-from mcp_gateway.engine.documents.readers.equations import mathml
 from mcp_gateway.engine.documents.readers.formatting import Cell, Pictures, flatten, grid, linked
 from mcp_gateway.engine.documents.subscripts import to_subscript
 from mcp_gateway.engine.files import charsets, media_types
@@ -23,6 +22,19 @@ _BLOCK = re.compile(
 _HEADINGS = {f"h{level}": "#" * level + " " for level in range(1, 7)}
 # Only the formatting that changes the meaning: 10^6 is not 106.
 _AFFIXES = {"sup": ("^", ""), "s": ("~~", "~~"), "strike": ("~~", "~~"), "del": ("~~", "~~")}
+# How each construct of MathML reads on one line.
+_MATHML = {
+    "mfrac": "({})/({})",
+    "msup": "{}^({})",
+    "mover": "{}^({})",
+    "msub": "{}_({})",
+    "munder": "{}_({})",
+    "msubsup": "{}_({})^({})",
+    "munderover": "{}_({})^({})",
+    "mroot": "root{1}({0})",
+}
+_MATHML_JOINTS = {"mtable": "; ", "mtr": ", ", "mfenced": ", "}
+_MATHML_WRAPS = {"mtable": "[{}]", "mfenced": "({})", "msqrt": "root({})"}
 _WHITE_SPACE = re.compile(r"[ \t\r\n\f]+")
 _AROUND_A_BREAK = re.compile(r" *\n *| +")
 _UNDISPLAYED = re.compile(r"display\s*:\s*none", re.IGNORECASE)
@@ -36,12 +48,12 @@ def read(job: Job) -> Extract:
 
 
 def picture(job: Job, view: View) -> bytes:
-    embedded: dict[View, str] = {}
+    embedded: dict[str, str] = {}
     _read(job, embedded)
-    return base64.b64decode(unquote(embedded[view]))
+    return base64.b64decode(unquote(embedded[view.place]))
 
 
-def _read(job: Job, embedded: dict[View, str]) -> Extract:
+def _read(job: Job, embedded: dict[str, str]) -> Extract:
     """Read the page, and collect in `embedded` the base64 of each picture."""
     source, misfit = decode(job.data, media_types.charset(job.media_type), job.encoding)
     pictures = Pictures()
@@ -50,9 +62,9 @@ def _read(job: Job, embedded: dict[View, str]) -> Extract:
         kind, _, digits = address.partition(";base64,")
         if not (digits and kind.startswith("data:image/")) or "svg" in kind:
             return describe_picture(address, description)
-        view = View(place=hashlib.sha256(digits.encode()).hexdigest()[:16])
-        embedded[view] = digits
-        return pictures.placeholder(view, description)
+        place = hashlib.sha256(digits.encode()).hexdigest()[:16]
+        embedded[place] = digits
+        return pictures.placeholder(place, description)
 
     page = WebPage(source, placeholder)
     remarks = ["hidden text is left out"] if page.has_hidden_text else []
@@ -117,18 +129,13 @@ class WebPage:
             self.blocks.append(Block(f"{node.text().rstrip()}\n```", "```\n"))
         elif tag == "a":
             self._link(node, attributes.get("href", ""))
-        else:
-            self._inline(node, tag, attributes)
-
-    def _inline(self, node: Node, tag: str, attributes: dict[str, str]) -> None:
-        text = self._leaf(node, tag, attributes)
-        if text is not None:
+        elif (text := self._leaf(node, tag, attributes)) is not None:
             self._pieces.append(text)
-            return
-        opening, closing = _AFFIXES.get(tag, ("", ""))
-        self._pieces.append(opening)
-        self._children(node)
-        self._pieces.append(closing)
+        else:
+            opening, closing = _AFFIXES.get(tag, ("", ""))
+            self._pieces.append(opening)
+            self._children(node)
+            self._pieces.append(closing)
 
     def _leaf(self, node: Node, tag: str, attributes: dict[str, str]) -> str | None:
         match tag:
@@ -141,7 +148,7 @@ class WebPage:
             case "svg":
                 return " ".join(each.text() for each in node.css("text"))
             case "math":
-                return attributes.get("alttext") or mathml(node)
+                return attributes.get("alttext") or _mathml(node)
             case "select":
                 chosen = node.css("option[selected]") or node.css("option")[:1]
                 return f"[{', '.join(each.text(strip=True) for each in chosen)}]"
@@ -201,6 +208,21 @@ class WebPage:
         inner, self.blocks = self.blocks, outer
         across, down = (_number(cell.attrs.get(name), 1) for name in ("colspan", "rowspan"))
         return Cell(flatten(inner), across, down)
+
+
+def _mathml(node: Node) -> str:
+    """Write an element of MathML."""
+    tag = node.tag or ""
+    if tag.startswith("annotation"):
+        return ""
+    pieces = [_mathml(child) for child in node.iter() if child.is_element_node]
+    if not pieces:
+        return node.text().strip()
+    if tag == "mfrac" and (node.attrs.get("linethickness") or "1").rstrip("ptxem.") == "0":
+        return " atop ".join(pieces)
+    if tag in _MATHML and len(pieces) == _MATHML[tag].count("{"):
+        return _MATHML[tag].format(*pieces)
+    return _MATHML_WRAPS.get(tag, "{}").format(_MATHML_JOINTS.get(tag, "").join(pieces))
 
 
 def _number(text: str | None, default: int) -> int:

@@ -90,10 +90,8 @@ def _decode_raw(text: str, encoding: str = "") -> str:
     return charsets.decode(text.encode(errors="surrogateescape"), encoding).text
 
 
-def _children(part: EmailMessage) -> list[EmailMessage]:
-    if part.is_multipart():
-        return cast(list[EmailMessage], part.get_payload())
-    return []
+def _children(multipart: EmailMessage) -> list[EmailMessage]:
+    return cast(list[EmailMessage], multipart.get_payload())
 
 
 def _is_container(part: EmailMessage) -> bool:

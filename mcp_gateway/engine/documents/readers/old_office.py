@@ -31,7 +31,8 @@ class OldOfficeFile:
                 raise UnreadableFileError("it is encrypted") from None
             raise
         self._pictures = Pictures()
-        self._places: dict[str, View] = {}
+        # Each picture's base64, and its index here.
+        self._places: dict[str, int] = {}
         self.extract = extract = Extract()
         for number, section in enumerate(tree["sections"], 1):
             if extension == "ppt":
@@ -101,8 +102,8 @@ class OldOfficeFile:
         description = image.get("alt_text") or ""
         if not image.get("data"):
             return f"[{description or 'drawing left out'}]"
-        view = self._places.setdefault(image["data"], View(place=str(len(self._places))))
-        return self._pictures.placeholder(view, description)
+        place = self._places.setdefault(image["data"], len(self._places))
+        return self._pictures.placeholder(str(place), description)
 
     def _plain_text(self, holder: Node) -> str:
         return flatten(self._blocks(holder.get("content") or []))

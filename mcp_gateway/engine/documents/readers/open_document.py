@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from xml.etree.ElementTree import Element
 
-from mcp_gateway.engine.documents.jobs import Block, Extract, UnreadableFileError, View
+from mcp_gateway.engine.documents.jobs import Block, Extract, UnreadableFileError
 from mcp_gateway.engine.documents.readers import sheets
 from mcp_gateway.engine.documents.readers.formatting import flatten, linked, slide_heading, styled
 from mcp_gateway.engine.documents.readers.package import Package, attribute, outermost
@@ -160,13 +160,10 @@ class _BodyReader:
         first = frame[0] if len(frame) else frame
         place = first.get("href", "").removeprefix("./")
         if first.tag == "image" and self._package.has(place):
-            yield Block(
-                self._package.pictures.placeholder(View(place=place), frame.findtext("desc", ""))
-            )
+            yield Block(self._package.pictures.placeholder(place, frame.findtext("desc", "")))
         elif first.tag == "object" and self._package.has(part := f"{place}/content.xml"):
             embedded = self._package.xml(part)
-            formula = embedded.findtext("semantics/annotation")
-            if formula:
+            if formula := embedded.findtext("semantics/annotation"):
                 yield Block(formula)
             else:
                 yield from self.blocks(embedded.findall("body"))

@@ -95,8 +95,7 @@ def read(storage: Storage) -> Extract:
         listed = (each for each in people if each.number(_ROLE) & 3 == role)
         named = (_person(each.text(_NAME), each.text(*_ADDRESSES)) for each in listed)
         headers[header] = ", ".join(named) or message.text(names)
-    ticks = message.number(_SENT) or message.number(_RECEIVED)
-    if ticks:
+    if ticks := message.number(_SENT) or message.number(_RECEIVED):
         with suppress(OverflowError):
             sent = datetime(1601, 1, 1, tzinfo=UTC) + timedelta(microseconds=ticks // 10)
             headers["Date"] = format_datetime(sent)

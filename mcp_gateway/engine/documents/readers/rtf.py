@@ -127,9 +127,7 @@ class RtfFile:
                 address = node.target.value if node.target.kind == "external" else None
                 return linked(self._inline(node.content or []), address)
             case "image" if node.source and node.source.asset_id is not None:
-                return self.pictures.placeholder(
-                    View(place=str(node.source.asset_id)), node.alt or ""
-                )
+                return self.pictures.placeholder(str(node.source.asset_id), node.alt or "")
             case "image":
                 return "[drawing left out]"
             case "note_ref":

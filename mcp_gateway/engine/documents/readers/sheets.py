@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from xml.etree.ElementTree import Element
 
-from mcp_gateway.engine.documents.jobs import Block, Extract, View
+from mcp_gateway.engine.documents.jobs import Block, Extract
 from mcp_gateway.engine.documents.readers import drawings
 from mcp_gateway.engine.documents.readers.cells import Formats
 from mcp_gateway.engine.documents.readers.formatting import counted, styled
@@ -30,7 +30,7 @@ def read(package: Package, part: str, root: Element) -> Extract:
             blocks += [*content, *drawn_objects(package, target)] or [Block(label=EMPTY)]
     for listing in package.related(part, "richValueRel"):
         for place in package.related(listing, "image"):
-            blocks.append(Block(package.pictures.placeholder(View(place=place)), "From a cell: "))
+            blocks.append(Block(package.pictures.placeholder(place), "From a cell: "))
     package.unshown += workbook.unused.values()
     return Extract(blocks, [counted(len(sheets), "sheet")])
 

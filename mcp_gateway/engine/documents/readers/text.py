@@ -17,9 +17,7 @@ _EMBEDDED_PICTURE = re.compile(
 def read(job: Job) -> Extract:
     text, misfit = _decode(job)
     pictures = Pictures()
-    text = _EMBEDDED_PICTURE.sub(
-        lambda found: pictures.placeholder(View(place=str(found.start()))), text
-    )
+    text = _EMBEDDED_PICTURE.sub(lambda found: pictures.placeholder(str(found.start())), text)
     return Extract([Block(text)], pictures=pictures.views, misfit=misfit)
 
 

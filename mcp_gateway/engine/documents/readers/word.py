@@ -71,7 +71,7 @@ class _Story:
         text = self._inline(paragraph, floating).replace("~~~~", "").rstrip()
         if text:
             level = min(self._styles.heading_level(paragraph), 6)
-            depth, number = self._styles.number(paragraph) or (0, "")
+            depth, number = self._styles.number(paragraph)
             if level:
                 yield Block(text.strip(), f"{'#' * level} {number}".rstrip(" -") + " ")
             elif number:

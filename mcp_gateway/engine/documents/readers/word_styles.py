@@ -36,12 +36,12 @@ class Styles:
                 return int(outline) + 1 if int(outline) < _LEVELS else 0
         return 0
 
-    def number(self, paragraph: Element) -> tuple[int, str] | None:
-        """Count a list item, and return its depth and bullet or number. Call it once for each."""
+    def number(self, paragraph: Element) -> tuple[int, str]:
+        """Count a paragraph, and return its depth and any bullet or number. Call it only once."""
         list_id = self._setting(paragraph, "pPr/numPr/numId")
         instance = self._lists.get(list_id)
         if instance is None:
-            return None
+            return 0, ""
         depth = min(max(int(self._setting(paragraph, "pPr/numPr/ilvl") or 0), 0), _LEVELS - 1)
         level = self._level(instance, depth)
         if attribute(level, "numFmt") == "bullet" or level is None:
@@ -63,8 +63,7 @@ class Styles:
             count = counts.get(at, int(attribute(outer, "start") or 1))
             return numeral(count, attribute(outer, "numFmt") or "")
 
-        number = re.sub(r"%([1-9])", spell, attribute(level, "lvlText") or "")
-        return (depth, number) if number else None
+        return depth, re.sub(r"%([1-9])", spell, attribute(level, "lvlText") or "")
 
     def _level(self, instance: Element, depth: int) -> Element | None:
         definition = self._definitions.get(attribute(instance, "abstractNumId"))

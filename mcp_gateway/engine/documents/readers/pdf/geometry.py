@@ -66,9 +66,10 @@ def upright(left: float, bottom: float, right: float, top: float, turns: int) ->
     return Box(bottom, left, top, right)
 
 
-def bounding_box(boxes: Sequence[Box]) -> Box:
+def bounding_box(boxes: Sequence[Box], text: str = "") -> Box:
     left, right = min(each.left for each in boxes), max(each.right for each in boxes)
-    return Box(left, min(each.top for each in boxes), right, max(each.bottom for each in boxes))
+    top, bottom = min(each.top for each in boxes), max(each.bottom for each in boxes)
+    return Box(left, top, right, bottom, text)
 
 
 def is_number(text: str) -> bool:

@@ -12,7 +12,7 @@ from mcp_gateway.engine.documents.readers.pdf.geometry import Box, text_of
 from mcp_gateway.engine.documents.readers.pdf.ink import Ink
 from mcp_gateway.engine.documents.readers.pdf.ruled_tables import ruled_tables
 from mcp_gateway.engine.documents.readers.pdf.signs import Signs
-from mcp_gateway.engine.documents.readers.pdf.tables import Table, spaced_tables
+from mcp_gateway.engine.documents.readers.pdf.tables import spaced_tables
 from mcp_gateway.engine.documents.readers.pdf.words import UNKNOWN, Words
 
 # A scan often has a little real text: a page number, a stamp, the scanner's name.
@@ -53,10 +53,10 @@ class PdfPage:
         self._is_a_picture = covered > page.get_width() * page.get_height() / 2
         self._signs = Signs(self._ink, self._words)
         self._signs.add_minus_signs()
-        self._tables: dict[Box, Table] = {}
-        self._add_tables(ruled_tables(self._ink.rules, self._words))
+        ruled = ruled_tables(self._ink.rules, self._words)
+        self._tables = {word: table for table in ruled for word in table.words}
         rest = [word for word in self._words if not (word.is_turned or word in self._tables)]
-        self._add_tables(spaced_tables(rest))
+        self._tables |= {word: table for table in spaced_tables(rest) for word in table.words}
 
     @property
     def is_scan(self) -> bool:
@@ -86,24 +86,18 @@ class PdfPage:
 
     def blocks(self, number: int) -> Iterator[Block]:
         """Yield its text and tables. A table stands where its first word is written."""
-        pending = {id(table) for table in self._tables.values()}
-        for _, group in groupby(self._words, key=lambda word: id(self._tables.get(word))):
-            words = list(group)
-            table = self._tables.get(words[0])
+        pending = set(self._tables.values())
+        for table, words in groupby(self._words, key=self._tables.get):
             if table is None:
                 yield Block(text_of(words), page=number)
-            elif id(table) in pending:
-                pending.remove(id(table))
+            elif table in pending:
+                pending.remove(table)
                 yield Block(rows=table.texts(), page=number)
         yield from (Block(note, page=number) for note in self._annotations.notes)
 
     @property
     def _has_recognised_text(self) -> bool:
         return self.has_pictures and self._ink.unseen_texts > self._ink.visible_texts
-
-    def _add_tables(self, tables: Iterator[Table]) -> None:
-        for table in tables:
-            self._tables |= dict.fromkeys(table.words, table)
 
 
 def _with_fields(words: list[Box], fields: list[Box]) -> list[Box]:

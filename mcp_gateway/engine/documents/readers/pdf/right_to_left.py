@@ -41,9 +41,7 @@ def words(characters: list[Box], *, has_reversed_ligatures: bool) -> Iterator[Bo
     for is_gap, group in groupby(shapes, key=lambda each: each.text.isspace()):
         if not is_gap:
             letters = list(group)
-            word = bounding_box(letters)
-            word.text = "".join(each.text for each in letters)
-            yield word
+            yield bounding_box(letters, "".join(each.text for each in letters))
 
 
 def _shapes(characters: list[Box], has_reversed_ligatures: bool) -> list[Box]:

@@ -21,7 +21,7 @@ _MAX_LONE_ROWS = 3
 Row = list[list[Box]]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Table:
     """The words in each cell of each row."""
 

@@ -58,8 +58,7 @@ class Words:
             else:
                 for word in _WORD.finditer(self._text, *line.span()):
                     self.all += self._words(*word.span())
-        for order, each in enumerate(self.all):
-            each.order = order
+        for each in self.all:
             if not each.text.isascii():
                 each.text = each.text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
@@ -163,7 +162,7 @@ def _join(characters: list[Box], baselines: list[float]) -> Iterator[Box]:
         # PDFium runs a column of figures together, as if it were Japanese written downwards.
         is_next_line = abs(baseline - level) > 0.8 * base.height and each.text < _EAST_ASIAN
         if word and (is_next_line or each.gap_to(word[-1]) > max(each.height, base.height)):
-            yield _word(word, text + to_subscript(subscript))
+            yield bounding_box(word, text + to_subscript(subscript))
             word, text, subscript = [], "", ""
             base, level, is_raised = each, baseline, False
         is_lowered = each.height < 0.9 * base.height and baseline - level > 0.05 * base.height
@@ -180,10 +179,4 @@ def _join(characters: list[Box], baselines: list[float]) -> Iterator[Box]:
         else:
             text += each.text
         word.append(each)
-    yield _word(word, text + to_subscript(subscript))
-
-
-def _word(characters: list[Box], text: str) -> Box:
-    word = bounding_box(characters)
-    word.text = text
-    return word
+    yield bounding_box(word, text + to_subscript(subscript))
