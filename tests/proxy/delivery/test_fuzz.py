@@ -15,6 +15,7 @@ from mcp.types import CallToolResult
 from mcp_gateway.engine import notes
 from mcp_gateway.engine.documents.outline import outline
 from mcp_gateway.engine.documents.parts import Size
+from mcp_gateway.engine.files import spelling
 from mcp_gateway.engine.presenting import base64_files, repairs
 from mcp_gateway.engine.profiles import Provider
 from mcp_gateway.proxy.delivery.schemas import IrreparableSchemaError, repair_schema
@@ -59,7 +60,7 @@ def test_a_file_is_found_whole_in_any_spelling_and_can_be_spelled_so_again(befor
     text = f'{before} "{written}" and more'
     (file,) = base64_files.files_in(text)
     assert (file.data, text[file.start : file.end]) == (PNG + tail, written)
-    assert spell(file.data, file.rounds) == written
+    assert spelling.spell(file.data, file.rounds) == written
 
 
 @brief
