@@ -1,3 +1,4 @@
+import gc
 from contextlib import ExitStack
 
 import pytest
@@ -10,6 +11,18 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("seeded")
+
+
+# These files take longest, so they start first, and no worker is left alone with one at the end.
+SLOWEST = ("supervisor", "login", "eras", "remote", "sessions", "fuzz", "policy", "gateway")
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.stem.removeprefix("test_") not in SLOWEST)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or each collection walks every test and module.
 
 
 @pytest.fixture

@@ -28,9 +28,9 @@ from mcp_gateway.engine.services import Services
 from mcp_gateway.engine.settings import FileSettings
 from mcp_gateway.engine.state import Memory, Options, ServerOptions
 from mcp_gateway.engine.write_back.decision import Permissions
+from mcp_gateway.proxy.consent import send_restored
 from mcp_gateway.proxy.store import MemoryStore
 from mcp_gateway.proxy.threads import run_in_loop
-from mcp_gateway.proxy.write_back import send_restored
 
 Context = ServerRequestContext[Any, Any]
 

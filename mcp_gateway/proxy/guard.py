@@ -83,8 +83,8 @@ class Guard:
 
     async def _send_restored(self, origin: Origin, call: Call) -> Json:
         """Have the engine restore a call's masks, asking the user if it must, and send the call."""
+        from mcp_gateway.proxy.consent import send_restored
         from mcp_gateway.proxy.services import CallServices
-        from mcp_gateway.proxy.write_back import send_restored
 
         context, send = self._context, partial(self._send, origin, call)
         services = CallServices(context, call, self._upstream.exchange)

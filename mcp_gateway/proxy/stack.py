@@ -4,7 +4,7 @@ r"""Lists the layers between an agent and its servers, and connects them.
                                    \ guard - ...
 
 A front takes an agent's messages off stdio or HTTP, and gives each request its `Call`. The request
-goes down through the stack, and its response comes back up. Each layer has the one method of
+goes down through the stack, and its response comes back up. Each layer has the two methods of
 `core/exchange.py`, and knows nothing of the others. Below the hub, every layer stands once for each
 server.
 """

@@ -3,7 +3,7 @@
 import secrets
 
 from tests.support.found import untagged
-from tests.support.oauth_server import Protected, sign_in
+from tests.support.oauth_server import Protected, login
 
 
 def test_with_many_oauth_servers_every_ones_tokens_stay_masked(lab, tmp_path, monkeypatch):
@@ -19,7 +19,7 @@ def test_with_many_oauth_servers_every_ones_tokens_stay_masked(lab, tmp_path, mo
         hub={"wait_seconds": 30},
     )
     for name in servers:
-        assert sign_in(lab, name, "-c", config).wait() == 0
+        assert login(name, "-c", config).returncode == 0
     agent = lab.attach("-c", config)
     agent.open()
     for name in [*servers, *servers]:

@@ -1,11 +1,8 @@
 import stat
 import sys
 import threading
-from functools import partial
 from pathlib import Path
-from unittest.mock import patch
 
-import httpx2
 import pytest
 
 from mcp_gateway.config.resolved import Server
@@ -13,10 +10,9 @@ from mcp_gateway.config.schema import InlineSettings, OAuthSettings, Settings
 from mcp_gateway.engine.secrets.redactor import Redactor
 from mcp_gateway.links.http_client import HttpClient
 from tests.support.agent_files import examples_in
-from tests.support.agents import PATIENCE, StdioAgent
+from tests.support.agents import StdioAgent
 from tests.support.found import untagged
-from tests.support.in_process import cli_in_process
-from tests.support.oauth_server import Protected, listening, sign_in
+from tests.support.oauth_server import Protected, listening, login, sign_in
 from tests.support.setups import SECRET, b64, cli, scripted
 
 
@@ -35,13 +31,6 @@ def protected(lab, state):
 def signed_in(protected):
     assert login("--url", protected.url).returncode == 0
     return protected
-
-
-def login(*arguments, **options):
-    """Run `login` in this process, which loads the SDK only once, and be its browser."""
-    browse = partial(httpx2.get, follow_redirects=True, timeout=PATIENCE, trust_env=False)
-    with patch("webbrowser.open", browse):
-        return cli_in_process("login", *arguments, **options)
 
 
 def connected(lab, url):

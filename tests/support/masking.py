@@ -16,11 +16,12 @@ from mcp_gateway.engine.services import Services
 from mcp_gateway.engine.state import Options, ServerOptions
 from mcp_gateway.engine.write_back.decision import Permissions
 from mcp_gateway.proxy.client import Client
+from mcp_gateway.proxy.consent import send_restored
 from mcp_gateway.proxy.store import MemoryStore
-from mcp_gateway.proxy.write_back import send_restored
 from tests.support.setups import SECRET, text
 
 TOOLS = [{"name": "search", "annotations": {"readOnlyHint": True}}, {"name": "write"}]
+REDACTOR = Redactor([SECRET])
 YES = {"action": "accept", "content": {"allow": True}}
 
 
@@ -47,7 +48,7 @@ class Session(Services):
 
     def __init__(self, key=b"k" * 32):
         self.client = Client(Caller(), tags=Tags(lambda: key))
-        self.redactor = Redactor([SECRET]).finding(self.client.found)
+        self.redactor = REDACTOR.fork().finding(self.client.found)
         self.permissions = Permissions()
         # What the user says to a question, or None if the agent cannot ask.
         self.answer = None

@@ -10,12 +10,15 @@ import json
 import queue
 import threading
 from contextlib import contextmanager, suppress
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from unittest.mock import patch
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import httpx2
 
 from tests.support.agents import PATIENCE
+from tests.support.in_process import cli_in_process
 from tests.support.setups import GATEWAY
 
 
@@ -192,3 +195,10 @@ def sign_in(lab, *arguments, env=None, **options):
     link = process.logged("visit http://127.0.0.1").split()[-1]
     httpx2.get(link, follow_redirects=True, timeout=PATIENCE, trust_env=False)
     return process
+
+
+def login(*arguments, **options):
+    """Run `login` in this process, which loads the SDK only once, and be its browser."""
+    browse = partial(httpx2.get, follow_redirects=True, timeout=PATIENCE, trust_env=False)
+    with patch("webbrowser.open", browse):
+        return cli_in_process("login", *arguments, **options)

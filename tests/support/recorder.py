@@ -5,9 +5,6 @@ import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-import anthropic
-import openai
-
 FAKE_KEY = "fake-provider-key"
 
 
@@ -21,6 +18,10 @@ class Recorder(ThreadingHTTPServer):
 
     def send(self, provider, messages):
         """The messages as they arrive, when the provider's official SDK sends them."""
+        # They take two seconds to load, which every worker would pay when it collects the tests.
+        import anthropic
+        import openai
+
         sdk = anthropic.Anthropic if provider == "anthropic" else openai.OpenAI
         with sdk(base_url=self.url, api_key=FAKE_KEY, max_retries=0) as client:
             if provider == "anthropic":

@@ -179,7 +179,8 @@ class Conversion:
     def _check_encoding(self, document: Document) -> None:
         """Refuse an encoding that garbles a secret: no mask would cover it, yet it can be undone.
 
-        Such an encoding finds fewer secrets than the file's own does, or than UTF-8.
+        Such an encoding finds fewer secrets than the file's own does, or than UTF-8. Also record
+        whether the bytes hold a known value in another encoding.
         """
         is_in_bytes = self._has_encoded_value(document.file.data)
         document.holds_secret |= is_in_bytes

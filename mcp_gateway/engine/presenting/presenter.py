@@ -112,7 +112,10 @@ class Presenter:
         return self.introduce(stored, has_room=has_room, lead=_lead(incoming))
 
     def _pass_on(self, incoming: IncomingFile, stored: StoredFile, block: Json) -> list[Json]:
-        """Give a file as it is. A lone server's screenshots are seldom reused, and get no mark."""
+        """Give a file as it is, under a heading with its mark, and keep it.
+
+        A lone server's screenshots are seldom reused, so the model must ask for their marks.
+        """
         state = self._recipient.state
         if incoming.block.get("type") == "image" and len(state.servers) == 1:
             if self._store.keep(stored):

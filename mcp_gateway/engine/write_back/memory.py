@@ -175,7 +175,7 @@ class MaskMemory:
         self._add_to_credentials(reading.sightings)
         self._add_to_fields(reading.sightings)
         for file in scope.files.values():
-            self._add_to_file(file, reading)
+            self._update_file_state(file, reading)
 
     def _add_refusal(self, refusal: MaskRefused) -> None:
         for file in refusal.files:
@@ -221,7 +221,8 @@ class MaskMemory:
                     room -= len(earlier)
             self._fields.put(key, kept, sum(_weight(each) for group in kept for each in group))
 
-    def _add_to_file(self, file: FilePlace, reading: Reading) -> None:
+    def _update_file_state(self, file: FilePlace, reading: Reading) -> None:
+        """Merge what a read or a write showed of a file with what earlier ones did."""
         scope, state = reading.scope, self.file(file) or FileState(file)
         new = [each for each in reading.sightings if each.file == file]
         counts = Counter(reading.counts.get(file.path, {}))

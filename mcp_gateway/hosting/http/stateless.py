@@ -1,9 +1,10 @@
 """Handles /mcp in the stateless era, in which each request carries everything."""
 
 from contextlib import nullcontext
+from functools import cache
+from importlib import import_module
 
 import anyio
-from mcp.shared import inbound
 
 from mcp_gateway.core import messages
 from mcp_gateway.core.eras import PROBE
@@ -33,6 +34,8 @@ async def post(context: RequestContext, frame: Frame) -> None:
         # This era has none that a server acts on; a cancellation could name another's call.
         await reply.finish(status=202)
         return
+    if not _load_sdk.cache_info().currsize:
+        await anyio.to_thread.run_sync(_load_sdk)
     _validate(context, request)
     session = await context.sessions.stateless(context.tenant)
     params = {
@@ -55,6 +58,12 @@ async def post(context: RequestContext, frame: Frame) -> None:
         await reply.finish(response, statuses.get(as_id(messages.error_code(response)), 200))
 
 
+@cache
+def _load_sdk() -> None:
+    """Import the SDK, which takes most of a second and which no other kind of request needs."""
+    import_module("mcp.shared.inbound")
+
+
 def _message_in(frame: Frame) -> Json:
     if isinstance(frame, BadFrame):
         error = refusal_of(frame)["error"]
@@ -69,6 +78,8 @@ def _message_in(frame: Frame) -> Json:
 
 def _validate(context: RequestContext, request: Json) -> None:
     """Raise an HTTP error unless the request's version, headers and body agree."""
+    from mcp.shared import inbound
+
     if has_repeats(context.scope, b"mcp-"):
         repeated = "An Mcp-* header is repeated."
         raise HTTPError(400, repeated, code=messages.HEADER_MISMATCH, request_id=request["id"])

@@ -170,7 +170,7 @@ class EraSwitch:
                 if self._state.now in _AFTER_HANDSHAKE:
                     raise
                 # Once may be chance, and an outage must not be taken for an old server.
-                if is_last and not await self._open_as_stateless(call):
+                if is_last and not await self._try_to_bridge(call):
                     raise
         return None
 
@@ -179,16 +179,16 @@ class EraSwitch:
         has_tried = False
         async with open_background() as race:
 
-            async def try_handshake() -> None:
+            async def handshake_after_delay() -> None:
                 nonlocal has_tried
                 await anyio.sleep(_PROBE_SECONDS)
                 has_tried = True
                 # A child that is only slow to start answers the probe first.
                 with suppress(GatewayError):  # The probe's own failure is the one to report.
-                    if await self._open_as_stateless(call):
+                    if await self._try_to_bridge(call):
                         race.close()
 
-            race.spawn(try_handshake)
+            race.spawn(handshake_after_delay)
             response = await self._server.exchange(request, call)
             is_old = read_probe(response) is ProbeOutcome.HANDSHAKE_ONLY
             if has_tried and is_old and self._state.now is EraState.TOUCHED:
@@ -200,9 +200,9 @@ class EraSwitch:
     async def _bridge_if_refused(self, call: Call) -> None:
         if self._refusal is not None and self._state.now in _UNDECIDED:
             async with self._probing:
-                await self._open_as_stateless(call)
+                await self._try_to_bridge(call)
 
-    async def _open_as_stateless(self, call: Call) -> bool:
+    async def _try_to_bridge(self, call: Call) -> bool:
         """Try a handshake on the agent's behalf, and return whether that bridged the server."""
         if self._state.now not in _UNDECIDED:
             return False
