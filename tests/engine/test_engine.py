@@ -132,3 +132,12 @@ def test_text_resources_and_text_fit_the_agent_together(count, text_bytes):
     processed = engine.mask({"result": {"content": content}}, call("read"))
     result = engine.present(processed, AGENTS["vscode"], Services())["result"]
     assert sum(len(each.get("resource", each)["text"]) for each in result["content"]) <= 8000
+
+
+def test_a_long_text_and_its_structured_copy_are_masked_alike_and_counted_once():
+    long = f"{'word ' * 20_000}\nDB_PASSWORD={PASSWORD}\n"
+    result = {"structuredContent": {"content": long}, "content": [text(long)]}
+    processed = new_engine().mask({"result": result}, call("read_file", path=".env"))
+    result = processed.message["result"]
+    assert result["structuredContent"]["content"] == result["content"][0]["text"]
+    assert PASSWORD not in str(result) and processed.counts.redactions == {"found": 1}

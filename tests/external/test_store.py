@@ -3,6 +3,7 @@
 import os
 import signal
 from contextlib import asynccontextmanager
+from functools import partial
 
 import anyio
 import pytest
@@ -114,11 +115,12 @@ async def test_a_file_comes_back_whole_or_not_at_all(real):
     async with replica(real) as valkey:
         files = StoredFiles(store_of(valkey, capacity=3 << 20))
         first, second = os.urandom(2_000_001), os.urandom(2_000_000)
-        await files.save("first", b"label", first)
-        assert await files.load("first") == (b"label", first)
-        await files.save("second", b"", second)
-        await files.save("empty", b"label", b"")
-        loaded = [await files.load(name) for name in ("first", "second", "empty")]
+        save, load = (partial(anyio.to_thread.run_sync, each) for each in (files.save, files.load))
+        await save("first", b"label", first)
+        assert await load("first") == (b"label", first)
+        await save("second", b"", second)
+        await save("empty", b"label", b"")
+        loaded = [await load(name) for name in ("first", "second", "empty")]
         assert loaded == [None, (b"", second), (b"label", b"")]
 
 

@@ -19,7 +19,7 @@ def _fingerprint(text: str) -> Hashable:
 
 
 class Copies:
-    """What became of each file in a message, found by any of its old values."""
+    """What became of each file and long text in a message, found by any of its old values."""
 
     def __init__(self) -> None:
         self._files: defaultdict[Hashable, list[tuple[str, str, Changes]]] = defaultdict(list)

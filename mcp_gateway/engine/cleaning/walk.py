@@ -17,6 +17,10 @@ from mcp_gateway.engine.secrets.found.fields import INDIRECT, SECRET_DATA, name_
 from mcp_gateway.engine.secrets.masks import TAGGED, Mask, Masked, may_hold_mask
 from mcp_gateway.engine.secrets.redactor import Redactor
 
+# A text this long is not searched again where `structuredContent` repeats it. A shorter one is,
+# since the name of its field there may show that it is a credential.
+_MIN_COPIED_TEXT = 1 << 16
+
 
 class Walk:
     """Cleans one message, and remembers what it masked there."""
@@ -51,6 +55,8 @@ class Walk:
                 name = key if key in shapes.KEYS else self._key(key, holder, clean)
                 if key == "text" and type(value) is str:
                     clean[name] = self._text(value)
+                    if len(value) >= _MIN_COPIED_TEXT:
+                        self._copies.add([(value, clean[name])])
                 else:
                     called = name_of(holder, key, "") if key in INDIRECT else key
                     clean[name] = self._data(value, depth + 1, called)
