@@ -16,7 +16,7 @@ from mcp_gateway.proxy.records import record
 # A longer message is masked in a thread: if dense with credentials, it would hold up other calls.
 _MAX_INLINE_CHARACTERS = 1 << 15
 # A JSON value costs as much to mask as so many characters.
-_VALUE_WEIGHT = 256
+_VALUE_WEIGHT = 64
 # The server's next message waits this long for such a check, which is enough for ordinary text. So
 # messages keep their order, and a credential that is found in one is masked in the next.
 _MAX_WAIT_SECONDS = 0.25

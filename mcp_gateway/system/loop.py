@@ -15,10 +15,13 @@ from mcp_gateway.system import memory
 T = TypeVar("T")
 
 _MAX_OPEN_FILES = 10_240  # The most that macOS grants.
+_SWITCH_SECONDS = 0.0005
 
 
 def run(main: Callable[[], Awaitable[T]]) -> T:
     """Run `main` on the best event loop for this system, with memory tuned for messages."""
+    # While a thread masks, the loop waits this long for the GIL after each system call.
+    sys.setswitchinterval(_SWITCH_SECONDS)
     memory.tune_for_messages()
     if sys.platform == "win32":
         from mcp_gateway.system.windows_loop import new_loop

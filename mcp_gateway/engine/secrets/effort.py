@@ -17,6 +17,10 @@ T = TypeVar("T")
 _STEPS_PER_READING = 64
 # The seconds are for each so many bytes, so that an honest log is not refused for its length.
 _PORTION_BYTES = 10_000_000
+# RE2 drops the GIL and takes it back so fast that a waiting thread never gets it, nor comes to ask
+# for it. So a long check pauses this often, and other calls go on.
+_SECONDS_BETWEEN_PAUSES = 0.003
+_PAUSE_SECONDS = 0.00005
 
 
 class _Allowance:
@@ -25,7 +29,7 @@ class _Allowance:
     def __init__(self, seconds: int) -> None:
         self._seconds = seconds
         self._steps = 0
-        self._began = 0.0
+        self._began = self._paused = 0.0
         self.bytes = 0
 
     def step(self) -> None:
@@ -33,9 +37,13 @@ class _Allowance:
         self._steps += 1
         if self._steps % _STEPS_PER_READING:
             return
+        now = time.thread_time()
         if self._steps == _STEPS_PER_READING:
-            self._began = time.thread_time()
-        elif time.thread_time() - self._began > self._seconds * max(self.bytes / _PORTION_BYTES, 1):
+            self._began = self._paused = now
+        if now - self._paused > _SECONDS_BETWEEN_PAUSES:
+            self._paused = now
+            time.sleep(_PAUSE_SECONDS)
+        if now - self._began > self._seconds * max(self.bytes / _PORTION_BYTES, 1):
             what = "a message takes too long to check for credentials; ask for less of it"
             raise LimitExceededError.of("check_seconds", self._seconds, what)
 
