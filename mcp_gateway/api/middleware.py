@@ -18,7 +18,7 @@ from mcp_gateway.core import messages
 from mcp_gateway.core.call import Call, Caller
 from mcp_gateway.core.eras import Era
 from mcp_gateway.core.errors import GatewayError, RefusedError
-from mcp_gateway.core.messages import INTERNAL_ERROR, INVALID_PARAMS, Json, objects
+from mcp_gateway.core.messages import INTERNAL_ERROR, INVALID_PARAMS, Json
 from mcp_gateway.core.processed import Origin
 from mcp_gateway.engine.engine import Engine
 from mcp_gateway.engine.files.handles import Handles
@@ -53,14 +53,10 @@ class _RequestServices(Services):
         self._call_next = call_next
         self._own_secrets = own_secrets
 
-    def find_tools(self, name: object) -> list[Json]:
+    def list_tools(self) -> Json:
         params = {key: value for key, value in (self._ctx.params or {}).items() if key == "_meta"}
-        listing = run_in_loop(
-            self._call_next, replace(self._ctx, method="tools/list", params=params)
-        )
-        return [
-            each for each in objects(_as_json(listing).get("tools")) if each.get("name") == name
-        ]
+        listing = replace(self._ctx, method="tools/list", params=params)
+        return _as_json(run_in_loop(self._call_next, listing))
 
     def load_permissions(self) -> Permissions | None:
         """Reserve the server's own secrets, which are not a remote caller's to give away."""
@@ -111,10 +107,8 @@ class GatewayMiddleware:
 
         try:
             if engine.may_need_restoring(request):
-                call, services = (
-                    _call_of(ctx, request),
-                    _RequestServices(ctx, call_next, self._redactor),
-                )
+                call = _call_of(ctx, request)
+                services = _RequestServices(ctx, call_next, self._redactor)
                 response = await send_restored(engine, origin, call, services, self._store, send)
             else:
                 response = await send(request)

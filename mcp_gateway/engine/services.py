@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 from mcp_gateway.core.errors import GatewayError
-from mcp_gateway.core.messages import Json
+from mcp_gateway.core.messages import Json, objects
 from mcp_gateway.core.processed import Processed
 
 if TYPE_CHECKING:
@@ -29,12 +29,22 @@ class Services:
         """Run jobs that each need a worker process. One may be stopped and begun again."""
         return [job() for job in jobs]
 
+    def run_job(self, job: Callable[[], T]) -> T:
+        """Run one such job."""
+        return self.run_jobs([job])[0]
+
     def check_file_access(self, server: str) -> None:
         """Raise RefusedError if the caller may no longer read the files that this server sent."""
 
     def find_tools(self, name: object) -> list[Json]:
         """Fetch the definitions that are listed under a name. Raises GatewayError."""
-        return []
+        return [
+            each for each in objects(self.list_tools().get("tools")) if each.get("name") == name
+        ]
+
+    def list_tools(self) -> Json:
+        """Fetch the result of `tools/list`. Raises GatewayError."""
+        return {}
 
     def read_resource(self, uri: str) -> Processed:
         """Fetch the masked response to `resources/read`. Raises GatewayError."""

@@ -8,10 +8,10 @@ import anyio
 from mcp_gateway.core.call import Ask, Call, Channel, Notify
 from mcp_gateway.core.errors import GatewayError
 from mcp_gateway.core.logs import log
-from mcp_gateway.core.messages import Json, estimate_size, field
+from mcp_gateway.core.messages import Json, estimate_size
 from mcp_gateway.core.processed import Counts, Origin, Processed
 from mcp_gateway.proxy.context import Connect, Context
-from mcp_gateway.proxy.records import record
+from mcp_gateway.proxy.records import outcome_name, record
 
 # A longer message is masked in a thread: if dense with credentials, it would hold up other calls.
 _MAX_INLINE_CHARACTERS = 1 << 15
@@ -57,7 +57,7 @@ class Guard:
             if call.cancellation:
                 self._check_cancellation(call.cancellation)
             if self._context.gateway.observers:
-                record(self._context, request, call, began, _outcome_name(outcome))
+                record(self._context, request, call, began, outcome_name(outcome))
 
     async def notify(self, notification: Json) -> None:
         self._check_outbound(notification)
@@ -163,19 +163,3 @@ class Guard:
             raise GatewayError(
                 f"A message from server {self._name} could not be checked ({cause})."
             ) from None
-
-
-def _outcome_name(outcome: Json | Exception | None) -> str:
-    """Name a call's outcome as the audit log does."""
-    if outcome is None:
-        return "cancelled"
-    if isinstance(outcome, GatewayError):
-        return outcome.outcome
-    if isinstance(outcome, Exception):
-        return GatewayError.outcome
-    if "error" in outcome:
-        return "server_error"
-    result = field(outcome, "result")
-    if result.get("isError"):
-        return "tool_error"
-    return "input_required" if result.get("resultType") == "input_required" else "ok"

@@ -4,6 +4,7 @@ import time
 from urllib.parse import urlsplit
 
 from mcp_gateway.core.call import Call
+from mcp_gateway.core.errors import GatewayError
 from mcp_gateway.core.messages import Json, field
 from mcp_gateway.proxy.audit import CallRecord
 from mcp_gateway.proxy.context import Context
@@ -35,3 +36,19 @@ def record(
     )
     for observe in context.gateway.observers:
         observe(entry)
+
+
+def outcome_name(outcome: Json | Exception | None) -> str:
+    """Name a call's outcome as the audit log does."""
+    if outcome is None:
+        return "cancelled"
+    if isinstance(outcome, GatewayError):
+        return outcome.outcome
+    if isinstance(outcome, Exception):
+        return GatewayError.outcome
+    if "error" in outcome:
+        return "server_error"
+    result = field(outcome, "result")
+    if result.get("isError"):
+        return "tool_error"
+    return "input_required" if result.get("resultType") == "input_required" else "ok"

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from mcp_gateway.config.resolved import Config
 from mcp_gateway.core.call import Call
 from mcp_gateway.core.exchange import Exchange
-from mcp_gateway.core.messages import Json, objects
+from mcp_gateway.core.messages import Json
 from mcp_gateway.core.pagination import list_all
 from mcp_gateway.core.processed import Processed
 from mcp_gateway.engine.secrets.tags import Tags
@@ -55,10 +55,9 @@ class CallServices(Services):
     def check_file_access(self, server: str) -> None:
         self._context.gateway.check_file_access(self._call.caller, server)
 
-    def find_tools(self, name: object) -> list[Json]:
+    def list_tools(self) -> Json:
         limits = self._context.settings.limits
-        listing = run_in_loop(list_all, self._exchange, "tools/list", self._call, limits)
-        return [each for each in objects(listing.get("tools")) if each.get("name") == name]
+        return run_in_loop(list_all, self._exchange, "tools/list", self._call, limits)
 
     def read_resource(self, uri: str) -> Processed:
         call = replace(self._call, processed=[])

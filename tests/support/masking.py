@@ -60,8 +60,8 @@ class Session(Services):
         servers = [ServerOptions(server, True, is_local=True, table=f"servers.{server}")]
         return Engine(self.redactor, self.client, options, servers)
 
-    def find_tools(self, name):
-        return [each for each in TOOLS if each["name"] == name]
+    def list_tools(self):
+        return {"tools": TOOLS}
 
     def load_permissions(self):
         return self.permissions

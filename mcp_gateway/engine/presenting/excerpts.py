@@ -1,7 +1,5 @@
 """Shows the model a piece of a kept file: a part, a page, a picture or some matches."""
 
-from collections.abc import Callable
-
 from mcp_gateway.core.errors import InvalidParamsError
 from mcp_gateway.core.messages import Json, text_block
 from mcp_gateway.engine import notes
@@ -43,7 +41,7 @@ class Excerpts:
             return []
         part, total = document.parts[number - 1], len(document.parts)
         if part.size.images:
-            blocks = self._run(lambda: conversion.show(document, part))
+            blocks = self._recipient.services.run_job(lambda: conversion.show(document, part))
         else:
             blocks = conversion.show(document, part)
         blocks = self._prepare(stored, blocks)
@@ -102,11 +100,10 @@ class Excerpts:
 
     def _draw(self, stored: StoredFile, view: View) -> list[Json]:
         conversion = self._recipient.conversion(stored.server)
-        blocks = self._run(lambda: list(conversion.draw(stored.document, [view])))
+        blocks = self._recipient.services.run_job(
+            lambda: list(conversion.draw(stored.document, [view]))
+        )
         return self._prepare(stored, blocks)
-
-    def _run(self, job: Callable[[], list[Json]]) -> list[Json]:
-        return self._recipient.services.run_jobs([job])[0]
 
     def _prepare(self, stored: StoredFile, blocks: list[Json]) -> list[Json]:
         """Quote text, and drop images that the agent cannot take. All of a file passes here."""

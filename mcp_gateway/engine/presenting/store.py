@@ -1,7 +1,7 @@
 """Converts a client's files, keeps them, and finds them again by id."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from threading import Lock
@@ -174,7 +174,7 @@ class FileStore:
         if held is None:
             return self._open_saved(file_id)
         incoming = IncomingFile(held.document.file, held.server, held.is_text, held.is_masked)
-        return self._run(partial(self._convert, incoming, file_id))
+        return self._recipient.services.run_job(partial(self._convert, incoming, file_id))
 
     def _open_member(self, file_id: str) -> StoredFile:
         """Convert a file inside another, or that other in a different encoding."""
@@ -196,7 +196,7 @@ class FileStore:
                 document = self._fit(conversion.member(parent.document, key, room, file_id))
             return StoredFile(file_id, document, parent.server, is_masked=parent.is_masked)
 
-        return self._run(read)
+        return self._recipient.services.run_job(read)
 
     def _open_saved(self, file_id: str) -> StoredFile:
         """Convert a file that another gateway saved, and check it for this one's secrets too."""
@@ -212,14 +212,11 @@ class FileStore:
             self.record_spelling(file_id, neighbours, rounds)
         file = File(label.name, label.media_type, saved[1])
         incoming = IncomingFile(file, label.server, label.is_text, label.is_masked)
-        stored = self._run(partial(self._convert, incoming, file_id))
+        stored = self._recipient.services.run_job(partial(self._convert, incoming, file_id))
         if self._state.redactor.holds_known_value(file.data):
             stored.document.holds_secret = True
             stored.document.is_native_image = False
         return stored
-
-    def _run(self, job: Callable[[], StoredFile]) -> StoredFile:
-        return self._recipient.services.run_jobs([job])[0]
 
     def _fit(self, document: Document) -> Document:
         """Have an image drawn anew if providers take it but it is too large for this agent."""

@@ -8,14 +8,14 @@ from typing import TypeVar
 
 from mcp_gateway.core import messages
 from mcp_gateway.core.call import Call
-from mcp_gateway.core.errors import GatewayError, InvalidParamsError, RefusedError
+from mcp_gateway.core.errors import InvalidParamsError, RefusedError
 from mcp_gateway.core.exchange import Exchange
 from mcp_gateway.core.messages import Json, field
 from mcp_gateway.core.processed import Processed
 from mcp_gateway.engine.kept_files import OWN_SERVER
 from mcp_gateway.engine.profiles import AgentProfile
 from mcp_gateway.proxy.context import Context
-from mcp_gateway.proxy.records import record
+from mcp_gateway.proxy.records import outcome_name, record
 from mcp_gateway.proxy.services import CallServices
 from mcp_gateway.proxy.threads import run_in_thread
 
@@ -90,7 +90,7 @@ class EngineCalls:
             outcome = if_invalid
             raise
         except Exception as error:
-            outcome = error.outcome if isinstance(error, GatewayError) else GatewayError.outcome
+            outcome = outcome_name(error)
             raise
         finally:
             record(self._context, request, call, began, outcome, OWN_SERVER)
