@@ -5,6 +5,7 @@ and which pybase64 recognises several times faster, so it is copied round msgspe
 """
 
 import codecs
+import json
 import os
 import re
 from collections.abc import Iterator
@@ -62,8 +63,7 @@ def encode_line(value: object) -> bytearray | Iterator[bytes]:
     taken: list[str] = []
 
     def take_out(text: str) -> Any:
-        # Only ASCII is sure to encode, and half a line could not be taken back.
-        if len(text) < MIN_LONG_STRING or not text.isascii():
+        if len(text) < MIN_LONG_STRING:
             return text
         taken.append(text)
         return msgspec.Raw(b'"%s"' % _GAP)
@@ -75,12 +75,20 @@ def encode_line(value: object) -> bytearray | Iterator[bytes]:
 def _fill_gaps(around: list[bytes], strings: list[str]) -> Iterator[bytes]:
     for before, text in zip(around, strings, strict=False):
         yield before
-        is_base64 = True
+        is_base64 = text.isascii()
         for start in range(0, len(text), _PIECE_LENGTH):
             piece = text[start : start + _PIECE_LENGTH]
             is_base64 = is_base64 and _is_base64(data := piece.encode())
-            yield data if is_base64 else encode(piece)[1:-1]
+            yield data if is_base64 else _escape(piece)
     yield around[-1]
+
+
+def _escape(text: str) -> bytes:
+    """Encode the inside of a string. This cannot fail, since half a line cannot be taken back."""
+    try:
+        return encode(text)[1:-1]
+    except UnicodeEncodeError:
+        return json.dumps(text)[1:-1].encode()
 
 
 def decode(data: bytes | bytearray) -> Any:

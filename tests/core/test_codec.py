@@ -18,8 +18,9 @@ FILE = "Ab0+/9zZ" * 40_000
         {"a": [LONG, "\0", LONG, {"\0": LONG[1:]}], "b": 1.5},
         [{"text": LONG + "é"}, {"text": LONG}],
         {LONG: LONG},
+        [LONG, LONG + "\ud800😀"],
     ],
-    ids=["one", "several", "beside one that is not ASCII", "as a key too"],
+    ids=["one", "several", "beside one that is not ASCII", "as a key too", "half a pair"],
 )
 def test_long_strings_come_in_pieces_that_make_one_line_of_the_same_json(message):
     pieces = list(encode_line(message))
@@ -27,11 +28,6 @@ def test_long_strings_come_in_pieces_that_make_one_line_of_the_same_json(message
     assert len(pieces) > 3 and all(pieces)
     assert line.index(b"\n") == len(line) - 1
     assert json.loads(line) == message
-
-
-def test_a_string_that_cannot_be_encoded_fails_before_any_piece_is_given():
-    with pytest.raises(UnicodeEncodeError):
-        encode_line([LONG, LONG + "\ud800"])
 
 
 def framed(line, **bounds):

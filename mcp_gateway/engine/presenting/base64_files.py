@@ -5,7 +5,8 @@ import re
 from array import array
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from mcp_gateway.core import codec, lazy
 from mcp_gateway.engine.files import blobs, media_types
@@ -19,6 +20,7 @@ _IN_RUN = r"[\w+/\\\r\n\[\]:&#;-]"
 # The first test takes indented lines too. The others rule out lists of short words, hashes
 # and lines of dashes.
 _WINDOW = (
+    r"(?=[^ ]{60}|[^ ]*+ ++[^ ]{60})"
     rf"(?={_IN_RUN}{{128}}|{_IN_RUN}{{0,127}}+[ \t]{{1,64}}+{_IN_RUN}{{60}})"
     r"(?=(?:[^\r\n]{0,59}+[\r\n]{1,2}+)?[^\r\n]{60})"
     r"[^A-Z]{0,127}+[A-Z]"
@@ -68,8 +70,7 @@ _JPEG_LOOK_ALIKE = lazy.regex(rb"\xff\xd8\xff(?![\xdb\xe0-\xef\xfe])")
 _LINES = lazy.regex(rb"\n.")
 
 
-@dataclass(frozen=True, slots=True)
-class Base64File:
+class Base64File(Struct, frozen=True):
     """A file in a text, and what the text beside it says of it."""
 
     start: int

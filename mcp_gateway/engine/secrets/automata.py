@@ -12,6 +12,10 @@ from mcp_gateway.system import memory
 _MAX_AUTOMATON_BYTES = 256 << 20
 # Compiling takes some 80 bytes of memory for each of a pattern's, and the heap would keep them.
 _MIN_SIZE_TO_FREE_HEAP = 200_000
+# RE2 releases the GIL, so large data is searched in two halves at once. They overlap by far more
+# than any rule reads round a value.
+_MIN_BYTES_FOR_TWO_CORES = 1 << 19
+_OVERLAP_BYTES = 1 << 15
 # A `StringSet` holds the GIL, so it searches this much at a time.
 _STRETCH_BYTES = 1 << 18
 # Building a DFA pays once this many bytes have been searched for each byte of the strings.
@@ -52,8 +56,18 @@ class PatternSet:
         if size > _MIN_SIZE_TO_FREE_HEAP:
             memory.release_unused()
 
-    def matching(self, data: bytes | memoryview) -> Collection[str]:
+    def matching(self, data: bytes) -> Collection[str]:
         """Return the names of the families that match."""
+        if len(data) < _MIN_BYTES_FOR_TWO_CORES:
+            return self._matching(data)
+        from concurrent.futures import ThreadPoolExecutor
+
+        view, middle = memoryview(data), len(data) // 2
+        with ThreadPoolExecutor(1) as other_core:
+            second_half = other_core.submit(self._matching, view[middle:])
+            return {*self._matching(view[: middle + _OVERLAP_BYTES]), *second_half.result()}
+
+    def _matching(self, data: bytes | memoryview) -> Collection[str]:
         matched = self._set.Match(data)
         if matched == self._end:
             return ()

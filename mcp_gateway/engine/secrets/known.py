@@ -9,7 +9,7 @@ from typing import Any
 
 from mcp_gateway.core import lazy
 from mcp_gateway.engine.secrets import effort, spellings
-from mcp_gateway.engine.secrets.automata import PatternSet, compile_any, literal
+from mcp_gateway.engine.secrets.automata import PatternSet, compile_any
 from mcp_gateway.engine.secrets.masks import Mask, is_inside_mask
 from mcp_gateway.engine.secrets.randomness import is_plain_words
 from mcp_gateway.engine.secrets.spans import Span
@@ -19,9 +19,6 @@ _MIN_PART = 10
 _MIN_BEGINNING = 6
 _MIN_END = 4
 _ELLIPSIS = lazy.regex(rb"\.\.\.++|\xe2\x80\xa6")
-# A larger file is searched in two halves, cut at a byte that no match can span.
-_MAX_BYTES_FOR_ONE_CORE = 2 << 20
-_DIVIDER = b"\x02"
 # Each character of a value takes some 30 KB to compile, and RE2 refuses a few thousand at once.
 _MAX_BATCH_CHARACTERS = 1024
 # RE2 gives up on the pattern of a value twice as long, so a longer one is searched for in pieces.
@@ -107,17 +104,7 @@ class KnownValues:
         """List the batches that are worth compiling and running for this data."""
         if not self.values:
             return []
-        search = self._batch_cues.matching
-        cut = data.find(_DIVIDER, len(data) // 2) if len(data) > _MAX_BYTES_FOR_ONE_CORE else -1
-        # No class of characters in a cue has the divider, so only a literal can.
-        if cut == -1 or any(literal(_DIVIDER) in cue for cue in self.cues):
-            return [self._batches[int(number)] for number in search(data)]
-        from concurrent.futures import ThreadPoolExecutor
-
-        with ThreadPoolExecutor(1) as other_core:  # RE2 releases the GIL.
-            second_half = other_core.submit(search, memoryview(data)[cut:])
-            numbers = {*search(memoryview(data)[:cut]), *second_half.result()}
-        return [self._batches[int(number)] for number in numbers]
+        return [self._batches[int(number)] for number in self._batch_cues.matching(data)]
 
     @cached_property
     def _batches(self) -> list[_ValueBatch]:

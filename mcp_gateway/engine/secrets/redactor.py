@@ -6,12 +6,9 @@ input whatever it holds. Only after a hit is each rule imported, compiled and ru
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
 from copy import copy
 from functools import cached_property
 from itertools import chain
-
-import msgspec
 
 from mcp_gateway.core import lazy
 from mcp_gateway.engine.secrets import effort, encoded, masks, private_keys, vocabulary
@@ -26,18 +23,8 @@ from mcp_gateway.engine.secrets.vendor_formats import CUES as VENDOR_CUES
 
 # Session ids and OAuth tokens are replaced now and then, and the old ones are void.
 _MAX_LEARNED = 8
-_MIN_LONG_TEXT = 1 << 16
 _NUL = lazy.regex("\0")
 _FORMATS = {"vendor": VENDOR_CUES, "private-key": [private_keys.PEM_BOUNDARY]}
-
-
-def _encode(text: str) -> bytes:
-    if len(text) >= _MIN_LONG_TEXT and not text.isascii():
-        # Unlike str.encode, msgspec leaves the UTF-8 on the string, where writing the message
-        # finds it. MessagePack puts five bytes before a long string.
-        with suppress(UnicodeEncodeError):
-            return msgspec.msgpack.encode(text)[5:]
-    return text.encode(errors="surrogatepass")
 
 
 class _Configured:
@@ -169,7 +156,7 @@ class Redactor:
         is_short = size < self._configured[0].min_length and size < self._learned.min_length
         if is_short and not (also or name):
             return None
-        data = _encode(text)
+        data = text.encode(errors="surrogatepass")
         if b"\0" in data:
             also = [*also, *self._in_wide_text(text, data)]
         found = self.find_masks(data, tally, name, also)
