@@ -15,6 +15,7 @@ from mcp_gateway.engine.documents.file import File
 from mcp_gateway.engine.documents.images import Images
 from mcp_gateway.engine.documents.jobs import (
     Extract,
+    RejectedFileError,
     Unpacked,
     UnreadableFileError,
     UnsupportedFileError,
@@ -89,7 +90,9 @@ class Conversion:
         except UnsupportedFileError as error:
             return replace(document, problem=self.redactor.redact(str(error)))
         except UnreadableFileError as error:
-            return Document(file, problem=self.redactor.redact(str(error)), unchecked=UNCHECKED)
+            problem = self.redactor.redact(str(error))
+            is_rejected = isinstance(error, RejectedFileError)
+            return Document(file, problem=problem, unchecked=UNCHECKED, is_rejected=is_rejected)
         self.images.check_first(document)
         if document.members and not document.withheld:
             self._check_members(document)

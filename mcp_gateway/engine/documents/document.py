@@ -37,6 +37,8 @@ class Document:
     masked_pages: frozenset[int] = frozenset()
     # Why it is not known whether it holds a secret.
     unchecked: str | None = None
+    # Whether the file itself is the cause of that, as a damaged one is, and not a busy machine.
+    is_rejected: bool = False
     # How many files it holds, and how many it lies inside.
     members: int = 0
     depth: int = 0

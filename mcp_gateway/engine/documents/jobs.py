@@ -25,6 +25,10 @@ class UnreadableFileError(Exception):
         return cls.over("convert_seconds", limits, "reading it takes too long")
 
 
+class RejectedFileError(UnreadableFileError):
+    """The reader itself has refused the file, so trying again would give the same."""
+
+
 class UnsupportedFileError(UnreadableFileError):
     """No reader takes the file, so there was no conversion to fail."""
 

@@ -9,6 +9,7 @@ from msgspec import DecodeError, msgpack
 from mcp_gateway.engine.documents.jobs import (
     Job,
     Outcome,
+    RejectedFileError,
     UnreadableFileError,
     UnsupportedFileError,
 )
@@ -41,7 +42,7 @@ def run(job: Job, check: Check) -> Outcome:
     if outcome.problem:
         if outcome.is_unsupported:
             raise UnsupportedFileError(outcome.problem)
-        raise UnreadableFileError(outcome.problem)
+        raise RejectedFileError(outcome.problem)
     return outcome
 
 

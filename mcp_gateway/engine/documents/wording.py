@@ -1,4 +1,4 @@
-"""Words the notes on tables."""
+"""Words the remarks on documents and their tables."""
 
 import re
 from collections.abc import Iterable, Sequence

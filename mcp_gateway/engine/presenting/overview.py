@@ -3,10 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from mcp_gateway.engine.documents import markdown
+from mcp_gateway.engine.documents import markdown, wording
 from mcp_gateway.engine.documents.document import Document
 from mcp_gateway.engine.documents.jobs import UnreadableFileError
-from mcp_gateway.engine.documents.tables import wording
 from mcp_gateway.engine.documents.tables.jobs import LoadedTable
 from mcp_gateway.engine.kept_files import StoredFile
 from mcp_gateway.engine.presenting import tables

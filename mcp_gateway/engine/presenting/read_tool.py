@@ -2,7 +2,8 @@
 
 import json
 import shlex
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from mcp_gateway.core.errors import InvalidParamsError
 from mcp_gateway.core.messages import Json, without
@@ -34,8 +35,7 @@ _DESCRIPTION = (
 _MAX_SEARCH_LENGTH = 500
 
 
-@dataclass(frozen=True, slots=True)
-class ReadRequest:
+class ReadRequest(Struct, frozen=True):
     """A call's arguments. A number that was not given is 0."""
 
     file: str

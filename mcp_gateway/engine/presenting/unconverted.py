@@ -164,7 +164,7 @@ class _FileCheck:
         return self._state.options, redactor.values, redactor.finds, found
 
     def _read(self, conversion: Conversion, file: File, among: int) -> list[Json] | None:
-        """Return the blocks that stand for a file: none if it is clean, None if it is not known."""
+        """Return the blocks that stand for a file: none if it passes, None if only for now."""
         from mcp_gateway.engine.documents.parts import Size
         from mcp_gateway.engine.presenting.whole_files import WholeFile
 
@@ -172,7 +172,7 @@ class _FileCheck:
         room = Size(text_bytes, sys.maxsize, max(_MAX_IMAGES // among, 1))
         whole = WholeFile(conversion, file, room)
         if not whole.document.holds_secret:
-            return None if whole.document.unchecked else []
+            return None if whole.document.unchecked and not whole.document.is_rejected else []
         note = f"{notes.NOTE_START}gives this file as masked text. {whole.document.withheld}]"
         blocks = [x | {"text": notes.quote(x["text"])} if "text" in x else x for x in whole.show()]
         return [text_block(note), *blocks]

@@ -9,6 +9,7 @@ import pytest
 
 from mcp_gateway import clean_result
 from mcp_gateway.engine.documents import conversion, images, recognition
+from mcp_gateway.engine.documents.jobs import UnreadableFileError
 from mcp_gateway.providers import Converter, tool_messages
 from tests.support.documents import pdf, picture, run, word
 from tests.support.hooks import wait_until
@@ -86,6 +87,22 @@ def test_a_file_is_read_again_only_once_a_new_credential_is_known(monkeypatch):
     assert str(again).count("blob") == 2 and not jobs
     assert "blob" not in str(clean_result({"content": [archive, text(f"DB_PASSWORD={LATER}")]}))
     assert "blob" not in str(clean_result({"content": [archive]}, secrets=[LATER]))
+
+
+def test_a_damaged_file_is_tried_once_and_one_that_took_too_long_each_time(monkeypatch):
+    jobs, run_job = [], conversion.run
+
+    def run_or_time_out(job, check):
+        jobs.append(job.name)
+        if job.name == "slow.docx":
+            raise UnreadableFileError.too_slow(job.limits)
+        return run_job(job, check)
+
+    monkeypatch.setattr(conversion, "run", run_or_time_out)
+    blocks = [file("damaged.docx", MEMO[:-77]), file("slow.docx", word(run("Slow.")))]
+    for _ in range(2):
+        assert str(clean_result({"content": blocks})).count("blob") == 2
+    assert sorted(jobs) == ["damaged.docx", "slow.docx", "slow.docx"]
 
 
 def test_copies_of_a_file_are_shown_once(unknown):

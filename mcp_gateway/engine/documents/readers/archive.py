@@ -14,7 +14,7 @@ from typing import Any
 
 from mcp_gateway.engine.documents.jobs import Extract, Job, UnreadableFileError
 from mcp_gateway.engine.documents.readers.shared.members import MemberFile
-from mcp_gateway.engine.documents.tables.wording import counted
+from mcp_gateway.engine.documents.wording import counted
 
 _OPENERS: dict[bytes, Callable[[io.BytesIO], Any]] = {
     b"\x1f\x8b": gzip.open,

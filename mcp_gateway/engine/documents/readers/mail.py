@@ -11,8 +11,8 @@ from typing import Any, cast
 
 from mcp_gateway.engine.documents.jobs import Block, Extract, Job
 from mcp_gateway.engine.documents.readers import html
-from mcp_gateway.engine.documents.readers.shared.formatting import counted
 from mcp_gateway.engine.documents.readers.shared.members import MemberFile, member_placeholder
+from mcp_gateway.engine.documents.wording import counted
 from mcp_gateway.engine.files import charsets
 from mcp_gateway.engine.files.names import default_name
 

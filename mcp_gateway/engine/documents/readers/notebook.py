@@ -9,8 +9,9 @@ from typing import Any
 
 from mcp_gateway.engine.documents.jobs import Block, Extract, Job, View
 from mcp_gateway.engine.documents.readers import html, text
-from mcp_gateway.engine.documents.readers.shared.formatting import Pictures, counted
+from mcp_gateway.engine.documents.readers.shared.formatting import Pictures
 from mcp_gateway.engine.documents.readers.shared.members import MemberFile, member_placeholder
+from mcp_gateway.engine.documents.wording import counted
 from mcp_gateway.engine.files.names import default_name
 
 Json = dict[str, Any]

@@ -5,8 +5,8 @@ from functools import partial
 from typing import Any
 
 from mcp_gateway.engine.documents.jobs import Extract, Job, UnreadableFileError
-from mcp_gateway.engine.documents.readers.shared.formatting import counted
 from mcp_gateway.engine.documents.readers.shared.members import MemberFile
+from mcp_gateway.engine.documents.wording import counted
 
 _FORMATS = {b"7z\xbc\xaf\x27\x1c": "7zip", b"Rar!\x1a\x07\x00": "rar", b"Rar!\x1a\x07\x01": "rar5"}
 

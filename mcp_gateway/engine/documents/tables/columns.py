@@ -7,7 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from mcp_gateway.engine.documents.tables import dates, numbers, wording
+from mcp_gateway.engine.documents import wording
+from mcp_gateway.engine.documents.tables import dates, numbers
 from mcp_gateway.engine.documents.tables.headers import NO_VALUE
 from mcp_gateway.engine.documents.tables.jobs import ColumnType
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import msgpack
 
+from mcp_gateway.engine.documents import wording
 from mcp_gateway.engine.documents.jobs import Block
-from mcp_gateway.engine.documents.tables import wording
 from mcp_gateway.engine.documents.tables.jobs import Grid
 
 MERGED_LABEL = "Merged cells: "

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import compress, pairwise
 
-from mcp_gateway.engine.documents.tables import headers, wording
+from mcp_gateway.engine.documents import wording
+from mcp_gateway.engine.documents.tables import headers
 from mcp_gateway.engine.documents.tables.sources import RawTable
 
 _FOOTNOTE = re.compile(r"[*#(†©]|```|(?:source|note|generated|exported)", re.IGNORECASE)

@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 
-from mcp_gateway.engine.documents.tables import columns, layout, numbers, sources, totals, wording
+from mcp_gateway.engine.documents import wording
+from mcp_gateway.engine.documents.tables import columns, layout, numbers, sources, totals
 from mcp_gateway.engine.documents.tables.columns import Typed, Value
 from mcp_gateway.engine.documents.tables.headers import SAMPLE_ROWS
 from mcp_gateway.engine.documents.tables.jobs import Column, Load, LoadedTable

@@ -8,7 +8,8 @@ from operator import lt
 
 from msgspec import msgpack
 
-from mcp_gateway.engine.documents.tables import delimited, headers, records, wording
+from mcp_gateway.engine.documents import wording
+from mcp_gateway.engine.documents.tables import delimited, headers, records
 from mcp_gateway.engine.documents.tables.jobs import HIDDEN, Grid
 
 # The line under a header in Markdown, and in what psql and mysql print.

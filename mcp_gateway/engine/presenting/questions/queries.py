@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from mcp_gateway.core.errors import InvalidParamsError
 from mcp_gateway.core.messages import Json, text_block
 from mcp_gateway.engine import notes
-from mcp_gateway.engine.documents import markdown
+from mcp_gateway.engine.documents import markdown, wording
 from mcp_gateway.engine.documents.jobs import UnreadableFileError
-from mcp_gateway.engine.documents.tables import names, wording
+from mcp_gateway.engine.documents.tables import names
 from mcp_gateway.engine.documents.tables.jobs import ALL, Answer, LoadedTable, Query
 from mcp_gateway.engine.kept_files import StoredFile
 from mcp_gateway.engine.presenting import tables

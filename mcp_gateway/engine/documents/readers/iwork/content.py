@@ -8,13 +8,9 @@ from mcp_gateway.engine.documents.jobs import Block, Extract
 from mcp_gateway.engine.documents.readers.iwork import cells
 from mcp_gateway.engine.documents.readers.iwork.objects import Message, Objects
 from mcp_gateway.engine.documents.readers.new_office import sheets
-from mcp_gateway.engine.documents.readers.shared.formatting import (
-    Pictures,
-    counted,
-    flatten,
-    slide_heading,
-)
+from mcp_gateway.engine.documents.readers.shared.formatting import Pictures, flatten, slide_heading
 from mcp_gateway.engine.documents.readers.shared.revisions import Revision, Revisions
+from mcp_gateway.engine.documents.wording import counted
 
 
 class _Kind(IntEnum):

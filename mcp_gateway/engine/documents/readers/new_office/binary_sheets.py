@@ -8,7 +8,7 @@ from mcp_gateway.engine.documents.readers.new_office import sheet_drawings, shee
 from mcp_gateway.engine.documents.readers.new_office.cells import Formats
 from mcp_gateway.engine.documents.readers.new_office.package import Package
 from mcp_gateway.engine.documents.readers.new_office.sheets import Sheet
-from mcp_gateway.engine.documents.readers.shared.formatting import counted
+from mcp_gateway.engine.documents.wording import counted
 
 _ROW, _SHARED_STRING, _FORMAT, _STYLE, _PROPERTIES, _SHEET, _MERGE = 0, 19, 44, 47, 153, 156, 176
 _COLUMNS, _LINK, _CELL_STYLES, _COMMENT, _COMMENT_TEXT = 60, 494, 617, 635, 637

@@ -10,7 +10,7 @@ from xml.etree.ElementTree import Element
 
 from mcp_gateway.engine.documents.jobs import Block
 from mcp_gateway.engine.documents.readers.new_office.package import attribute, outermost
-from mcp_gateway.engine.documents.readers.shared.formatting import counted
+from mcp_gateway.engine.documents.wording import counted
 
 _DRAWING_ML = ("sp", "wsp", "cxnSp", "pic")
 _GROUPS = ("grpSp", "wgp", "wpc")

@@ -14,9 +14,10 @@ from mcp_gateway.engine.documents.readers.new_office.package import (
     outermost,
 )
 from mcp_gateway.engine.documents.readers.new_office.shapes import describe, office_shapes
-from mcp_gateway.engine.documents.readers.shared.formatting import counted, paragraph, slide_heading
+from mcp_gateway.engine.documents.readers.shared.formatting import paragraph, slide_heading
 from mcp_gateway.engine.documents.readers.shared.numbering import BULLET, numeral
 from mcp_gateway.engine.documents.readers.shared.revisions import HIDDEN_LABEL
+from mcp_gateway.engine.documents.wording import counted
 
 _TITLES = ("title", "ctrTitle")
 # Placeholders whose paragraphs have bullets unless they say otherwise.

@@ -21,7 +21,8 @@ from mcp_gateway.engine.documents.readers.new_office.package import (
     outermost,
 )
 from mcp_gateway.engine.documents.readers.new_office.sheets import Sheet, column_number
-from mcp_gateway.engine.documents.readers.shared.formatting import counted, styled
+from mcp_gateway.engine.documents.readers.shared.formatting import styled
+from mcp_gateway.engine.documents.wording import counted
 
 _ESCAPE = re.compile(r"_x(?![dD][89a-fA-F])([0-9a-fA-F]{4})_")
 _ATTRIBUTES = r'((?: [\w:]++="[^"<&]*+")*+) ?'

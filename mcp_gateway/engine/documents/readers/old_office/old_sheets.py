@@ -14,7 +14,8 @@ from mcp_gateway.engine.documents.jobs import (
 from mcp_gateway.engine.documents.readers.new_office import sheet_drawings, sheets
 from mcp_gateway.engine.documents.readers.new_office.cells import Formats
 from mcp_gateway.engine.documents.readers.old_office import old_charts
-from mcp_gateway.engine.documents.readers.shared.formatting import counted, styled
+from mcp_gateway.engine.documents.readers.shared.formatting import styled
+from mcp_gateway.engine.documents.wording import counted
 
 _CHART_VERSION = b"\x80\x06"
 _EXCEL_97 = 80

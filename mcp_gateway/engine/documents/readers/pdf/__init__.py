@@ -17,8 +17,9 @@ from mcp_gateway.engine.documents.jobs import Block, Extract, Image, Job, Unread
 from mcp_gateway.engine.documents.readers import image
 from mcp_gateway.engine.documents.readers.pdf.annotations import get_bytes
 from mcp_gateway.engine.documents.readers.pdf.page import PdfPage
-from mcp_gateway.engine.documents.readers.shared.formatting import Pictures, counted
+from mcp_gateway.engine.documents.readers.shared.formatting import Pictures
 from mcp_gateway.engine.documents.readers.shared.members import MemberFile
+from mcp_gateway.engine.documents.wording import counted
 
 _POINTS_PER_INCH = 72
 _DOTS_PER_INCH = 150

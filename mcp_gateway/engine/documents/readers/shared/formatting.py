@@ -40,10 +40,6 @@ def linked(text: str, address: str | None) -> str:
     return text
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
-
-
 def margins(kind: str, texts: Iterable[str]) -> list[Block]:
     """Make a block of each different text that pages have as their header or footer."""
     return [Block(text, f"Page {kind}: ") for text in dict.fromkeys(texts) if text]
