@@ -23,7 +23,7 @@ from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.engine.secrets import discovery
 from mcp_gateway.engine.secrets.redactor import Redactor
 from mcp_gateway.links.oauth import stored
-from mcp_gateway.links.stdio import launch_problem
+from mcp_gateway.links.programs import launch_problem
 from mcp_gateway.proxy.activity import Activity, Failure
 from mcp_gateway.sandbox.spawning import layout_problem
 from mcp_gateway.system import isolation

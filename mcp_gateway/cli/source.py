@@ -6,7 +6,6 @@ from typing import TypeVar
 from mcp_gateway.config.options import load_options
 from mcp_gateway.config.resolved import Config
 from mcp_gateway.core import logs
-from mcp_gateway.core.errors import ConfigError
 from mcp_gateway.proxy.gateway import Gateway
 
 G = TypeVar("G", bound=Gateway)
@@ -23,10 +22,7 @@ def open_gateway(
 
         found = find_credentials(agent, config.path)
         config, problems = config.with_findings(found.findings), found.problems
-    try:
-        gateway = kind(config)
-    except ValueError as error:
-        raise ConfigError(f"The secrets cannot be masked: {error}.") from None
+    gateway = kind(config)
     logs.configure(gateway.redactor.redact, arguments.log_level)
     for problem in problems:
         logs.log.warning("some of your credentials may not be masked: %s", problem)

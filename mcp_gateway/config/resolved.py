@@ -105,6 +105,6 @@ class Config(SettingsTable):
         return [each for each in self.servers.values() if each.url and host_of(each.url) == host]
 
     def new_redactor(self) -> Redactor:
-        """Make a redactor for the known secrets. Raises ValueError if they cannot be masked."""
+        """Make a redactor for the known secrets."""
         redact = self.settings.redact
         return Redactor(self.secrets, patterns=redact.patterns, not_secrets=redact.not_secrets)

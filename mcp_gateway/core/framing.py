@@ -7,7 +7,6 @@ id stands.
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -40,8 +39,7 @@ class Bounds(NamedTuple):
     repairs_text: bool = True
 
 
-@dataclass(frozen=True, slots=True)
-class BadFrame:
+class BadFrame(Struct, frozen=True):
     """A frame that is too large or is not JSON, with what its ends tell."""
 
     error: GatewayError

@@ -1,6 +1,6 @@
 """Reads lists that come a page at a time, within the limits on lists."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from mcp_gateway.core import messages
 from mcp_gateway.core.call import Call
@@ -17,8 +17,7 @@ def next_cursor(page: Json) -> object:
     return None if cursor == "" else cursor
 
 
-@dataclass(frozen=True, slots=True)
-class ListProgress:
+class ListProgress(Struct, frozen=True):
     """How much of one list has come."""
 
     method: str

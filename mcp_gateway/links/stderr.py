@@ -3,7 +3,6 @@
 import re
 import time
 from collections import deque
-from contextlib import suppress
 
 from mcp_gateway.core.logs import log, printable
 from mcp_gateway.engine.secrets import masks
@@ -38,11 +37,6 @@ class Diagnostics:
     def tail(self) -> str:
         """The last few lines, redacted."""
         return "\n".join(self._tail)[-_TAIL_LENGTH:]
-
-    def prepare(self) -> None:
-        """Compile the search for secrets, which the server's first message would wait for."""
-        with suppress(ValueError):  # That message will report it.
-            self._redactor.find_spans(b"")
 
     async def follow(self, stream: Stream) -> None:
         """Record a stream's lines until it ends."""

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractAsyncContextManager
 from functools import partial
 from itertools import chain
-from pathlib import Path
 from typing import NoReturn
 
 import anyio
@@ -16,6 +15,7 @@ from mcp_gateway.core.errors import UnavailableError
 from mcp_gateway.core.framing import Bounds, Frame, LineFramer
 from mcp_gateway.core.messages import Json
 from mcp_gateway.links.inbox import Inbox, OnLost, Reply
+from mcp_gateway.links.programs import launch_problem, program_of
 from mcp_gateway.links.stderr import Diagnostics
 from mcp_gateway.system import children, processes
 from mcp_gateway.system.pipes import Stream
@@ -24,8 +24,6 @@ from mcp_gateway.system.wording import describe_error
 # After the first sign of a child's end, how long the others may take: its exit status, its last
 # answers and its last words. A grandchild can hold a pipe open for ever.
 _LAST_OUTPUT_SECONDS = 0.5
-# MCP is UTF-8, but Python's standard streams follow the locale, which on Windows is a code page.
-_UTF8_STREAMS = {"PYTHONIOENCODING": "utf-8:surrogateescape"}
 
 Spawn = Callable[[processes.Program], AbstractAsyncContextManager[children.Child]]
 
@@ -37,21 +35,6 @@ def choose_spawn(server: Server, settings: Settings) -> Spawn:
     from mcp_gateway.sandbox import spawning
 
     return partial(spawning.spawn, server, settings)
-
-
-def launch_problem(server: Server) -> str | None:
-    """Say why a server's command cannot be started, as far as can be told without trying."""
-    if server.command is None:
-        return None
-    if server.cwd is not None and not Path(server.cwd).is_dir():
-        return f"its folder {server.cwd} does not exist. Create it, or change cwd."
-    if processes.find_command(server.command, server.env) is not None:
-        return None
-    if Path(server.command).is_file() and Path(server.command).name != server.command:
-        return f"{server.command} is not executable. Make it so, or name its interpreter."
-    if " " in server.command and not server.args:
-        return "its command was not found. Give only the program there, and the rest as arguments."
-    return f"the command {server.command} was not found. Install it, or give its full path."
 
 
 class StdioTransport:
@@ -73,14 +56,10 @@ class StdioTransport:
         server = self._server
         if problem := launch_problem(server):
             raise UnavailableError(f"Server {server.name} cannot start: {problem}")
-        command = processes.find_command(server.command or "", server.env) or ""
-        env = processes.merged(_UTF8_STREAMS, server.env)
-        program = processes.Program([command, *server.args], env, server.cwd)
         try:
-            async with self._spawn(program) as child:
+            async with self._spawn(program_of(server)) as child:
                 self._child = child
                 on_open()
-                self._diagnostics.prepare()  # While the child is starting.
                 how = await self._follow(child, inbox)
                 lost = UnavailableError(self._explain(how))
                 on_lost(lost)

@@ -67,10 +67,7 @@ class Gateway:
 
     def reload(self, config: Config) -> None:
         """Take new settings, secrets and files. If it raises ConfigError, it has taken none."""
-        try:
-            redactor = config.new_redactor()
-        except ValueError as error:
-            raise ConfigError(f"The secrets cannot be masked: {error}.") from None
+        redactor = config.new_redactor()
         self._open_files(config)
         self.use(config)
         self.redactor.update_settings(redactor)

@@ -10,29 +10,22 @@ from typing import IO, TYPE_CHECKING
 
 import anyio
 
-from mcp_gateway.system import family_ids, pipes
+from mcp_gateway.system import family_ids, launching, pipes
 from mcp_gateway.system.loop import in_daemon_thread
-from mcp_gateway.system.processes import KILL, Process, Program
-from mcp_gateway.system.watchdog import Watchdog
+from mcp_gateway.system.processes import KILL, Program
 
 if TYPE_CHECKING:
     import psutil
 
-# Together less than the 2 s that SDK clients allow between their SIGTERM and their SIGKILL.
-_EXIT_ON_CLOSE_SECONDS = 1.0
-_EXIT_ON_SIGNAL_SECONDS = 0.5
 _POLL_SECONDS = 0.01
-
-_watchdog = Watchdog(_EXIT_ON_CLOSE_SECONDS, _EXIT_ON_SIGNAL_SECONDS)
 
 
 class Child:
     """A process whose streams and exit can be awaited."""
 
-    def __init__(self, program: Program) -> None:
-        self._family_id = family_ids.new()
-        self._process = process = Process(program, keeps_stderr=True, family_id=self._family_id)
-        _watchdog.watch(process.popen.pid)
+    def __init__(self, launched: launching.Launch) -> None:
+        self._family_id = launched.family_id
+        self._process = process = launched.process
         # The child and all that it has started, as far as they were alive when last looked for.
         self._family: set[psutil.Process] = set()
         self._is_gone = False
@@ -60,7 +53,7 @@ class Child:
             with suppress(psutil.Error):
                 self._family.update(psutil.Process(popen.pid).children(recursive=True))
         self.stdin.close()
-        await self._wait_for_family(_EXIT_ON_CLOSE_SECONDS)
+        await self._wait_for_family(launching.EXIT_ON_CLOSE_SECONDS)
         for number in (signal.SIGTERM, KILL):
             group.send_signal(number)
             for each in self._family:
@@ -68,8 +61,8 @@ class Child:
                 if not group.holds(each.pid):
                     with suppress(psutil.Error):
                         each.send_signal(number)
-            await self._wait_for_family(_EXIT_ON_SIGNAL_SECONDS)
-        _watchdog.release(popen.pid)
+            await self._wait_for_family(launching.EXIT_ON_SIGNAL_SECONDS)
+        launching.watchdog.release(popen.pid)
         self.stdout.close()
         self.stderr.close()
 
@@ -95,12 +88,19 @@ class Child:
 @asynccontextmanager
 async def spawn(program: Program) -> AsyncIterator[Child]:
     """Start a child, and end it when the block does. Raises OSError if it cannot start."""
-    child = Child(program)
+    child = Child(launching.launch(program))
     try:
         yield child
     finally:
         with anyio.CancelScope(shield=True):
             await child.end()
+
+
+async def end_unclaimed() -> None:
+    """End the children that were started early, and that no link has asked for."""
+    async with anyio.create_task_group() as tasks:
+        while launching.unclaimed:
+            tasks.start_soon(Child(launching.unclaimed.pop()).end)
 
 
 def _is_alive(process: psutil.Process) -> bool:

@@ -68,3 +68,16 @@ def test_one_childs_end_leaves_anothers_helpers_and_keeps_them_watched(lab):
     assert still_running([lost]) == []
     assert psutil.Process(kept).status() != psutil.STATUS_ZOMBIE
     assert end(agent.process, signal.SIGKILL, kept) == []
+
+
+def test_the_server_that_was_started_early_is_the_one_that_is_used(lab):
+    assert len(psutil.Process(lab.run().process.pid).children()) == 1
+
+
+def test_a_server_that_the_agent_never_spoke_to_ends_with_the_gateway(lab):
+    started = lab.folder / "started"
+    script = f"trap '' TERM; echo $$ > {shlex.quote(str(started))}; exec sleep 120"
+    gateway = lab.attach("--", "sh", "-c", script).process
+    gateway.popen.stdin.close()
+    assert gateway.wait() == 0
+    assert not psutil.pid_exists(int(started.read_text()))

@@ -122,10 +122,7 @@ class Project:
 
     def _adopt(self, settings: Settings, secrets: tuple[str, ...]) -> None:
         redact = settings.redact
-        try:
-            redactor = Redactor(secrets, patterns=redact.patterns, not_secrets=redact.not_secrets)
-        except ValueError as error:
-            raise ConfigError(f"The secrets cannot be masked: {error}.") from None
+        redactor = Redactor(secrets, patterns=redact.patterns, not_secrets=redact.not_secrets)
         self._redactor, self._only_known = redactor, Redactor(secrets, patterns=False)
         found, self._count = FoundValues(lambda *value: self._pool.add([value])), 0
         # So that `echo $DB_PASSWORD` shows nothing.

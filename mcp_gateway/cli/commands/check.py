@@ -8,7 +8,7 @@ from mcp_gateway.config.hosting import check_admission
 from mcp_gateway.config.options import add_server_options
 from mcp_gateway.config.resolved import Config
 from mcp_gateway.core.messages import Json
-from mcp_gateway.links.stdio import launch_problem
+from mcp_gateway.links.programs import launch_problem
 from mcp_gateway.proxy.gateway import Gateway
 from mcp_gateway.system import isolation
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from mcp_gateway.agents.credentials import find_credentials
 from mcp_gateway.cli import results, terminal
 from mcp_gateway.config import load
-from mcp_gateway.core.errors import ConfigError, GatewayError
+from mcp_gateway.core.errors import GatewayError
 from mcp_gateway.core.messages import Json
 from mcp_gateway.engine.engine import Engine
 from mcp_gateway.engine.presenting import read_tool
@@ -62,10 +62,7 @@ def _new_engine(path: Path | None) -> Engine:
     found = find_credentials("auto", config.path)  # Any agent may be the one that runs this.
     config = config.with_findings(found.findings)
     settings = config.settings
-    try:
-        redactor = config.new_redactor()
-    except ValueError as error:
-        raise ConfigError(f"The secrets cannot be masked: {error}.") from None
+    redactor = config.new_redactor()
     for problem in found.problems:
         terminal.show_error(redactor.redact(f"Some credentials may not be masked: {problem}"))
     options = Options(settings.files, settings.limits, tags_masks=True, quotes_notes=True)

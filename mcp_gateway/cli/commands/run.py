@@ -8,9 +8,9 @@ from mcp_gateway.agents.built_ins import folder
 from mcp_gateway.cli.source import load_config, open_gateway
 from mcp_gateway.config.options import add_server_options
 from mcp_gateway.core.messages import Json
-from mcp_gateway.proxy.front.stdio import serve_stdio
+from mcp_gateway.links.programs import start_early
 from mcp_gateway.proxy.gateway import Gateway
-from mcp_gateway.system import loop
+from mcp_gateway.system import memory
 
 EXAMPLES = """\
 mcp-gateway run -- npx -y @modelcontextprotocol/server-filesystem ~/Documents
@@ -35,6 +35,11 @@ def execute(arguments: argparse.Namespace) -> int:
     gateway.load_tool_rules = partial(_load_tool_rules, arguments.name)
     if gateway.config.settings.status.record:
         gateway.recorded_as = gateway.config.title
+    start_early(gateway.config.servers.values())
+    with memory.without_collecting():
+        from mcp_gateway.proxy.front.stdio import serve_stdio
+        from mcp_gateway.system import loop
+
     loop.run(partial(serve_stdio, gateway))
     return 0
 

@@ -2,9 +2,10 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass
 from itertools import pairwise
 from urllib.parse import unquote
+
+from msgspec import Struct
 
 from mcp_gateway.core import lazy
 from mcp_gateway.engine.files import media_types
@@ -27,8 +28,7 @@ _INVALID_UTF8 = lazy.regex(r"[\ud800-\udfff]")
 _EXTENSION = lazy.regex(r"(?<=.)\.([A-Za-z0-9_+-]{1,16})\Z", re.DOTALL)
 
 
-@dataclass(frozen=True, slots=True)
-class Location:
+class Location(Struct, frozen=True):
     """What a URI says about its file."""
 
     # The last segment, redacted and trimmed, if it can be a name.

@@ -11,6 +11,7 @@ from mcp_gateway.core.framing import LineFramer
 from mcp_gateway.proxy.context import Context
 from mcp_gateway.proxy.front.dispatcher import LAST_ERRORS_SECONDS, Dispatcher, run_counted
 from mcp_gateway.proxy.gateway import Gateway
+from mcp_gateway.system import children
 from mcp_gateway.system.loop import on_stop_signal
 from mcp_gateway.system.pipes import standard_streams
 
@@ -49,3 +50,4 @@ async def serve_stdio(gateway: Gateway) -> None:
             dispatcher.close()
             with anyio.move_on_after(LAST_ERRORS_SECONDS):
                 await calls.wait_empty()
+        await children.end_unclaimed()
