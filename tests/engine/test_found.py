@@ -11,7 +11,7 @@ from mcp_gateway.engine.secrets.found import memory, search
 from mcp_gateway.engine.secrets.found.cues import CUES
 from mcp_gateway.engine.secrets.found.memory import FoundValues
 from mcp_gateway.engine.secrets.redactor import Redactor
-from tests.support.found import TAGGED, expected, filled, generated, untagged
+from tests.support.found import ALNUM, TAGGED, expected, filled, generated, untagged
 from tests.support.setups import SECRET, b64, blob, cases, scripted, text
 
 CASES = cases("found")
@@ -77,6 +77,14 @@ def test_nearly_every_generated_value_is_found(kind, length):
         for line in lines * 200
     ]
     assert sum(shown) >= 0.98 * len(shown)
+
+
+@pytest.mark.parametrize("name", ["AUTH_KEY", "NONCE_SALT"])
+def test_a_key_from_the_whole_keyboard_is_found_whatever_syntax_it_seems_to_hold(name):
+    rng, alphabet = random.Random(0), ALNUM + "!@#$%^&*()-_ []{}<>~`+=,.;:/?|"
+    keys = ["".join(rng.choices(alphabet, k=64)) for _ in range(200)]
+    shown = [key for key in keys if key[8:-8] in FINDING.redact(f"define('{name}', '{key}');")]
+    assert len(shown) <= 4
 
 
 @pytest.mark.parametrize(

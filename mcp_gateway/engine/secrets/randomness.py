@@ -40,6 +40,8 @@ _USUAL_PAIRS = frozenset(
 
 _MIN_GENERATED_LENGTH = 12
 _MAX_SAMPLE_LENGTH = 64
+_MIN_SCRAMBLED_LENGTH = 20
+_MIN_SCRAMBLED_SYMBOLS = 4
 # How many fragments that are not words make a name random. `Q3Report2026FinalV2` has five.
 _MIN_NOISE = 6
 # A name made of short codes, such as FY24Q3_10Q_AAPL, is not random.
@@ -63,6 +65,19 @@ def looks_random(text: str) -> bool:
     return noise >= _MIN_NOISE
 
 
+def is_scrambled(text: str) -> bool:
+    """Tell whether a text is drawn from the whole keyboard, so that any syntax in it is chance."""
+    sample = text[:_MAX_SAMPLE_LENGTH]
+    if len(sample) < _MIN_SCRAMBLED_LENGTH or sample.isalnum() or not sample.isascii():
+        return False
+    if "a-z" in sample or "0-9" in sample:  # A regular expression.
+        return False
+    distinct = set(sample)
+    symbols = sum(not each.isalnum() for each in distinct)
+    is_varied = len(distinct) >= min(len(sample) * 0.7, 32) and symbols >= _MIN_SCRAMBLED_SYMBOLS
+    return is_varied and not reads_as_words(_SEPARATORS.sub(" ", sample))
+
+
 def looks_generated(text: str) -> bool:
     """Tell whether a value beside a credential's name is random. It may be short, with symbols."""
     return _looks_generated(text[:_MAX_SAMPLE_LENGTH])
@@ -70,8 +85,10 @@ def looks_generated(text: str) -> bool:
 
 @lru_cache(maxsize=256)  # Several rules ask about each value, and a log repeats its values.
 def _looks_generated(sample: str) -> bool:
-    if len(sample) < _MIN_GENERATED_LENGTH or " " in sample or not sample.isascii():
+    if len(sample) < _MIN_GENERATED_LENGTH or not sample.isascii():
         return False
+    if " " in sample:
+        return is_scrambled(sample)
     if _MORE_THAN_A_LABEL.search(sample) and not reads_as_words(_TIMESTAMP.sub("-", sample)):
         return True
     return _HEX_OR_UUID.search(sample) is not None

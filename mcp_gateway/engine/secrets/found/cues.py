@@ -43,7 +43,7 @@ _AFTER_ANY_NAME = "|".join(
 )
 _AFTER_CERTAIN_NAME = "|".join(
     [
-        rf"{_CLOSE}[ \t]*(?:[=:>(,|\t{{]|\xe2\x94|\.\.\.|--[bvs])",
+        rf"{_CLOSE}[ \t]*(?:[=:>(,|\t{{]|\xe2\x94|\.\.\.|--?[bvs])",
         rf"{_CLOSE}\)?(?: [\w()`@./-]+)*(?: ?[:=]| (?:is|to|as|-|/) \S*[\d\x22'`])",
         rf"{_CLOSE}(?: *(?:[\r\n}})]|\\[rn]| \[|/>)|%5D=)",
         r"""[ \w*]*\\*" \[""",  # In a browser's snapshot.
@@ -69,8 +69,15 @@ _SAYS_SECRET = "|".join(
 )
 # How a session token of AWS begins.
 AWS_SESSION = "IQoJb3JpZ2lu|FwoGZXIvYXdz"
-_PROGRAMS = "mysql|mariadb|sshpass|redis-cli|valkey-cli|sqlcmd|ldap[a-z]+ -|mongo[a-z]* |htpasswd"
-_PROGRAMS += "|sqlplus|expdp|impdp|rman |-server (?:community|key) "
+_PROGRAMS = (
+    "mysql|mariadb|sshpass|redis-cli|valkey-cli|sqlcmd|ldap[a-z]+ -|mongo[a-z]* |htpasswd|sqlplus"
+    "|expdp|impdp|rman |7z [ax] |zip -P|mosquitto_|smbclient|lftp|net user |/user:|rabbitmqctl"
+)
+# Functions that take a host or a database, a user and a password, and those that take a key.
+CONNECTING = "getConnection|mysqli|mysqli?_connect|PDO|Sequelize"
+WITH_A_KEY = r"Client|\.sign|\.verify|Hmac|Fernet|cookieParser|twilio"
+# These services have their key in the URL, as webhooks do.
+KEY_IN_URL = r"api\.telegram\.org|infura\.io|alchemy\.com|azurewebsites\.net"
 
 CUES = {
     "assignments": "|".join(
@@ -86,15 +93,18 @@ CUES = {
     "headers": r"(?i:bearer|basic)(?: +|%20)[\w+/.~-]{8}|(?i:cookie|authorization)\W"
     r"|(?:TRUE|FALSE)(?:\t|\\t)\d| \(domain: |(?i:sess(?:ion)?(?:_?id)?|[._]sid)=\S{16}",
     "urls": r"://[^\s/@]*:[^\s@]*@|://[\w.~%-]{16,}@|@(?:tcp|unix)\(|@[\w.-]+:\d|:thin:"
-    r"|(?i:hook)|/bot\d+:",
+    rf"|(?i:hook)|{KEY_IN_URL}",
     "commands": "|".join(
         [
             _PROGRAMS,
             r"login[ (]| -[uU] ?\S+(?::| -p )|-user[ =]\S+:|pass:",
-            r"(?i:identified (?:by|with)|SecureString)",
-            r"[Aa]uth ?[=(]|Credentials?\(|getConnection\(|-stdin|chpasswd|&sig=",
-            r"""(?:Client|\.sign|\.verify|Hmac)\((?:[^\s,]+, )?\\*["'][\w+/=-]{24}""",
-            r"A[KS]IA[A-Z0-9]{4}",
+            r"(?i:identified (?:by|with)|SecureString|set password for)|-stdin|chpasswd",
+            r"SETUSER|user \w+ on |[Aa]uth ?[=(]|jwt\.\w+\(",
+            rf"(?:Credentials?|{CONNECTING}|WiFi\.begin|Oracle\.connect)\(",
+            rf"""(?:{WITH_A_KEY})\((?:[^\s,]+, )?b?\\*["'][\w+/=-]{{24}}""",
+            r"A[KS]IA[A-Z0-9]{4}|&sig=|@[\w.-]+\.[a-z]+(?: / |:)\S{6}",
+            r"-server (?:community|key) |isakmp key|enable secret|key ascii-text|: PSK ",
+            r"PASS \S+\r?\n<|Key Content|New value: |is generated for|sonar\.login|stats auth ",
             r"\.(?:fill|type|send_?[kK]eys|pressSequentially)\(\\*[\"']",
         ]
     ),
@@ -104,7 +114,7 @@ CUES = {
     "tables": rf"(?:{_LABEL}|(?i:value)[\\\x22 ,;|\t\x80-\xff]+(?i:is_?)?{_FLAG}){_CLOSE}"
     rf"(?: \(\w+\))?{_END_OF_CELL}|[,;|\t] ?(?:pass|pw){_END_OF_CELL}",
     "trees": _SAYS_SECRET,
-    "unnamed": AWS_SESSION + r"|eyJ[\w-]+\.eyJ|[A-Z][A-Z\d]=\\*[\"']?[\w+/-]{32}",
+    "unnamed": AWS_SESSION + r"|\d:AA[\w-]{8}|eyJ[\w-]+\.eyJ|[A-Z][A-Z\d]=\\*[\"']?[\w+/-]{32}",
     "translated": TRANSLATED,
 }
 # Where one of those has matched, these say more exactly which readers of data to run, and where.

@@ -3,9 +3,16 @@
 import base64
 import re
 from functools import lru_cache
+from itertools import islice, pairwise
 
 from mcp_gateway.engine.secrets import vocabulary
-from mcp_gateway.engine.secrets.randomness import is_plain_words, looks_generated, reads_as_words
+from mcp_gateway.engine.secrets.randomness import (
+    is_plain_words,
+    is_scrambled,
+    looks_generated,
+    looks_random,
+    reads_as_words,
+)
 from mcp_gateway.engine.secrets.vocabulary import Meaning, word_set
 
 _PLACES = word_set(
@@ -30,12 +37,10 @@ _OTHER_TOKENS = _THINGS | word_set(
 _OTHER_KEYS = _THINGS | word_set(
     "unique index hash range shard map lookup surrogate natural business composite customer "
     "workspace tenant team "
-    "translation storage s routing site host pub ssh gpg pgp verify anon evaluated job recv "
+    "translation storage s site host pub ssh gpg pgp verify anon evaluated job recv "
     "socket websocket"
 )
-_SERVICES_TOO = word_set(
-    "client upload page verification primary routing storage search sync payment"
-)
+_SERVICES_TOO = word_set("client upload page verification primary storage search sync payment")
 # Before the word, these say that the value is made from a credential, or is the name of one.
 _DERIVED = word_set("hashed encrypted checksum masked existing pull")
 # Ids, digests and one-off codes, when they stand in a server's text.
@@ -69,21 +74,35 @@ _HASH = re.compile(
 )
 # A version, even with its package, a date, a size, a colour, a coin's address or a code point.
 _QUANTITY = re.compile(
-    r"(?:[a-z][a-z0-9.-]*+:){1,3}\d+\.\d[\w.:-]*"
-    r"|[\^~<>=v ]*\d+(?:\.[\dx*]+)+(?:[-+][\w.]+){0,4}|\d{4}-\d\d-\d\d[\dT :.Z+-]*"
+    r"(?:[a-z][a-z0-9.-]*+:){0,3}[\^~<>=v ]*\d+(?:\.[\dx*]+)+(?:[-+.:][\w.]++){0,4}(?:[ (].*)?"
+    r"|\d{4}-\d\d-\d\d[\dT :.Z+-]*"
     r"|\d+(?:[kmg]i?b?|m?s|[hd]|px)|#[0-9a-fA-F]{6,8}"
     r"|0[xX](?:[0-9a-fA-F]{1,8}[uUlL]*\W*|[0-9a-fA-F]{40})|(?:\\[ux][0-9a-fA-F]+)+"
 )
 _REGEX_OR_LINK = re.compile(
     r"\[\^|\(\?[:P<=!i]|\\[dws][+*{]|a-[fz].*\]|0-9\]|\.[*+]\)|\]\([#\w]|\]\[\w+\]"
 )
-# A document, whose own names decide, or a list of rules such as required|min:8.
-_COMPOUND = re.compile(r"""[{\[] ?[{\[]?\\*["']\w|[a-z_]{3,}(?::[\w,]+)?\|[a-z_]{3,}\b""")
+# Its own names decide.
+_DOCUMENT = re.compile(r"""[{\[] ?[{\[]?\\*["']\w""")
+# An expansion, an escape, a subscript, markup or a list. A random password may have these too.
+_SYNTAX = re.compile(
+    r"""[$%#]\{|\$[('"]|\w[\[{]["'$]|\\[uUx][0-9A-Fa-f]{2}|&(?:lt|gt|amp|quot);|\*\*\Z"""
+    r"|[a-z]{3}(?::[\w,]+)?\|[a-z]{3}|[a-z],[a-z\d]++,[a-z]|\w=[a-z]++=\w"
+)
+_NO_LETTERS = re.compile(r"\\[uUx][0-9A-Fa-f]++|[^A-Za-z0-9]++")
+_STOCK_WORD = (
+    "my|the|a|an|some|top|super|very|test|testing|demo|mock|new|old|bad|wrong|invalid|valid|random"
+    "|secure|strong|default|no|not|user|admin|root|guest|db|database|foo|bar|baz|abc|api|access"
+    "|refresh|auth|client|session|secret|s3cr[e3]t|p[a@]ss(?:w[o0]r?d|phrase)?|pwd|token|key|value"
+    "|string"
+)
+# Words that call a credential a test's, or say how to get one.
+_DESCRIPTION = (
+    "(?:test|fake|mock|wrong|invalid|generate|get)(?:[-_ ][a-z]+){0,5}[-_ ](?:key|token|secret|pass"
+    "|password)"
+)
 _STOCK = re.compile(
-    r"(?:(?:my|the|a|an|some|top|super|very|test|testing|demo|mock|new|old|bad|wrong|invalid|valid"
-    r"|secure|strong|default|no|not|user|admin|root|guest|db|foo|bar|baz|abc|api|access|refresh"
-    r"|auth|client|session|secret|s3cr[e3]t|p[a@]ss(?:w[o0]r?d|phrase)?|pwd|token|key|value|string)"
-    r"[-_ ]?){1,5}(?:\d|123|1234|12345|123456|456)?!?|(?:abc[a-h]{0,5})?(?:0?123\d{0,7})?"
+    rf"(?:(?:{_STOCK_WORD})[-_ ]?){{1,5}}(?:\d|123|1234|12345|123456|456)?!?|{_DESCRIPTION}"
     r"|hunter2|qwerty\d*|letmein|boolean|integer|number|object|unknown|hidden|masked|encrypted"
     r"|include|inherit|prompt|mariadb|mongodb|keycloak|wordpress|external|internal|generated"
     # Types and algorithms, as a schema lists them beside a column's name.
@@ -124,6 +143,8 @@ _BESIDE_AN_ID = re.compile(
     r"|symbol|decimals|mint|chain_?id|last_?(?:four|4)|logprob)\b"
 )
 _GRANTS_ACCESS = re.compile(r"(?i:access|api|auth|refresh|private|secret|session|bot|hook)|TOKEN")
+_LETTERS_AND_DIGITS = re.compile("[a-z0-9]+")
+_CAMEL_HUMP = re.compile("(?<=[a-z0-9])(?=[A-Z])")
 _LOGIN = re.compile(r"[\w.@$-]+:[!-~]{4,}", re.ASCII)
 
 
@@ -134,6 +155,8 @@ def names_credential_in_text(name: str) -> bool:
     if meaning.certainty == "no" or meaning.word in _NOT_IN_TEXT or meaning.qualifier in _DERIVED:
         return False
     if name == "_token" or _FILE_NAME.search(name):  # The first is a form's, against CSRF.
+        return False
+    if looks_random(name) and looks_generated(name):  # Base64 has words by chance, and ends in =.
         return False
     if meaning.word.endswith("token"):
         kind = meaning.word.removesuffix("token") or meaning.qualifier
@@ -198,16 +221,28 @@ def is_harmless(value: str) -> bool:
         return True
     if vocabulary.is_stock(value) or _STOCK.fullmatch(lower[:64]) or _STAND_IN.search(lower):
         return True
+    if password := password_in(value):
+        return is_harmless(password)
     if value.isalnum():  # As most credentials are. All that follows needs some other character.
-        return False
-    if _KEPT_ELSEWHERE.match(value) or _COMPOUND.match(value):
-        return True
-    if _BLANKED.search(value) or _REGEX_OR_LINK.search(value):
+        return _is_sequence(lower)
+    if _KEPT_ELSEWHERE.match(value) or _DOCUMENT.match(value) or _BLANKED.search(value):
         return True
     if vocabulary.is_location(value) and not _is_random_path(value):
         return True
+    if is_scrambled(value):
+        return False
+    if _REGEX_OR_LINK.search(value):
+        return True
+    if _SYNTAX.search(value) and reads_as_words(_NO_LETTERS.sub(" ", value)):
+        return True
     rest = _REFERENCE.sub("", value)
     return rest != value and not looks_generated(rest)
+
+
+def _is_sequence(value: str) -> bool:
+    """Tell whether a value only counts up or down, in one run or two, as `def456` does."""
+    breaks = (pair for pair in pairwise(value) if abs(ord(pair[0]) - ord(pair[1])) != 1)
+    return len([*islice(breaks, 2)]) < 2
 
 
 def _is_random_path(value: str) -> bool:
@@ -243,12 +278,16 @@ def is_about_credentials(value: str) -> bool:
 
 
 def spells_name(value: str, name: str, meaning: Meaning) -> bool:
-    """Tell whether a value mostly repeats its name, as in TXT_PSK_WITH_AES = "PSK-AES128"."""
-    if meaning.is_last or not value.isupper():
-        return False
-    words = set(vocabulary.name_words(value))
-    shared = words.intersection(vocabulary.name_words(name))
-    return len(shared) > max(len(words) / 2, 1)
+    """Tell whether a value repeats its name, as in S3_SECRET=my_s3_secret."""
+    if value.isupper() and not meaning.is_last:  # As in TXT_PSK_WITH_AES = "PSK-AES128".
+        words = set(vocabulary.name_words(value))
+        return len(words.intersection(vocabulary.name_words(name))) > max(len(words) / 2, 1)
+    parts = value.replace("-", "_").split("_")
+    return len(parts) > 1 and all(
+        each in _LETTERS_AND_DIGITS.findall(_CAMEL_HUMP.sub(" ", name).lower())
+        or re.fullmatch(_STOCK_WORD, each)
+        for each in parts
+    )
 
 
 def is_sentence(value: str) -> bool:
@@ -256,10 +295,10 @@ def is_sentence(value: str) -> bool:
     return " " in value and not _SMALL_WORDS.isdisjoint(value.split())
 
 
-def is_login(value: str) -> bool:
-    """Tell whether a value is a user and a password, in base64 as Docker and npm keep them."""
+def password_in(value: str) -> str | None:
+    """Return the password, if a value is a login in base64, as `Basic`, Docker and npm have it."""
     try:
         login = base64.b64decode(value, validate=True).decode("latin-1")
     except ValueError:
-        return False
-    return _LOGIN.fullmatch(login) is not None and not is_harmless(login.partition(":")[2])
+        return None
+    return login.partition(":")[2] if _LOGIN.fullmatch(login) else None

@@ -15,6 +15,7 @@ from mcp_gateway.engine.secrets.found.source import MAX_CONTEXT, MAX_VALUE, Cand
 from mcp_gateway.engine.secrets.masks import OPENING
 from mcp_gateway.engine.secrets.randomness import (
     is_plain_words,
+    is_scrambled,
     looks_generated,
     looks_random,
     reads_as_words,
@@ -25,7 +26,6 @@ _MIN_PASSWORD_LENGTH = 6
 _MIN_TOKEN_LENGTH = 8
 _MIN_WORD_LENGTH = 8
 _MIN_PHRASE_LENGTH = 16
-_MIN_KEY_WITH_SYMBOLS = 48
 
 _DIGIT = re.compile(r"\d")
 _LETTER = re.compile("[A-Za-z]")
@@ -41,11 +41,13 @@ _KEY_BEYOND_DOUBT = re.compile(
     r"(?=.*[a-z][A-Z])(?:(?:[a-z]{2,10}[_-]){0,3}[A-Za-z0-9+/]{30,64}(?:_\w+)?|[\w+/-]{38,86}==?)"
 )
 _WORD_WITH_NUMBER = re.compile(r"(?<!\S)[A-Za-z]{3,}+\d\d")
-_WORD_AND_YEAR = re.compile(r"[a-z]+_\d{4}")
+_WORDS_AND_NUMBER = re.compile(r"[A-Za-z][a-z]+(?:_[a-z]+)?[_.]?\d{2,4}")
 _WORD = re.compile(r"[a-z]+\d{0,4}")
 _FIELD_NAME = re.compile(r"[a-z_]{2,}\d[a-z_]*")
 _SEED_PHRASE = re.compile(r"[a-z]{3,8}(?: [a-z]{3,8}){11,}")
 _CODE_INSIDE = re.compile(r"[a-z]\d++[a-z]|\d{4}")
+# A setting among others in a literal, as in connect("user=app password=...").
+_IN_A_STRING = re.compile(r"""["'](?:\w++=[^\s"';]++[ ;]++)++\w++=\Z""")
 _COMMIT = re.compile("[0-9a-f]{7}")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _IN_GROUPS = re.compile(r"(?=.*[A-Z0-9])\w{4}(?: \w{4}){3,}")  # As apps' passwords are shown.
@@ -58,7 +60,7 @@ _IN_BOTH_CASES = re.compile(r"(?=.*[a-z])(?=.*[A-Z])(?=.*(?:\d.*\d|[!#$%^&*]))")
 _ONE_WORD = re.compile(r"[^\s/(),:@]{8,64}|\w+@\d+!?")
 _PHRASE = re.compile(r"[a-z]{2,}(?:[ .-][a-z]+){2,}|[A-Za-z][a-z]+(?:-[A-Za-z][a-z]+){2,}")
 _ABOUT_SECRETS = re.compile(
-    r"(?i)api|secret|auth|crypt|credential|licen[cs]e|\bsign(?:ing)?\b|jwt|username"
+    r"(?i)api|secret|auth|crypt|credential|licen[cs]e|\bsign(?:ing)?\b|jwt|username|login\("
 )
 
 
@@ -169,6 +171,10 @@ def _is_code(source: Source, candidate: Candidate, value: str) -> bool:
         return True
     if candidate.form is Form.VARIABLE and _is_chosen(value) and not _CONSTANT.fullmatch(value):
         return False
+    if _is_chosen(value) and _IN_A_STRING.search(source.before(candidate.start)):
+        return False
+    if candidate.form is Form.BESIDE and is_scrambled(value):
+        return False
     if is_generated and _TOKEN_CHARACTERS.fullmatch(value) and not _IDENTIFIER.fullmatch(value):
         return False
     return source.is_code_near(candidate.start, candidate.end)
@@ -177,15 +183,18 @@ def _is_code(source: Source, candidate: Candidate, value: str) -> bool:
 def _can_stand_beside(value: str, meaning: Meaning) -> bool:
     """Tell whether a value is unlike the next word of a sentence, or the next name of a list."""
     is_verb = meaning.word == "pass" and not meaning.qualifier
-    is_name = _is_name(value) and not (meaning.is_password and _WORD_AND_YEAR.fullmatch(value))
-    if is_verb or is_name or _OPTION.match(value) or _COMMIT.fullmatch(value):
+    if is_verb or _OPTION.match(value) or _COMMIT.fullmatch(value):
+        return False
+    if meaning.is_password and _WORDS_AND_NUMBER.fullmatch(value):
+        return True
+    if _is_name(value):
         return False
     if _CHOSEN_BEYOND_DOUBT.fullmatch(value):
         return not (_FIELD_NAME.fullmatch(value) and reads_as_words(value))
     is_one_word = (
         meaning.is_password
         or meaning.word == "secret"
-        or (len(value) >= _MIN_KEY_WITH_SYMBOLS and meaning.certainty == "yes" and " " not in value)
+        or is_scrambled(value)
         or _TOKEN_CHARACTERS.fullmatch(value.replace("%", ""))
     )
     return bool(is_one_word) and looks_generated(value)
@@ -194,12 +203,14 @@ def _can_stand_beside(value: str, meaning: Meaning) -> bool:
 def _by_value_alone(source: Source, candidate: Candidate, value: str, meaning: Meaning) -> bool:
     """Judge a value whose name may as well be that of something harmless."""
     start, name, form = candidate.start, candidate.name, candidate.form
-    if meaning.word == "auth" and harmless.is_login(value):
+    if meaning.word == "auth" and harmless.password_in(value):
         return True
     if meaning.word == "auth":  # Perhaps a user and a password.
         value = value.replace("/", ":").rpartition(":")[2] if form is Form.VARIABLE else value
+    before = source.text[max(start - MAX_CONTEXT // 2, 0) : start]
     if not looks_generated(value):
         is_setting = meaning.is_password or (form is Form.VARIABLE and meaning.qualifier != "")
+        is_setting = is_setting or (name == "Key" and "jwt" in before.lower())  # As .NET has it.
         is_long = len(value) >= _MIN_TOKEN_LENGTH and not value.isdigit()
         return is_setting and is_long and _CHOSEN_BEYOND_DOUBT.fullmatch(value) is not None
     if not (meaning.is_last or name.isupper()) and _UUID.fullmatch(value):
@@ -209,7 +220,6 @@ def _by_value_alone(source: Source, candidate: Candidate, value: str, meaning: M
     if name[-1].isdigit() or meaning.qualifier not in ("", "primary"):
         return not _UUID.fullmatch(value)
     # Most things that are called just a key are ids.
-    before = source.text[max(start - MAX_CONTEXT // 2, 0) : start]
     return _ABOUT_SECRETS.search(before) is not None or before.endswith(("?key=", "&key="))
 
 
@@ -240,7 +250,7 @@ def _is_token(value: str, meaning: Meaning, form: Form) -> bool:
         return False
     if form is Form.VARIABLE:
         return not value.isdigit() or len(value) >= _MIN_PHRASE_LENGTH
-    if not _LETTER.search(value):
+    if not _LETTER.search(value) or (form is Form.BESIDE and reads_as_words(value)):
         return False
     if (meaning.word, meaning.qualifier) == ("token", "") and (
         is_plain_words(value) or _WORD.fullmatch(value)

@@ -17,7 +17,7 @@ _LINK = re.compile(
 _SETTING = re.compile(r"""([\w.-]*)["']?(?: ?= ?["']?|:["']|: ["'])\Z""")
 _FOR_PEOPLE = re.compile(
     r"(?i)href|src|action|link|download|preview|share|join|invit|confirm|verif|reset|unsubscribe|magic"
-    r"|html|web_?(?:url|view)|signed|\.(?:png|jpe?g|gif|pdf|zip|csv|mp[34]|(?:doc|xls)x?)\b"
+    r"|html|web_?(?:url|view)|signed|image|media|\.(?:png|jpe?g|gif|pdf|zip|csv|mp[34]|(?:doc|xls)x?)\b"
 )
 _FOR_PROGRAMS = re.compile(
     r"\Aapi[.-]|\.api\.|/(?:api|v\d|graphql)\b|\A(?:localhost|127\.0\.0\.1):"

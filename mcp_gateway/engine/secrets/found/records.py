@@ -57,7 +57,7 @@ _OF_A_FORM = "fields", "hidden"
 # A row with a type or a truth value describes a column, and heads none.
 _HEADING = re.compile(
     r"(?!(?i:(?:n?var)?char(?:acter)?(?:[ (2].*)?|string|str|bool(?:ean)?"
-    r"|yes|true|false|required)\Z)[^\n@=!$^&+{}<>]{0,64}"
+    r"|yes|true|false|required)\Z|.*://)[^\n@=!$^&+{}<>]{0,64}"
 )
 _TELLING = re.compile(r"pass|pw|psk|secret|token|key|cred|auth|cookie|otp|pat|jwt|mnem|phr|code")
 

@@ -20,7 +20,7 @@ MAX_CONTEXT = 240
 # For RE2, which reads a neighbourhood twenty times as fast as `re`. Its \s has no \v.
 _CODE = (
     r"(?m)\b(?:self|this)\.\w|\b(?:def|func|fn|function)\b[ \w*]*\(|\b(?:const|let|var) \w+ *[=:]"
-    r"|^[\s\v]*(?:return\b|import |from [\w.]+ import|class \w|interface \w)"
+    r"|^[\s\v]*(?:return\b|import |from [\w.]+ import|class \w|interface \w+ ?[{<e])"
     r"|^[\s\v]*(?:(?:if|for|while) .*[:{]|\)[,:]?)$"
     r"|\) *=>|\w\(\)|\);$|\) *\{$|\w\($|\"\"\"|\w = [\w.]+\("
     r"|\b(?:if|for|function)\(|\)[;{}]\w|^# ?(?:define|include|endif)\b|\btypedef |\*/$"

@@ -50,14 +50,15 @@ _LINE_OF_A_FILE = re.compile(
     r"(?:\xef\xbb\xbf)?(?: *\d++(?:\t|\xe2\x86\x92|[:|] ))?[ \t]*+"
     r"(?:((?:[^\s\\]|\\(?![rn](?:\\|\Z)))++)[ \t]*+(?:(?:\\[rn])++|\r?\n|\Z)|(.*+)\n?)"
 )
+# In a file of credentials: a code below some prose, or a password after its user.
+_SECRET_OF_A_LINE = re.compile(r"""(?:[-*] |\d\d?[.)] )?([\w-]++)|"[^"]++" "([^"]++)".*+""")
 _NO_CONTENT = re.compile(r"\s*+\Z|# |</?[a-z]++>|```")
 _OTHER_SYNTAX = re.compile(r"""[\[{<"]|[A-Za-z_][A-Za-z_.]*+[=:](?![=\d])""")
 _NAMED_WORD = re.compile(r"""(?<![\w.-])([\w.-]++)"?(?: ?= ?|: |:(?="))["']?([^"'\\\s]++)""")
 _OWN_FIELD = re.compile(r"(?i)value|key|key_?string|content|plaintext")
 _REMARK = re.compile(r" (?:\([\w ,:-]+\)|[A-Z][a-z]+(?: [A-Za-z]+){0,3})")
 _EMPHASIS = re.compile(r"(?:</?(?:strong|b|em|code|span)(?: [^<>]*+)?> ?)++")
-_USER_FIRST = re.compile(r"[\w.@-]++ / (?=\S++\Z)")
-_LOGIN_FIRST = re.compile(r"[\w.@-]++ / (?=\S)")
+_USER_FIRST = re.compile(r"[\w.@-]++ / (?=\S)")
 _MAX_LINES_ALONE = 20
 _MAX_OWN_FIELDS = 128
 _CLOSERS = {")": "(", "]": "[", "}": "{", ">": "<"}
@@ -92,7 +93,7 @@ def whole_value(
         return
     if scheme := _SCHEME.match(text, start, end):
         start = scheme.end()
-    elif user := _USER_FIRST.match(text, start, end):
+    elif (user := _USER_FIRST.match(text, start, end)) and " " not in text[user.end() : end]:
         start, name, form = user.end(), "password" if "redential" in name else name, Form.BESIDE
     # As in a cell with a button or a remark after its key.
     word = text[start:end].partition(" ")[0]
@@ -112,12 +113,15 @@ def _lone_lines(source: Source, start: int, end: int, name: str) -> Iterator[Can
     if name == "password" and (phrase := _PHRASE.match(source.text, start, end)):
         yield Candidate(*phrase.span(), name, Form.LITERAL)
     lines = _LINE_OF_A_FILE.finditer(source.text, start, end)
-    content = (each for each in lines if not _NO_CONTENT.match(each[1] or each[2]))
+    content = [each for each in lines if not _NO_CONTENT.match(each[1] or each[2])]
     words = [*takewhile(lambda line: line[1] and not _OTHER_SYNTAX.match(line[1]), content)]
     for word in words if len(words) <= _MAX_LINES_ALONE else ():
         form = Form.LITERAL if word[1].isalpha() else Form.DECLARED
         is_sure = name == "password" and len(words) == 1
         yield Candidate(*word.span(1), name, form if is_sure else Form.BESIDE)
+    for line in content[len(words) :] if name == "password" else ():
+        if secret := _SECRET_OF_A_LINE.fullmatch(source.text, *line.span(line.lastindex or 0)):
+            yield Candidate(*secret.span(secret.lastindex or 0), name, Form.BESIDE)
 
 
 def _fields_of_a_secret(source: Source, start: int, end: int) -> Iterator[Candidate]:
@@ -145,7 +149,7 @@ def value_at(
     text, limit = source.text, position + MAX_VALUE
     if scheme := _SCHEME.match(text, position, limit):
         position = scheme.end()
-    elif "cred" in name.lower() and (user := _LOGIN_FIRST.match(text, position, limit)):
+    elif "cred" in name.lower() and (user := _USER_FIRST.match(text, position, limit)):
         position, name, before_name, form = user.end(), "password", " . ", Form.BESIDE
     opens_line = _LINE_START.fullmatch(before_name) is not None
     if form is not Form.BESIDE and vocabulary.meaning(name).is_password:

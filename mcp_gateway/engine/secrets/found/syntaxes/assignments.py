@@ -53,7 +53,7 @@ _WORDS = r"\A(?:[A-Za-z][a-z]*|[A-Z]+)(?:[ _](?:[A-Za-z][a-z]*|[A-Z]+))*\Z"
 _IN_CELL = r"(?:\A|[|\t\x82\x91])[\w `*]*"
 
 _IN_XML = [
-    Operator("an XML element", rf"{_ATTRIBUTES}>\s*", Form.LITERAL, r"<(?:\w+:)?"),
+    Operator("an XML element", rf"{_ATTRIBUTES}>\s*(?:<Value>)?", Form.LITERAL, r"<(?:\w+:)?"),
     Operator("an XML entry", rf"[\"']{_ATTRIBUTES}>(?:[\s+-]*<value>)?", Form.LITERAL, "=[\"']"),
     Operator("a property list, Hadoop", r"</\w+>[\s+-]*<(?:string|[Vv]alue)>", Form.LITERAL),
 ]
@@ -100,7 +100,9 @@ _OPERATORS = [
         "a setter", rf"\({_QUOTE}", Form.BESIDE, name=r"(?i)(?:\A|\.)(?!get|has|is|read)\w+\Z"
     ),
     Operator("a Dockerfile", r" +", Form.VARIABLE, r"\b(?:ENV|setenv|setx|set -g?x) +"),
-    Operator("a command that sets it", r"[\"']? +--(?:body|value|secret-string)[ =]", Form.BARE),
+    Operator(
+        "a command that sets it", r"[\"']? +-(?:b|-body|-value|-secret-string)[ =]", Form.BARE
+    ),
     Operator("a flag", r" +(?!-)", Form.BARE, r"(?<![^\s\"'])--?"),
     Operator(".netrc", r"[ \t]+", Form.LITERAL, r"\b(?:login|machine) +\S+[ \t]+", r"\Apassword\Z"),
     Operator("an option in SQL", r" +(?=')", Form.BARE, name=r"(?i)\Apassword\Z"),

@@ -1,64 +1,85 @@
-"""Reads commands and calls that take a password by position, or by a flag that hides it."""
+"""Reads commands, calls and reports that have a password by position, or under another name."""
 
 import re
 from collections.abc import Iterator
 
 from mcp_gateway.core import lazy
-from mcp_gateway.engine.secrets.found.cues import CUES
+from mcp_gateway.engine.secrets.found.cues import CONNECTING, CUES, WITH_A_KEY
 from mcp_gateway.engine.secrets.found.source import MAX_CONTEXT, Candidate, Form, Source
 
 # Other arguments of the same command, which may be continued over lines.
 _ARGUMENTS = r"(?:[^\n|;&]|\\\r?\n){0,200}?"
 _LITERAL = r"""(?:"([^"\n]+)"|'([^'\n]+)')"""
 _WORD = rf"""(?:{_LITERAL}|([^\s"'`;|&<>-][^\s"'`;|]*))"""
-_USER = r"""(?:"[^"\n]*"|'[^'\n]*'|[\w.]+), *"""
+# Where prose or a port may stand too, a password has a letter and a digit.
+_MIXED_WORD = rf"(?=[^\s:]*[A-Za-z])(?=\S*\d){_WORD}"
+_ARGUMENT = r"""(?:"[^"\n]*"|'[^'\n]*'|[\w.$]+), *"""
 
-# The value is the last group that matches.
+# In each pattern, the value is the last group that matches.
 _COMMANDS = {
-    "mysql": rf"(?:mysql|mariadb)[\w-]*{_ARGUMENTS}[ \"']-p{_WORD}",
+    "mysql, 7z": rf"(?:mysql|mariadb|7z [ax])[\w-]*{_ARGUMENTS}[ \"']-p{_WORD}",
     "sshpass": rf"sshpass +-p *{_WORD}",
     "redis": rf"(?:redis|valkey)-cli{_ARGUMENTS} -a +{_WORD}",
-    "sqlcmd": rf"sqlcmd{_ARGUMENTS} -P *{_WORD}",
+    "a user of Redis": r"(?:SETUSER|^user) \S+ on (?:\S+ ){0,4}?>(\S+)",
+    "sqlcmd, zip, mosquitto": rf"(?:sqlcmd|zip(?= -P)|mosquitto_){_ARGUMENTS} -P *{_WORD}",
     "ldap": rf"ldap[a-z]+(?= -){_ARGUMENTS} -w *{_WORD}",
     "mongo, docker login": rf"(?:mongo[a-z]*| login)(?= ){_ARGUMENTS} -p +{_WORD}",
-    "a user, then a password": rf" -u \S+ -p +(?=[^\s:]*[A-Z])(?=\S*\d){_WORD}",
+    "a user, then a password": rf" -u \S+ -p +(?=[^\s:]*[A-Z]){_MIXED_WORD}",
+    "a new user": rf"(?:net user |/user:|ctl (?:add_user|change_password) )\S+ +{_MIXED_WORD}",
     "htpasswd": rf"htpasswd +-[a-zA-Z]*b[a-zA-Z]* +(?:[^\s|>]+ +){{1,2}}{_WORD}(?= *(?:$|[|>)]))",
-    "curl": r""" (?:-[uU] ?|--(?:proxy-)?user[ =])["']?[\w.@$\\{}-]+:(?!//|:|\d+\b)([^\s"'`;|]+)""",
+    "curl": r""" (?:-[uU] ?|--(?:proxy-)?user[ =])["']?[\w.@$\\{}-]+[\w}]:(?!//|:|\d+\b)"""
+    r"""([^\s"'`;|]+)""",
     "curl, with a key for a user": r""" (?:-u ?|--user[ =])["']?([\w-]{20,}):["']?(?!\S)""",
-    "a client, a signature": r"""(?:Client|\.sign|\.verify|Hmac)\((?:[^\s,]+, )?["']"""
-    r"""((?=\S*\d)[\w+/=-]{24,})["'](?:, [^\n()]{1,80})?\)""",
+    "Samba, lftp": rf"(?:smbclient|lftp){_ARGUMENTS} -[uU] ?[\w.@\\-]+[%,]{_WORD}",
     "openssl": rf"-pass(?:in|out|word)? +pass:{_WORD}",
     "a pipe": rf"echo +(?:-n +)?{_WORD} *\|[^\n|]{{0,160}}-stdin",
     "chpasswd": r"""echo +["']?\w+:([^\s"']+)["']? *\| *(?:sudo +)?chpasswd""",
-    "SQL": rf"(?i:identified +(?:with +\w+ +)?by) +{_LITERAL}",
+    "SQL": rf"(?i:identified +(?:with +\w+ +)?by|set password for \S+ =) +{_LITERAL}",
     "PowerShell": rf"(?i:ConvertTo-SecureString +(?:-String +)?){_LITERAL}",
-    "a login": rf"(?:[Aa]uth ?= ?|[Aa]uth|Credentials?|\.login)\({_USER}{_LITERAL} *\)",
-    "Azure's SAS": r"""(?:SharedAccessSignature|SAS\w*)=["'?]*\w\w=\S{0,200}?&sig=([\w%+/=]+)""",
+    "Oracle's tools": r"""(?:sqlplus|expdp|impdp|rman)(?: +-\w+)* +\w+/([^\s"'$@]+)""",
+}
+_CALLS = {
+    "a login": r"(?:[Aa]uth ?= ?|[Aa]uth|Credentials?|[._]login|WiFi\.begin)"
+    rf"\({_ARGUMENT}{_LITERAL} *\)",
+    "a connection": rf"(?:(?:{CONNECTING})\({_ARGUMENT}|Oracle\.connect\(){_ARGUMENT}{_LITERAL}",
+    "a JWT": rf"jwt\.(?:sign|verify|encode|decode)\((?:\{{[^\n]*?\}}, *|{_ARGUMENT}){_LITERAL}",
+    "a client, a signature": rf"""(?:{WITH_A_KEY}|\.login)\((?:[^\s,]+, )?b?["']"""
+    r"""((?=\S*\d)[\w+/=.-]{24,})["'](?:, [^\n()]{1,80})?\)""",
     "a browser's script": rf"(?i:passw|passcode|pwd)[^\n]{{0,44}}?(?:\)\.(?:fill|type|send_?[kK]eys"
     rf"|pressSequentially)\(|(?<=[\"']), ){_LITERAL}\)",
+}
+_SETTINGS_AND_REPORTS = {
+    "an address, then its password": r"\w@[\w.-]+\.[a-z]{2,}(?: / |:(?=\S*[A-Z]))"
+    r"""((?=\S*[\d!*])[^\s"'`/\\,;<>()]*[^\s"'`/\\,;<>().:])(?=\.?(?:[\s"'`<]|\Z))""",
+    "Azure's SAS": r"""(?:SharedAccessSignature|SAS\w*)=["'?]*\w\w=\S{0,200}?&sig=([\w%+/=]+)""",
     "AWS, after the key's id": r"A[KS]IA[A-Z0-9]{16}\b[^=]{1,80}?(?<![\w+/])"
     r"((?=\S*[a-z][A-Z])[A-Za-z0-9+/]{40})(?![\w+/=])",
-    "Oracle's tools": r"""(?:sqlplus|expdp|impdp|rman)(?: +-\w+)* +\w+/([^\s"'$@]+)""",
-    "network devices": rf"(?:snmp-server community|(?:tacacs|radius)-server key)(?: [07])? "
-    rf"(?=\S*[\dA-Z]){_WORD}",
-    "JDBC": rf"getConnection\({_USER}{_USER}{_LITERAL}",
+    "network devices": r"(?:snmp-server community|(?:-server|isakmp) key|enable secret"
+    rf"|key ascii-text|: PSK)(?: [057])? (?=\S*[\dA-Z]){_WORD}",
+    "FTP": r"(?:^|> )PASS (\S+)(?=\r?\n< \d{3} )",
+    "HAProxy": rf"stats auth [\w.-]+:{_WORD}",
+    "netsh": r"Key Content +: (\S[^\r\n]*)",
+    "SonarQube": r"sonar\.login ?[=:] ?(\w{32,})",
+    "a new password": r"(?i:password)(?:[^\n]{0,80}\nNew value| is generated for \S+): (\S+)",
 }
-_ANY_COMMAND = lazy.regex("|".join(_COMMANDS.values()), re.ASCII | re.MULTILINE)
+_ANY = lazy.regex(
+    "|".join((_COMMANDS | _CALLS | _SETTINGS_AND_REPORTS).values()), re.ASCII | re.MULTILINE
+)
 
 
 def candidates(source: Source) -> Iterator[Candidate]:
-    """Yield the password of each command that is known to take one."""
+    """Yield the password of each that is known to have one."""
     done = 0
     for start, end in source.spans(CUES["commands"]):
         if end <= done:
             continue
         # Cues that stand close together share one stretch of text.
         done = end + MAX_CONTEXT
-        for command in _ANY_COMMAND.finditer(
+        for found in _ANY.finditer(
             source.text, max(start - MAX_CONTEXT, 0), done + 2 * MAX_CONTEXT
         ):
-            if command.start() >= done:
+            if found.start() >= done:
                 break
-            span = command.span(command.lastindex or 0)
-            form = Form.BESIDE if command[0].endswith(")") else Form.CERTAIN
+            span = found.span(found.lastindex or 0)
+            form = Form.BESIDE if found[0].endswith(")") else Form.CERTAIN
             yield Candidate(*span, "password", form)

@@ -20,6 +20,7 @@ _IN_A_VARIABLE = string.ascii_uppercase + string.digits + "_"
 _VALUE = lazy.regex(
     r"(?<![\w/.+-])(?:(?P<jwt>eyJ[\w-]++\.(?P<claims>eyJ[\w-]++)\.[\w-]{20,}+)"
     rf"|(?P<session>(?:{AWS_SESSION})[A-Za-z0-9+/]{{100,}}+=*+)"
+    r"|(?P<bot>\d{8,10}+:AA[\w-]{33}+)"
     r"""|(?P<name>[A-Z][A-Z\d_]++)=["']?"""
     r"(?P<variable>(?=\S{0,62}?[a-z][A-Z])(?=\S{0,63}?\d)"
     r"(?:[A-Za-z0-9]{32,64}+|[\w+/]{43}=)))"
@@ -34,7 +35,7 @@ _PUBLIC = vocabulary.word_set("public pub wallet program sheet spreadsheet calen
 
 
 def candidates(source: Source) -> Iterator[Candidate]:
-    """Yield a login's JWT, AWS's session token, and a variable too random for an id."""
+    """Yield a login's JWT, AWS's or Telegram's token, and a variable too random for an id."""
     text, done = source.text, 0
     for start, end in source.spans(CUES["unnamed"]):
         if end <= done:
@@ -57,7 +58,7 @@ def _is_credential(source: Source, value: re.Match[str]) -> bool:
     before = source.before(value.start())
     if before.endswith(("=", "?", "&")) and "://" in before.rpartition(" ")[2]:
         return False  # Its name in the link decides.
-    if value["session"]:
+    if value["session"] or value["bot"]:
         return True
     if name := value["name"]:
         is_public = not _PUBLIC.isdisjoint(vocabulary.name_words(name))

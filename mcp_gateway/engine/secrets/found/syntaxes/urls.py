@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from mcp_gateway.core import lazy
 from mcp_gateway.engine.secrets import effort
+from mcp_gateway.engine.secrets.found.cues import KEY_IN_URL
 from mcp_gateway.engine.secrets.found.source import MAX_VALUE, Candidate, Form, Source
 from mcp_gateway.engine.secrets.randomness import looks_generated
 
@@ -27,11 +28,15 @@ _WEBHOOKS = lazy.regex(
             r"[\w.-]+\.office(?:365)?\.com/webhook\w*/[\w@-]+/IncomingWebhook/",
             r"hooks\.zapier\.com/hooks/catch/\d+/",
             r"api\.telegram\.org/(?:file/)?bot(?=\d+:)",
+            r"[\w.-]+\.(?:infura\.io|alchemy\.com)/(?:ws/)?v\d/(?=[\w-]{20})",
+            r"[\w.-]+\.azurewebsites\.net/api/[\w/-]+\?code=",
         ]
     )
     + r")([\w-]+(?::[\w-]+|(?:/[\w-]{20,})*))"
 )
 _MAX_NAME_DISTANCE = 40
+_MAY_HOLD_A_KEY = lazy.regex(f"hook|{KEY_IN_URL}")
+_HOOKS_NAME = lazy.regex(r"""(?i)hook[\w .-]*+["'*\]]* ?(?:[:=,|>]\W*+)?\w*+://\Z""")
 _ANY_HOOK = lazy.regex(r"(?i)hooks?[./]")
 _LAST_SEGMENT = lazy.regex(r"[^?#]*/([\w-]{20,}+)/?(?:[?#'),]|\Z)")
 # An API that manages webhooks has their ids in its paths.
@@ -62,12 +67,12 @@ def _in_url(source: Source, start: int, end: int) -> Iterator[Candidate]:
         elif _USER_ALONE.fullmatch(f"{user[1]}@") and looks_generated(user[1]):
             yield Candidate(*user.span(1), "token", Form.CERTAIN)
     around = text[max(start - _MAX_NAME_DISTANCE, 0) : end].lower()
-    if "hook" not in around and "telegram" not in around:  # As with nearly every URL.
+    if not _MAY_HOLD_A_KEY.search(around):  # As with nearly every URL.
         return
     if hook := _WEBHOOKS.match(text, start, end):
         yield Candidate(*hook.span(1), "token", Form.CERTAIN)
         return
-    is_named = "hook" in source.before(start)[-_MAX_NAME_DISTANCE:].lower()
+    is_named = _HOOKS_NAME.search(source.before(start)[-_MAX_NAME_DISTANCE:])
     is_hook = _ANY_HOOK.search(text, start, end) and not _MANAGEMENT.match(text, start, end)
     last = _LAST_SEGMENT.match(text, start, end) if is_named or is_hook else None
     if last and looks_generated(last[1]):
