@@ -33,7 +33,7 @@ TRANSLATIONS = frozenset(
     )
     for in_case in (str.lower, str.capitalize, str.upper)
 )
-_PASSWORD_WORDS = word_set("pass pwd pw pswd psk dbpass")
+_PASSWORD_WORDS = word_set("pass pwd pw pswd psk dbpass smtppass")
 _TOKEN_WORDS = word_set("pat cred bearer jwt cookie totp mnemonic")
 # These name a credential or something harmless, so the value decides.
 _AMBIGUOUS_WORDS = word_set("key auth session sid sig signature salt pepper code")
@@ -68,7 +68,7 @@ _ABOUT = word_set(
     "prefix suffix label hint prompt message text title description placeholder error help "
     "enabled required provider source store manager command cmd helper scope audience issuer "
     "version region location domain user username email sock socket alias index list reset "
-    "image tag branch commit sha revision namespace "
+    "uuid requirement image tag branch commit sha revision namespace "
     "accessor address symbol standard mint contract balance amount status state owner"
 )
 _FIELDS = word_set(

@@ -105,6 +105,7 @@ CUES = {
             r"A[KS]IA[A-Z0-9]{4}|&sig=|@[\w.-]+\.[a-z]+(?: / |:)\S{6}",
             r"-server (?:community|key) |isakmp key|enable secret|key ascii-text|: PSK ",
             r"PASS \S+\r?\n<|Key Content|New value: |is generated for|sonar\.login|stats auth ",
+            r"""special": |accounts: \[""",
             r"\.(?:fill|type|send_?[kK]eys|pressSequentially)\(\\*[\"']",
         ]
     ),

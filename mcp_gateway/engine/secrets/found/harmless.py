@@ -75,7 +75,7 @@ _HASH = re.compile(
 # A version, even with its package, a date, a size, a colour, a coin's address or a code point.
 _QUANTITY = re.compile(
     r"(?:[a-z][a-z0-9.-]*+:){0,3}[\^~<>=v ]*\d+(?:\.[\dx*]+)+(?:[-+.:][\w.]++){0,4}(?:[ (].*)?"
-    r"|\d{4}-\d\d-\d\d[\dT :.Z+-]*"
+    r"|[<>=^~][\d.,|<>=^~* ]++|\d{4}-\d\d-\d\d[\dT :.Z+-]*"
     r"|\d+(?:[kmg]i?b?|m?s|[hd]|px)|#[0-9a-fA-F]{6,8}"
     r"|0[xX](?:[0-9a-fA-F]{1,8}[uUlL]*\W*|[0-9a-fA-F]{40})|(?:\\[ux][0-9a-fA-F]+)+"
 )
@@ -84,17 +84,18 @@ _REGEX_OR_LINK = re.compile(
 )
 # Its own names decide.
 _DOCUMENT = re.compile(r"""[{\[] ?[{\[]?\\*["']\w""")
-# An expansion, an escape, a subscript, markup or a list. A random password may have these too.
+# An expansion, an escape, a call, markup or a list. A random password may have these too.
 _SYNTAX = re.compile(
     r"""[$%#]\{|\$[('"]|\w[\[{]["'$]|\\[uUx][0-9A-Fa-f]{2}|&(?:lt|gt|amp|quot);|\*\*\Z"""
     r"|[a-z]{3}(?::[\w,]+)?\|[a-z]{3}|[a-z],[a-z\d]++,[a-z]|\w=[a-z]++=\w"
+    r"|\w\(\)|\A[a-z]*+[({\[]\D*[)}\]]\Z"
 )
 _NO_LETTERS = re.compile(r"\\[uUx][0-9A-Fa-f]++|[^A-Za-z0-9]++")
 _STOCK_WORD = (
     "my|the|a|an|some|top|super|very|test|testing|demo|mock|new|old|bad|wrong|invalid|valid|random"
     "|secure|strong|default|no|not|user|admin|root|guest|db|database|foo|bar|baz|abc|api|access"
     "|refresh|auth|client|session|secret|s3cr[e3]t|p[a@]ss(?:w[o0]r?d|phrase)?|pwd|token|key|value"
-    "|string"
+    "|string|really|long"
 )
 # Words that call a credential a test's, or say how to get one.
 _DESCRIPTION = (

@@ -48,6 +48,10 @@ _SEED_PHRASE = re.compile(r"[a-z]{3,8}(?: [a-z]{3,8}){11,}")
 _CODE_INSIDE = re.compile(r"[a-z]\d++[a-z]|\d{4}")
 # A setting among others in a literal, as in connect("user=app password=...").
 _IN_A_STRING = re.compile(r"""["'](?:\w++=[^\s"';]++[ ;]++)++\w++=\Z""")
+# Words with a number that is no width in bits, or with a digit and a symbol.
+_NO_IDENTIFIER = re.compile(
+    r"[A-Za-z][A-Za-z-]{4,}+(?!16|32|64|128|256|384|512)\d{2,4}|(?=.*\d)[A-Za-z][\w-]++[!@#][\w!@#]*+"
+)
 _COMMIT = re.compile("[0-9a-f]{7}")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _IN_GROUPS = re.compile(r"(?=.*[A-Z0-9])\w{4}(?: \w{4}){3,}")  # As apps' passwords are shown.
@@ -170,6 +174,8 @@ def _is_code(source: Source, candidate: Candidate, value: str) -> bool:
     if harmless.is_expression(value):
         return True
     if candidate.form is Form.VARIABLE and _is_chosen(value) and not _CONSTANT.fullmatch(value):
+        return False
+    if _NO_IDENTIFIER.fullmatch(value) and vocabulary.meaning(candidate.name).is_password:
         return False
     if _is_chosen(value) and _IN_A_STRING.search(source.before(candidate.start)):
         return False

@@ -22,6 +22,7 @@ _FOR_PEOPLE = re.compile(
 _FOR_PROGRAMS = re.compile(
     r"\Aapi[.-]|\.api\.|/(?:api|v\d|graphql)\b|\A(?:localhost|127\.0\.0\.1):"
 )
+_FETCHING = re.compile(r"\b(?:curl|wget) ")
 _KEY = re.compile(r"""(\w++)["']:""")
 _MEETING = re.compile(r"(?i)zoom|meet|webex|join|/[jsw]/")
 
@@ -108,6 +109,8 @@ def _is_in_link(source: Source, candidate: Candidate, meaning: Meaning) -> bool:
     line = source.before(candidate.start)
     link = _LINK.search(line) if "?" in line or "#" in line else None
     if link is None:
+        return False
+    if _FETCHING.search(line):
         return False
     if not is_one_off:
         return _MEETING.search(link[2]) is not None

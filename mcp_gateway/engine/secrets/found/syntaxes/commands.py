@@ -50,7 +50,7 @@ _CALLS = {
 }
 _SETTINGS_AND_REPORTS = {
     "an address, then its password": r"\w@[\w.-]+\.[a-z]{2,}(?: / |:(?=\S*[A-Z]))"
-    r"""((?=\S*[\d!*])[^\s"'`/\\,;<>()]*[^\s"'`/\\,;<>().:])(?=\.?(?:[\s"'`<]|\Z))""",
+    r"""((?=\S*[\d!*])[^\s"'`/\\,;:<>()]*[^\s"'`/\\,;<>().:])(?=\.?(?:[\s"'`<]|\Z))""",
     "Azure's SAS": r"""(?:SharedAccessSignature|SAS\w*)=["'?]*\w\w=\S{0,200}?&sig=([\w%+/=]+)""",
     "AWS, after the key's id": r"A[KS]IA[A-Z0-9]{16}\b[^=]{1,80}?(?<![\w+/])"
     r"((?=\S*[a-z][A-Z])[A-Za-z0-9+/]{40})(?![\w+/=])",
@@ -59,6 +59,8 @@ _SETTINGS_AND_REPORTS = {
     "FTP": r"(?:^|> )PASS (\S+)(?=\r?\n< \d{3} )",
     "HAProxy": rf"stats auth [\w.-]+:{_WORD}",
     "netsh": r"Key Content +: (\S[^\r\n]*)",
+    "Terraform's state": r'"result": "((?:[^"\\\n]|\\.)+)"(?=,\s+"special":)',
+    "Hardhat": r"""accounts: \[\s*["'](0x[0-9a-fA-F]{64})\b""",
     "SonarQube": r"sonar\.login ?[=:] ?(\w{32,})",
     "a new password": r"(?i:password)(?:[^\n]{0,80}\nNew value| is generated for \S+): (\S+)",
 }

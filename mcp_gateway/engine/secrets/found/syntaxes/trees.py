@@ -23,7 +23,7 @@ _MIN_SIZE_TO_DECODE_FIRST = 4096
 
 _STRING = r""""((?:[^"\\\n]++|\\.)*+)"|'((?:[^'\\\n]++|\\.|'')*+)'|`([^`\n]*+)`"""
 # A template's expression is one word, and no object.
-_TEMPLATE = r"""\{\{(?! ?["'])[^{}\n]*+\}\}"""
+_TEMPLATE = r"""\{\{(?! ?["'])[^{}\n]*+\}\}|(?:[#$]|(?<==)(?=\{[\w@.]++\}))\{[^{}\n]*+\}"""
 _SUBSCRIPT = r"""(?<=[a-z])\[["'][\w:.-]++["']\]"""
 _TOKEN = re.compile(
     rf"(?:[bruNE](?=['\"]))?(?:{_STRING})|::\w++|(?!{_TEMPLATE})([\[({{])|([\])}}])|(=>|[:=])"
