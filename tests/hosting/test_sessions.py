@@ -27,6 +27,8 @@ def test_a_child_goes_with_its_session(lab, transport):
 
 def test_an_idle_session_expires_with_its_child(lab, era):
     agent = lab.connect(lab.serve(serve={"idle_seconds": 2}), era=era)
+    if era == "handshake":  # Or the child may be stopped a moment before its session is.
+        agent.request("resources/subscribe", {"uri": "x://a"})
     pid = agent.report()["pid"]
     agent.close()
     assert still_running([pid]) == []
