@@ -71,7 +71,7 @@ _SAYS_SECRET = "|".join(
 AWS_SESSION = "IQoJb3JpZ2lu|FwoGZXIvYXdz"
 _PROGRAMS = (
     "mysql|mariadb|sshpass|redis-cli|valkey-cli|sqlcmd|ldap[a-z]+ -|mongo[a-z]* |htpasswd|sqlplus"
-    "|expdp|impdp|rman |7z [ax] |zip -P|mosquitto_|smbclient|lftp|net user |/user:|rabbitmqctl"
+    "|expdp|impdp|rman |7z [ax] |zip -P|mosquitto_|smbclient|lftp|net user | /user:|rabbitmqctl"
 )
 # Functions that take a host or a database, a user and a password, and those that take a key.
 CONNECTING = "getConnection|mysqli|mysqli?_connect|PDO|Sequelize"

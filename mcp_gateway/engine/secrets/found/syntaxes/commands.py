@@ -25,7 +25,7 @@ _COMMANDS = {
     "ldap": rf"ldap[a-z]+(?= -){_ARGUMENTS} -w *{_WORD}",
     "mongo, docker login": rf"(?:mongo[a-z]*| login)(?= ){_ARGUMENTS} -p +{_WORD}",
     "a user, then a password": rf" -u \S+ -p +(?=[^\s:]*[A-Z]){_MIXED_WORD}",
-    "a new user": rf"(?:net user |/user:|ctl (?:add_user|change_password) )\S+ +{_MIXED_WORD}",
+    "a new user": rf"(?:net user | /user:|ctl (?:add_user|change_password) )\S+ +{_MIXED_WORD}",
     "htpasswd": rf"htpasswd +-[a-zA-Z]*b[a-zA-Z]* +(?:[^\s|>]+ +){{1,2}}{_WORD}(?= *(?:$|[|>)]))",
     "curl": r""" (?:-[uU] ?|--(?:proxy-)?user[ =])["']?[\w.@$\\{}-]+[\w}]:(?!//|:|\d+\b)"""
     r"""([^\s"'`;|]+)""",
