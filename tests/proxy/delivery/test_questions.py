@@ -128,6 +128,18 @@ def test_a_change_in_what_a_sheet_hides_is_a_difference(agent):
     ]
 
 
+def test_a_renamed_sheet_is_one_difference(agent):
+    def version(title):
+        book = openpyxl.Workbook()
+        book.active.title = title
+        for row in [["Item", "Count"], ["SKU-1", 1]]:
+            book.active.append(row)
+        return deliver(agent, "stock.xlsx", saved(book))
+
+    caption, change, _ = ask(agent, version("May"), compare=file_id(version("June"))).splitlines()
+    assert ", 1 in all" in caption and "[-May-] {+June+}" in change
+
+
 def test_a_mail_with_a_mask_inside_an_attachment_is_not_passed_on_as_the_original(agent):
     logins = mail([("logins.csv", f"user,password\nann,{PASSWORD}\n".encode())])
     result = deliver(agent, "logins.eml", logins.as_bytes())

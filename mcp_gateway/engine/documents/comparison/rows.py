@@ -79,8 +79,6 @@ class _TablePair:
 
     def describe(self) -> Iterator[str]:
         place = f"[{self._new.title or 'columns'}]"
-        if self._old.title != self._new.title and self._old.title and self._new.title:
-            yield f"{place} [-{self._old.title}-] {{+{self._new.title}+}}"
         yield from (f"{place} {each}" for each in self._describe_columns())
         is_renumbered = self._drop_counter()
         gone, come, is_reordered = _unmatched(self._before, self._after)
