@@ -113,6 +113,9 @@ FORMATS = {
     each.name: each
     for each in (CLAUDE_DESKTOP, CLAUDE_CODE, CURSOR, VSCODE, CODEX, GEMINI, OPENCODE)
 }
+# Copilot CLI keeps its servers in one of VS Code's files.
+COPILOT = "copilot"
+AGENTS = (*FORMATS, COPILOT)
 
 _BY_FILE_NAME = {
     "claude_desktop_config.json": CLAUDE_DESKTOP,

@@ -8,7 +8,7 @@ from typing import get_args
 from mcp_gateway.agents import entries, installation, launcher, locations, settings_file
 from mcp_gateway.agents.built_ins import folder
 from mcp_gateway.agents.built_ins.setups import SETUPS
-from mcp_gateway.agents.formats import FORMATS, VSCODE, SettingsFormat
+from mcp_gateway.agents.formats import AGENTS, COPILOT, FORMATS, VSCODE, SettingsFormat
 from mcp_gateway.agents.installation import Plan
 from mcp_gateway.cli import built_ins, terminal
 from mcp_gateway.config import load, reading
@@ -29,7 +29,6 @@ mcp-gateway install all --upgrade
 mcp-gateway install all --undo"""
 
 _ALL = "all"
-_COPILOT = "copilot"
 _FAILED = 2
 
 
@@ -38,7 +37,7 @@ class _NoSettingsError(ConfigError):
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    agents = [*FORMATS, _COPILOT, _ALL]
+    agents = [*AGENTS, _ALL]
     parser.add_argument("agent", choices=agents, metavar="AGENT", help=", ".join(agents))
     action = parser.add_mutually_exclusive_group()
     action.add_argument(
@@ -100,12 +99,12 @@ def _add_entry(arguments: argparse.Namespace) -> int:
 
 
 def _format(agent: str) -> SettingsFormat:
-    """Look up an agent's format. Copilot CLI keeps its servers in one of VS Code's files."""
+    """Look up the format of the file that has an agent's servers."""
     return FORMATS.get(agent, VSCODE)
 
 
 def _title(agent: SettingsFormat, arguments: argparse.Namespace) -> str:
-    return SETUPS[_COPILOT].title if arguments.agent == _COPILOT else agent.title
+    return SETUPS[COPILOT].title if arguments.agent == COPILOT else agent.title
 
 
 def _edits(arguments: argparse.Namespace) -> bool:
@@ -185,7 +184,7 @@ def _nothing_to_wrap(arguments: argparse.Namespace) -> ConfigError:
 
 
 def _files(agent: SettingsFormat, arguments: argparse.Namespace) -> list[Path]:
-    if arguments.file or arguments.agent == _COPILOT:
+    if arguments.file or arguments.agent == COPILOT:
         return locations.existing([_given_file(agent, arguments)])
     if arguments.upgrade or (arguments.undo and arguments.agent == _ALL):
         return locations.known_files(agent)
@@ -193,7 +192,7 @@ def _files(agent: SettingsFormat, arguments: argparse.Namespace) -> list[Path]:
 
 
 def _given_file(agent: SettingsFormat, arguments: argparse.Namespace) -> Path:
-    is_copilot = arguments.agent == _COPILOT
+    is_copilot = arguments.agent == COPILOT
     own = user_files(agent.name)[-1] if is_copilot else locations.file_to_add_to(agent)
     path: Path = arguments.file or own
     return path.expanduser().absolute()

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from mcp_gateway.agents import inventory, locations, plugins
 from mcp_gateway.agents.built_ins import coverage
-from mcp_gateway.agents.formats import FORMATS, SettingsFormat
+from mcp_gateway.agents.formats import AGENTS, FORMATS, SettingsFormat
 from mcp_gateway.agents.health import Health, HealthChecker, Protection
 from mcp_gateway.cli import built_ins, terminal
 from mcp_gateway.config import load
@@ -140,7 +140,7 @@ def _show(files: list[AgentFile], unused: list[str], folders: dict[str, Path]) -
     for name in unused:
         terminal.show(printable(f"[wrapped.{name}] applies to none of these servers."), "yellow")
     if not files:
-        terminal.show(f"No agent's file was found. These are known: {', '.join(FORMATS)}.")
+        terminal.show(f"No agent's file was found. These are known: {', '.join(AGENTS)}.")
     exposed = [file for file in files if not all(each.is_wrapped for each in file.servers)]
     if any(file.is_editable for file in exposed):
         terminal.show("To protect the other servers: mcp-gateway install AGENT --wrap")
