@@ -29,7 +29,7 @@ unclaimed: list[Launch] = []
 
 def launch_early(program: Program) -> None:
     """Start a program for `launch` to return later. If that fails, `launch` will say why."""
-    with suppress(OSError):
+    with suppress(OSError, ValueError):
         unclaimed.append(Launch(program))
 
 

@@ -79,11 +79,23 @@ def test_nearly_every_generated_value_is_found(kind, length):
     assert sum(shown) >= 0.98 * len(shown)
 
 
-@pytest.mark.parametrize("name", ["AUTH_KEY", "NONCE_SALT"])
-def test_a_key_from_the_whole_keyboard_is_found_whatever_syntax_it_seems_to_hold(name):
-    rng, alphabet = random.Random(0), ALNUM + "!@#$%^&*()-_ []{}<>~`+=,.;:/?|"
-    keys = ["".join(rng.choices(alphabet, k=64)) for _ in range(200)]
-    shown = [key for key in keys if key[8:-8] in FINDING.redact(f"define('{name}', '{key}');")]
+WORDPRESS = ALNUM + "!@#$%^&*()-_ []{}<>~`+=,.;:/?|"
+DJANGO = "abcdefghijklmnopqrstuvwxyz0123456789!@#$%^&*(-_=+)"
+
+
+@pytest.mark.parametrize(
+    ("line", "alphabet", "length"),
+    [
+        ("define('AUTH_KEY', '{}');", WORDPRESS, 64),
+        ("define('NONCE_SALT', '{}');", WORDPRESS, 64),
+        ("SECRET_KEY = os.environ.get('SECRET_KEY', '{}')", DJANGO, 50),
+    ],
+    ids=["a key", "a salt", "a default"],
+)
+def test_a_key_with_symbols_is_found_whatever_syntax_it_seems_to_hold(line, alphabet, length):
+    rng = random.Random(0)
+    keys = ["".join(rng.choices(alphabet, k=length)) for _ in range(200)]
+    shown = [key for key in keys if key[8:-8] in FINDING.redact(line.format(key))]
     assert len(shown) <= 4
 
 

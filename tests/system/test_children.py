@@ -8,7 +8,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from tests.support.setups import SCRIPTED, TESTS, still_running
+from tests.support.setups import SCRIPTED, TESTS, scripted, still_running
 
 # It has no parent, a session of its own and no environment, and ignores SIGTERM.
 DAEMON = """
@@ -81,3 +81,8 @@ def test_a_server_that_the_agent_never_spoke_to_ends_with_the_gateway(lab):
     gateway.popen.stdin.close()
     assert gateway.wait() == 0
     assert not psutil.pid_exists(int(started.read_text()))
+
+
+def test_a_server_that_cannot_be_started_early_costs_only_its_own_tools(lab):
+    agent = lab.run(servers={"a": lab.server("stdio"), "b": scripted(env={"X=Y": "b"})})
+    assert agent.tool_names() == ["a__act"]

@@ -178,7 +178,10 @@ class Redactor:
         cued = (configured.cues_when_finding if self._finds else configured.cues).matching(data)
         label = name if isinstance(name, Label) else None
         name = name if isinstance(name, str) else name.name
-        is_named = bool(name) and self._finds and vocabulary.may_name_credential(name)
+        is_named = bool(name) and self._finds
+        is_named = is_named and (
+            vocabulary.may_name_credential(name) or vocabulary.names_webhook(name)
+        )
         if not (label and label.form is Form.ROWS):  # Its name lists columns, in any order.
             label = (label or Label(name)) if is_named else self._label
         has_found = self._found is not None and self._found.count

@@ -194,6 +194,11 @@ def may_name_credential(name: str) -> bool:
     return meaning(name).certainty != "no"
 
 
+def names_webhook(name: str) -> bool:
+    """Tell whether a name may be that of a URL which is itself the credential."""
+    return "webhook" in name[:_MAX_NAME_LENGTH].lower()
+
+
 def is_about(name: str) -> bool:
     """Tell whether a name is that of an ordinary field, such as `user_id` or `created_at`."""
     words = name_words(name[-_MAX_NAME_LENGTH:])

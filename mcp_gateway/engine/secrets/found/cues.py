@@ -71,7 +71,8 @@ _SAYS_SECRET = "|".join(
 AWS_SESSION = "IQoJb3JpZ2lu|FwoGZXIvYXdz"
 _PROGRAMS = (
     "mysql|mariadb|sshpass|redis-cli|valkey-cli|sqlcmd|ldap[a-z]+ -|mongo[a-z]* |htpasswd|sqlplus"
-    "|expdp|impdp|rman |7z [ax] |zip -P|mosquitto_|smbclient|lftp|net user | /user:|rabbitmqctl"
+    "|expdp|impdp|rman |7z [ax] |zip -P|mosquitto_|smbclient|lftp|net user? |rabbitmqctl"
+    "|service install|nuget push|user-secrets set"
 )
 # Functions that take a host or a database, a user and a password, and those that take a key.
 CONNECTING = "getConnection|mysqli|mysqli?_connect|PDO|Sequelize"
@@ -97,7 +98,7 @@ CUES = {
     "commands": "|".join(
         [
             _PROGRAMS,
-            r"login[ (]| -[uU] ?\S+(?::| -p )|-user[ =]\S+:|pass:",
+            r"login[ (]| -[uU] ?\S*(?::| -p )|-user[ =]\S+:|pass:",
             r"(?i:identified (?:by|with)|SecureString|set password for)|-stdin|chpasswd",
             r"SETUSER|user \w+ on |[Aa]uth ?[=(]|jwt\.\w+\(",
             rf"(?:Credentials?|{CONNECTING}|WiFi\.begin|Oracle\.connect)\(",
@@ -105,7 +106,8 @@ CUES = {
             r"A[KS]IA[A-Z0-9]{4}|&sig=|@[\w.-]+\.[a-z]+(?: / |:)\S{6}",
             r"-server (?:community|key) |isakmp key|enable secret|key ascii-text|: PSK ",
             r"PASS \S+\r?\n<|Key Content|New value: |is generated for|sonar\.login|stats auth ",
-            r"""special": |accounts: \[""",
+            r"""special": |accounts: \[|AuthIdent: |BUNDLE_\w+__|btoa\(|user\.info=|\]:\d+\s\S+:""",
+            r"""(?:-oauth|gitlab-token|bearer)\\*": *\{|routing_key""",
             r"\.(?:fill|type|send_?[kK]eys|pressSequentially)\(\\*[\"']",
         ]
     ),

@@ -3,7 +3,8 @@
 import base64
 import re
 from functools import lru_cache
-from itertools import islice, pairwise
+from itertools import islice
+from operator import add
 
 from mcp_gateway.engine.secrets import vocabulary
 from mcp_gateway.engine.secrets.randomness import (
@@ -37,10 +38,12 @@ _OTHER_TOKENS = _THINGS | word_set(
 _OTHER_KEYS = _THINGS | word_set(
     "unique index hash range shard map lookup surrogate natural business composite customer "
     "workspace tenant team "
-    "translation storage s site host pub ssh gpg pgp verify anon evaluated job recv "
+    "translation storage s routing site host pub ssh gpg pgp verify anon evaluated job recv "
     "socket websocket"
 )
-_SERVICES_TOO = word_set("client upload page verification primary storage search sync payment")
+_SERVICES_TOO = word_set(
+    "client upload page verification primary routing storage search sync payment"
+)
 # Before the word, these say that the value is made from a credential, or is the name of one.
 _DERIVED = word_set("hashed encrypted checksum masked existing pull")
 # Ids, digests and one-off codes, when they stand in a server's text.
@@ -74,8 +77,8 @@ _HASH = re.compile(
 )
 # A version, even with its package, a date, a size, a colour, a coin's address or a code point.
 _QUANTITY = re.compile(
-    r"(?:[a-z][a-z0-9.-]*+:){0,3}[\^~<>=v ]*\d+(?:\.[\dx*]+)+(?:[-+.:][\w.]++){0,4}(?:[ (].*)?"
-    r"|[<>=^~][\d.,|<>=^~* ]++|\d{4}-\d\d-\d\d[\dT :.Z+-]*"
+    r"(?:[a-z][a-z0-9.-]*+:){0,3}[\^~<>=v ]*\d+(?:\.[\dx*]+)+(?:[-+.:][\w.]++){0,4}"
+    r"(?:[ ,|][\d.,|<>=^~* ]++|\(@?[a-z][\w/.-]++@.*)?|\d{4}-\d\d-\d\d[\dT :.Z+-]*"
     r"|\d+(?:[kmg]i?b?|m?s|[hd]|px)|#[0-9a-fA-F]{6,8}"
     r"|0[xX](?:[0-9a-fA-F]{1,8}[uUlL]*\W*|[0-9a-fA-F]{40})|(?:\\[ux][0-9a-fA-F]+)+"
 )
@@ -86,10 +89,13 @@ _REGEX_OR_LINK = re.compile(
 _DOCUMENT = re.compile(r"""[{\[] ?[{\[]?\\*["']\w""")
 # An expansion, an escape, a call, markup or a list. A random password may have these too.
 _SYNTAX = re.compile(
-    r"""[$%#]\{|\$[('"]|\w[\[{]["'$]|\\[uUx][0-9A-Fa-f]{2}|&(?:lt|gt|amp|quot);|\*\*\Z"""
-    r"|[a-z]{3}(?::[\w,]+)?\|[a-z]{3}|[a-z],[a-z\d]++,[a-z]|\w=[a-z]++=\w"
-    r"|\w\(\)|\A[a-z]*+[({\[]\D*[)}\]]\Z"
+    r"""[$%#]\{|\$[('"]|\w[\[{]["'$]|\\[uUx][0-9A-Fa-f]{2}|&(?:lt|gt|amp|quot);|\A\D*\*\*\Z"""
+    r"|\A[a-z_]{3,}(?::[\w,]+)?\|[a-z_]{3,}\b|\|\w++\||,\w++,\w++,|\w=[a-z]++=\w"
+    r"|\w\(\)(?!\w)|\A[a-z]*+[({\[]\D*[)}\]]\Z"
 )
+_UPWARDS = "01234567890 abcdefghijklmnopqrstuvwxyz"
+_COUNTING = f"{_UPWARDS} {_UPWARDS[::-1]}"
+_MIN_RUN = 3
 _NO_LETTERS = re.compile(r"\\[uUx][0-9A-Fa-f]++|[^A-Za-z0-9]++")
 _STOCK_WORD = (
     "my|the|a|an|some|top|super|very|test|testing|demo|mock|new|old|bad|wrong|invalid|valid|random"
@@ -157,8 +163,8 @@ def names_credential_in_text(name: str) -> bool:
         return False
     if name == "_token" or _FILE_NAME.search(name):  # The first is a form's, against CSRF.
         return False
-    if looks_random(name) and looks_generated(name):  # Base64 has words by chance, and ends in =.
-        return False
+    if not (meaning.is_last or name.isupper()) and looks_random(name) and looks_generated(name):
+        return False  # Base64 has words by chance, and ends in =.
     if meaning.word.endswith("token"):
         kind = meaning.word.removesuffix("token") or meaning.qualifier
         # PAGE_TOKEN in a dotenv file is a service's, and no place in a list.
@@ -236,14 +242,17 @@ def is_harmless(value: str) -> bool:
         return True
     if _SYNTAX.search(value) and reads_as_words(_NO_LETTERS.sub(" ", value)):
         return True
+    if value[0] == "$" and value[1:3].isalnum() and looks_generated(value[1:]):
+        return False  # No variable has such a name.
     rest = _REFERENCE.sub("", value)
     return rest != value and not looks_generated(rest)
 
 
 def _is_sequence(value: str) -> bool:
-    """Tell whether a value only counts up or down, in one run or two, as `def456` does."""
-    breaks = (pair for pair in pairwise(value) if abs(ord(pair[0]) - ord(pair[1])) != 1)
-    return len([*islice(breaks, 2)]) < 2
+    """Tell whether a value only counts up or down, or does so in two halves as `def456` does."""
+    steps = enumerate(map(add, value, value[1:]), 1)
+    breaks = [*islice((at for at, pair in steps if pair not in _COUNTING), 2)]
+    return not breaks or (len(breaks) == 1 and _MIN_RUN <= breaks[0] <= len(value) - _MIN_RUN)
 
 
 def _is_random_path(value: str) -> bool:

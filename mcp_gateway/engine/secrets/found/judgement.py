@@ -26,6 +26,7 @@ _MIN_PASSWORD_LENGTH = 6
 _MIN_TOKEN_LENGTH = 8
 _MIN_WORD_LENGTH = 8
 _MIN_PHRASE_LENGTH = 16
+_MIN_KEY_WITH_SYMBOLS = 48
 
 _DIGIT = re.compile(r"\d")
 _LETTER = re.compile("[A-Za-z]")
@@ -200,6 +201,7 @@ def _can_stand_beside(value: str, meaning: Meaning) -> bool:
     is_one_word = (
         meaning.is_password
         or meaning.word == "secret"
+        or (len(value) >= _MIN_KEY_WITH_SYMBOLS and meaning.certainty == "yes")
         or is_scrambled(value)
         or _TOKEN_CHARACTERS.fullmatch(value.replace("%", ""))
     )
@@ -256,7 +258,8 @@ def _is_token(value: str, meaning: Meaning, form: Form) -> bool:
         return False
     if form is Form.VARIABLE:
         return not value.isdigit() or len(value) >= _MIN_PHRASE_LENGTH
-    if not _LETTER.search(value) or (form is Form.BESIDE and reads_as_words(value)):
+    is_next_word = form is Form.BESIDE and not value[0].isupper() and reads_as_words(value)
+    if is_next_word or not _LETTER.search(value):
         return False
     if (meaning.word, meaning.qualifier) == ("token", "") and (
         is_plain_words(value) or _WORD.fullmatch(value)

@@ -17,11 +17,9 @@ _LINK = re.compile(
 _SETTING = re.compile(r"""([\w.-]*)["']?(?: ?= ?["']?|:["']|: ["'])\Z""")
 _FOR_PEOPLE = re.compile(
     r"(?i)href|src|action|link|download|preview|share|join|invit|confirm|verif|reset|unsubscribe|magic"
-    r"|html|web_?(?:url|view)|signed|image|media|\.(?:png|jpe?g|gif|pdf|zip|csv|mp[34]|(?:doc|xls)x?)\b"
+    r"|html|web_?(?:url|view)|signed|alt=media|\.(?:png|jpe?g|gif|pdf|zip|csv|mp[34]|(?:doc|xls)x?)\b"
 )
-_FOR_PROGRAMS = re.compile(
-    r"\Aapi[.-]|\.api\.|/(?:api|v\d|graphql)\b|\A(?:localhost|127\.0\.0\.1):"
-)
+_FOR_PROGRAMS = re.compile(r"\Aapi[.-]|\.api\.|/(?:api|v\d|graphql)\b|\A[\w.-]+:\d")
 _FETCHING = re.compile(r"\b(?:curl|wget) ")
 _KEY = re.compile(r"""(\w++)["']:""")
 _MEETING = re.compile(r"(?i)zoom|meet|webex|join|/[jsw]/")
@@ -33,6 +31,9 @@ _DIGEST = re.compile(r"[0-9a-f]{32}|[0-9a-f]{40}|[0-9a-f]{64}")
 _COMMIT = re.compile(r"[0-9a-f]{40}")
 _SHORT_DIGEST = re.compile(r"[0-9a-f]{7,12}|[0-9a-f]{40}")
 _NAMED_DIGEST = re.compile(r"""^\W*+([\w./-]++)["']?: ["']?([0-9a-f]++)["',]*+\r?$""", re.MULTILINE)
+_CACHE_KEY = re.compile(r"(?:[\w.]{1,16}-){2,}(?:[0-9a-f]{40}|[0-9a-f]{64})")
+_NOT_INDENTED = re.compile(r"\n(?! )")
+_MAX_LIST_BYTES = 16384
 _PRODUCT = re.compile(r"(?:[A-Z]+[a-z0-9]+){2,}|[a-z]+(?:-[a-z]+)+")
 
 _DIVIDER = re.compile(r" *+(?:\||\xe2\x94\x82|\t) *+|  ++|,")
@@ -63,8 +64,12 @@ def is_something_else(source: Source, candidate: Candidate, value: str, meaning:
         return candidate.form is Form.BARE and _TEST.search(value) is not None
     if candidate.form is Form.BESIDE and _is_in_ordinary_column(source, candidate):
         return True
+    if _DIGEST.fullmatch(value) and _is_in_lock_file(source, candidate):
+        return True
     if name.isupper():
         return False
+    if name == "key" and _CACHE_KEY.fullmatch(value):
+        return True
     if _TICKET.fullmatch(value) and (
         candidate.form is Form.BESIDE or _is_in_prose(source, candidate)
     ):
@@ -82,6 +87,14 @@ def is_something_else(source: Source, candidate: Candidate, value: str, meaning:
         if harmless.ends_link(value, source.text[start : candidate.end + 4 * MAX_CONTEXT]):
             return True
     return _PRODUCT.fullmatch(name) is not None and _is_digest(source, candidate, value, meaning)
+
+
+def _is_in_lock_file(source: Source, candidate: Candidate) -> bool:
+    """Tell whether a digest is among the checksums of CocoaPods or Mix."""
+    above = source.text[max(candidate.start - _MAX_LIST_BYTES, 0) : candidate.start]
+    _, heading, listed = above.rpartition("SPEC CHECKSUMS:")
+    is_listed = bool(heading) and _NOT_INDENTED.search(listed) is None
+    return is_listed or "{:hex, " in source.before(candidate.start)
 
 
 def _is_in_prose(source: Source, candidate: Candidate) -> bool:

@@ -7,14 +7,13 @@ from mcp_gateway.engine.secrets.found.fields import is_public_entry
 from mcp_gateway.engine.secrets.found.source import Form, Label
 
 _MAX_ARGUMENT_LENGTH = 1024
-_TELLING = lazy.regex("key|secret|token|pass|pw|cred|cookie|code|userlist")
+_TELLING = lazy.regex("key|secret|token|pass|pw|cred|cookie|code|pgbouncer")
 _SEPARATOR = lazy.regex(r"[/\\]")
 # What is left of a file's name once an extension that says nothing of its format is gone.
 _STEM = lazy.regex(
     r"(\.?[\w-]+(?:\.(?:key|secret|token|pass(?:word)?|pwd?|cookie))?)(?:\.(?:txt|b64))?"
 )
 _STORE = lazy.regex(r"\.?(?:secret|credential)s\.(?:ya?ml|json|toml|ini|env|properties)")
-_OTHER_STORES = ("_key", ".key", "userlist")
 _FOLDERS = vocabulary.word_set("secrets .secrets secret credentials .credentials")
 _OTHER_FILES = lazy.regex(r"(?i).*(?:readme|license|version|public|\.git|keep|owners)")
 _PASSED_ON = lazy.regex(r" (?:-e|--env) \S+")
@@ -31,10 +30,12 @@ def label_for_path(path: str) -> Label | None:
     *folders, name = _SEPARATOR.split(path[-_MAX_ARGUMENT_LENGTH:])
     if _STORE.fullmatch(name):
         return Label("secret", Form.ALONE)
+    if (folders[-1:], name) == (["pgbouncer"], "userlist.txt"):
+        return Label("password", Form.ALONE)
     stem = _STEM.fullmatch(name)
     if stem is None or ".git" in folders or _OTHER_FILES.match(name):
         return None
-    is_named = vocabulary.is_certainly_credential(stem[1]) or stem[1].endswith(_OTHER_STORES)
+    is_named = vocabulary.is_certainly_credential(stem[1]) or stem[1].endswith(("_key", ".key"))
     is_kept = not _FOLDERS.isdisjoint(folders[-3:]) and not is_public_entry(stem[1])
     if not (is_named or (is_kept and not vocabulary.is_about(stem[1]))):
         return None

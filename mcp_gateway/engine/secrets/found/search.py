@@ -9,13 +9,13 @@ from itertools import chain, filterfalse
 
 from msgspec import Struct
 
-from mcp_gateway.engine.secrets import effort
+from mcp_gateway.engine.secrets import effort, vocabulary
 from mcp_gateway.engine.secrets.automata import PatternSet
 from mcp_gateway.engine.secrets.found import headers
 from mcp_gateway.engine.secrets.found.cues import CUES, DATA_CUES, TRANSLATED
 from mcp_gateway.engine.secrets.found.judgement import is_credential
 from mcp_gateway.engine.secrets.found.records import Table
-from mcp_gateway.engine.secrets.found.source import Candidate, Form, Label, Source
+from mcp_gateway.engine.secrets.found.source import MAX_VALUE, Candidate, Form, Label, Source
 from mcp_gateway.engine.secrets.found.syntaxes import (
     assignments,
     commands,
@@ -92,6 +92,8 @@ def find_credentials(
         source = Source(text)
         if label.form is Form.ROWS:
             labelled = _in_rows(source, label.name.split(","))
+        elif vocabulary.names_webhook(label.name) and text.startswith("http"):
+            labelled = urls.in_webhook(source, 0, min(len(text), MAX_VALUE))
         else:
             labelled = whole_value(source, 0, len(text), *label)
         yield from _credentials_among(source, labelled)

@@ -51,7 +51,9 @@ _LINE_OF_A_FILE = re.compile(
     r"(?:((?:[^\s\\]|\\(?![rn](?:\\|\Z)))++)[ \t]*+(?:(?:\\[rn])++|\r?\n|\Z)|(.*+)\n?)"
 )
 # In a file of credentials: a code below some prose, or a password after its user.
-_SECRET_OF_A_LINE = re.compile(r"""(?:[-*] |\d\d?[.)] )?([\w-]++)|"[^"]++" "([^"]++)".*+""")
+_SECRET_OF_A_LINE = re.compile(
+    r"""(?:[-*] |\d\d?[.)] )?((?=(?:\D*+\d){3})[\w-]{8,}+)|"[^"]++" "([^"]++)".*+"""
+)
 _NO_CONTENT = re.compile(r"\s*+\Z|# |</?[a-z]++>|```")
 _OTHER_SYNTAX = re.compile(r"""[\[{<"]|[A-Za-z_][A-Za-z_.]*+[=:](?![=\d])""")
 _NAMED_WORD = re.compile(r"""(?<![\w.-])([\w.-]++)"?(?: ?= ?|: |:(?="))["']?([^"'\\\s]++)""")

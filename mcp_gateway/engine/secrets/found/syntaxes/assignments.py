@@ -60,7 +60,10 @@ _IN_XML = [
 # The first that fits is taken. The last has no conditions, and no pattern has a group.
 _OPERATORS = [
     Operator(
-        "a form's part", r'"(?:\r?\n[\w-]+:.*)*\r?\n\r?\n', Form.LITERAL, r'form-data; *name="'
+        "a form's part",
+        r'\]?"(?:\r?\n[\w-]+:.*)*\r?\n\r?\n',
+        Form.LITERAL,
+        r'form-data; *name="[\w\[\]]*',
     ),
     Operator("a shell's or Spring's default", r":[-=]?(?=[^\s}?+$]+\})", Form.BARE, r"\$\{"),
     Operator("YAML, with the value below", rf"{_CLOSE}: *[|>][+-]?{_NEXT_LINE}", Form.LITERAL),

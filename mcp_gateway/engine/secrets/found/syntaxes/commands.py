@@ -13,6 +13,7 @@ _LITERAL = r"""(?:"([^"\n]+)"|'([^'\n]+)')"""
 _WORD = rf"""(?:{_LITERAL}|([^\s"'`;|&<>-][^\s"'`;|]*))"""
 # Where prose or a port may stand too, a password has a letter and a digit.
 _MIXED_WORD = rf"(?=[^\s:]*[A-Za-z])(?=\S*\d){_WORD}"
+_PASSWORD = r"""([^\s"'`;|]+)"""
 _ARGUMENT = r"""(?:"[^"\n]*"|'[^'\n]*'|[\w.$]+), *"""
 
 # In each pattern, the value is the last group that matches.
@@ -25,11 +26,14 @@ _COMMANDS = {
     "ldap": rf"ldap[a-z]+(?= -){_ARGUMENTS} -w *{_WORD}",
     "mongo, docker login": rf"(?:mongo[a-z]*| login)(?= ){_ARGUMENTS} -p +{_WORD}",
     "a user, then a password": rf" -u \S+ -p +(?=[^\s:]*[A-Z]){_MIXED_WORD}",
-    "a new user": rf"(?:net user | /user:|ctl (?:add_user|change_password) )\S+ +{_MIXED_WORD}",
+    "a user's name": r"(?:net user |net use .{0,80}/user:|ctl (?:add_user|change_password) )"
+    rf"\S+ +(?!/){_MIXED_WORD}",
     "htpasswd": rf"htpasswd +-[a-zA-Z]*b[a-zA-Z]* +(?:[^\s|>]+ +){{1,2}}{_WORD}(?= *(?:$|[|>)]))",
-    "curl": r""" (?:-[uU] ?|--(?:proxy-)?user[ =])["']?[\w.@$\\{}-]+[\w}]:(?!//|:|\d+\b)"""
-    r"""([^\s"'`;|]+)""",
-    "curl, with a key for a user": r""" (?:-u ?|--user[ =])["']?([\w-]{20,}):["']?(?!\S)""",
+    "curl, with a key for a user": r""" (?:-u ?|--user[ =])["']?([\w-]{20,}):[Xx]?["']?(?!\S)""",
+    "curl": r""" (?:-[uU] ?|--(?:proxy-)?user[ =])["']?[\w.@$\\{}/-]*(?<!\{):(?!//|[:\\]|\d+\b)"""
+    + _PASSWORD,
+    "a key as an argument": rf"(?:(?:wandb|vault) login|service install|nuget push{_ARGUMENTS} -k"
+    r"|user-secrets set \S+) +[\"']?(?=[^\s/]*\d)([\w!@#%^*+=.-]{8,}+)(?![/:])",
     "Samba, lftp": rf"(?:smbclient|lftp){_ARGUMENTS} -[uU] ?[\w.@\\-]+[%,]{_WORD}",
     "openssl": rf"-pass(?:in|out|word)? +pass:{_WORD}",
     "a pipe": rf"echo +(?:-n +)?{_WORD} *\|[^\n|]{{0,160}}-stdin",
@@ -39,30 +43,36 @@ _COMMANDS = {
     "Oracle's tools": r"""(?:sqlplus|expdp|impdp|rman)(?: +-\w+)* +\w+/([^\s"'$@]+)""",
 }
 _CALLS = {
-    "a login": r"(?:[Aa]uth ?= ?|[Aa]uth|Credentials?|[._]login|WiFi\.begin)"
+    "a login": r"(?:[Aa]uth ?= ?|[Aa]uth|Credentials?|\.login|WiFi\.begin)"
     rf"\({_ARGUMENT}{_LITERAL} *\)",
     "a connection": rf"(?:(?:{CONNECTING})\({_ARGUMENT}|Oracle\.connect\(){_ARGUMENT}{_LITERAL}",
-    "a JWT": rf"jwt\.(?:sign|verify|encode|decode)\((?:\{{[^\n]*?\}}, *|{_ARGUMENT}){_LITERAL}",
+    "a JWT": rf"jwt\.(?:sign|verify|encode|decode)\((?:\{{[^\n]*?\}}, *|{_ARGUMENT})"
+    rf"(?=\S*[a-z])(?=\S*\d\w){_LITERAL}",
     "a client, a signature": rf"""(?:{WITH_A_KEY}|\.login)\((?:[^\s,]+, )?b?["']"""
     r"""((?=\S*\d)[\w+/=.-]{24,})["'](?:, [^\n()]{1,80})?\)""",
     "a browser's script": rf"(?i:passw|passcode|pwd)[^\n]{{0,44}}?(?:\)\.(?:fill|type|send_?[kK]eys"
     rf"|pressSequentially)\(|(?<=[\"']), ){_LITERAL}\)",
 }
 _SETTINGS_AND_REPORTS = {
-    "an address, then its password": r"\w@[\w.-]+\.[a-z]{2,}(?: / |:(?=\S*[A-Z]))"
-    r"""((?=\S*[\d!*])[^\s"'`/\\,;:<>()]*[^\s"'`/\\,;<>().:])(?=\.?(?:[\s"'`<]|\Z))""",
+    "an address, then its password": r"(?:^[\w.+-]++@[a-z][\w.-]++:|@[a-z][\w.-]++ / )"
+    r"(?=\S*[a-z])(?=\S*[A-Z])(?=\S*(?:\d\w|[!#*]))"
+    r"(\w[\w!@#$%^&*+=-]{7,}+)(?=\.?(?:[\s\"'`<]|\Z))",
+    "a user, a colon and a password": r"(?:stats auth |AuthIdent: |BUNDLE_\w+__\w+: |btoa\("
+    rf"""|user\.info=|^\[[\w.-]+\]:\d+\s+)["']?[\w.@-]+:(?!//){_PASSWORD}""",
+    "Composer": r'"(?:git\w+-oauth|gitlab-token|bearer)": *\{\s*"[\w-]+\.[\w.-]+": *"([^"\s]+)"',
+    "PagerDuty": r"""routing_key["']?: *["']?([0-9a-f]{32})\b""",
     "Azure's SAS": r"""(?:SharedAccessSignature|SAS\w*)=["'?]*\w\w=\S{0,200}?&sig=([\w%+/=]+)""",
     "AWS, after the key's id": r"A[KS]IA[A-Z0-9]{16}\b[^=]{1,80}?(?<![\w+/])"
     r"((?=\S*[a-z][A-Z])[A-Za-z0-9+/]{40})(?![\w+/=])",
-    "network devices": r"(?:snmp-server community|(?:-server|isakmp) key|enable secret"
-    rf"|key ascii-text|: PSK)(?: [057])? (?=\S*[\dA-Z]){_WORD}",
+    "network devices": r"(?:snmp-server community|(?:-server|isakmp) key|^enable secret"
+    rf'|key ascii-text|: PSK(?= "))(?: [057])? (?=\S*[\dA-Z]){_WORD}',
     "FTP": r"(?:^|> )PASS (\S+)(?=\r?\n< \d{3} )",
-    "HAProxy": rf"stats auth [\w.-]+:{_WORD}",
-    "netsh": r"Key Content +: (\S[^\r\n]*)",
+    "netsh": r"Key Content {4,}: (\S[^\r\n]*)",
     "Terraform's state": r'"result": "((?:[^"\\\n]|\\.)+)"(?=,\s+"special":)',
     "Hardhat": r"""accounts: \[\s*["'](0x[0-9a-fA-F]{64})\b""",
     "SonarQube": r"sonar\.login ?[=:] ?(\w{32,})",
-    "a new password": r"(?i:password)(?:[^\n]{0,80}\nNew value| is generated for \S+): (\S+)",
+    "a new password": r"(?i:password)(?:[^\n]{0,80} reset\.\r?\nNew value| is generated for \S+)"
+    r": (\S+)",
 }
 _ANY = lazy.regex(
     "|".join((_COMMANDS | _CALLS | _SETTINGS_AND_REPORTS).values()), re.ASCII | re.MULTILINE

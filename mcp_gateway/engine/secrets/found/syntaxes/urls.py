@@ -36,9 +36,8 @@ _WEBHOOKS = lazy.regex(
 )
 _MAX_NAME_DISTANCE = 40
 _MAY_HOLD_A_KEY = lazy.regex(f"hook|{KEY_IN_URL}")
-_HOOKS_NAME = lazy.regex(r"""(?i)hook[\w .-]*+["'*\]]* ?(?:[:=,|>]\W*+)?\w*+://\Z""")
 _ANY_HOOK = lazy.regex(r"(?i)hooks?[./]")
-_LAST_SEGMENT = lazy.regex(r"[^?#]*/([\w-]{20,}+)/?(?:[?#'),]|\Z)")
+_LAST_SEGMENT = lazy.regex(r"[^?#]*(?<!/commit)/([\w-]{20,}+)/?(?:[?#'),]|\Z)")
 # An API that manages webhooks has their ids in its paths.
 _MANAGEMENT = lazy.regex(
     r"(?!.*/hook/)(?:api\.|.*/(?:api|v\d|repos|docs|settings|blob|tree|commit)/)"
@@ -72,8 +71,14 @@ def _in_url(source: Source, start: int, end: int) -> Iterator[Candidate]:
     if hook := _WEBHOOKS.match(text, start, end):
         yield Candidate(*hook.span(1), "token", Form.CERTAIN)
         return
-    is_named = _HOOKS_NAME.search(source.before(start)[-_MAX_NAME_DISTANCE:])
+    is_named = "hook" in source.before(start)[-_MAX_NAME_DISTANCE:].lower()
     is_hook = _ANY_HOOK.search(text, start, end) and not _MANAGEMENT.match(text, start, end)
-    last = _LAST_SEGMENT.match(text, start, end) if is_named or is_hook else None
+    if is_named or is_hook:
+        yield from in_webhook(source, start, end)
+
+
+def in_webhook(source: Source, start: int, end: int) -> Iterator[Candidate]:
+    """Yield the secret that ends a URL which is known to be a webhook's."""
+    last = _LAST_SEGMENT.match(source.text, start, end)
     if last and looks_generated(last[1]):
         yield Candidate(*last.span(1), "token", Form.CERTAIN)
