@@ -91,7 +91,7 @@ _DOCUMENT = re.compile(r"""[{\[] ?[{\[]?\\*["']\w""")
 _SYNTAX = re.compile(
     r"""[$%#]\{|\$[('"]|\w[\[{]["'$]|\\[uUx][0-9A-Fa-f]{2}|&(?:lt|gt|amp|quot);|\A\D*\*\*\Z"""
     r"|\A[a-z_]{3,}(?::[\w,]+)?\|[a-z_]{3,}\b|\|\w++\||,\w++,\w++,|\w=[a-z]++=\w"
-    r"|\w\(\)(?!\w)|\A[a-z]*+[({\[]\D*[)}\]]\Z"
+    r"|\w\(\)(?!\w)|\A[a-z]*+[({\[]\D*[)}\]]\Z|\A[&{]\w++\??\.[A-Za-z]|[a-z]\{[a-z]++:"
 )
 _UPWARDS = "01234567890 abcdefghijklmnopqrstuvwxyz"
 _COUNTING = f"{_UPWARDS} {_UPWARDS[::-1]}"
