@@ -107,7 +107,7 @@ _KEY_FILE = lazy.regex(
     r"|[\w./-]+/(?:[\w-]+\.[a-z]{2,4}|credentials)"
 )
 _TICKET = lazy.regex(r"[A-Z]+-\d+")
-_URL = lazy.regex(r"[a-z][a-z0-9+.:-]*://\S*|arn:\S+", re.IGNORECASE)
+_URL = lazy.regex(r"op://.*|[a-z][a-z0-9+.:-]*://\S*|arn:\S+", re.IGNORECASE)
 
 
 class Meaning(NamedTuple):

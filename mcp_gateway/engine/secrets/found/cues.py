@@ -107,7 +107,7 @@ CUES = {
             r"-server (?:community|key) |isakmp key|enable secret|key ascii-text|: PSK ",
             r"PASS \S+\r?\n<|Key Content|New value: |is generated for|sonar\.login|stats auth ",
             r"""special": |accounts: \[|AuthIdent: |BUNDLE_\w+__|btoa\(|user\.info=|\]:\d+\s\S+:""",
-            r"""(?:-oauth|gitlab-token|bearer)\\*": *\{|routing_key""",
+            r"""(?:-oauth|gitlab-token|bearer)\\*": *\{|routing_key|appid=""",
             r"\.(?:fill|type|send_?[kK]eys|pressSequentially)\(\\*[\"']",
         ]
     ),

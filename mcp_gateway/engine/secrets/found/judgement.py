@@ -42,7 +42,7 @@ _KEY_BEYOND_DOUBT = re.compile(
     r"(?=.*[a-z][A-Z])(?:(?:[a-z]{2,10}[_-]){0,3}[A-Za-z0-9+/]{30,64}(?:_\w+)?|[\w+/-]{38,86}==?)"
 )
 _WORD_WITH_NUMBER = re.compile(r"(?<!\S)[A-Za-z]{3,}+\d\d")
-_WORDS_AND_NUMBER = re.compile(r"[A-Za-z][a-z]+(?:_[a-z]+)?[_.]?\d{2,4}")
+_WORDS_AND_NUMBER = re.compile(r"[A-Za-z][a-z]+(?:_[a-z]+)?[_.]?\d{2,4}|[A-Za-z]{8,}\d")
 _WORD = re.compile(r"[a-z]+\d{0,4}")
 _FIELD_NAME = re.compile(r"[a-z_]{2,}\d[a-z_]*")
 _SEED_PHRASE = re.compile(r"[a-z]{3,8}(?: [a-z]{3,8}){11,}")

@@ -76,7 +76,8 @@ def is_something_else(source: Source, candidate: Candidate, value: str, meaning:
         return True
     if (meaning.word, meaning.is_last) == ("token", False) and _ADDRESS.fullmatch(value):
         return True
-    if candidate.form is Form.BESIDE and meaning.is_password and _COMMIT.fullmatch(value):
+    is_beside = candidate.form is Form.BESIDE and meaning.is_password
+    if is_beside and _COMMIT.fullmatch(value) and source.before(candidate.start).strip() != name:
         return True
     if _is_resources_name(value, candidate, meaning):
         return True

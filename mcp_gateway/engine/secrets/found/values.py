@@ -56,7 +56,7 @@ _SECRET_OF_A_LINE = re.compile(
 )
 _NO_CONTENT = re.compile(r"\s*+\Z|# |</?[a-z]++>|```")
 _OTHER_SYNTAX = re.compile(r"""[\[{<"]|[A-Za-z_][A-Za-z_.]*+[=:](?![=\d])""")
-_NAMED_WORD = re.compile(r"""(?<![\w.-])([\w.-]++)"?(?: ?= ?|: |:(?="))["']?([^"'\\\s]++)""")
+_NAMED_WORD = re.compile(r"""(?<![\w.-])([\w.-]++)["']?(?: ?= ?|: |:(?="))["']?([^"'\\\s]++)""")
 _OWN_FIELD = re.compile(r"(?i)value|key|key_?string|content|plaintext")
 _REMARK = re.compile(r" (?:\([\w ,:-]+\)|[A-Z][a-z]+(?: [A-Za-z]+){0,3})")
 _EMPHASIS = re.compile(r"(?:</?(?:strong|b|em|code|span)(?: [^<>]*+)?> ?)++")
@@ -128,7 +128,7 @@ def _lone_lines(source: Source, start: int, end: int, name: str) -> Iterator[Can
 
 def _fields_of_a_secret(source: Source, start: int, end: int) -> Iterator[Candidate]:
     """Yield the value of the record that was asked for, and any other that can be nothing else."""
-    is_record = source.text.startswith("{", start)
+    is_record = source.text.startswith(("{", "[{"), start)
     for field in islice(_NAMED_WORD.finditer(source.text, start, end), _MAX_OWN_FIELDS):
         key, value = field.groups()
         is_open = not (harmless.names_a_thing(key) or vocabulary.may_name_credential(key))

@@ -50,7 +50,7 @@ _ALONE_BELOW = (
 _OPENS_A_LABEL = r'\A[\s#*"]*(?:[A-Z]\w* (?:\w+ )?|/[\w/-]*/)?'
 _HANDS_OVER = r"\b(?i:your|this|new|following) (?:\w+ ){0,3}"
 _WORDS = r"\A(?:[A-Za-z][a-z]*|[A-Z]+)(?:[ _](?:[A-Za-z][a-z]*|[A-Z]+))*\Z"
-_IN_CELL = r"(?:\A|[|\t\x82\x91])[\w `*]*"
+_IN_CELL = r"(?:\A|[|\t\x82\x91])[\w `*/]*"
 
 _IN_XML = [
     Operator("an XML element", rf"{_ATTRIBUTES}>\s*(?:<Value>)?", Form.LITERAL, r"<(?:\w+:)?"),
@@ -198,7 +198,7 @@ def _is_part_of_id(before: str, after: str) -> bool:
     if is_urn or before.endswith(("checksum/", "hash/")):
         return True
     is_thing = _AFTER_A_THING.match(after) and _BEFORE_A_THING.search(before[-24:])
-    return bool(is_thing) and after != " ="
+    return bool(is_thing) and after not in (" =", " |")
 
 
 def _after_name(source: Source, name: str, before: str, position: int) -> Iterator[Candidate]:

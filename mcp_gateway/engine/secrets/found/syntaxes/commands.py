@@ -60,7 +60,7 @@ _SETTINGS_AND_REPORTS = {
     "a user, a colon and a password": r"(?:stats auth |AuthIdent: |BUNDLE_\w+__\w+: |btoa\("
     rf"""|user\.info=|^\[[\w.-]+\]:\d+\s+)["']?[\w.@-]+:(?!//){_PASSWORD}""",
     "Composer": r'"(?:git\w+-oauth|gitlab-token|bearer)": *\{\s*"[\w-]+\.[\w.-]+": *"([^"\s]+)"',
-    "PagerDuty": r"""routing_key["']?: *["']?([0-9a-f]{32})\b""",
+    "PagerDuty, OpenWeather": r"""(?:routing_key["']?: *["']?|[?&]appid=)([0-9a-f]{32})\b""",
     "Azure's SAS": r"""(?:SharedAccessSignature|SAS\w*)=["'?]*\w\w=\S{0,200}?&sig=([\w%+/=]+)""",
     "AWS, after the key's id": r"A[KS]IA[A-Z0-9]{16}\b[^=]{1,80}?(?<![\w+/])"
     r"((?=\S*[a-z][A-Z])[A-Za-z0-9+/]{40})(?![\w+/=])",
