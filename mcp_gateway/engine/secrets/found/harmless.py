@@ -1,4 +1,4 @@
-"""Recognises what stands beside a credential's name without being one."""
+"""Recognises the values that stand beside a credential's name without being one."""
 
 import base64
 import re
@@ -11,43 +11,9 @@ from mcp_gateway.engine.secrets.randomness import (
     is_plain_words,
     is_scrambled,
     looks_generated,
-    looks_random,
     reads_as_words,
 )
 from mcp_gateway.engine.secrets.vocabulary import Meaning, word_set
-
-_PLACES = word_set(
-    "page paging pagination next prev previous continuation continue cursor sync delta resume "
-    "scroll skip after before start end last more forward backward marker offset sequence"
-)
-# A token or a key of one of these is its id. An agent must be able to hand it back.
-_THINGS = _PLACES | word_set(
-    # Units of work.
-    "request idempotency dedup dedupe cancel cancellation progress task lock lease change batch "
-    "version creation query search run execution trace correlation tracking concurrency "
-    "aggregation grouping group alert incident event message thread "
-    # What services keep.
-    "doc docx document file folder node obj object parent child sheet spreadsheet wiki space image "
-    "board whiteboard table form comment attachment media asset record item entity resource row "
-    "column field component card cart checkout order transaction invoice payment design color "
-    "product offer quote booking property listing place post article report pool"
-)
-_OTHER_TOKENS = _THINGS | word_set(
-    "client csrf xsrf verification authenticity device push upload key fcm apns"
-)
-_OTHER_KEYS = _THINGS | word_set(
-    "unique index hash range shard map lookup surrogate natural business composite customer "
-    "workspace tenant team "
-    "translation storage s routing site host pub ssh gpg pgp verify anon evaluated job recv "
-    "socket websocket"
-)
-_SERVICES_TOO = word_set(
-    "client upload page verification primary routing storage search sync payment"
-)
-# Before the word, these say that the value is made from a credential, or is the name of one.
-_DERIVED = word_set("hashed encrypted checksum masked existing pull")
-# Ids, digests and one-off codes, when they stand in a server's text.
-_NOT_IN_TEXT = word_set("session sessionid sid sig signature code")
 
 _REFERENCE = re.compile(
     r"(?=[$#%{<@_\\])"  # Elsewhere, `re` need not try each alternative.
@@ -87,11 +53,18 @@ _REGEX_OR_LINK = re.compile(
 )
 # Its own names decide.
 _DOCUMENT = re.compile(r"""[{\[] ?[{\[]?\\*["']\w""")
-# An expansion, an escape, a call, markup or a list. A random password may have these too.
+# A random password may have these too, so they count only among words.
 _SYNTAX = re.compile(
-    r"""[$%#]\{|\$[('"]|\w[\[{]["'$]|\\[uUx][0-9A-Fa-f]{2}|&(?:lt|gt|amp|quot);|\A\D*\*\*\Z"""
-    r"|\A[a-z_]{3,}(?::[\w,]+)?\|[a-z_]{3,}\b|\|\w++\||,\w++,\w++,|\w=[a-z]++=\w"
-    r"|\w\(\)(?!\w)|\A[a-z]*+[({\[]\D*[)}\]]\Z|\A[&{]\w++\??\.[A-Za-z]|[a-z]\{[a-z]++:"
+    "|".join(
+        [
+            r"""[$%#]\{|\$[('"]|\\[uUx][0-9A-Fa-f]{2}""",  # An expansion or an escape.
+            r"""\w[\[{]["'$]|\w\(\)(?!\w)|\A[&{]\w++\??\.[A-Za-z]""",  # An expression.
+            r"\A[a-z]*+[({\[]\D*[)}\]]\Z|[a-z]\{[a-z]++:",  # A binding, a selector or CSS.
+            r"&(?:lt|gt|amp|quot);|\A\D*\*\*\Z",  # Markup.
+            r"\A[a-z_]{3,}(?::[\w,]+)?\|[a-z_]{3,}\b",  # Rules, such as required|min:8.
+            r"\|\w++\||,\w++,\w++,|\w=[a-z]++=\w",  # A list.
+        ]
+    )
 )
 _UPWARDS = "01234567890 abcdefghijklmnopqrstuvwxyz"
 _COUNTING = f"{_UPWARDS} {_UPWARDS[::-1]}"
@@ -131,93 +104,10 @@ _SMALL_WORDS = word_set(
     "that used too it was has can when after from by will does "
     "de la le el du des mot der die das ein di da do"
 )
-_LABEL = re.compile(
-    r"[\w./:#${}\[\]-]{1,80}(?: [\w./-]{1,24}){0,4}(?: ?\([\w ,]+\))?[ :*]{0,3}", re.ASCII
-)
-_DIGITS_INSIDE = re.compile(r"[a-z]\d\d+[A-Za-z]")  # As in the name of a cipher's class.
-# Before the word, these make the name of a button or a page.
-_ACTIONS = word_set(
-    "forgot reset change show hide copy reveal generate create delete revoke rotate"
-)
-_FILE_NAME = re.compile(
-    r"\.(?:[cm]?[jt]sx?|py|go|rb|rs|java|php|png|svg|jpg|css|html|md|vue|map)\Z"
-)
-_START_OF_LINK = re.compile(r"https?://[^\s\"'?]*+\Z")
-_END_OF_LINK = re.compile(r"[\s\"'?#),\\]|\Z")
 _BASE64_WITH_SLASH = re.compile(r"(?:/[A-Za-z0-9+]*){1,4}=*")
-_BESIDE_AN_ID = re.compile(
-    r"(?i)(?<![a-z])(?:pagination|paging|page_?info|has_?(?:more|next)|next_?page|page_?size"
-    r"|symbol|decimals|mint|chain_?id|last_?(?:four|4)|logprob)\b"
-)
-_GRANTS_ACCESS = re.compile(r"(?i:access|api|auth|refresh|private|secret|session|bot|hook)|TOKEN")
 _LETTERS_AND_DIGITS = re.compile("[a-z0-9]+")
 _CAMEL_HUMP = re.compile("(?<=[a-z0-9])(?=[A-Z])")
-_LOGIN = re.compile(r"[\w.@$-]+:[!-~]{4,}", re.ASCII)
-
-
-@lru_cache(maxsize=256)
-def names_credential_in_text(name: str) -> bool:
-    """Tell whether what could name a credential in a setting also does in running text."""
-    meaning = vocabulary.meaning(name)
-    if meaning.certainty == "no" or meaning.word in _NOT_IN_TEXT or meaning.qualifier in _DERIVED:
-        return False
-    if name == "_token" or _FILE_NAME.search(name):  # The first is a form's, against CSRF.
-        return False
-    if not (meaning.is_last or name.isupper()) and looks_random(name) and looks_generated(name):
-        return False  # Base64 has words by chance, and ends in =.
-    if meaning.word.endswith("token"):
-        kind = meaning.word.removesuffix("token") or meaning.qualifier
-        # PAGE_TOKEN in a dotenv file is a service's, and no place in a list.
-        return (
-            kind not in _OTHER_TOKENS or "/" in name or (name.isupper() and kind in _SERVICES_TOO)
-        )
-    if meaning.word == "key" and meaning.qualifier in _OTHER_KEYS:
-        return name.isupper() and meaning.qualifier in _SERVICES_TOO
-    return True
-
-
-@lru_cache(maxsize=1024)
-def is_label(text: str) -> bool:
-    """Tell whether a text is a credential's name and no more, as a heading or a label is."""
-    if not _LABEL.fullmatch(text) or is_sentence(text.lower().removeprefix("your ")):
-        return False
-    meaning = vocabulary.meaning(text)
-    is_name = names_credential_in_text(text) and (meaning.is_last or text.isupper())
-    is_name = is_name and not _DIGITS_INSIDE.search(text)
-    return (
-        is_name
-        and not looks_generated(text)
-        and not (" " in text and meaning.qualifier in _ACTIONS)
-    )
-
-
-def names_a_thing(word: str) -> bool:
-    """Tell whether a word is the noun for something that has an id, or for a field."""
-    return word.lower() in _OTHER_KEYS or vocabulary.is_about(word)
-
-
-def names_a_place(name: str) -> bool:
-    """Tell whether a name is that of a place in a list, as `nextPageToken` and `cursor` are."""
-    return not _PLACES.isdisjoint(vocabulary.name_words(name))
-
-
-def may_name_id(name: str) -> bool:
-    """Tell whether this is a token's name that does not say that it grants access."""
-    return name[-5:].lower() == "token" and _GRANTS_ACCESS.search(name) is None
-
-
-def is_id_by_neighbours(names: str) -> bool:
-    """Tell from the names round a bare `token` that it is a place in a list, a coin or a card."""
-    return _BESIDE_AN_ID.search(names) is not None
-
-
-def ends_link(value: str, text: str) -> bool:
-    """Tell whether a value is the last segment of a web link in a text, and so is an id."""
-    at = text.find(f"/{value}")
-    if at == -1 or not _END_OF_LINK.match(text, at + 1 + len(value)):
-        return False
-    link = _START_OF_LINK.search(text[max(at - 200, 0) : at])
-    return link is not None and "hook" not in link[0].lower()
+_LOGIN = re.compile(r"([\w.@$-]+):([!-~]{4,})", re.ASCII)
 
 
 @lru_cache(maxsize=256)  # A log repeats its values.
@@ -228,8 +118,8 @@ def is_harmless(value: str) -> bool:
         return True
     if vocabulary.is_stock(value) or _STOCK.fullmatch(lower[:64]) or _STAND_IN.search(lower):
         return True
-    if password := password_in(value):
-        return is_harmless(password)
+    if login := login_in(value):  # Some services take a key as the user.
+        return is_harmless(login[2]) and not looks_generated(login[1])
     if value.isalnum():  # As most credentials are. All that follows needs some other character.
         return _is_sequence(lower)
     if _KEPT_ELSEWHERE.match(value) or _DOCUMENT.match(value) or _BLANKED.search(value):
@@ -242,7 +132,7 @@ def is_harmless(value: str) -> bool:
         return True
     if _SYNTAX.search(value) and reads_as_words(_NO_LETTERS.sub(" ", value)):
         return True
-    if value[0] == "$" and value[1:3].isalnum() and looks_generated(value[1:]):
+    if value.startswith("$") and value[1:3].isalnum() and looks_generated(value[1:]):
         return False  # No variable has such a name.
     rest = _REFERENCE.sub("", value)
     return rest != value and not looks_generated(rest)
@@ -305,10 +195,10 @@ def is_sentence(value: str) -> bool:
     return " " in value and not _SMALL_WORDS.isdisjoint(value.split())
 
 
-def password_in(value: str) -> str | None:
-    """Return the password, if a value is a login in base64, as `Basic`, Docker and npm have it."""
+def login_in(value: str) -> re.Match[str] | None:
+    """Match the user and the password in base64, as `Basic`, Docker and npm have them."""
     try:
         login = base64.b64decode(value, validate=True).decode("latin-1")
     except ValueError:
         return None
-    return login.partition(":")[2] if _LOGIN.fullmatch(login) else None
+    return _LOGIN.fullmatch(login)

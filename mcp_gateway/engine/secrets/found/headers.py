@@ -64,7 +64,7 @@ def in_header(source: Source, start: int, end: int, name: str) -> Iterator[Candi
         return
     token = _TOKEN.match(text, position, min(end, position + MAX_VALUE))
     assert token is not None
-    if harmless.password_in(token[0]):
+    if harmless.login_in(token[0]):
         yield Candidate(*token.span(), name, Form.CERTAIN)
     elif not _NO_TOKEN_FOLLOWS.match(text, start, end):
         yield Candidate(position, position + len(token[0].rstrip(".)")), "token", Form.BESIDE)

@@ -11,6 +11,7 @@ import re
 
 from mcp_gateway.engine.secrets import vocabulary
 from mcp_gateway.engine.secrets.found import harmless, lookalikes
+from mcp_gateway.engine.secrets.found.names import names_credential_in_text
 from mcp_gateway.engine.secrets.found.source import MAX_CONTEXT, MAX_VALUE, Candidate, Form, Source
 from mcp_gateway.engine.secrets.masks import OPENING
 from mcp_gateway.engine.secrets.randomness import (
@@ -85,7 +86,7 @@ def is_credential(source: Source, candidate: Candidate) -> bool:
             _is_computed(source, start, value) or harmless.is_harmless(value) or _is_caption(value)
         )
     meaning = vocabulary.meaning(name)
-    if not harmless.names_credential_in_text(name) or harmless.is_harmless(value):
+    if not names_credential_in_text(name) or harmless.is_harmless(value):
         return False
     if meaning.word == "mnemonic":  # A wallet's, and not an instruction's.
         return _SEED_PHRASE.fullmatch(value) is not None
@@ -211,7 +212,7 @@ def _can_stand_beside(value: str, meaning: Meaning) -> bool:
 def _by_value_alone(source: Source, candidate: Candidate, value: str, meaning: Meaning) -> bool:
     """Judge a value whose name may as well be that of something harmless."""
     start, name, form = candidate.start, candidate.name, candidate.form
-    if meaning.word == "auth" and harmless.password_in(value):
+    if meaning.word == "auth" and harmless.login_in(value):
         return True
     if meaning.word == "auth":  # Perhaps a user and a password.
         value = value.replace("/", ":").rpartition(":")[2] if form is Form.VARIABLE else value

@@ -2,7 +2,7 @@
 
 import re
 
-from mcp_gateway.engine.secrets.found import harmless
+from mcp_gateway.engine.secrets.found.names import ends_link, is_id_by_neighbours, may_name_id
 from mcp_gateway.engine.secrets.found.source import MAX_CONTEXT, Candidate, Form, Source
 from mcp_gateway.engine.secrets.vocabulary import Meaning, is_about, may_name_credential, word_set
 
@@ -81,11 +81,11 @@ def is_something_else(source: Source, candidate: Candidate, value: str, meaning:
         return True
     if _is_resources_name(value, candidate, meaning):
         return True
-    if name.lower() == "token" and harmless.is_id_by_neighbours(_names_round(source, candidate)):
+    if name.lower() == "token" and is_id_by_neighbours(_names_round(source, candidate)):
         return True
-    if harmless.may_name_id(name):
+    if may_name_id(name):
         start = max(candidate.start - 4 * MAX_CONTEXT, 0)
-        if harmless.ends_link(value, source.text[start : candidate.end + 4 * MAX_CONTEXT]):
+        if ends_link(value, source.text[start : candidate.end + 4 * MAX_CONTEXT]):
             return True
     return _PRODUCT.fullmatch(name) is not None and _is_digest(source, candidate, value, meaning)
 

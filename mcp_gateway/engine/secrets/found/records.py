@@ -16,6 +16,12 @@ from mcp_gateway.engine.secrets.found import harmless, origins
 from mcp_gateway.engine.secrets.found.fields import is_public_entry
 from mcp_gateway.engine.secrets.found.headers import is_session_cookie
 from mcp_gateway.engine.secrets.found.judgement import seems_password
+from mcp_gateway.engine.secrets.found.names import (
+    ends_link,
+    is_id_by_neighbours,
+    is_label,
+    may_name_id,
+)
 from mcp_gateway.engine.secrets.found.source import Form, Label
 from mcp_gateway.engine.secrets.found.wrappers import (
     CONTAINERS,
@@ -150,11 +156,11 @@ def _in_record(record: dict[Any, Any], name: str) -> Labelled:
     elif "1" in record:  # Rows by their numbers.
         yield from _in_rows([each for each in record.values() if isinstance(each, LISTS)])
     for key, token in islice(record.items(), _SAMPLE_SIZE):
-        if isinstance(token, str) and harmless.may_name_id(str(key)):
+        if isinstance(token, str) and may_name_id(str(key)):
             names = " ".join(map(str, [name, *islice(record, _SAMPLE_SIZE)]))
             links = (each for each in record.values() if isinstance(each, str))
-            is_id = key == "token" and harmless.is_id_by_neighbours(names)
-            if is_id or any(harmless.ends_link(token, each) for each in links):
+            is_id = key == "token" and is_id_by_neighbours(names)
+            if is_id or any(ends_link(token, each) for each in links):
                 yield token, _NO_SECRET
 
 
@@ -359,5 +365,5 @@ def _is_label(text: str) -> bool:
     """Tell whether a text is a credential's name, rather than a sentence or a value."""
     is_short = len(text) <= _MAX_NAME_LENGTH
     if is_short and _TELLING.search(text.lower()):
-        return harmless.is_label(text)
+        return is_label(text)
     return is_short and text in vocabulary.TRANSLATIONS

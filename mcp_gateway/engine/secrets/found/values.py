@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from itertools import islice, takewhile
 
 from mcp_gateway.engine.secrets import vocabulary
-from mcp_gateway.engine.secrets.found import harmless
 from mcp_gateway.engine.secrets.found.fields import is_public_entry
 from mcp_gateway.engine.secrets.found.headers import in_header
 from mcp_gateway.engine.secrets.found.judgement import speaks_for_itself
+from mcp_gateway.engine.secrets.found.names import names_a_thing
 from mcp_gateway.engine.secrets.found.source import (
     MAX_CONTEXT,
     MAX_VALUE,
@@ -131,7 +131,7 @@ def _fields_of_a_secret(source: Source, start: int, end: int) -> Iterator[Candid
     is_record = source.text.startswith(("{", "[{"), start)
     for field in islice(_NAMED_WORD.finditer(source.text, start, end), _MAX_OWN_FIELDS):
         key, value = field.groups()
-        is_open = not (harmless.names_a_thing(key) or vocabulary.may_name_credential(key))
+        is_open = not (names_a_thing(key) or vocabulary.may_name_credential(key))
         if (is_record and _OWN_FIELD.fullmatch(key)) or (
             is_open and not is_public_entry(key) and speaks_for_itself(value[:MAX_CONTEXT])
         ):

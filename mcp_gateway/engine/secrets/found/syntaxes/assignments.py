@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from mcp_gateway.engine.secrets import vocabulary
 from mcp_gateway.engine.secrets.automata import StringSet
-from mcp_gateway.engine.secrets.found import harmless
 from mcp_gateway.engine.secrets.found.cues import NAME, NAME_BEGINNINGS
 from mcp_gateway.engine.secrets.found.judgement import speaks_for_itself
+from mcp_gateway.engine.secrets.found.names import names_a_thing
 from mcp_gateway.engine.secrets.found.source import MAX_CONTEXT, MAX_VALUE, Candidate, Form, Source
 from mcp_gateway.engine.secrets.found.values import quoted_at, value_at, whole_value
 
@@ -172,7 +172,7 @@ def _later_in_sentence(source: Source, name: str, position: int) -> Iterator[Can
         if link.start() > end:
             return
         noun = _LAST_NOUN.search(text, position, link.start())
-        if noun and harmless.names_a_thing(noun[1]) and not text.startswith(" for ", position):
+        if noun and names_a_thing(noun[1]) and not text.startswith(" for ", position):
             return
         for each in value_at(source, link.end(), name, " ", Form.BESIDE):
             if speaks_for_itself(

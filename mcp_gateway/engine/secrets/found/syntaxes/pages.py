@@ -9,9 +9,10 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from mcp_gateway.engine.secrets import effort
-from mcp_gateway.engine.secrets.found import harmless, records
+from mcp_gateway.engine.secrets.found import records
 from mcp_gateway.engine.secrets.found.cues import DATA_CUES
 from mcp_gateway.engine.secrets.found.judgement import speaks_for_itself
+from mcp_gateway.engine.secrets.found.names import is_label
 from mcp_gateway.engine.secrets.found.source import Candidate, Form, Label, Source, Text
 from mcp_gateway.engine.secrets.found.values import labelled_values
 from mcp_gateway.engine.secrets.vocabulary import word_set
@@ -111,14 +112,14 @@ class _Page:
         if element.tag in _INPUTS:
             self._previous = ""
             return
-        if element.children and element.name and harmless.is_label(element.name):
+        if element.children and element.name and is_label(element.name):
             self._previous = element.name  # A group names its field.
         for child in element.children or ([element.name] if element.name else []):
             if isinstance(child, _Element):
                 self._read(child)
             elif any(map(str.isalnum, child)):
                 is_title = self._previous.endswith("s") or element.tag in ("a", "link")
-                if not is_title and harmless.is_label(self._previous):
+                if not is_title and is_label(self._previous):
                     self._labelled.append((child, Label(self._previous, Form.BESIDE)))
                 hands_over = _HANDS_OVER.search(child, 0, _REACH)
                 self._handing = _MAX_TEXTS_APART if hands_over else max(self._handing - 1, 0)

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 from mcp_gateway.core import lazy
 from mcp_gateway.engine.secrets import vocabulary
-from mcp_gateway.engine.secrets.found import harmless
 from mcp_gateway.engine.secrets.found.cues import AWS_SESSION, CUES
+from mcp_gateway.engine.secrets.found.names import names_a_place
 from mcp_gateway.engine.secrets.found.source import MAX_VALUE, Candidate, Form, Source
 from mcp_gateway.engine.secrets.randomness import looks_generated
 
@@ -51,7 +51,7 @@ def candidates(source: Source) -> Iterator[Candidate]:
 def is_page_token(text: str, field: str) -> bool:
     """Tell whether a field's whole value is a JWT that only marks a place in a list."""
     is_jwt = text.startswith("eyJ") and _VALUE.fullmatch(text) is not None
-    return is_jwt and harmless.names_a_place(field[-_MAX_NAME_LENGTH:]) and not field.isupper()
+    return is_jwt and names_a_place(field[-_MAX_NAME_LENGTH:]) and not field.isupper()
 
 
 def _is_credential(source: Source, value: re.Match[str]) -> bool:
@@ -64,7 +64,7 @@ def _is_credential(source: Source, value: re.Match[str]) -> bool:
         is_public = not _PUBLIC.isdisjoint(vocabulary.name_words(name))
         is_open = not (is_public or vocabulary.is_about(name) or name.endswith(("KEY", "TOKEN")))
         return is_open and looks_generated(value["variable"])
-    if harmless.names_a_place(before[-_MAX_NAME_LENGTH:].rpartition(",")[2]):
+    if names_a_place(before[-_MAX_NAME_LENGTH:].rpartition(",")[2]):
         return False
     claims = value["claims"][: len(value["claims"]) // 4 * 4]
     return _OF_A_LOGIN.search(base64.urlsafe_b64decode(claims)) is not None
