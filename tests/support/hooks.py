@@ -51,6 +51,14 @@ def wait_until(condition):
         time.sleep(0.02)
 
 
+def has_closed_its_files(process):
+    """A dying process has no working folder some time before its last thread frees its sockets."""
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE and process.num_threads() <= 1
+    except (psutil.Error, OSError):
+        return True
+
+
 class HookedHome(Home):
     """A home with a project in it. Its helper ends with the test."""
 
@@ -64,16 +72,17 @@ class HookedHome(Home):
     def helpers(self):
         found = []
         for each in psutil.process_iter():
-            with suppress(psutil.Error):
+            with suppress(psutil.Error, OSError):  # Older versions let the second through.
                 if each.cwd() == str(self.helper_folder) and "-m" in each.cmdline():
                     found.append(each)
         return found
 
     def kill_helper(self):
-        for each in self.helpers():
+        helpers = self.helpers()
+        for each in helpers:
             with suppress(psutil.Error):
                 each.kill()
-        wait_until(lambda: not self.helpers())
+        wait_until(lambda: all(map(has_closed_its_files, helpers)))
 
     def command(self, agent, stage):
         """The command line that `install` gave the agent."""
