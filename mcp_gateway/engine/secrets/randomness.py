@@ -13,8 +13,8 @@ _MIN_TOKEN_LENGTH = 20
 
 _TOKEN_CHARACTERS = lazy.regex(r"[A-Za-z0-9_.~+/=:-]+")
 _EXTENSION = lazy.regex(r"\.[A-Za-z0-9]{1,8}\Z")
-_UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
-_IDENTIFIER = lazy.regex(rf"{_UUID}|(?<![0-9a-z])(?:[0-9a-f]{{64}}|[0-9a-f]{{40}})\b", re.I)
+UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_IDENTIFIER = lazy.regex(rf"{UUID}|(?<![0-9a-z])(?:[0-9a-f]{{64}}|[0-9a-f]{{40}})\b", re.I)
 _HEX = lazy.regex(r"(?=\d*[a-f])[0-9a-f]{20,}", re.I)
 _SEPARATORS = lazy.regex(r"[^A-Za-z0-9]+")
 _PIECES = lazy.regex(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
@@ -22,7 +22,7 @@ _UNPRONOUNCEABLE = lazy.regex(r"\A[^aeiouy]+\Z|[^aeiouy]{6}|q[^ul]|j[^aeious]|[v
 _TIMESTAMP = lazy.regex(r"(?:19|20)\d\d-?\d\d-?\d\d(?:T[\d:.-]+Z?)?")
 # Versions, years and the like: v2, 2026, k8s, oauth2.
 _LABEL = lazy.regex(r"\d{1,4}|[A-Za-z]{1,6}\d[a-z]?|[a-z]\d\d[a-z]{1,4}|v\d+(?:alpha|beta)\d*")
-_HEX_OR_UUID = lazy.regex(rf"{_UUID}|(?<![0-9a-z])(?=\d*[a-f])(?=[a-f]*\d)[0-9a-f]{{16}}", re.I)
+_HEX_OR_UUID = lazy.regex(rf"{UUID}|(?<![0-9a-z])(?=\d*[a-f])(?=[a-f]*\d)[0-9a-f]{{16}}", re.I)
 _WORD_SEPARATORS = "_./: -"
 # Each letter, and those that follow it in 95% of the words of Python's standard library.
 _FOLLOWERS = (

@@ -27,6 +27,13 @@ _NUL = lazy.regex("\0")
 _FORMATS = {"vendor": VENDOR_CUES, "private-key": [private_keys.PEM_BOUNDARY]}
 
 
+def _may_hold_credential(field: str) -> bool:
+    """Tell whether a field's name is reason enough to judge its value."""
+    return bool(field) and (
+        vocabulary.may_name_credential(field) or vocabulary.names_webhook(field)
+    )
+
+
 class _Configured:
     """What the settings say to mask, and the cues that show whether a text may hold any of it."""
 
@@ -178,10 +185,7 @@ class Redactor:
         cued = (configured.cues_when_finding if self._finds else configured.cues).matching(data)
         label = name if isinstance(name, Label) else None
         name = name if isinstance(name, str) else name.name
-        is_named = bool(name) and self._finds
-        is_named = is_named and (
-            vocabulary.may_name_credential(name) or vocabulary.names_webhook(name)
-        )
+        is_named = self._finds and _may_hold_credential(name)
         if not (label and label.form is Form.ROWS):  # Its name lists columns, in any order.
             label = (label or Label(name)) if is_named else self._label
         has_found = self._found is not None and self._found.count

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from mcp_gateway.engine.secrets.vocabulary import word_set
+
 # A string, a comment, a name in one of three kinds of quotes, a word, or any other character.
 _TOKEN = re.compile(
     r"""'(?:[^']|'')*+'|--[^\n]*|/\*.*?(?:\*/|\Z)|"(?:[^"]|"")*+"|`(?:[^`]|``)*+`|\[[^\]]*\]|->>?|\w+|\S""",
@@ -10,13 +12,13 @@ _TOKEN = re.compile(
 )
 _PLAIN_NAME = re.compile(r"[^\W\d]\w*")
 # The keywords that SQLite does not also take as names.
-_RESERVED = frozenset(
-    "add all alter and as autoincrement between case cast check collate commit constraint create "  # noqa: SIM905
+_RESERVED = word_set(
+    "add all alter and as autoincrement between case cast check collate commit constraint create "
     "cross current_date current_time current_timestamp default deferrable delete distinct drop "
     "else escape except exists false foreign from full group having if in index inner insert "
     "intersect into is isnull join left limit natural not nothing notnull null on or order outer "
     "primary raise references returning right select set table then to transaction true union "
-    "unique update using values when where with".split()
+    "unique update using values when where with"
 )
 
 

@@ -69,7 +69,7 @@ _SYNTAX = re.compile(
 _UPWARDS = "01234567890 abcdefghijklmnopqrstuvwxyz"
 _COUNTING = f"{_UPWARDS} {_UPWARDS[::-1]}"
 _MIN_RUN = 3
-_NO_LETTERS = re.compile(r"\\[uUx][0-9A-Fa-f]++|[^A-Za-z0-9]++")
+_BETWEEN_WORDS = re.compile(r"\\[uUx][0-9A-Fa-f]++|[^A-Za-z0-9]++")
 _STOCK_WORD = (
     "my|the|a|an|some|top|super|very|test|testing|demo|mock|new|old|bad|wrong|invalid|valid|random"
     "|secure|strong|default|no|not|user|admin|root|guest|db|database|foo|bar|baz|abc|api|access"
@@ -130,7 +130,7 @@ def is_harmless(value: str) -> bool:
         return False
     if _REGEX_OR_LINK.search(value):
         return True
-    if _SYNTAX.search(value) and reads_as_words(_NO_LETTERS.sub(" ", value)):
+    if _SYNTAX.search(value) and reads_as_words(_BETWEEN_WORDS.sub(" ", value)):
         return True
     if value.startswith("$") and value[1:3].isalnum() and looks_generated(value[1:]):
         return False  # No variable has such a name.
@@ -183,11 +183,10 @@ def spells_name(value: str, name: str, meaning: Meaning) -> bool:
         words = set(vocabulary.name_words(value))
         return len(words.intersection(vocabulary.name_words(name))) > max(len(words) / 2, 1)
     parts = value.replace("-", "_").split("_")
-    return len(parts) > 1 and all(
-        each in _LETTERS_AND_DIGITS.findall(_CAMEL_HUMP.sub(" ", name).lower())
-        or re.fullmatch(_STOCK_WORD, each)
-        for each in parts
-    )
+    if len(parts) == 1:
+        return False
+    named = _LETTERS_AND_DIGITS.findall(_CAMEL_HUMP.sub(" ", name).lower())
+    return all(each in named or re.fullmatch(_STOCK_WORD, each) for each in parts)
 
 
 def is_sentence(value: str) -> bool:

@@ -15,6 +15,7 @@ from mcp_gateway.engine.secrets.found.names import names_credential_in_text
 from mcp_gateway.engine.secrets.found.source import MAX_CONTEXT, MAX_VALUE, Candidate, Form, Source
 from mcp_gateway.engine.secrets.masks import OPENING
 from mcp_gateway.engine.secrets.randomness import (
+    UUID,
     is_plain_words,
     is_scrambled,
     looks_generated,
@@ -55,13 +56,13 @@ _NO_IDENTIFIER = re.compile(
     r"[A-Za-z][A-Za-z-]{4,}+(?!16|32|64|128|256|384|512)\d{2,4}|(?=.*\d)[A-Za-z][\w-]++[!@#][\w!@#]*+"
 )
 _COMMIT = re.compile("[0-9a-f]{7}")
-_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_UUID = re.compile(UUID)
 _IN_GROUPS = re.compile(r"(?=.*[A-Z0-9])\w{4}(?: \w{4}){3,}")  # As apps' passwords are shown.
 # Of a name in camel case, a piece that is too short for a word.
 _NOT_A_WORD = re.compile(r"(?:\A[a-z]|(?<![A-Z])[A-Z])[a-z]?(?![a-z])")
 _SYMBOL = re.compile(r"[!@#$%^&*+=~?<>(){}\[\]]")
 _SETTING = re.compile(r"(?:[a-z_-]{3,}|[A-Z]+(?:_[A-Z]+)+)=[^=]")
-_AN_ID = re.compile(rf"{_UUID.pattern}|[a-z]{{2,5}}[_-][A-Za-z0-9]{{14,28}}|\w+:.*")
+_AN_ID = re.compile(rf"{UUID}|[a-z]{{2,5}}[_-][A-Za-z0-9]{{14,28}}|\w+:.*")
 _IN_BOTH_CASES = re.compile(r"(?=.*[a-z])(?=.*[A-Z])(?=.*(?:\d.*\d|[!#$%^&*]))")
 _ONE_WORD = re.compile(r"[^\s/(),:@]{8,64}|\w+@\d+!?")
 _PHRASE = re.compile(r"[a-z]{2,}(?:[ .-][a-z]+){2,}|[A-Za-z][a-z]+(?:-[A-Za-z][a-z]+){2,}")
@@ -99,7 +100,7 @@ def is_credential(source: Source, candidate: Candidate) -> bool:
     ):
         return False
     is_quoted = source.text[start - 1 : start] in ("'", '"')
-    if form is not Form.LITERAL and not is_quoted and _is_code(source, candidate, value):
+    if form is not Form.LITERAL and not is_quoted and _is_code(source, candidate, value, meaning):
         return False
     may_hold_settings = form is Form.BARE or name.endswith("s")
     if may_hold_settings and not meaning.is_password and _SETTING.match(value):
@@ -168,7 +169,7 @@ def _is_computed(source: Source, start: int, value: str) -> bool:
     return is_bare and ("." in value or "(" in value) and reads_as_words(value)
 
 
-def _is_code(source: Source, candidate: Candidate, value: str) -> bool:
+def _is_code(source: Source, candidate: Candidate, value: str, meaning: Meaning) -> bool:
     """Tell whether a value without quotes is part of a program, where only literals count."""
     is_generated = looks_generated(value)
     if is_generated and value.isalnum():
@@ -177,7 +178,7 @@ def _is_code(source: Source, candidate: Candidate, value: str) -> bool:
         return True
     if candidate.form is Form.VARIABLE and _is_chosen(value) and not _CONSTANT.fullmatch(value):
         return False
-    if _NO_IDENTIFIER.fullmatch(value) and vocabulary.meaning(candidate.name).is_password:
+    if meaning.is_password and _NO_IDENTIFIER.fullmatch(value):
         return False
     if _is_chosen(value) and _IN_A_STRING.search(source.before(candidate.start)):
         return False
@@ -214,8 +215,8 @@ def _by_value_alone(source: Source, candidate: Candidate, value: str, meaning: M
     start, name, form = candidate.start, candidate.name, candidate.form
     if meaning.word == "auth" and harmless.login_in(value):
         return True
-    if meaning.word == "auth":  # Perhaps a user and a password.
-        value = value.replace("/", ":").rpartition(":")[2] if form is Form.VARIABLE else value
+    if meaning.word == "auth" and form is Form.VARIABLE:  # Perhaps a user and a password.
+        value = value.replace("/", ":").rpartition(":")[2]
     before = source.text[max(start - MAX_CONTEXT // 2, 0) : start]
     if not looks_generated(value):
         is_setting = meaning.is_password or (form is Form.VARIABLE and meaning.qualifier != "")

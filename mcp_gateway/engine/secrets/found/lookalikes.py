@@ -92,10 +92,10 @@ def is_something_else(source: Source, candidate: Candidate, value: str, meaning:
 
 def _is_in_lock_file(source: Source, candidate: Candidate) -> bool:
     """Tell whether a digest is among the checksums of CocoaPods or Mix."""
-    above = source.text[max(candidate.start - _MAX_LIST_BYTES, 0) : candidate.start]
-    _, heading, listed = above.rpartition("SPEC CHECKSUMS:")
-    is_listed = bool(heading) and _NOT_INDENTED.search(listed) is None
-    return is_listed or "{:hex, " in source.before(candidate.start)
+    text, start = source.text, candidate.start
+    heading = text.rfind("SPEC CHECKSUMS:", max(start - _MAX_LIST_BYTES, 0), start)
+    is_listed = heading != -1 and _NOT_INDENTED.search(text, heading, start) is None
+    return is_listed or "{:hex, " in source.before(start)
 
 
 def _is_in_prose(source: Source, candidate: Candidate) -> bool:

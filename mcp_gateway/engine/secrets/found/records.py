@@ -157,9 +157,9 @@ def _in_record(record: dict[Any, Any], name: str) -> Labelled:
         yield from _in_rows([each for each in record.values() if isinstance(each, LISTS)])
     for key, token in islice(record.items(), _SAMPLE_SIZE):
         if isinstance(token, str) and may_name_id(str(key)):
-            names = " ".join(map(str, [name, *islice(record, _SAMPLE_SIZE)]))
+            names = map(str, chain([name], islice(record, _SAMPLE_SIZE)))
             links = (each for each in record.values() if isinstance(each, str))
-            is_id = key == "token" and is_id_by_neighbours(names)
+            is_id = key == "token" and is_id_by_neighbours(" ".join(names))
             if is_id or any(ends_link(token, each) for each in links):
                 yield token, _NO_SECRET
 
@@ -234,9 +234,10 @@ def _under_name(record: dict[Any, Any], name: str) -> Labelled:
     if all(str(key).isdigit() for key in record):  # A data frame's column, by its index.
         yield from _column(name, record.values(), Form.LITERAL)
         return
-    if vocabulary.is_certainly_credential(name) or name.isupper():
+    is_certain = vocabulary.is_certainly_credential(name)
+    if is_certain or name.isupper():
         yield from _all(texts_in(record), Label(name))
-    if not vocabulary.is_certainly_credential(name):
+    if not is_certain:
         if name.lower().endswith("keys"):  # Only a value that can be nothing else counts.
             named = (x for key, x in record.items() if isinstance(x, str) and len(str(key)) > 3)
             yield from _all(named, Label("key"))
